@@ -1,0 +1,32 @@
+"""Demur learns when a classifier's answer should be rejected, and what that is worth."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from demur.method.gate import Gate
+    from demur.method.gated import GatedClassifier
+    from demur.method.metafeatures import metafeatures
+    from demur.method.naive_bayes import HistogramNB
+    from demur.method.utilities import Utilities
+
+__all__ = ["Gate", "GatedClassifier", "HistogramNB", "Utilities", "metafeatures"]
+
+# Loaded on first use, so that the command line starts without scikit-learn or Numba.
+_MODULES = {
+    "Gate": "demur.method.gate",
+    "GatedClassifier": "demur.method.gated",
+    "HistogramNB": "demur.method.naive_bayes",
+    "Utilities": "demur.method.utilities",
+    "metafeatures": "demur.method.metafeatures",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'demur' has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

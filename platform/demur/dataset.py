@@ -1,0 +1,55 @@
+"""A table in memory whose columns each have a known kind."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+
+ColumnKind = Literal["numeric", "categorical", "identifier", "probability", "label", "ignored"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """What a column is. A probability column also names the class that it speaks for."""
+
+    name: str
+    kind: ColumnKind
+    missing: int = 0
+    class_name: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Features and a label, or a model's class probabilities, a label and optionally its inputs.
+
+    In `frame`, numeric and probability columns are float64, and each row's probabilities sum to 1.
+    Labels and categories are text, as typed; no label is missing. Identifier and ignored columns
+    are kept, as text, numbers or UTC timestamps, so that they can group, order or weight the rows.
+    """
+
+    frame: pd.DataFrame
+    columns: tuple[Column, ...]
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def names(self, *kinds: ColumnKind) -> list[str]:
+        """The names of the columns of these kinds, in the table's order."""
+        return [column.name for column in self.columns if column.kind in kinds]
+
+    @property
+    def label(self) -> str:
+        return self.names("label")[0]
+
+    @property
+    def labels(self) -> "pd.Series[str]":
+        return self.frame[self.label]
+
+    @property
+    def features(self) -> list[str]:
+        return self.names("numeric", "categorical")
+
+    @property
+    def probabilities(self) -> dict[str, str]:
+        """The probability column of each class; empty when Demur fits the classifier itself."""
+        return {c.class_name: c.name for c in self.columns if c.class_name is not None}

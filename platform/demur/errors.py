@@ -1,0 +1,29 @@
+"""The errors that Demur shows to people. Each message names the cause and the way out."""
+
+
+class DemurError(Exception):
+    """A refusal: shown as its message alone, never with a traceback."""
+
+
+class InputError(DemurError, ValueError):
+    """A file, a value or a request that Demur cannot use."""
+
+
+class LimitError(InputError):
+    """Input past one of the configured limits."""
+
+
+class NotFoundError(DemurError):
+    """The thing does not exist, or belongs to a team that the caller is not in."""
+
+
+class ForbiddenError(DemurError):
+    """The caller's role does not allow this."""
+
+
+class ConflictError(DemurError):
+    """The request contradicts what is already stored."""
+
+
+class UnavailableError(DemurError):
+    """Something that Demur needs is missing, unreachable or of the wrong version."""

@@ -1,0 +1,1 @@
+"""Metaclassification itself: pure computation, with no I/O."""

@@ -1,0 +1,1 @@
+"""One function for each use case, with its transaction, permission check and audit event."""

@@ -1,0 +1,46 @@
+"""Settings, each read from the environment variable DEMUR_<NAME>."""
+
+import os
+from pathlib import Path
+
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from demur.errors import InputError
+
+
+def _default_home() -> Path:
+    # PostgreSQL refuses to run as root, and the user that runs it instead cannot enter /root.
+    return Path("/var/lib/demur") if os.geteuid() == 0 else Path.home() / ".demur"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="DEMUR_", env_ignore_empty=True, frozen=True)
+
+    home: Path = Field(default_factory=_default_home)
+    database_url: str | None = None
+    pg_bin: Path | None = None
+    threads: PositiveInt | None = None
+    lease_seconds: PositiveFloat = 30
+
+    max_file_bytes: PositiveInt = 10**9
+    max_rows: PositiveInt = 5_000_000
+    max_columns: PositiveInt = 2_000
+    max_classes: PositiveInt = 1_000
+    max_cases: PositiveInt = 10_000
+    max_subsets: PositiveInt = 2**32
+    max_failed_sign_ins: PositiveInt = 10
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().absolute()
+
+
+def load_settings() -> Settings:
+    """The settings that the environment holds now."""
+    try:
+        return Settings()
+    except ValidationError as error:
+        faults = (f"DEMUR_{str(e['loc'][0]).upper()}: {e['msg']}." for e in error.errors())
+        raise InputError(" ".join(faults)) from None

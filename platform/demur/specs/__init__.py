@@ -1,0 +1,1 @@
+"""Validated requests, shared by the forms, the API and the command line."""

@@ -1,0 +1,47 @@
+"""What every spec shares: strictness, and refusals in plain words."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, ValidationError
+
+from demur.errors import InputError
+
+
+def _storable(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("text cannot hold the NUL character")
+    text.encode()  # A lone surrogate raises UnicodeEncodeError, which is a ValueError.
+    return text
+
+
+Text = Annotated[str, AfterValidator(_storable)]
+"""Text as typed, provided that PostgreSQL can store it."""
+
+Name = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=200),
+    AfterValidator(_storable),
+]
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Validate what a person sent, or raise an `InputError` that names each faulty field."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise InputError(describe(error)) from None
+
+
+def describe(error: ValidationError) -> str:
+    """One sentence for each fault, led by the name of its field."""
+    sentences = []
+    for fault in error.errors():
+        message = fault["msg"].removeprefix("Value error, ").rstrip(".")
+        field = ".".join(str(part) for part in fault["loc"])
+        sentences.append(f"{field}: {message}." if field else f"{message}.")
+    return " ".join(sentences)

@@ -1,0 +1,1 @@
+"""PostgreSQL: the engine, the tables, bulk copies, the queue and the embedded server."""

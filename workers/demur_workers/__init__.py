@@ -1,0 +1,1 @@
+"""Queue tasks, each a thin call of a service."""
