@@ -1,0 +1,96 @@
+"""How to read a table. Every option is optional: the reader works out what is not given."""
+
+import io
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from demur.specs.base import Spec, Text
+
+ColumnName = Annotated[Text, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
+"""A column's header, or its position counted from 1."""
+
+Scale = Literal["probabilities", "logits", "percentages"]
+
+SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
+
+
+class ReadingSpec(Spec):
+    label: ColumnName | None = Field(
+        default=None,
+        title="Label",
+        description="The column of true classes, by header or position. Guessed when not given.",
+    )
+    ignore: list[ColumnName] = Field(
+        default=[],
+        title="Ignore",
+        description="Columns to keep out of the model. They can still group or order the rows.",
+    )
+    probabilities: Text | None = Field(
+        default=None,
+        title="Probabilities",
+        description="The prefix of the columns that hold your model's output for each class. "
+        "Columns named p_<class> are found without it.",
+    )
+    scale: Scale = Field(
+        default="probabilities",
+        title="Scale",
+        description="What those columns hold: probabilities, logits or percentages.",
+    )
+    numeric: list[ColumnName] = Field(
+        default=[], title="Numeric", description="Columns to read as numeric features."
+    )
+    categorical: list[ColumnName] = Field(
+        default=[], title="Categorical", description="Columns to read as categorical features."
+    )
+    identifier: list[ColumnName] = Field(
+        default=[], title="Identifier", description="Columns that only name or number the rows."
+    )
+    encoding: Text | None = Field(
+        default=None,
+        title="Encoding",
+        description="The encoding of a text file, such as utf-8, cp1251 or shift_jis.",
+    )
+    separator: Text | None = Field(
+        default=None,
+        title="Separator",
+        description="What parts the cells: comma, semicolon, tab, bar, space or one character.",
+    )
+    decimal: Literal["point", "comma"] | None = Field(
+        default=None, title="Decimal", description="The decimal mark: point (1.5) or comma (1,5)."
+    )
+    header: int | None = Field(
+        default=None,
+        ge=0,
+        title="Header",
+        description="The number of the line that holds the column names, or 0 when none does.",
+    )
+    date_order: Literal["day-first", "month-first"] | None = Field(
+        default=None, title="Date order", description="How to read a date such as 01/02/2024."
+    )
+    sheet: Text | None = Field(
+        default=None, title="Sheet", description="The Excel sheet to read, by name or position."
+    )
+    missing: list[Text] = Field(
+        default=[], title="Missing", description="Further texts that mark a missing cell."
+    )
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), encoding or "utf-8")
+        except LookupError:
+            raise ValueError(f"{encoding!r} is not a known text encoding") from None
+        return encoding
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, separator: str | None) -> str | None:
+        if separator is None:
+            return None
+        character = (SEPARATORS | {"\\t": "\t"}).get(separator.lower(), separator)
+        if len(character) != 1 or character in '"\r\n':
+            raise ValueError(f"give one character, or one of {', '.join(SEPARATORS)}")
+        # By name where it has one, since a form would trim a tab or a space away.
+        return next((name for name, c in SEPARATORS.items() if c == character), character)
