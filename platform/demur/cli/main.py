@@ -1,0 +1,50 @@
+"""The `demur` command. Each subcommand's module is imported only when it is called."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from demur.errors import DemurError
+
+_COMMANDS = {
+    "up": ("up", "Start everything on this machine, and print a sign-in link."),
+    "run": ("run", "Store a table, run an experiment on it, and report the net gain."),
+    "inspect": ("inspect", "Show how a file would be read."),
+    "paper": ("paper", "Repeat the paper's studies beside their held-out figures."),
+    "db": ("db", "Start, stop or upgrade the database."),
+    "serve": ("serve", "Run the web server alone."),
+    "worker": ("worker", "Run one worker alone."),
+}
+
+
+class _Refusal(click.ClickException):
+    exit_code = 2
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module = import_module(f"demur.cli.{_COMMANDS[cmd_name][0]}")
+        command: click.Command = getattr(module, cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except DemurError as error:
+            raise _Refusal(str(error)) from error
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="demur")
+def main() -> None:
+    """Learn when a classifier's answer should be rejected, and what that is worth."""

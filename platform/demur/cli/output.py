@@ -1,0 +1,32 @@
+"""Printing. Results go to standard output; progress and refusals go to standard error."""
+
+import json
+from collections.abc import Iterable, Sequence
+
+import click
+from pydantic_core import to_jsonable_python
+from rich.console import Console
+from rich.table import Table
+
+
+def console(*, stderr: bool = False) -> Console:
+    """A console that prints users' text as it is, brackets and colons included."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(to_jsonable_python(value), indent=2, allow_nan=False))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print rows under a header, with the first column to the left and the rest to the right."""
+    table = Table(box=None, pad_edge=False, show_header=any(header))
+    for position, title in enumerate(header):
+        table.add_column(title, justify="right" if position else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(figure(c) if c is None or isinstance(c, float) else str(c) for c in row))
+    console().print(table)
+
+
+def figure(value: float | None) -> str:
+    return "undefined" if value is None else f"{value:.4f}"
