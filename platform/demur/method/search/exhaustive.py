@@ -1,0 +1,122 @@
+"""The search that scores every subset: shard by shard, each shared among threads."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from demur.method.monitor import Monitor
+from demur.method.search.block_kernels import BLOCK, tally_classes, tally_cuts
+from demur.method.search.compiled import in_threads, share
+from demur.method.search.keep_best import Keeper, distribution, merge
+from demur.method.search.lanes import LANES
+from demur.method.search.problems import Problem
+from demur.method.search.result import Evaluations, SearchResult, evaluations_of
+from demur.method.search.shards import Shard, ShardResult, plan_shards
+from demur.method.search.tables import CutTable, Table
+
+
+def exhaustive(problem: Problem, keep_best: bool, monitor: Monitor, stage: str) -> SearchResult:
+    """Score every non-empty subset, wherever the monitor runs shards."""
+    results = _shard_results(problem, keep_best, monitor, stage)
+    evaluated = (1 << problem.n_features) - 1
+    if keep_best:
+        kept = next(results)
+        for result in results:
+            kept = merge(Shard(0, evaluated + 1, keep_best), [kept, result])
+        evaluations = _evaluations(problem, kept.numbers, kept.totals, kept.counts)
+        scores = distribution(kept.histogram, problem.table.scale)
+        return SearchResult("exhaustive", evaluations, evaluated, scores, kept.ties)
+
+    parts = sorted(results, key=lambda result: result.shard.start)
+    totals, counts = parts[0].totals, parts[0].counts
+    if len(parts) > 1:
+        totals = np.concatenate([part.totals for part in parts])
+        counts = np.concatenate([part.counts for part in parts], axis=1)
+    evaluations = _evaluations(problem, np.arange(1, evaluated + 1), totals[1:], counts[:, 1:])
+    return SearchResult("exhaustive", evaluations, evaluated)
+
+
+def score_shard(problem: Problem, shard: Shard, threads: int = 1) -> ShardResult:
+    """Score one shard. The result depends on the problem and the shard alone."""
+    table, length = problem.table, shard.stop - shard.start
+    parts = share(shard.start, shard.stop, LANES, threads, length * problem.subset_work)
+
+    def keep_the_best(part: range) -> ShardResult:
+        keeper = Keeper(problem.n_features, table.scale)
+        totals, counts = _room_for(BLOCK)
+        for block in _blocks(part):
+            _tally(table, block, totals, counts)
+            keeper.sift(block, totals, counts)
+        return keeper.result(shard)
+
+    if shard.keep_best:
+        return merge(shard, in_threads(keep_the_best, parts))
+
+    totals, counts = _room_for(max(length, LANES))
+
+    def keep_all(part: range) -> None:
+        for block in _blocks(part):
+            at = block.start - shard.start
+            _tally(table, block, totals[at:], counts[:, at:])
+
+    in_threads(keep_all, parts)
+    nothing = np.empty(0, np.int64)
+    return ShardResult(shard, totals[:length], counts[:, :length], nothing, nothing, nothing)
+
+
+def _shard_results(
+    problem: Problem, keep_best: bool, monitor: Monitor, stage: str
+) -> Iterator[ShardResult]:
+    shards = plan_shards(problem, keep_best)
+    awaited, total, done = set(shards), shards[-1].stop - 1, -1
+    monitor.progress(stage, 0, total)
+    for result in monitor.run_shards(problem, shards):
+        if result.shard not in awaited:
+            raise RuntimeError(f"{result.shard} was not asked for, or came twice.")
+        awaited.remove(result.shard)
+        done += result.shard.stop - result.shard.start
+        monitor.progress(stage, done, total)
+        yield result
+    if awaited:
+        raise RuntimeError(f"{len(awaited)} of {len(shards)} shards gave no result.")
+
+
+def _blocks(part: range) -> Iterator[range]:
+    for edge in range(part.start - part.start % BLOCK, part.stop, BLOCK):
+        yield range(max(edge, part.start), min(edge + BLOCK, part.stop))
+
+
+def _room_for(n_subsets: int) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+    return np.empty(n_subsets, np.int64), np.empty((2, n_subsets), np.int32)
+
+
+def _tally(
+    table: Table, block: range, totals: NDArray[np.int64], counts: NDArray[np.int32]
+) -> None:
+    """Fill the start of `totals` and `counts`, in whole lines, for subsets within one block."""
+    length = max(len(block), LANES)
+    totals[:length], counts[:, :length] = 0, 0
+    lines, first, second = (array[:length].reshape(-1, LANES) for array in (totals, *counts))
+    if isinstance(table, CutTable):
+        rows = table.terms, table.cuts, table.units, table.kinds, table.order
+        tally_cuts(*rows, block.start, lines, (first, second))
+    else:
+        classes = table.terms, table.priors, table.truth, table.groups, table.payoffs
+        tally_classes(*classes, table.plain, block.start, lines, first)
+        if table.plain:
+            lines[:] = first
+
+
+def _evaluations(
+    problem: Problem,
+    numbers: NDArray[np.int64],
+    totals: NDArray[np.int64],
+    counts: NDArray[np.int32],
+) -> Evaluations:
+    n_bytes = -(-problem.n_features // 8)
+    width = 1 << (n_bytes - 1).bit_length()
+    as_bytes = numbers.astype(f"<u{width}").view(np.uint8).reshape(-1, width)
+    subsets = np.ascontiguousarray(as_bytes[:, :n_bytes])
+    sizes = np.bitwise_count(numbers).astype(np.int32)
+    return evaluations_of(problem, subsets, sizes, totals, counts)
