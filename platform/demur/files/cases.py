@@ -1,0 +1,132 @@
+"""Cases for a model to answer, and the true labels that arrive for them later."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import pyarrow.compute as pc
+
+from demur.dataset import Column
+from demur.errors import InputError
+from demur.files.cells import Cells, decimal_mark
+from demur.files.export import unguarded
+from demur.files.formats import read_table
+from demur.files.preview import Layout
+from demur.files.probabilities import read_probabilities
+from demur.files.records import from_frame, from_records
+from demur.files.table import Table
+from demur.files.wording import counted, listed, option, quoted
+from demur.settings import Settings
+from demur.specs.reading import ReadingSpec
+
+Source = Path | bytes | pd.DataFrame | Sequence[Mapping[str, object]]
+
+
+@dataclass(frozen=True)
+class Cases:
+    frame: pd.DataFrame
+    """The model's columns, under its names and in its order, typed as in a `Dataset`."""
+    ids: list[str] | None
+    extras: pd.DataFrame
+    """Those of the optional columns that are present."""
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Labels:
+    pairs: list[tuple[str, str]]
+    """Each case's id and its label, in the file's order."""
+    warnings: list[str]
+
+
+def read_cases(
+    source: Source,
+    columns: Sequence[Column],
+    settings: Settings,
+    spec: ReadingSpec | None = None,
+    *,
+    id_column: str | None = None,
+    texts: Collection[str] = (),
+    times: Collection[str] = (),
+) -> Cases:
+    """Read the numeric, categorical and probability `columns`, matched by name in any order.
+
+    `texts` and `times` name optional columns, read as text and as UTC timestamps.
+    """
+    spec = spec or ReadingSpec()
+    needed = [c for c in columns if c.kind in ("numeric", "categorical", "probability")]
+    expected = [name for name in (id_column, *(c.name for c in needed)) if name]
+    table = _open(source, spec, settings, [name for name in expected if not name.isdigit()])
+    decimal = decimal_mark(table, spec)
+    cells = {
+        name: Cells(table, match, spec, decimal)
+        for name in (*(column.name for column in needed), *texts, *times)
+        if (match := table.match(name)) is not None
+    }
+    _require(table, [column.name for column in needed])
+
+    warnings = list(table.warnings)
+    advice = f"Mend the cell, or list its text under {option('missing')}."
+    values: dict[str, pd.Series] = {}
+    if outputs := [column.name for column in needed if column.kind == "probability"]:
+        read = read_probabilities([cells[name] for name in outputs], spec.scale, warnings)
+        values = {name: read[cells[name].name] for name in outputs}
+    for column in needed:
+        found = cells[column.name]
+        if column.kind == "numeric":
+            values[column.name] = found.whole(found.numbers, "number", advice)
+        elif column.kind == "categorical":
+            values[column.name] = found.text()
+    extras = {name: cells[name].text(missing=[""]) for name in texts if name in cells}
+    for name in times:
+        if name in cells:
+            extras[name] = cells[name].whole(cells[name].dates, "date", "Write it as 2024-01-31.")
+    return Cases(
+        frame=pd.DataFrame({column.name: values[column.name] for column in needed}),
+        ids=_ids(table, table.find(id_column)) if id_column else None,
+        extras=pd.DataFrame(extras, index=pd.RangeIndex(len(table))),
+        warnings=warnings,
+    )
+
+
+def read_labels(source: Source, settings: Settings, spec: ReadingSpec | None = None) -> Labels:
+    """Read the columns `id` and `label`. A row with no label yet is left out."""
+    spec = spec or ReadingSpec()
+    table = _open(source, spec, settings, ["id", "label"])
+    _require(table, ["id"] if spec.label else ["id", "label"])
+    labels = Cells(table, table.find(spec.label or "label"), spec, None).text(missing=[""])
+    present = labels.notna().to_numpy()
+    warnings = list(table.warnings)
+    if absent := int((~present).sum()):
+        warnings.append(f"Left out {counted(absent, 'row')} with no label.")
+    ids = _ids(table.keep(present), table.find("id"))
+    pairs = list(zip(ids, labels[present].tolist(), strict=True))
+    if table.layout.header is not None:  # The file may have started as an export of predictions.
+        pairs = [(unguarded(case), unguarded(label)) for case, label in pairs]
+    return Labels(pairs, warnings)
+
+
+def _open(source: Source, spec: ReadingSpec, settings: Settings, expected: list[str]) -> Table:
+    if isinstance(source, Path | bytes):
+        return read_table(source, spec, settings, expected)
+    if isinstance(source, pd.DataFrame):
+        return from_frame(source, settings)
+    return from_records(enumerate(source, 1), Layout(format="records"), settings)
+
+
+def _require(table: Table, names: list[str]) -> None:
+    # One column cannot stand for two names that differ in letter case alone.
+    exact = table.columns.keys() & set(names)
+    if lacking := [n for n in names if n not in exact and table.match(n) in (None, *exact)]:
+        raise InputError(
+            f"Columns that are needed but missing: {listed(lacking)}. "
+            f"The columns given are {listed(table.columns)}."
+        )
+
+
+def _ids(table: Table, name: str) -> list[str]:
+    row = pc.index(table.columns[name], "").as_py()
+    if row >= 0:
+        raise InputError(f"Column {quoted(name)} has no id in {table.place(row)}. Give it one.")
+    return list(table.columns[name].to_pylist())

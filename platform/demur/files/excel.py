@@ -1,0 +1,83 @@
+"""Excel workbooks."""
+
+import io
+import warnings
+import zipfile
+import zlib
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+import openpyxl
+
+from demur.errors import InputError
+from demur.files import limits
+from demur.files.grid import HEAD_ROWS, read_grid
+from demur.files.preview import Layout
+from demur.files.table import Row, Table, cell_text, pick
+from demur.files.wording import listed, option, quoted
+from demur.settings import Settings
+from demur.specs.reading import ReadingSpec
+
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
+    *(LookupError, SyntaxError, TypeError, ValueError),
+)
+
+
+def read_excel(
+    content: bytes, spec: ReadingSpec, settings: Settings, expected: Collection[str]
+) -> Table:
+    try:
+        parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
+        limits.check_bytes(sum(part.file_size for part in parts), settings)
+        with warnings.catch_warnings(action="ignore"):  # They are about styles and extensions.
+            return _read_sheet(content, spec, settings, expected)
+    except InputError:
+        raise
+    except _DAMAGE:
+        raise InputError(
+            "The file is a zip archive, but no sound Excel workbook. "
+            "Unpack the table from it, or save it again as .xlsx or CSV."
+        ) from None
+
+
+def _read_sheet(
+    content: bytes, spec: ReadingSpec, settings: Settings, expected: Collection[str]
+) -> Table:
+    book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+    sheets = {}
+    for sheet in book.worksheets:
+        sheet.reset_dimensions()  # type: ignore[attr-defined]  # Some programs state them wrongly.
+        if spec.sheet or sheet.sheet_state == "visible":
+            sheets[sheet.title] = sheet
+    if spec.sheet:
+        name = pick(list(sheets), spec.sheet, "sheet")
+    else:
+        filled = [
+            title
+            for title, sheet in sheets.items()
+            if any(len(cells) > 1 for _, cells in _rows(sheet.values, settings))
+        ]
+        if len(filled) > 1:
+            raise InputError(
+                f"The workbook has tables on the sheets {listed(filled)}. "
+                f"Choose one with {option('sheet')}, such as {quoted(filled[0])}."
+            )
+        name = (filled or list(sheets))[0]
+    layout = Layout(format="Excel", sheet=name)
+    rows = _rows(sheets[name].values, settings)
+    return read_grid(rows, layout, settings, header=spec.header, expected=expected)
+
+
+def _rows(values: Iterable[Sequence[object]], settings: Settings) -> Iterator[Row]:
+    """The rows that hold something, counted as they unpack: cells may share one long text."""
+    size = 0
+    for line, row in enumerate(values, 1):
+        limits.check_rows(line - HEAD_ROWS, settings)
+        cells = [cell_text(value) for value in row]
+        size += len(cells) * limits.CELL_BYTES + sum(map(len, cells))
+        limits.check_bytes(size, settings)
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            limits.check_columns(len(cells), settings)
+            yield line, cells

@@ -1,0 +1,57 @@
+"""A dataset as stored bytes, and the hash of its content."""
+
+import hashlib
+import io
+import json
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from demur.dataset import Column, Dataset
+
+_COLUMNS_KEY = b"demur.columns"
+
+
+def to_parquet(dataset: Dataset) -> bytes:
+    """A plain Parquet file, with each column's kind in its metadata."""
+    table = pa.Table.from_pandas(dataset.frame, preserve_index=False)
+    columns = json.dumps([asdict(column) for column in dataset.columns])
+    file = io.BytesIO()
+    pq.write_table(table.replace_schema_metadata({_COLUMNS_KEY: columns}), file, compression="zstd")
+    return file.getvalue()
+
+
+def from_parquet(content: bytes) -> Dataset:
+    table = pq.ParquetFile(io.BytesIO(content)).read()
+    columns = tuple(Column(**column) for column in json.loads(table.schema.metadata[_COLUMNS_KEY]))
+    return Dataset(table.to_pandas(), columns)
+
+
+def content_hash(dataset: Dataset) -> str:
+    """SHA-256 of names, kinds and values, in a form that no library or file format can change.
+
+    Stored runs cite this hash, so the form is fixed. Each column gives a JSON line (name, kind,
+    class, type, rows), a byte for each row that is 1 where the cell is missing, and then its
+    other cells: numbers as little-endian doubles, times as little-endian microseconds since
+    1970, and each text as UTF-8 followed by a zero byte.
+    """
+    digest = hashlib.sha256()
+    for column in dataset.columns:
+        series = dataset.frame[column.name]
+        form, values = _canonical(series.dropna())
+        line = [column.name, column.kind, column.class_name, form, len(series)]
+        digest.update(json.dumps(line).encode() + b"\n")
+        digest.update(series.isna().to_numpy(np.uint8).tobytes())
+        digest.update(values)
+    return digest.hexdigest()
+
+
+def _canonical(values: pd.Series) -> tuple[str, bytes]:
+    if values.dtype.kind in "fiu":
+        return "number", (values.to_numpy(np.float64) + 0.0).astype("<f8").tobytes()
+    if values.dtype.kind == "M":
+        return "time", values.dt.as_unit("us").astype("int64").to_numpy("<i8").tobytes()
+    return "text", "".join(f"{text}\0" for text in values.tolist()).encode()

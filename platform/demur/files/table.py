@@ -1,0 +1,163 @@
+"""A table of text cells: what every format becomes before anything decides what a column is."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, time
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from demur.dataset import ColumnKind
+from demur.errors import InputError
+from demur.files import limits
+from demur.files.preview import Layout
+from demur.files.wording import listed, quoted
+from demur.settings import Settings
+
+Row = tuple[int, list[str]]
+"""A row's line number in its file, and its cells."""
+
+_BATCH_CELLS = 100_000
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: dict[str, pa.ChunkedArray]
+    """Each column's cells, as text. An empty cell is the empty text."""
+    lines: NDArray[np.int64]
+    layout: Layout
+    declared: dict[str, ColumnKind] = field(default_factory=dict)
+    """The kinds that the file itself states."""
+    warnings: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def place(self, row: int) -> str:
+        """Where a person finds this row, which is counted from 0."""
+        line = self.lines[row]
+        return f"row {line}" if self.layout.format != "text" else f"row {row + 1} (line {line})"
+
+    def keep(self, rows: NDArray[np.bool_]) -> Self:
+        columns = {name: cells.filter(rows) for name, cells in self.columns.items()}
+        return replace(self, columns=columns, lines=self.lines[rows])
+
+    def match(self, name: str) -> str | None:
+        """The column of this name, in any letter case as long as only one fits."""
+        if name in self.columns:
+            return name
+        alike = [other for other in self.columns if other.casefold() == tidy(name).casefold()]
+        if len(alike) > 1 and tidy(name) in alike:
+            return tidy(name)
+        return alike[0] if len(alike) == 1 else None
+
+    def find(self, reference: str) -> str:
+        """The column that a person means by this header or position."""
+        if (name := self.match(reference)) is not None:
+            return name
+        return pick(list(self.columns), reference, "column")
+
+
+def pick(names: Sequence[str], reference: str, noun: str) -> str:
+    """The one of `names` that is given by name, or by its position counted from 1."""
+    positions = {str(position): name for position, name in enumerate(names, 1)}
+    if reference in names:
+        return reference
+    if reference.strip() in positions:
+        return positions[reference.strip()]
+    raise InputError(f"There is no {noun} {quoted(reference)}. The {noun}s are {listed(names)}.")
+
+
+def tidy(text: str) -> str:
+    """Text without padding, and with one spelling for each accented letter."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def cell_text(value: object) -> str:
+    """A typed value as a text file would hold it."""
+    if isinstance(value, str):
+        return value
+    if value is None or value is pd.NA or value is pd.NaT:
+        return ""
+    if isinstance(value, float | np.floating):
+        return "" if np.isnan(value) else str(value).removesuffix(".0")
+    if isinstance(value, datetime) and value.tzinfo is None and value.time() == time():
+        return value.date().isoformat()
+    return str(value)
+
+
+def from_rows(
+    names: Sequence[str], rows: Iterable[Row], layout: Layout, settings: Settings, *, trim: bool
+) -> Table:
+    """Gather rows, each as long as `names`, into columns."""
+    limits.check_columns(len(names), settings)
+    chunks: list[list[pa.Array]] = [[] for _ in names]
+    lines = [np.empty(0, np.int64)]
+    count = 0
+    for numbers, flat in _batches(rows):
+        count += len(numbers)
+        limits.check_rows(count, settings)
+        try:
+            cells = pa.array(flat, pa.string())
+        except UnicodeEncodeError:
+            raise InputError("A cell holds half of a Unicode character. Remove it.") from None
+        if trim:
+            cells = pc.utf8_trim_whitespace(cells)
+        for position, chunk in enumerate(chunks):
+            chunk.append(cells.take(np.arange(position, len(cells), len(names))))
+        lines.append(np.array(numbers, np.int64))
+    columns = [pa.chunked_array(chunk, pa.string()) for chunk in chunks]
+    return from_columns(names, columns, np.concatenate(lines), layout)
+
+
+def _batches(rows: Iterable[Row]) -> Iterator[tuple[list[int], list[str]]]:
+    lines: list[int] = []
+    flat: list[str] = []
+    for line, cells in rows:
+        lines.append(line)
+        flat += cells
+        if len(flat) >= _BATCH_CELLS:
+            yield lines, flat
+            lines, flat = [], []
+    yield lines, flat
+
+
+def from_columns(
+    names: Sequence[str],
+    columns: Sequence[pa.ChunkedArray],
+    lines: NDArray[np.int64],
+    layout: Layout,
+) -> Table:
+    """Name the columns, leaving out those that have neither a name nor a value."""
+    if not len(lines) or not names:
+        raise InputError("The table has no rows of data.")
+    kept = [
+        (tidy(name), cells)
+        for name, cells in zip(names, columns, strict=True)
+        if name.strip() or pc.any(pc.not_equal(cells, "")).as_py()
+    ]
+    named = [(name or f"column_{n}", cells) for n, (name, cells) in enumerate(kept, 1)]
+    if twice := [name for name, count in Counter(name for name, _ in named).items() if count > 1]:
+        raise InputError(f"More than one column is named {listed(twice)}. Rename all but one.")
+    table = Table(dict(named), lines, layout)
+    _check_storable(table)
+    return table
+
+
+def _check_storable(table: Table) -> None:
+    for name, cells in table.columns.items():
+        if "\0" in name or name.encode(errors="replace").decode() != name:
+            raise InputError(f"The column name {quoted(name)} is not text. Check the encoding.")
+        # The raw bytes are searched first, which is many times faster than searching each cell.
+        if any(b"\0" in bytes(chunk.buffers()[2] or b"") for chunk in cells.chunks):
+            row = pc.index(pc.match_substring(cells, "\0"), True).as_py()
+            if row >= 0:
+                raise InputError(
+                    f"Column {quoted(name)} holds a NUL character in {table.place(row)}. Remove it."
+                )

@@ -1,0 +1,23 @@
+"""Phrases that the reader's messages share."""
+
+from collections.abc import Iterable
+
+
+def quoted(text: str) -> str:
+    """A user's text, cut short, with anything invisible spelled out."""
+    return repr(text if len(text) <= 60 else text[:59] + "…")
+
+
+def listed(texts: Iterable[str], most: int = 12) -> str:
+    items = list(texts)
+    shown = ", ".join(quoted(item) for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def option(name: str) -> str:
+    """A reading option, in words that fit both its flag and its form field."""
+    return f'the "{name}" option'
