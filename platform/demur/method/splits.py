@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Rows = NDArray[np.intp]
+Folds = NDArray[np.int8]
 
 
 class Role(IntEnum):
@@ -31,7 +32,7 @@ class Split:
     """
 
     roles: NDArray[np.int8]
-    folds: NDArray[np.int8]
+    folds: Folds
 
     def __len__(self) -> int:
         return len(self.roles)
@@ -91,8 +92,3 @@ def cut(units: NDArray[np.intp], shares: NDArray[np.float64]) -> NDArray[np.int8
     slack = np.clip(starts - earliest, 0, len(sizes) - len(shares))
     starts = earliest + np.maximum.accumulate(slack)
     return np.searchsorted(starts, unit_of_row, side="right").astype(np.int8)
-
-
-def fold_pairs(folds: NDArray[np.int8]) -> list[tuple[Rows, Rows]]:
-    """Each fold as the positions outside it and inside it, as scikit-learn's `cv` takes them."""
-    return [(np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in np.unique(folds)]

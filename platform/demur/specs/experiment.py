@@ -4,11 +4,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from demur.method.gates.kinds import GateKind
 from demur.method.search.plan import Strategy
 from demur.method.utilities import Utilities
 from demur.specs.base import Spec, Text
 
-GateKind = Literal["auto", "none", "threshold", "class-threshold", "bayes", "logistic", "boosted"]
 ClassifierKind = Literal["auto", "naive-bayes", "logistic", "boosted", "probabilities"]
 ProtocolName = Literal["held-out", "nested", "paper"]
 

@@ -1,0 +1,188 @@
+"""Fitting a classifier and its gates. Nothing here reads a sealed row."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from demur.dataset import Dataset
+from demur.experiment.columns import feature_names, row_weights
+from demur.experiment.resolve import given_costs, given_prior
+from demur.method.arrays import Floats
+from demur.method.classifiers.base import Classifier
+from demur.method.classifiers.boosted import BoostedClassifier
+from demur.method.classifiers.logistic import LogisticClassifier
+from demur.method.classifiers.wrapper import search_classifier
+from demur.method.gate import Gate
+from demur.method.model import Model
+from demur.method.monitor import current_monitor
+from demur.method.naive_bayes import HistogramNB
+from demur.method.search.record import SearchRecord
+from demur.method.second_level import fit_second_level
+from demur.method.splits import Folds, Role, Split
+from demur.method.utilities import Utilities
+from demur.method.voting import Voting
+from demur.specs.experiment import ExperimentSpec
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The rows of one role: all that fitting may know of a dataset."""
+
+    X: pd.DataFrame
+    y: pd.Series
+    weights: Floats | None
+    folds: Folds
+
+    @classmethod
+    def of(cls, dataset: Dataset, split: Split, spec: ExperimentSpec, role: Role) -> "Sample":
+        rows, weights = split.rows(role), row_weights(dataset, spec)
+        return cls(
+            X=dataset.frame[feature_names(dataset, spec)].iloc[rows],
+            y=dataset.labels.iloc[rows],
+            # With mean 1, a weight's unit does not change how much smoothing counts.
+            weights=None if weights is None else weights[rows] / weights[rows].mean(),
+            folds=split.folds[rows],
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class ObjectLevel:
+    """The classifier, and its probabilities for the rows that will train its gates."""
+
+    classifier: Classifier | None
+    classes: tuple[str, ...]
+    searches: tuple[SearchRecord, ...]
+    sample: Sample
+    proba: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A model, and the tuned threshold that it is measured against."""
+
+    model: Model
+    threshold: Gate
+
+
+def fit_object_level(dataset: Dataset, split: Split, spec: ExperimentSpec) -> ObjectLevel:
+    """Fit the classifier. Its gates get answers on rows that it was not fitted on."""
+    role = Role.TEST if spec.protocol == "paper" else Role.TRAINING
+    sample = Sample.of(dataset, split, spec, role)
+    if spec.classifier == "probabilities":
+        classes = tuple(sorted(dataset.probabilities))
+        columns = dataset.frame[[dataset.probabilities[name] for name in classes]]
+        return ObjectLevel(None, classes, (), sample, columns.iloc[split.rows(role)].to_numpy())
+
+    test = sample if role == Role.TEST else None
+    training = sample if test is None else Sample.of(dataset, split, spec, Role.TRAINING)
+    classes = tuple(sorted(training.y.unique()))
+    classifier: Classifier
+    searches: list[SearchRecord] = []
+    if spec.classifier == "naive-bayes":
+        classifier, searches = _search(dataset, spec, classes, training, test)
+    else:
+        current_monitor().progress("Fitting the classifier", 0, 1)
+        boosted = spec.classifier == "boosted"
+        classifier = BoostedClassifier(random_state=spec.seed) if boosted else LogisticClassifier()
+        classifier.fit(training.X, training.y, training.weights, classes=classes)
+    if test is None:
+        proba = _cross_fit(classifier, classes, training)
+    else:
+        proba = classifier.predict_proba(test.X)
+    return ObjectLevel(classifier, classes, tuple(searches), sample, proba)
+
+
+def fit_model(
+    dataset: Dataset, spec: ExperimentSpec, level: ObjectLevel, utilities: Utilities
+) -> Fitted:
+    """Fit one profile's gate, and its second level, on the classifier's answers."""
+    sample, paper = level.sample, spec.protocol == "paper"
+
+    def fit(gate: Gate) -> Gate:
+        return gate.fit(
+            level.proba,
+            sample.y,
+            sample.X if spec.use_inputs and len(sample.X.columns) else None,
+            classes=level.classes,
+            sample_weight=sample.weights,
+            cv=None if paper else sample.folds,
+        )
+
+    gate = fit(Gate(utilities, spec.gate, spec.gate_bins, spec.seed, spec.gate_search, paper))
+    if "threshold" in gate.candidates_:
+        threshold = gate.candidate("threshold")
+    else:
+        threshold = fit(Gate(utilities, "threshold", random_state=spec.seed, paper=paper))
+
+    second_level = None
+    if spec.second_level:
+        predicted = np.array(level.classes, dtype=object)[level.proba.argmax(axis=1)]
+        second_level = fit_second_level(
+            Utilities.parse(spec.second_level),
+            gate.cv_scores_,
+            predicted != sample.y.to_numpy(),
+            folds=sample.folds,
+            weights=sample.weights,
+            random_state=spec.seed,
+        )
+
+    answering = dataset.probabilities.values()
+    needed = {*(answering if level.classifier is None else level.classifier.feature_names_in_)}
+    needed.update(gate.input_names_)
+    model = Model(
+        classifier=level.classifier,
+        gate=gate,
+        utilities=utilities,
+        classes=level.classes,
+        inputs=tuple(replace(c, missing=0) for c in dataset.columns if c.name in needed),
+        second_level=second_level,
+        voting=Voting(spec.vote_top, spec.vote_window) if spec.vote_window else None,
+    )
+    return Fitted(model, threshold)
+
+
+def _search(
+    dataset: Dataset,
+    spec: ExperimentSpec,
+    classes: tuple[str, ...],
+    training: Sample,
+    test: Sample | None,
+) -> tuple[HistogramNB, list[SearchRecord]]:
+    prior: str | dict[str, float] = spec.prior
+    if spec.prior == "given":
+        shares = given_prior(dataset, spec)
+        total = sum(shares[name] for name in classes)
+        prior = {name: shares[name] / total for name in classes}
+    costs = None
+    if cells := given_costs(dataset, spec):
+        costs = np.array([[cells.get((p, a), float(p != a)) for a in classes] for p in classes])
+    return search_classifier(
+        HistogramNB(binning=spec.binning, smoothing=spec.smoothing, prior=prior),
+        training.X,
+        training.y,
+        classes=classes,
+        bins=spec.bins,
+        folds=training.folds if test is None else None,
+        scored_on=None if test is None else (test.X, test.y),
+        costs=costs,
+        sample_weight=training.weights,
+        strategy=spec.search,
+        keep_best=spec.keep_best,
+        random_state=spec.seed,
+    )
+
+
+def _cross_fit(classifier: Classifier, classes: tuple[str, ...], sample: Sample) -> Floats:
+    """Each row's probabilities from a twin of the classifier, fitted on the other folds."""
+    X = sample.X[list(classifier.feature_names_in_)]
+    proba = np.empty((len(X), len(classes)))
+    folds = np.unique(sample.folds)
+    for done, fold in enumerate(folds):
+        current_monitor().progress("Cross-fitting the classifier", done, len(folds))
+        others = sample.folds != fold
+        weights = None if sample.weights is None else sample.weights[others]
+        twin = clone(classifier).fit(X[others], sample.y[others], weights, classes=classes)
+        proba[~others] = twin.predict_proba(X[~others])
+    return proba

@@ -1,0 +1,146 @@
+"""What a reader should know about a result, in plain words."""
+
+from collections.abc import Iterator
+
+from demur.dataset import Dataset
+from demur.experiment.columns import listing, row_codes
+from demur.experiment.report import Report
+from demur.method.model import Model
+from demur.method.second_level import FEWEST_REJECTIONS
+from demur.method.splits import Role, Split
+from demur.specs.experiment import ExperimentSpec
+
+_FEW_CASES = 100
+_FEW_GROUPS = 10
+_NOISE = 1e-12
+
+
+def warnings(
+    report: Report, dataset: Dataset, split: Split, spec: ExperimentSpec, model: Model
+) -> list[str]:
+    """Reasons to doubt the result, or to read it with care."""
+    return [
+        *_about_the_outcome(report),
+        *_about_the_evidence(report, dataset, split, spec),
+        *_about_the_classes(report, dataset, split, spec, model),
+        *model.utilities.warnings(),
+    ]
+
+
+def notes(report: Report, dataset: Dataset, spec: ExperimentSpec, model: Model) -> list[str]:
+    """How the result came about."""
+    found = [_protocol(report, spec)]
+    if spec.split == "time":
+        order = f"the column {spec.time_column!r}" if spec.time_column else "the file's own order"
+        found.append(
+            f"The held-out rows follow the others in time, by {order}. Each fold is one stretch of "
+            "time, and the interval resamples blocks of time."
+        )
+    if spec.split == "group":
+        found.append(
+            f"Rows that share a value of {spec.group_column!r} were kept together, and the "
+            "interval resamples those groups."
+        )
+    if report.weighted:
+        found.append(f"Rows are weighted by {spec.weight_column!r} in all but the counts.")
+    if structural := sorted(spec.structural_columns.intersection(dataset.features)):
+        found.append(f"Left out of the features, to organise the rows: {listing(structural)}.")
+    if spec.withhold:
+        found.append(f"Withheld from all fitting: {listing(list(spec.withhold))}.")
+    if rowless := sorted(set(model.classes) - set(dataset.labels.unique())):
+        found.append(f"With a probability column but no rows: {listing(rowless)}.")
+    if spec.second_level and model.second_level is None:
+        found.append(
+            f"No second level was fitted: it needs {FEWEST_REJECTIONS} rejected training rows, "
+            "from more than one fold."
+        )
+    return [*found, *model.gate.notes_]
+
+
+def _protocol(report: Report, spec: ExperimentSpec) -> str:
+    if spec.protocol == "nested":
+        return (
+            f"Each of the {report.cases:,} rows was scored once, by a model fitted and chosen on "
+            f"the other {spec.folds - 1} of {spec.folds} outer folds. The model that is kept was "
+            f"made the same way from all {report.training_cases:,} training rows; it has no "
+            "held-out rows of its own. The searches and selection scores are that model's."
+        )
+    if report.in_sample:
+        return (
+            f"As in the paper, the same {report.in_sample.cases:,} test rows chose the features, "
+            "fitted the gate and chose its metafeatures. Their figures are in-sample, and are not "
+            f"performance. The held-out figures are the same model's on {report.cases:,} further "
+            "rows, which were sealed."
+        )
+    return (
+        f"Every choice was made by {spec.folds}-fold cross-validation on "
+        f"{report.training_cases:,} rows. The {report.cases:,} sealed rows were then scored once."
+    )
+
+
+def _about_the_outcome(report: Report) -> Iterator[str]:
+    counts, reject_all = report.counts, report.baselines.reject_all
+    if not counts.fp + counts.tn:
+        yield "The classifier made no wrong answer on the held-out rows: there was none to catch."
+    if not counts.tp + counts.fn:
+        yield "The classifier made no right answer on the held-out rows."
+    if not counts.fn + counts.tn:
+        yield "The gate rejected none of the held-out rows, so it gained nothing."
+    if not counts.tp + counts.fp:
+        yield "The gate rejected every held-out row, so the accuracy of the accepted is undefined."
+    if reject_all >= report.net_gain.held_out - _NOISE:
+        yield "Rejecting everything does as well as this gate, under these utilities."
+    elif reject_all > 0 and (report.over_reject_all.low or 0) <= 0:
+        yield "Rejecting everything may do as well as this gate: the difference is within chance."
+
+
+def _about_the_evidence(
+    report: Report, dataset: Dataset, split: Split, spec: ExperimentSpec
+) -> Iterator[str]:
+    if report.in_sample:
+        yield (
+            f"The paper's protocol gives an in-sample gain of {report.in_sample.net_gain:.3f}; on "
+            f"sealed rows the same gate gains {report.net_gain.held_out:.3f}."
+        )
+    if report.cases < _FEW_CASES:
+        way_out = spec.protocol == "held-out" and spec.split != "time"
+        yield f"Only {report.cases} rows were scored, so the figures are rough." + (
+            " The nested protocol scores every row." if way_out else ""
+        )
+    if spec.split == "group":
+        groups = row_codes(dataset, spec.group_column)
+        scored = len(
+            set(groups if spec.protocol == "nested" else groups[split.rows(Role.HELD_OUT)])
+        )
+        if scored == 1:
+            yield "Only one group was scored, which gives no interval. Hold out more."
+        elif scored < _FEW_GROUPS:
+            yield f"Only {scored} groups were scored, so the interval is rough."
+    elif report.net_gain.low is None:
+        yield "Nearly all the scored rows share one time, which gives no interval. Hold out more."
+
+
+def _about_the_classes(
+    report: Report, dataset: Dataset, split: Split, spec: ExperimentSpec, model: Model
+) -> Iterator[str]:
+    labels, known = set(dataset.labels.unique()), set(model.classes)
+    if novel := sorted(labels - known - set(spec.withhold)):
+        lack = "a probability column" if model.classifier is None else "training rows"
+        yield f"Without {lack}, and so novel classes that are always wrong: {listing(novel)}."
+    if model.classifier is not None:
+        rows = dataset.labels.iloc[split.rows(Role.TRAINING)].value_counts()
+        if rare := sorted(map(str, rows.index[rows < spec.folds])):
+            yield (
+                f"With fewer training rows than the {spec.folds} folds, and so poorly learned: "
+                f"{listing(rare)}."
+            )
+    if upstream := sorted(known.intersection(spec.withhold)):
+        yield (
+            "Withheld from the gate only, and not novel, since the dataset's own model predicts "
+            f"them: {listing(upstream)}."
+        )
+    elif spec.withhold and report.novelty is None:
+        yield "No row of a withheld class was scored, so novelty was not measured."
+    named = {name for _, *pair in model.utilities.refined for name in pair}
+    if strangers := sorted(named - labels - known):
+        yield f"The profile refines classes that this dataset lacks: {listing(strangers)}."

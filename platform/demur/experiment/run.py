@@ -1,0 +1,80 @@
+"""An experiment from end to end: fit on the training rows, then score the sealed ones once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from demur.dataset import Dataset
+from demur.errors import InputError
+from demur.experiment.fitting import Fitted, fit_model, fit_object_level
+from demur.experiment.reporting import build_report
+from demur.experiment.resolve import resolve
+from demur.experiment.result import ProfileResult, Result
+from demur.experiment.scoring import SCORED_COLUMNS, answer, decisions, pool
+from demur.experiment.splitting import turns
+from demur.method.model import Model
+from demur.method.monitor import current_monitor
+from demur.method.search.record import SearchRecord
+from demur.method.splits import Role, Split
+from demur.method.utilities import Utilities
+from demur.specs.experiment import ExperimentSpec
+
+
+def run_experiment(
+    dataset: Dataset, split: Split, spec: ExperimentSpec, profiles: Sequence[Utilities]
+) -> Result:
+    """Fit one classifier, and a gate for each profile, and report on them.
+
+    Under the nested protocol all of that is done once for each outer fold, whose rows it scores,
+    and once more on all rows. That last model is the one kept, with its searches.
+    """
+    _check_fit(dataset, split)
+    spec = resolve(dataset, spec)
+    scored_splits = turns(split, spec)
+    nested = spec.protocol == "nested"
+    by_turn = [_fit(dataset, turn, spec, profiles)[0] for turn in scored_splits if nested]
+    kept, searches = _fit(dataset, split, spec, profiles)
+
+    results = []
+    for position, fitted in enumerate(kept):
+        current_monitor().progress("Scoring the held-out rows", position, len(kept))
+        scorers = [fits[position] for fits in by_turn or [kept]]
+        answers = pool(
+            [
+                answer(scorer, dataset, turn.rows(Role.HELD_OUT))
+                for scorer, turn in zip(scorers, scored_splits, strict=True)
+            ]
+        )
+        fold_models = tuple(scorer.model for scorer in scorers if nested)
+        results.append(
+            ProfileResult(
+                model=replace(fitted.model, fold_models=fold_models),
+                searches=tuple(fitted.model.gate.searches_),
+                report=build_report(dataset, split, spec, fitted, searches, answers),
+                scored=answers.cases[SCORED_COLUMNS].reset_index(drop=True),
+            )
+        )
+    return Result(spec, searches, tuple(results))
+
+
+def rescore(model: Model, dataset: Dataset, split: Split, spec: ExperimentSpec) -> pd.DataFrame:
+    """A stored model's answers on its run's held-out rows; they equal `ProfileResult.scored`."""
+    _check_fit(dataset, split)
+    parts = [
+        decisions(scorer, dataset, turn.rows(Role.HELD_OUT))
+        for scorer, turn in zip(model.fold_models or [model], turns(split, spec), strict=True)
+    ]
+    return pd.concat(parts).sort_index()[SCORED_COLUMNS].reset_index(drop=True)
+
+
+def _fit(
+    dataset: Dataset, split: Split, spec: ExperimentSpec, profiles: Sequence[Utilities]
+) -> tuple[list[Fitted], tuple[SearchRecord, ...]]:
+    level = fit_object_level(dataset, split, spec)
+    return [fit_model(dataset, spec, level, utilities) for utilities in profiles], level.searches
+
+
+def _check_fit(dataset: Dataset, split: Split) -> None:
+    if len(split) != len(dataset):
+        raise InputError(f"The split is for {len(split)} rows, but the dataset has {len(dataset)}.")

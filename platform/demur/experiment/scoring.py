@@ -1,0 +1,52 @@
+"""The answers of a fitted model, and of the gates that it is compared with, on given rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from demur.dataset import Dataset
+from demur.experiment.fitting import Fitted
+from demur.method.model import Model
+from demur.method.splits import Rows
+
+SCORED_COLUMNS = ["row", "predicted", "rejected", "score"]
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """A line for each scored row, in the table's order, in two tables.
+
+    `cases` holds the model's decisions, and with them `confidence` (the top probability), `novel`
+    (the classifier lacks the row's class) and `by_threshold` (the tuned threshold's verdict).
+    `candidates` holds the scores of each kind of gate that was tried.
+    """
+
+    cases: pd.DataFrame
+    candidates: pd.DataFrame
+
+
+def decisions(model: Model, dataset: Dataset, rows: Rows) -> pd.DataFrame:
+    """The model's decisions on these rows, by the very code that serves it."""
+    return model.decide(dataset.frame.iloc[rows]).assign(row=rows).set_axis(pd.Index(rows))
+
+
+def answer(fitted: Fitted, dataset: Dataset, rows: Rows) -> Answers:
+    model, frame = fitted.model, dataset.frame.iloc[rows]
+    proba = model.probabilities(frame)
+    cases = decisions(model, dataset, rows).assign(
+        confidence=proba.max(axis=1),
+        novel=~dataset.labels.iloc[rows].isin(model.classes).to_numpy(),
+        by_threshold=fitted.threshold.rejects(proba),
+    )
+    gate = model.gate
+    scores = {kind: gate.candidate(kind).scores(proba, frame) for kind in gate.candidates_}
+    return Answers(cases, pd.DataFrame(scores, index=cases.index))
+
+
+def pool(turns: Sequence[Answers]) -> Answers:
+    """The answers of all outer folds, for the kinds of gate that were tried in every one."""
+    return Answers(
+        pd.concat([turn.cases for turn in turns]).sort_index(),
+        pd.concat([turn.candidates for turn in turns], join="inner").sort_index(),
+    )

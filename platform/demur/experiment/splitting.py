@@ -1,0 +1,116 @@
+"""The split that a spec asks for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from demur.dataset import Dataset
+from demur.errors import InputError
+from demur.experiment.columns import row_codes, row_moments, row_weights
+from demur.experiment.resolve import resolve
+from demur.method.splits import Role, Rows, Split, cut, deal, draw
+from demur.specs.experiment import ExperimentSpec
+
+
+def make_split(
+    dataset: Dataset, spec: ExperimentSpec, *, sealed: NDArray[np.bool_] | None = None
+) -> Split:
+    """Give each row its role and fold. `sealed` marks the held-out rows, if the caller picks them.
+
+    Once the held-out rows are known, nothing else in the split depends on their labels.
+    """
+    spec = resolve(dataset, spec)
+    divider = _Divider.of(dataset, spec)
+    weights = row_weights(dataset, spec)
+    rows = np.arange(len(dataset)) if weights is None else np.flatnonzero(weights)
+    withheld = dataset.labels.isin(spec.withhold).to_numpy()
+    roles = np.full(len(dataset), Role.UNUSED, dtype=np.int8)
+    folds = np.full(len(dataset), -1, dtype=np.int8)
+
+    if spec.protocol == "nested":
+        if sealed is not None:
+            raise InputError("The nested protocol scores every row, so none can be sealed.")
+        roles[rows] = np.where(withheld[rows], Role.HELD_OUT, Role.TRAINING)
+        folds[rows] = divider.folds(rows, spec.folds)
+    else:
+        count = max(1, round(spec.held_out_share * len(rows)))
+        held = divider.take(rows, count) if sealed is None else sealed[rows]
+        roles[rows[held]] = Role.HELD_OUT
+        rows = rows[~held & ~withheld[rows]]
+        if spec.protocol == "paper":
+            test = divider.take(rows, count)
+            roles[rows[test]] = Role.TEST
+            rows = rows[~test]
+        roles[rows] = Role.TRAINING
+        folds[rows] = divider.folds(rows, spec.folds)
+
+    split = Split(roles, folds)
+    for turn in turns(split, spec):
+        _check_sides(dataset, turn, spec)
+    return split
+
+
+def turns(split: Split, spec: ExperimentSpec) -> list[Split]:
+    """The splits whose sealed rows are scored: one for each outer fold, or the split itself."""
+    if spec.protocol == "nested":
+        return [split.turn(fold) for fold in range(spec.folds)]
+    return [split]
+
+
+@dataclass(frozen=True)
+class _Divider:
+    """Divides rows at random within each class, or else along the ranks of whole units."""
+
+    labels: pd.Series
+    ranks: NDArray[np.intp] | None
+    unit: str
+    rng: np.random.Generator
+
+    @classmethod
+    def of(cls, dataset: Dataset, spec: ExperimentSpec) -> "_Divider":
+        rng = np.random.default_rng(spec.seed)
+        if spec.split == "group":
+            groups = row_codes(dataset, spec.group_column)
+            return cls(dataset.labels, rng.permutation(groups.max() + 1)[groups], "groups", rng)
+        if spec.split == "time":
+            return cls(dataset.labels, row_moments(dataset, spec), "distinct times", rng)
+        return cls(dataset.labels, None, "rows", rng)
+
+    def take(self, rows: Rows, count: int) -> NDArray[np.bool_]:
+        """About `count` of these rows; in time, the latest."""
+        self._require(rows, 2)
+        if self.ranks is None:
+            return draw(self._strata(rows), min(count, len(rows) - 1), self.rng)
+        share = count / len(rows)
+        return np.equal(cut(self.ranks[rows], np.array([1 - share, share])), 1)
+
+    def folds(self, rows: Rows, count: int) -> NDArray[np.int8]:
+        """A fold for each of these rows; in time, each fold is one unbroken stretch."""
+        self._require(rows, count)
+        if self.ranks is None:
+            return deal(self._strata(rows), count, self.rng)
+        return cut(self.ranks[rows], np.full(count, 1 / count))
+
+    def _strata(self, rows: Rows) -> NDArray[np.intp]:
+        return pd.factorize(self.labels.iloc[rows], sort=True)[0]
+
+    def _require(self, rows: Rows, parts: int) -> None:
+        units = len(rows) if self.ranks is None else len(np.unique(self.ranks[rows]))
+        if units < parts:
+            raise InputError(
+                f"Too few {self.unit} are left to divide: {units}, where {parts} are needed. "
+                "Add data, hold out less, or use fewer folds."
+            )
+
+
+def _check_sides(dataset: Dataset, split: Split, spec: ExperimentSpec) -> None:
+    if not split.rows(Role.HELD_OUT).size:
+        raise InputError("No row is held out, so nothing could be scored.")
+    classes = dataset.labels.iloc[split.rows(Role.TRAINING)].unique()
+    if len(classes) < 2 and spec.classifier != "probabilities":
+        raise InputError(
+            f"All the training rows are of the class {classes[0]!r}, and a classifier needs two "
+            "classes. Withhold fewer classes, or split another way."
+        )

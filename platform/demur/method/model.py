@@ -1,0 +1,143 @@
+"""A classifier and its gate, kept together, since a gate is valid for its own classifier only."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from demur.dataset import Column
+from demur.errors import InputError
+from demur.method.arrays import Flags, Floats
+from demur.method.classifiers.base import Classifier
+from demur.method.classifiers.load import classifier_from_state
+from demur.method.features import Case, Features
+from demur.method.gate import Gate
+from demur.method.probabilities import read_probabilities
+from demur.method.second_level import upheld
+from demur.method.state import State
+from demur.method.utilities import Utilities
+from demur.method.voting import Ballot, Voting
+
+_MOST_DRIVERS = 3
+
+
+class Decision(NamedTuple):
+    """One case's line of `Model.decide`, and its ballot if the model votes."""
+
+    predicted: str
+    rejected: bool
+    answer: str | None
+    score: float
+    ballot: Ballot
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """All that it takes to answer a case.
+
+    Without a `classifier`, the probability columns among the `inputs` stand in for one. Under the
+    nested protocol, `fold_models` are the models that were scored, one for each outer fold; they
+    are kept so that the run can be replayed, and answer nothing else.
+    """
+
+    classifier: Classifier | None
+    gate: Gate
+    utilities: Utilities
+    classes: tuple[str, ...]
+    inputs: tuple[Column, ...]
+    second_level: Gate | None = None
+    voting: Voting | None = None
+    fold_models: tuple["Model", ...] = ()
+
+    def probabilities(self, frame: pd.DataFrame) -> Floats:
+        """Each row's probabilities, in the order of `classes`. Columns are matched by name."""
+        if lacking := [column.name for column in self.inputs if column.name not in frame]:
+            raise InputError(f"The model needs the columns {', '.join(map(repr, lacking))}.")
+        if self.classifier is None:
+            return read_probabilities(self._upstream.encode(frame))[0]
+        return self.classifier.predict_proba(frame)
+
+    def decide(self, frame: pd.DataFrame, *, explain: bool = False) -> pd.DataFrame:
+        """`predicted`, `rejected`, `answer` (missing where rejected) and `score` for each row.
+
+        A higher score is more reason to reject. A model that votes adds each row's `ballot`, for
+        `Voting.answers`. `explain` adds `drivers`: what pushed a rejected row toward rejection,
+        as names and amounts, strongest first, where the kind of gate can tell.
+        """
+        proba = self.probabilities(frame)
+        scores = self.gate.scores(proba, frame)
+        rejected = upheld(self.second_level, scores)
+        predicted = pd.Series(self.classes, dtype="str").array.take(proba.argmax(axis=1))
+        decisions = pd.DataFrame({"predicted": predicted, "rejected": rejected}, index=frame.index)
+        decisions["answer"] = decisions["predicted"].mask(rejected)
+        decisions["score"] = scores
+        if self.voting is not None:
+            ballots = self._ballots(proba, rejected, self.voting.top)
+            decisions["ballot"] = pd.Series(ballots, index=frame.index, dtype=object)
+        if explain:
+            drivers = self._drivers(proba, frame, rejected)
+            decisions["drivers"] = pd.Series(drivers, index=frame.index, dtype=object)
+        return decisions
+
+    def decide_one(self, case: Case) -> Decision:
+        """The same decision for one mapping of column names to values, without pandas' costs."""
+        if self.classifier is None:
+            proba = read_probabilities(self._upstream.encode_one(case))[0][0]
+        else:
+            proba = self.classifier.proba_one(case)
+        score = self.gate.score_one(proba, case)
+        verdicts = upheld(self.second_level, np.array([score]))
+        predicted, rejected = self.classes[proba.argmax()], bool(verdicts[0])
+        ballot = self._ballots(proba[None], verdicts, self.voting.top)[0] if self.voting else None
+        return Decision(predicted, rejected, None if rejected else predicted, score, ballot)
+
+    def to_state(self) -> State:
+        """JSON values and arrays. Saved models hold these keys, so they never change."""
+        return {
+            "classifier": None if self.classifier is None else self.classifier.to_state(),
+            "gate": self.gate.to_state(),
+            "utilities": self.utilities.to_dict(),
+            "classes": list(self.classes),
+            "inputs": [[column.name, column.kind, column.class_name] for column in self.inputs],
+            "second_level": None if self.second_level is None else self.second_level.to_state(),
+            "voting": None if self.voting is None else asdict(self.voting),
+            "fold_models": [model.to_state() for model in self.fold_models],
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(
+            classifier=state["classifier"] and classifier_from_state(state["classifier"]),
+            gate=Gate.from_state(state["gate"]),
+            utilities=Utilities.from_dict(state["utilities"]),
+            classes=tuple(state["classes"]),
+            inputs=tuple(Column(name, kind, class_name=of) for name, kind, of in state["inputs"]),
+            second_level=state["second_level"] and Gate.from_state(state["second_level"]),
+            voting=state["voting"] and Voting(**state["voting"]),
+            fold_models=tuple(cls.from_state(model) for model in state["fold_models"]),
+        )
+
+    @cached_property
+    def _upstream(self) -> Features:
+        column_of = {column.class_name: column.name for column in self.inputs}
+        names = tuple(column_of[name] for name in self.classes)
+        return Features(names, (None,) * len(names), named=True)
+
+    def _ballots(self, proba: Floats, rejected: Flags, top: int) -> list[Ballot]:
+        order = np.argsort(-proba, axis=1, kind="stable")[:, :top]
+        ranked = np.array(self.classes, dtype=object)[order].tolist()
+        return [None if out else names for names, out in zip(ranked, rejected, strict=True)]
+
+    def _drivers(
+        self, proba: Floats, frame: pd.DataFrame, rejected: Flags
+    ) -> list[dict[str, float]]:
+        drivers: list[dict[str, float]] = [{} for _ in rejected]
+        if rejected.any():
+            terms = self.gate.drivers(proba[rejected], frame[rejected])
+            names = terms.columns.tolist()
+            for row, pushes in zip(np.flatnonzero(rejected), terms.to_numpy(), strict=True):
+                strongest = np.argsort(-pushes, kind="stable")[:_MOST_DRIVERS]
+                drivers[row] = {names[t]: float(pushes[t]) for t in strongest if pushes[t] > 0}
+        return drivers
