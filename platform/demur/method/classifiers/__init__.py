@@ -1,0 +1,1 @@
+"""Demur's own classifiers, and the plain-array models that they share with the learned gates."""

@@ -1,0 +1,141 @@
+"""Tables of numbers and categories, turned into the float matrices that models read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils import check_array
+
+from demur.errors import InputError
+from demur.method.arrays import Floats
+from demur.method.state import Stored
+
+Table = pd.DataFrame | ArrayLike
+Case = Mapping[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Features(Stored):
+    """The columns that a model reads, and the categories of those that are not numeric.
+
+    Encoding keeps a number, turns a category into its position, and gives NaN for a missing cell
+    or an unseen category. Columns are matched by name if `named`, and otherwise by position.
+    """
+
+    tag = "features"
+
+    names: tuple[str, ...]
+    categories: tuple[tuple[str, ...] | None, ...]
+    named: bool
+
+    @classmethod
+    def of(cls, X: Table) -> Self:
+        """The columns of a training table. Numbers and booleans are numeric; the rest are text."""
+        frame = _as_frame(X)
+        names = tuple(str(name) for name in frame.columns)
+        if 0 in frame.shape:
+            raise InputError(f"X has {len(frame)} rows and {len(names)} columns; it needs both.")
+        if len(set(names)) < len(names):
+            repeated = next(name for name in names if names.count(name) > 1)
+            raise InputError(f"Two columns of X are named {repeated!r}.")
+        categories = tuple(_categories(column) for _, column in frame.items())
+        return cls(names, categories, named=isinstance(X, pd.DataFrame))
+
+    def encode(self, X: Table) -> Floats:
+        """One row of floats for each row of `X`. Columns that the model does not read are left."""
+        if isinstance(X, np.ndarray) and self._is_encoded(X):
+            return np.ascontiguousarray(X, dtype=np.float64)
+        frame = self._select(_as_frame(X), by_name=self.named and isinstance(X, pd.DataFrame))
+        if self._numeric and len(frame) == 1 and self._is_encoded(row := frame.to_numpy()):
+            return np.array(row, dtype=np.float64, order="C")
+        values = np.empty(frame.shape)
+        for index, (_, column) in enumerate(frame.items()):
+            values[:, index] = self._encode_column(index, column)
+        return values
+
+    def encode_one(self, case: Case) -> Floats:
+        """The same matrix, of one row, from a mapping of column names to values."""
+        row = []
+        for name, positions in zip(self.names, self._positions, strict=True):
+            try:
+                value = case[name]
+                if positions is None:
+                    row.append(np.nan if value is None or value is pd.NA else float(value))
+                else:
+                    row.append(np.nan if pd.isna(value) else positions.get(str(value), np.nan))
+            except KeyError:
+                raise InputError(f"The case lacks the column {name!r}.") from None
+            except (TypeError, ValueError):
+                raise InputError(f"The column {name!r} holds {value!r}, not a number.") from None
+        return np.array([row], dtype=np.float64)
+
+    @cached_property
+    def _positions(self) -> list[dict[str, int] | None]:
+        return [
+            None if values is None else {value: index for index, value in enumerate(values)}
+            for values in self.categories
+        ]
+
+    @cached_property
+    def _numeric(self) -> bool:
+        return all(values is None for values in self.categories)
+
+    def _is_encoded(self, values: np.ndarray) -> bool:
+        fits = values.shape[1:] == (len(self.names),) and values.dtype.kind in "fiub"
+        return fits and self._numeric
+
+    def _select(self, frame: pd.DataFrame, *, by_name: bool) -> pd.DataFrame:
+        if not by_name:
+            if frame.shape[1] != len(self.names):
+                raise InputError(
+                    f"X has {frame.shape[1]} features, but Demur is expecting "
+                    f"{len(self.names)} features as input."
+                )
+            return frame
+        given = tuple(map(str, frame.columns.tolist()))
+        if given == self.names:
+            return frame
+        position = {name: index for index, name in enumerate(given)}
+        if lacking := [name for name in self.names if name not in position]:
+            raise InputError(f"X lacks the columns {', '.join(map(repr, lacking))}.")
+        return frame.iloc[:, [position[name] for name in self.names]]
+
+    def _encode_column(self, index: int, column: pd.Series) -> Floats:
+        positions = self._positions[index]
+        if positions is not None:
+            codes, seen = pd.factorize(column)
+            known = [positions.get(str(value), np.nan) for value in seen]
+            return np.array([*known, np.nan], dtype=np.float64)[codes]
+        try:
+            return column.to_numpy(dtype=np.float64, na_value=np.nan)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The column {self.names[index]!r} needs numbers: {error}.") from None
+
+
+def row_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
+    """One finite, non-negative weight for each row; 1 when none are given."""
+    if sample_weight is None:
+        return np.ones(rows)
+    weights = np.array(sample_weight, dtype=np.float64)
+    if weights.shape != (rows,):
+        raise InputError(f"sample_weight has the shape {weights.shape}, but there are {rows} rows.")
+    if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
+        raise InputError("Sample weights must be finite, not negative, and not all zero.")
+    return weights
+
+
+def _as_frame(X: Table) -> pd.DataFrame:
+    if isinstance(X, pd.DataFrame):
+        return X
+    values = check_array(X, dtype=None, ensure_all_finite=False)
+    return pd.DataFrame(values, columns=[f"x{index}" for index in range(values.shape[1])])
+
+
+def _categories(column: pd.Series) -> tuple[str, ...] | None:
+    if pd.api.types.is_numeric_dtype(column.infer_objects()):
+        return None
+    return tuple(sorted({str(value) for value in column.dropna().tolist()}))

@@ -1,0 +1,55 @@
+"""Cross-validation folds, as one fold number for each row."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import BaseCrossValidator
+
+from demur.errors import InputError
+from demur.method.arrays import Flags, Integers
+
+CrossValidation = int | BaseCrossValidator | Iterable[Any] | None
+
+DEFAULT_FOLDS = 5
+
+
+def fold_numbers(cv: CrossValidation, strata: Integers, random_state: int | None) -> Integers:
+    """Read `cv`: a count of stratified folds, a fold for each row, a splitter, or its splits."""
+    if len(strata) < 2:
+        raise InputError("Cross-validation needs at least 2 rows, but there is 1 sample or none.")
+    if cv is None or isinstance(cv, int | np.integer):
+        folds = _stratified(strata, DEFAULT_FOLDS if cv is None else int(cv), random_state)
+    else:
+        given = cv.split(strata, strata) if hasattr(cv, "split") else cv
+        folds = _given(given if isinstance(given, np.ndarray) else list(given), len(strata))
+    if folds.max() < 1:
+        raise InputError("cv must make at least 2 folds.")
+    return folds
+
+
+def each_fold(folds: Integers) -> Iterator[Flags]:
+    """For each fold, which rows are in it."""
+    for fold in np.flatnonzero(np.bincount(folds)):
+        yield folds == fold
+
+
+def _stratified(strata: Integers, count: int, random_state: int | None) -> Integers:
+    """Deal each stratum's rows out in turn, so that a rare one is spread as far as it goes."""
+    shuffled = np.random.default_rng(random_state).permutation(len(strata))
+    folds = np.empty(len(strata), dtype=np.int64)
+    dealt = shuffled[np.argsort(strata[shuffled], kind="stable")]
+    folds[dealt] = np.arange(len(strata)) % max(count, 1)
+    return folds
+
+
+def _given(given: np.ndarray | list[Any], rows: int) -> Integers:
+    if len(given) and isinstance(given[0], tuple | list):
+        tests = [np.asarray(test) for _, test in given]
+        tested = np.concatenate(tests)
+        if not np.array_equal(np.sort(tested), np.arange(rows)):
+            raise InputError("cv must put each row in exactly one test fold.")
+        given = np.repeat(np.arange(len(tests)), list(map(len, tests)))[np.argsort(tested)]
+    if np.shape(given) != (rows,):
+        raise InputError(f"cv gives {len(given)} fold numbers, but there are {rows} rows.")
+    return np.unique(given, return_inverse=True)[1]

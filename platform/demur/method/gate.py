@@ -1,0 +1,245 @@
+"""The gate: it accepts or rejects each answer of a classifier known by its probabilities."""
+
+from copy import copy
+from typing import Any, Self, get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from demur.errors import InputError
+from demur.method.arrays import Flags, Floats
+from demur.method.features import Case, Features, Table, row_weights
+from demur.method.folds import CrossValidation, fold_numbers
+from demur.method.gates.auto import choose, fit_candidates
+from demur.method.gates.bayes import BayesSearch
+from demur.method.gates.kinds import GateKind
+from demur.method.gates.labels import match_labels
+from demur.method.gates.rule import Cases, Rule
+from demur.method.histograms import check_bins
+from demur.method.probabilities import class_columns, read_probabilities
+from demur.method.search.plan import Strategy, resolve
+from demur.method.state import State, from_state, to_state
+from demur.method.utilities import DEFAULT_UTILITIES, Utilities
+
+_STORED = ("kind_", "classes_", "columns_", "features_", "rule_", "selection_score_", "notes_")
+
+
+class Gate(BaseEstimator):  # type: ignore[misc]
+    """Learns which of a classifier's answers are worth rejecting under `utilities`.
+
+    `kind` is "none", "threshold", "class-threshold", "bayes", "logistic", "boosted", or "auto",
+    which chooses by cross-validation. `bins` and `search` serve the "bayes" gate, and `bins=None`
+    lets cross-validation choose. With `paper`, that gate is fitted, searched and scored on the
+    same rows, as published, and "auto" means "bayes".
+
+    After fitting, `kind_` is the kind in use, `description_` says what it does, and `notes_` what
+    was unusual. `candidates_` holds every kind that was tried, `searches_` the searches of
+    metafeatures, and `cv_scores_` each training row's out-of-fold score. `selection_score_` is
+    their net gain. It was used to choose, so measure performance on other rows.
+    """
+
+    rule_: Rule
+
+    def __init__(
+        self,
+        utilities: Utilities = DEFAULT_UTILITIES,
+        kind: GateKind = "auto",
+        bins: int | None = None,
+        random_state: int | None = 0,
+        *,
+        search: Strategy = "auto",
+        paper: bool = False,
+    ) -> None:
+        self.utilities = utilities
+        self.kind = kind
+        self.bins = bins
+        self.random_state = random_state
+        self.search = search
+        self.paper = paper
+
+    def fit(
+        self,
+        proba: Table,
+        y: ArrayLike,
+        X: Table | None = None,
+        *,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        cv: CrossValidation = None,
+    ) -> Self:
+        """Fit to probabilities for rows that the classifier did not train on, and their labels.
+
+        `y` holds column numbers, the names of a DataFrame's columns, or labels among `classes`.
+        Any other label is a novel class, and always wrong. `X` is the classifier's inputs, which
+        the learned kinds can use. `cv` is a number of folds, each row's fold, or splits.
+        """
+        self._check_parameters()
+        columns = _column_names(proba)
+        values, renormalised = read_probabilities(proba)
+        names, novel, truth = match_labels(y, values.shape, classes, columns)
+        if columns and (order := class_columns(columns, names)):
+            values, columns = values.take(order, axis=1), [columns[index] for index in order]
+        features = Features.of(X) if X is not None and self.kind in _MAY_READ_INPUTS else None
+        weights = row_weights(sample_weight, len(values))
+        cases = Cases(
+            proba=values,
+            truth=truth,
+            gain_table=self.utilities.gains(names + novel),
+            weights=weights / weights.mean(),
+            folds=fold_numbers(cv, values.argmax(axis=1) != truth, self.random_state),
+            inputs=_inputs(features, X, len(values)),
+            features=features,
+        )
+        seed = int(np.random.default_rng(self.random_state).integers(2**31))
+        bayes = BayesSearch(self.bins, self.search, self.paper, seed)
+        self.candidates_ = fit_candidates(self.kind, cases, bayes)
+        self.classes_, self.columns_ = tuple(names), tuple(columns or ())
+        self.features_ = features
+        self.searches_ = [record for each in self.candidates_.values() for record in each.searches]
+        self._adopt(choose(self.candidates_, cases))
+        notes = _notes(cases, self.utilities, names, novel, renormalised)
+        self.notes_ = (*notes, *self.candidates_[self.kind_].notes)
+        return self
+
+    def rejects(self, proba: Table, X: Table | None = None) -> Flags:
+        """Whether each row's answer is rejected."""
+        return self.scores(proba, X) > 0
+
+    def scores(self, proba: Table, X: Table | None = None) -> Floats:
+        """How much reason there is to reject each row's answer. Above 0, it is rejected."""
+        values, inputs = self._read(proba, X)
+        return self.rule_.scores(values, inputs)
+
+    def drivers(self, proba: Table, X: Table | None = None) -> pd.DataFrame:
+        """Each term's push toward rejecting each row, in the units of `scores`."""
+        values, inputs = self._read(proba, X)
+        index = proba.index if isinstance(proba, pd.DataFrame) else range(len(values))
+        return pd.DataFrame(self.rule_.drivers(values, inputs), index=index)
+
+    def score_one(self, proba: ArrayLike, case: Case | None = None) -> float:
+        """The score of one row of probabilities, with its inputs as a mapping of names."""
+        values, features = self._probabilities(np.asarray(proba)[None]), self._needed_features
+        inputs = features.encode_one(case or {}) if features else None
+        return float(self.rule_.scores(values, inputs)[0])
+
+    def candidate(self, kind: str) -> Self:
+        """This gate as it would be had it chosen another of its `candidates_`."""
+        other = copy(self)
+        other._adopt(kind)
+        return other
+
+    @property
+    def description_(self) -> dict[str, Any]:
+        return {"kind": self.kind_} | self.rule_.describe(self.classes_)
+
+    @property
+    def input_names_(self) -> tuple[str, ...]:
+        """The columns of `X` that the fitted gate needs; none if it reads probabilities alone."""
+        return self._needed_features.names if self._needed_features else ()
+
+    def to_state(self) -> State:
+        """The chosen rule as JSON values and arrays, without the other candidates."""
+        parameters = {name: to_state(value) for name, value in self.get_params().items()}
+        fitted = {name: to_state(getattr(self, name)) for name in _STORED}
+        return {"parameters": parameters | {"utilities": self.utilities.to_dict()}} | fitted
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """The inverse of `to_state`."""
+        parameters = state["parameters"]
+        gate = cls(**parameters | {"utilities": Utilities.from_dict(parameters["utilities"])})
+        for name in _STORED:
+            setattr(gate, name, from_state(state[name]))
+        return gate
+
+    @property
+    def _needed_features(self) -> Features | None:
+        return self.features_ if self.rule_.reads_inputs else None
+
+    def _check_parameters(self) -> None:
+        if not isinstance(self.utilities, Utilities):
+            raise InputError(f"utilities is {self.utilities!r}; it must be a demur.Utilities.")
+        if self.kind not in (kinds := get_args(GateKind)):
+            raise InputError(f"There is no gate {self.kind!r}. Choose from {', '.join(kinds)}.")
+        if self.bins is not None:
+            check_bins(self.bins)
+        resolve(self.search, n_features=1)
+
+    def _adopt(self, kind: str) -> None:
+        chosen = self.candidates_[kind]
+        self.kind_, self.rule_ = kind, chosen.rule
+        self.selection_score_, self.cv_scores_ = chosen.score, chosen.cv_scores
+
+    def _read(self, proba: Table, X: Table | None) -> tuple[Floats, Floats | None]:
+        values = self._probabilities(proba)
+        return values, _inputs(self._needed_features, X, len(values))
+
+    def _probabilities(self, proba: Table) -> Floats:
+        if not hasattr(self, "rule_"):
+            raise NotFittedError("This Gate is not fitted yet; call fit first.")
+        if isinstance(proba, pd.DataFrame):
+            proba = self._in_class_order(proba)
+        values = read_probabilities(proba)[0]
+        if values.shape[1] != len(self.classes_):
+            raise InputError(
+                f"The probabilities have {values.shape[1]} columns, but the gate was fitted to "
+                f"{len(self.classes_)}."
+            )
+        return values
+
+    def _in_class_order(self, proba: pd.DataFrame) -> pd.DataFrame:
+        given = _column_names(proba)
+        if given is None:
+            return proba
+        if self.columns_ and set(self.columns_) <= set(given):
+            return proba.iloc[:, [given.index(name) for name in self.columns_]]
+        if order := class_columns(given, self.classes_):
+            return proba.iloc[:, order]
+        if lacking := [name for name in self.columns_ if name not in given]:
+            raise InputError(f"The probabilities lack the columns {', '.join(map(repr, lacking))}.")
+        return proba
+
+
+_MAY_READ_INPUTS = ("auto", "logistic", "boosted")
+
+
+def _column_names(proba: Table) -> list[str] | None:
+    """A DataFrame's column names, unless they are only pandas' default numbering."""
+    if not isinstance(proba, pd.DataFrame):
+        return None
+    default = isinstance(proba.columns, pd.RangeIndex) and proba.columns.start == 0
+    return None if default else [str(name) for name in proba.columns]
+
+
+def _inputs(features: Features | None, X: Table | None, rows: int) -> Floats | None:
+    if features is None:
+        return None
+    if X is None:
+        raise InputError("This gate was fitted with the classifier's inputs, so pass X as well.")
+    inputs = features.encode(X)
+    if len(inputs) != rows:
+        raise InputError(f"X has {len(inputs)} rows, but the probabilities have {rows}.")
+    return inputs
+
+
+def _notes(
+    cases: Cases, utilities: Utilities, classes: list[str], novel: list[str], renormalised: int
+) -> list[str]:
+    counts = np.bincount(cases.truth, minlength=len(classes))
+    empty = [name for name, count in zip(classes, counts, strict=False) if not count]
+    refined = {name for _, *names in utilities.refined for name in names}
+    strangers = sorted(refined - {*classes, *novel})
+    notes = {
+        f"{renormalised:,} rows of probabilities were renormalised to sum to 1.": renormalised,
+        f"Novel classes have no probability column, and are always wrong: {', '.join(novel)}.": (
+            novel
+        ),
+        f"The gate saw no rows of these classes: {', '.join(empty)}.": empty,
+        f"The utilities name classes that are not here: {', '.join(strangers)}.": strangers,
+        "The gate saw no wrong answers.": not cases.wrong.any(),
+        "The gate saw no right answers.": cases.wrong.all(),
+    }
+    return [note for note, holds in notes.items() if holds] + utilities.warnings()

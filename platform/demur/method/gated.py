@@ -1,0 +1,151 @@
+"""Any scikit-learn classifier together with a gate."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from pandas.api.internals import create_dataframe_from_blocks
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
+from sklearn.utils.validation import _num_samples, has_fit_parameter
+
+from demur.errors import InputError
+from demur.method.arrays import Floats, Integers
+from demur.method.classifiers.base import read_labels
+from demur.method.features import Table, row_weights
+from demur.method.folds import CrossValidation, each_fold, fold_numbers
+from demur.method.gate import Gate
+from demur.method.monitor import current_monitor
+
+_COLUMNS = pd.Index(["predicted", "rejected", "answer"])
+_PLACES = [np.array([place]) for place in range(len(_COLUMNS))]
+
+
+class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    """A classifier that has `predict_proba`, and a gate fitted to its out-of-fold answers.
+
+    `cv` is a number of stratified folds, each row's fold, a splitter or its splits. Wrap a
+    classifier that is already fitted in `FrozenEstimator`, and fit on rows that it has not seen.
+    With `use_inputs`, the gate may read `X` as well, if `X` is a table.
+
+    After fitting, `estimator_` and `gate_` are the two fitted parts.
+    """
+
+    def __init__(
+        self,
+        estimator: BaseEstimator,
+        gate: Gate | None = None,
+        *,
+        cv: CrossValidation = None,
+        use_inputs: bool = True,
+    ) -> None:
+        self.estimator = estimator
+        self.gate = gate
+        self.cv = cv
+        self.use_inputs = use_inputs
+
+    def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Cross-fit the classifier, fit the gate to its answers, and refit it to all the rows."""
+        if not hasattr(self.estimator, "predict_proba"):
+            raise InputError(f"{type(self.estimator).__name__} has no predict_proba to gate.")
+        (X,) = indexable(X)
+        names, truth = read_labels(y, _num_samples(X))
+        labels = names[truth]
+        weights = None if sample_weight is None else row_weights(sample_weight, len(truth))
+        gate = Gate() if self.gate is None else clone(self.gate)
+        self.estimator_ = self._fitted(X, labels, weights)
+        self.classes_ = np.asarray(self.estimator_.classes_)
+        folds = fold_numbers(self.cv, truth, gate.random_state)
+        if isinstance(self.estimator, FrozenEstimator):
+            proba = self.estimator_.predict_proba(X)
+        else:
+            proba = self._cross_fitted(X, labels, weights, folds)
+        inputs = X if self.use_inputs and _is_table(X) else None
+        gate.fit(proba, labels, inputs, classes=self.classes_, sample_weight=weights, cv=folds)
+        if rare := [str(name) for name in names[np.bincount(truth) <= folds.max()]]:
+            gate.notes_ += (f"These classes have fewer rows than folds: {', '.join(rare)}.",)
+        self.gate_ = gate
+        self._labels = pd.Series(self.classes_).array
+        self._answers = pd.array(self.classes_)
+        return self
+
+    def predict(self, X: Table) -> np.ndarray:
+        """The classifier's own labels, rejected or not."""
+        return np.asarray(self._classifier.predict(X))
+
+    def predict_proba(self, X: Table) -> Floats:
+        """The classifier's own probabilities."""
+        return np.asarray(self._classifier.predict_proba(X))
+
+    def decide(self, X: Table) -> pd.DataFrame:
+        """The likeliest class, whether it is `rejected`, and the `answer`, missing if it is."""
+        proba = self.predict_proba(X)
+        likeliest, rejected = proba.argmax(axis=1), self.gate_.rejects(proba, X)
+        predicted = self._labels.take(likeliest)
+        answers = self._answers.take(np.where(rejected, -1, likeliest), allow_fill=True)
+        columns = [predicted, rejected, answers]
+        index = X.index if isinstance(X, pd.DataFrame | pd.Series) else pd.RangeIndex(len(proba))
+        # The usual constructor would take longer than all the rest of a small batch.
+        blocks = [(_block(column), place) for column, place in zip(columns, _PLACES, strict=True)]
+        return create_dataframe_from_blocks(blocks, index, _COLUMNS.view())
+
+    @property
+    def n_features_in_(self) -> int:
+        return int(self._classifier.n_features_in_)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        return np.asarray(self._classifier.feature_names_in_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self.estimator).input_tags
+        return tags
+
+    @property
+    def _classifier(self) -> BaseEstimator:
+        if not hasattr(self, "gate_"):
+            raise NotFittedError("This GatedClassifier is not fitted yet; call fit first.")
+        return self.estimator_
+
+    def _fitted(self, X: Table, labels: np.ndarray, weights: Floats | None) -> BaseEstimator:
+        estimator = clone(self.estimator)
+        if weights is None or isinstance(estimator, FrozenEstimator):
+            return estimator.fit(X, labels)
+        prefix, last = "", estimator
+        while isinstance(last, Pipeline):
+            name, last = last.steps[-1]
+            prefix += f"{name}__"
+        if not has_fit_parameter(last, "sample_weight"):
+            raise InputError(f"{type(last).__name__} does not take sample weights.")
+        return estimator.fit(X, labels, **{f"{prefix}sample_weight": weights})
+
+    def _cross_fitted(
+        self, X: Table, labels: np.ndarray, weights: Floats | None, folds: Integers
+    ) -> Floats:
+        """Out-of-fold probabilities. A class that a fit never saw has probability 0 there."""
+        proba = np.zeros((len(labels), len(self.classes_)))
+        for done, in_fold in enumerate(each_fold(folds)):
+            current_monitor().progress("Cross-fitting the classifier", done, folds.max() + 1)
+            train, held = np.flatnonzero(~in_fold), np.flatnonzero(in_fold)
+            seen, answers = np.unique(labels[train]), np.ones((len(held), 1))
+            if len(seen) > 1:
+                part = None if weights is None else weights[train]
+                fitted = self._fitted(_safe_indexing(X, train), labels[train], part)
+                seen, answers = fitted.classes_, fitted.predict_proba(_safe_indexing(X, held))
+            proba[np.ix_(held, pd.Index(self.classes_).get_indexer(seen))] = answers
+        return proba
+
+
+def _is_table(X: Table) -> bool:
+    return isinstance(X, pd.DataFrame) or (not hasattr(X, "tocsr") and np.ndim(X) == 2)
+
+
+def _block(column: Any) -> Any:
+    """A column in the form that pandas holds it: NumPy's as a matrix of one row."""
+    plain = type(column) in (np.ndarray, pd.arrays.NumpyExtensionArray)
+    return np.asarray(column)[None] if plain else column

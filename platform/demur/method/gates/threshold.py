@@ -1,0 +1,111 @@
+"""Gates that look at the highest probability alone: none, Chow's cut, and Fumera's by class."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from demur.method.arrays import Floats
+from demur.method.gates.rule import Cases, Rule
+from demur.method.histograms import between
+
+_ABOVE_ONE = float(np.nextafter(1.0, 2.0))
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class AcceptAll(Rule):
+    """Rejects nothing. Its scores still rank the cases, by their highest probability."""
+
+    tag = "none"
+
+    def scores(self, proba: Floats, inputs: Floats | None) -> Floats:
+        return np.asarray(-proba.max(axis=1))
+
+    def drivers(self, proba: Floats, inputs: Floats | None) -> dict[str, Floats]:
+        return {}
+
+    def describe(self, classes: Sequence[str]) -> dict[str, Any]:
+        return {"summary": "Accepts every answer."}
+
+
+@dataclass(frozen=True, eq=False)
+class Threshold(Rule):
+    """Rejects when the highest probability is below `cut`; a case exactly on it is accepted.
+
+    Every cut above `low` and up to `high` gains the same on the training rows.
+    """
+
+    tag = "threshold"
+
+    cut: float
+    low: float
+    high: float
+
+    def scores(self, proba: Floats, inputs: Floats | None) -> Floats:
+        return np.asarray(self.cut - proba.max(axis=1))
+
+    def drivers(self, proba: Floats, inputs: Floats | None) -> dict[str, Floats]:
+        return {"highest": self.scores(proba, inputs)}
+
+    def describe(self, classes: Sequence[str]) -> dict[str, Any]:
+        summary = f"Rejects an answer whose probability is below {self.cut:.6g}."
+        if not 0 < self.cut <= 1:
+            summary = "Rejects every answer." if self.cut else "Accepts every answer."
+        return {"summary": summary, "cut": self.cut, "tied_range": [self.low, self.high]}
+
+
+@dataclass(frozen=True, eq=False)
+class ClassThresholds(Rule):
+    """One cut for each predicted class, with the ends of its tied range."""
+
+    tag = "class-threshold"
+
+    cuts: Floats
+    lows: Floats
+    highs: Floats
+
+    def scores(self, proba: Floats, inputs: Floats | None) -> Floats:
+        return np.asarray(self.cuts[proba.argmax(axis=1)] - proba.max(axis=1))
+
+    def drivers(self, proba: Floats, inputs: Floats | None) -> dict[str, Floats]:
+        return {"highest": self.scores(proba, inputs)}
+
+    def describe(self, classes: Sequence[str]) -> dict[str, Any]:
+        ranges = np.column_stack([self.lows, self.highs]).tolist()
+        return {
+            "summary": "Rejects an answer whose probability is below the cut of its class.",
+            "cuts": dict(zip(classes, self.cuts.tolist(), strict=True)),
+            "tied_ranges": dict(zip(classes, ranges, strict=True)),
+        }
+
+
+def fit_none(cases: Cases) -> AcceptAll:
+    return AcceptAll()
+
+
+def fit_threshold(cases: Cases) -> Threshold:
+    return _sweep(cases.proba.max(axis=1), cases.gains)
+
+
+def fit_class_thresholds(cases: Cases) -> ClassThresholds:
+    """A class that was never predicted takes the cut that is best for all classes together."""
+    highest, shared = cases.proba.max(axis=1), fit_threshold(cases)
+    groups = (cases.predicted == column for column in range(cases.n_classes))
+    rules = [_sweep(highest[rows], cases.gains[rows]) if rows.any() else shared for rows in groups]
+    return ClassThresholds(*np.array([(rule.cut, rule.low, rule.high) for rule in rules]).T.copy())
+
+
+def _sweep(highest: Floats, gains: Floats) -> Threshold:
+    """Try a cut between every two distinct values. Of tied cuts, the one rejecting fewest wins."""
+    values, position = np.unique(highest, return_inverse=True)
+    totals = np.concatenate([[0], np.cumsum(np.bincount(position, gains))])
+    tied = totals >= totals.max() - _ROUNDING * np.abs(gains).sum()
+    first = int(tied.argmax())
+    past = first + int(np.append(tied[first:], False).argmin())
+    bounds = np.concatenate([[0], values, [1]])
+    low, high = float(bounds[first]), float(bounds[past])
+    if first == 0 or first == len(values):
+        return Threshold(_ABOVE_ONE if first else 0.0, low, high)
+    return Threshold(float(between(bounds[first], bounds[first + 1])), low, high)

@@ -1,0 +1,87 @@
+"""A classifier's class probabilities: checked, renormalised, and matched to classes by name."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numba import njit
+
+from demur.errors import InputError
+from demur.method.arrays import Floats
+from demur.method.features import Table
+
+SUM_TOLERANCE = 0.01
+"""A row whose sum is this close to 1 is renormalised; any other is refused."""
+
+_ROUNDING = 1e-9
+
+
+def read_probabilities(proba: Table) -> tuple[Floats, int]:
+    """The probabilities as a new matrix whose rows sum to 1, and how many rows were off."""
+    try:
+        values = np.array(proba, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The probabilities must be a table of numbers: {error}.") from None
+    if values.ndim != 2 or values.shape[1] < 2:
+        raise InputError(
+            f"The probabilities have the shape {values.shape}. Give one row for each case, and one "
+            "column for each of two or more classes."
+        )
+    refused, renormalised = _renormalise(values)
+    if refused >= 0:
+        raise InputError(f"Row {refused} of the probabilities {_fault(values[refused])}")
+    return values, renormalised
+
+
+def class_names(columns: Sequence[str]) -> list[list[str]]:
+    """The classes that columns may speak for: their names, whole or after a shared prefix."""
+    first = columns[0]
+    ends = [end for end in range(1, len(first)) if not first[end - 1].isalnum()]
+    shared = [end for end in ends if all(name.startswith(first[:end]) for name in columns)]
+    return [[name[end:] for name in columns] for end in (0, *shared)]
+
+
+def class_columns(columns: Sequence[str], classes: Sequence[str]) -> list[int] | None:
+    """Each class's column, if the columns are the classes' names after a prefix such as `p_`."""
+    for names in class_names(columns):
+        if sorted(names) == sorted(classes):
+            return [names.index(name) for name in classes]
+    return None
+
+
+def _fault(row: Floats) -> str:
+    total = row.sum()
+    if not np.isfinite(total):
+        return "holds a missing or infinite value."
+    if row.min() >= 0 and abs(total - 100) <= 100 * SUM_TOLERANCE:
+        return f"sums to {total:.6g}. If these are percentages, pass proba / 100."
+    if row.min() < 0 or row.max() > 1:
+        return (
+            "holds a value outside 0 to 1. If these are logits, pass "
+            "scipy.special.softmax(logits, axis=1)."
+        )
+    return (
+        f"sums to {total:.6g}, not 1. Give every class a column or, if these are scores, pass "
+        "sklearn.preprocessing.normalize(scores, norm='l1')."
+    )
+
+
+@njit(cache=True, nogil=True)
+def _renormalise(values: Floats) -> tuple[int, int]:
+    """Mend rows in place. Returns the first row past mending (or −1) and the number mended.
+
+    A sum that is off by rounding alone is left, so that reading twice equals reading once.
+    """
+    mended = 0
+    for row in range(values.shape[0]):
+        total = 0.0
+        for value in values[row]:
+            if not value >= 0:
+                return row, mended
+            total += value
+        if abs(total - 1) > SUM_TOLERANCE + _ROUNDING:
+            return row, mended
+        divisor = total if abs(total - 1) > _ROUNDING else 1.0
+        mended += divisor != 1
+        for column in range(values.shape[1]):
+            values[row, column] = min(values[row, column] / divisor, 1.0)
+    return -1, mended
