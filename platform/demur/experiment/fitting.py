@@ -11,8 +11,7 @@ from demur.experiment.columns import feature_names, row_weights
 from demur.experiment.resolve import given_costs, given_prior
 from demur.method.arrays import Floats
 from demur.method.classifiers.base import Classifier
-from demur.method.classifiers.boosted import BoostedClassifier
-from demur.method.classifiers.logistic import LogisticClassifier
+from demur.method.classifiers.learned import BoostedClassifier, LogisticClassifier
 from demur.method.classifiers.wrapper import search_classifier
 from demur.method.gate import Gate
 from demur.method.model import Model
@@ -110,7 +109,9 @@ def fit_model(
             cv=None if paper else sample.folds,
         )
 
-    gate = fit(Gate(utilities, spec.gate, spec.gate_bins, spec.seed, spec.gate_search, paper))
+    gate = fit(
+        Gate(utilities, spec.gate, spec.gate_bins, spec.seed, search=spec.gate_search, paper=paper)
+    )
     if "threshold" in gate.candidates_:
         threshold = gate.candidate("threshold")
     else:

@@ -47,14 +47,13 @@ def notes(report: Report, dataset: Dataset, spec: ExperimentSpec, model: Model) 
         found.append(f"Left out of the features, to organise the rows: {listing(structural)}.")
     if spec.withhold:
         found.append(f"Withheld from all fitting: {listing(list(spec.withhold))}.")
-    if rowless := sorted(set(model.classes) - set(dataset.labels.unique())):
-        found.append(f"With a probability column but no rows: {listing(rowless)}.")
     if spec.second_level and model.second_level is None:
         found.append(
             f"No second level was fitted: it needs {FEWEST_REJECTIONS} rejected training rows, "
             "from more than one fold."
         )
-    return [*found, *model.gate.notes_]
+    warned = model.utilities.warnings()
+    return found + [note for note in model.gate.notes_ if note not in warned]
 
 
 def _protocol(report: Report, spec: ExperimentSpec) -> str:

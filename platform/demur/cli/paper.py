@@ -1,0 +1,64 @@
+"""`demur paper`: the paper's three studies, beside what their gates do on unseen rows."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from demur.cli.options import json_option
+from demur.cli.output import console, print_json, print_table
+
+if TYPE_CHECKING:
+    from demur.experiment.paper import Spread, StudyResult
+
+
+@click.command()
+@click.option(
+    "--splits",
+    type=click.IntRange(1, 1000),
+    default=20,
+    show_default=True,
+    help="Random splits of each study.",
+)
+@json_option
+def paper(splits: int, as_json: bool) -> None:
+    """Repeat the paper's glass, yeast and tumour studies. Needs no database."""
+    # Imported here, so that `demur --help` does not wait for scikit-learn.
+    from demur.experiment.paper import STUDIES, run_study
+    from demur.files.samples import load_sample
+
+    studies = []
+    for name in STUDIES:
+        click.echo(f"Running the {name} study", err=True)
+        studies.append(run_study(name, load_sample(name), splits))
+    if as_json:
+        print_json({"splits": splits, "studies": studies})
+        return
+    for study in studies:
+        _print(study)
+    console().print(
+        f"Each cell is the mean (lowest to highest) over the random splits, {splits} in all. "
+        "In-sample is the paper's protocol: the test rows choose the features and fit the gate, "
+        "so those figures are not performance. Held-out is the same model on the sealed rows."
+    )
+
+
+def _print(study: "StudyResult") -> None:
+    console().print(
+        f"{study.name.capitalize()}: {study.training_rows} training rows, {study.test_rows} test "
+        f"rows, {study.held_out_rows} sealed rows",
+        style="bold",
+    )
+    print_table(
+        ["", "Published", "In-sample", "Held-out"],
+        [
+            (row.figure, f"{row.published:.3f}", _cell(row.in_sample), _cell(row.held_out))
+            for row in study.figures
+        ],
+    )
+    console().print()
+
+
+def _cell(spread: "Spread | None") -> str:
+    if spread is None:
+        return "undefined"
+    return f"{spread.mean:.3f} ({spread.low:.2f} to {spread.high:.2f})"
