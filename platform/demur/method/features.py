@@ -45,6 +45,10 @@ class Features(Stored):
         categories = tuple(_categories(column) for _, column in frame.items())
         return cls(names, categories, named=isinstance(X, pd.DataFrame))
 
+    @property
+    def categorical(self) -> list[bool]:
+        return [values is not None for values in self.categories]
+
     def encode(self, X: Table) -> Floats:
         """One row of floats for each row of `X`. Columns that the model does not read are left."""
         if isinstance(X, np.ndarray) and self._is_encoded(X):
@@ -82,7 +86,7 @@ class Features(Stored):
 
     @cached_property
     def _numeric(self) -> bool:
-        return all(values is None for values in self.categories)
+        return not any(self.categorical)
 
     def _is_encoded(self, values: np.ndarray) -> bool:
         fits = values.shape[1:] == (len(self.names),) and values.dtype.kind in "fiub"

@@ -24,6 +24,8 @@ from demur.method.search.plan import Strategy, resolve
 from demur.method.state import State, from_state, to_state
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
 
+_MAY_READ_INPUTS = ("auto", "logistic", "boosted")
+_MOST_FOLDS = 10
 _STORED = ("kind_", "classes_", "columns_", "features_", "rule_", "selection_score_", "notes_")
 
 
@@ -74,7 +76,8 @@ class Gate(BaseEstimator):  # type: ignore[misc]
 
         `y` holds column numbers, the names of a DataFrame's columns, or labels among `classes`.
         Any other label is a novel class, and always wrong. `X` is the classifier's inputs, which
-        the learned kinds can use. `cv` is a number of folds, each row's fold, or splits.
+        the learned kinds can use. `cv` is a number of folds, each row's fold, or splits; more
+        than ten folds are merged into ten.
         """
         self._check_parameters()
         columns = _column_names(proba)
@@ -83,17 +86,17 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         if columns and (order := class_columns(columns, names)):
             values, columns = values.take(order, axis=1), [columns[index] for index in order]
         features = Features.of(X) if X is not None and self.kind in _MAY_READ_INPUTS else None
-        weights = row_weights(sample_weight, len(values))
+        weights, wrong = row_weights(sample_weight, len(values)), values.argmax(axis=1) != truth
         cases = Cases(
             proba=values,
             truth=truth,
             gain_table=self.utilities.gains(names + novel),
             weights=weights / weights.mean(),
-            folds=fold_numbers(cv, values.argmax(axis=1) != truth, self.random_state),
+            folds=fold_numbers(cv, wrong.astype(np.int64), self.random_state) % _MOST_FOLDS,
             inputs=_inputs(features, X, len(values)),
             features=features,
         )
-        seed = int(np.random.default_rng(self.random_state).integers(2**31))
+        seed = int(np.random.default_rng(self.random_state).integers(2**30))
         bayes = BayesSearch(self.bins, self.search, self.paper, seed)
         self.candidates_ = fit_candidates(self.kind, cases, bayes)
         self.classes_, self.columns_ = tuple(names), tuple(columns or ())
@@ -201,9 +204,6 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         if lacking := [name for name in self.columns_ if name not in given]:
             raise InputError(f"The probabilities lack the columns {', '.join(map(repr, lacking))}.")
         return proba
-
-
-_MAY_READ_INPUTS = ("auto", "logistic", "boosted")
 
 
 def _column_names(proba: Table) -> list[str] | None:

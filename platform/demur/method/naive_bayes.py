@@ -86,8 +86,7 @@ class HistogramNB(Classifier):
             ]
         )
         counts = bins.counts(bins.cells(values), truth, weights, len(classes))
-        categorical = [categories is not None for categories in features.categories]
-        logs = bins.log_likelihoods(counts, self.smoothing, categorical)
+        logs = bins.log_likelihoods(counts, self.smoothing, features.categorical)
         totals = np.bincount(truth, weights, minlength=len(classes))
         logs[:, totals == 0] = -np.inf
         with np.errstate(divide="ignore"):

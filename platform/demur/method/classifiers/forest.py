@@ -66,6 +66,12 @@ class Forest(Stored):
         return replace(forest, numbers=numbers)
 
     @classmethod
+    def constant(cls, margin: float) -> Self:
+        """A forest of no trees."""
+        none = np.empty(0, dtype=np.int64)
+        return cls(np.array([margin]), none, none, np.empty(0), none.reshape(0, 2), none > 0)
+
+    @classmethod
     def mean(cls, forests: Sequence[Self]) -> Self:
         """One forest whose margins are the mean of theirs."""
         starts = np.cumsum([0, *(len(forest.columns) for forest in forests[:-1])])

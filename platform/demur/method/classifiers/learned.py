@@ -57,7 +57,7 @@ class LogisticClassifier(Classifier):
     ) -> Predictor:
         if len(present := np.unique(truth)) == 1:
             return MarginPredictor(None, present, len(classes))
-        standardiser = Standardiser.fit(values, features)
+        standardiser = Standardiser.fit(values, features.categorical)
         with reproducibly():
             model = LogisticRegression(max_iter=200)
             model.fit(standardiser.transform(values), truth, sample_weight=weights)

@@ -8,7 +8,6 @@ import numpy as np
 from numba import njit
 
 from demur.method.arrays import Floats, Integers
-from demur.method.features import Features
 from demur.method.state import Stored
 
 _MOST_CATEGORIES = 64
@@ -58,12 +57,12 @@ class Standardiser(Stored):
     scales: Floats
 
     @classmethod
-    def fit(cls, values: Floats, features: Features | None = None) -> Self:
-        """Without `features`, every column is numeric. Only the commonest categories are kept."""
+    def fit(cls, values: Floats, categorical: Sequence[bool]) -> Self:
+        """Only the commonest categories of a column are kept."""
         columns = []
         for source, column in enumerate(values.T):
             known = column[np.isfinite(column)]
-            if features is not None and features.categories[source] is not None:
+            if categorical[source]:
                 counts = np.bincount(known.astype(np.int64))
                 common = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
                 columns += [(source, category, 0.0, 1.0) for category in common]

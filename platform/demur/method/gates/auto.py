@@ -1,22 +1,58 @@
 """Fitting each kind of gate, and choosing among them."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from demur.method.gates.bayes import BayesSearch
 from demur.method.gates.kinds import GateKind
-from demur.method.gates.rule import Candidate, Cases, cross_validated
+from demur.method.gates.learned import MOST_ROWS, fit_learned
+from demur.method.gates.rule import Candidate, Cases, Rule, cross_validated, out_of_fold_scores
 from demur.method.gates.threshold import fit_class_thresholds, fit_none, fit_threshold
 
 _SIMPLE = {"none": fit_none, "threshold": fit_threshold, "class-threshold": fit_class_thresholds}
+_LEARNED = ("logistic", "boosted")
+_CLEARLY = 1.0
+"""How many standard errors of the paired difference make one gate clearly better."""
 
 
 def fit_candidates(kind: GateKind, cases: Cases, bayes: BayesSearch) -> dict[str, Candidate]:
+    """The candidate of one kind or, for "auto", one of every kind, simplest first."""
     if kind in _SIMPLE:
         return {kind: cross_validated(_SIMPLE[kind], cases)}
+    if kind in _LEARNED:
+        return fit_learned([kind], cases, bayes.random_state)
     if kind == "bayes" or bayes.paper:
         return {"bayes": bayes.fit(cases)}
-    return {name: cross_validated(fit, cases) for name, fit in _SIMPLE.items()} | {
-        "bayes": bayes.fit(cases)
-    }
+    candidates = {name: cross_validated(fit, cases) for name, fit in _SIMPLE.items()}
+    candidates["bayes"] = _searched_in_each_fold(bayes, cases)
+    return candidates | fit_learned(_LEARNED, cases, bayes.random_state)
 
 
 def choose(candidates: dict[str, Candidate], cases: Cases) -> str:
-    return max(candidates, key=lambda name: candidates[name].score)
+    """The best kind that clearly beats the threshold; failing that, the threshold or none."""
+    if len(candidates) == 1:
+        return next(iter(candidates))
+    plain = "threshold" if candidates["threshold"].score > 0 else "none"
+    better = [
+        kind for kind in candidates if _clearly_better(candidates[kind], candidates[plain], cases)
+    ]
+    return max(better, key=lambda kind: candidates[kind].score, default=plain)
+
+
+def _clearly_better(challenger: Candidate, holder: Candidate, cases: Cases) -> bool:
+    differences = cases.gains * ((challenger.cv_scores > 0).astype(int) - (holder.cv_scores > 0))
+    return bool(differences.mean() > _CLEARLY * differences.std() / np.sqrt(len(cases)))
+
+
+def _searched_in_each_fold(bayes: BayesSearch, cases: Cases) -> Candidate:
+    """The best of many subsets' scores flatters, so each fold judges a search that never saw it."""
+
+    def fit(others: Cases) -> Rule:
+        others = others.at_most(MOST_ROWS)
+        if np.ptp(others.folds) == 0:
+            others = replace(others, folds=np.arange(len(others)) * 2 // len(others))
+        return bayes.fit(others).rule
+
+    scores = out_of_fold_scores(fit, cases)
+    return replace(bayes.fit(cases), cv_scores=scores, score=cases.net_gain(scores))

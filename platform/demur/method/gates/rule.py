@@ -119,10 +119,10 @@ class Candidate:
 
 
 def out_of_fold_scores(fit: Callable[[Cases], Rule], cases: Cases) -> Floats:
-    """Score each fold by a rule that was fitted to the other folds."""
-    scores = np.empty(len(cases))
+    """Score each fold by a rule that was fitted to the other folds' probabilities."""
+    scores, cases = np.empty(len(cases)), replace(cases, inputs=None, features=None)
     for held in each_fold(cases.folds):
-        scores[held] = fit(cases.take(~held)).scores(cases.proba[held], cases.inputs_of(held))
+        scores[held] = fit(cases.take(~held)).scores(cases.proba[held], None)
     return scores
 
 
