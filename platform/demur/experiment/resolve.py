@@ -20,6 +20,8 @@ from demur.specs.experiment import ExperimentSpec
 _COLUMN_FIELDS = ("group_column", "time_column", "weight_column", "stream_column")
 _METAFEATURES = 16
 _DEFAULTS = {"bins": (8, 16, 32), "binning": "quantile", "smoothing": 0.1, "prior": "empirical"}
+_MANY_ROWS = 2000
+_BINS_FOR_MANY_ROWS = (16, 32, 64)
 _PAPER_DEFAULTS = {
     "bins": (16, 32, 64, 128, 256, 512),
     "binning": "equal-width",
@@ -118,7 +120,11 @@ def _classifier(dataset: Dataset, spec: ExperimentSpec) -> str:
 
 
 def _naive_bayes(dataset: Dataset, spec: ExperimentSpec) -> dict[str, object]:
-    defaults = _PAPER_DEFAULTS if spec.protocol == "paper" else _DEFAULTS
+    defaults = _DEFAULTS
+    if spec.protocol == "paper":
+        defaults = _PAPER_DEFAULTS
+    elif len(dataset) >= _MANY_ROWS:
+        defaults = _DEFAULTS | {"bins": _BINS_FOR_MANY_ROWS}
     decided: dict[str, object] = {
         field: default
         for field, default in defaults.items()

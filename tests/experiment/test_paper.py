@@ -1,0 +1,35 @@
+import json
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from demur.cli.paper import paper
+from demur.experiment.paper import ACCURACY, GAINS, TUMOUR_UTILITIES, simulate_type_4
+
+
+def test_the_tumour_utilities_give_the_papers_figure():
+    gains = TUMOUR_UTILITIES.gains(["B", "M"])
+    assert (gains * [[0, 3], [4, 2]]).sum() / 114 == pytest.approx(0.00175439, rel=1e-5)
+
+
+def test_type_4_is_the_first_of_type_1_averaged_with_the_first_of_each_other():
+    glass = pd.DataFrame({"RI": [10.0, 2, 50, 70, 4], "type": ["2", "1", "1", "2", "7"]})
+    assert simulate_type_4(glass, "type", ["RI"])["RI"].tolist() == [6, 3]
+    assert simulate_type_4(glass.tail(2), "type", ["RI"]).empty
+
+
+def test_the_published_gains_recur_in_sample_and_shrink_on_sealed_rows():
+    studies = json.loads(CliRunner().invoke(paper, ["--splits", "3", "--json"]).stdout)["studies"]
+    assert [study["test_rows"] for study in studies] == [39, 269, 114]
+    for study in studies[:2]:
+        figures = {row["figure"]: row for row in study["figures"]}
+        for row in (figures[ACCURACY], figures[GAINS["bayes"]]):
+            assert row["in_sample"]["mean"] == pytest.approx(row["published"], abs=0.1)
+        gain = figures[GAINS["bayes"]]
+        assert gain["held_out"]["mean"] < gain["in_sample"]["mean"] / 2
+
+
+def test_the_table_marks_the_in_sample_figures():
+    text = CliRunner().invoke(paper, ["--splits", "1"]).stdout
+    assert all(words in text for words in ("Published", "In-sample", "Held-out", "0.318", "type 4"))
