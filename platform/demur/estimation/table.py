@@ -1,0 +1,116 @@
+"""Calibration tables: what a raw estimate means for the true error, in one setting."""
+
+import hashlib
+import json
+import math
+from bisect import bisect_left
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from demur.errors import InputError
+from demur.estimation.arrays import Floats, finite
+from demur.estimation.values import Description, Estimate, RawEstimate
+
+_DECIMALS = 9
+
+
+class Setting(BaseModel):
+    """All that a table is valid for."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    prior: Description
+    n: int
+    sampling: Description
+    rule: Description
+    estimator: Description
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps(self.model_dump(), sort_keys=True).encode()).hexdigest()
+
+
+class Bin(BaseModel):
+    """The trials whose raw estimates were alike: how many, and what their true errors were."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    size: int
+    raw: float
+    mean: float
+    variance: float
+
+
+class CalibrationTable(BaseModel):
+    """Call it with a raw estimate to get the mean true error given that estimate, and its RMS.
+
+    Store it with `model_dump_json()`, and read it with `CalibrationTable.model_validate_json`.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    setting: Setting
+    cuts: tuple[float, ...]
+    bins: tuple[Bin, ...]
+
+    @classmethod
+    def from_trials(cls, setting: Setting, raw: Floats, true: Floats) -> Self:
+        """Bin M trials by raw estimate, at least √M to a bin, and never split equal estimates."""
+        rounded = np.round(raw, _DECIMALS)
+        values, repeats = np.unique(rounded, return_counts=True)
+        starts = np.array(_bin_starts(np.cumsum(repeats).tolist()), dtype=np.int64)
+        cuts = np.round((values[starts - 1] + values[starts]) / 2, _DECIMALS + 1)
+        place = np.searchsorted(cuts, rounded)
+        sizes = np.bincount(place)
+        means = np.bincount(place, true) / sizes
+        variances = np.bincount(place, (true - means[place]) ** 2) / sizes
+        columns = (sizes, np.bincount(place, rounded) / sizes, means, variances)
+        bins = [
+            Bin(size=size, raw=centre, mean=mean, variance=variance)
+            for size, centre, mean, variance in zip(*(c.tolist() for c in columns), strict=True)
+        ]
+        return cls(setting=setting, cuts=tuple(cuts.tolist()), bins=tuple(bins))
+
+    @property
+    def trials(self) -> int:
+        return sum(row.size for row in self.bins)
+
+    def __call__(self, raw: float | RawEstimate) -> Estimate:
+        """A result of `estimate_error` is refused if it was made in another setting."""
+        if isinstance(raw, RawEstimate):
+            fixed = self.setting.sampling["sizes"] is not None
+            sampling = self.setting.sampling | {"sizes": list(raw.sizes) if fixed else None}
+            made = {"n": sum(raw.sizes), "rule": raw.rule, "estimator": raw.estimator}
+            self.require(self.setting.model_copy(update=made | {"sampling": sampling}))
+            raw = raw.estimate
+        value = np.round(finite(raw, "The raw estimate"), _DECIMALS).item()
+        row = self.bins[bisect_left(self.cuts, value)]
+        return Estimate(row.mean, math.sqrt(row.variance))
+
+    def require(self, setting: Setting) -> None:
+        """Refuse to serve any setting but the table's own."""
+        differences = [
+            f"{part} is {json.dumps(own)}, not {json.dumps(getattr(setting, part))}"
+            for part, own in self.setting
+            if own != getattr(setting, part)
+        ]
+        if differences:
+            raise InputError(
+                f"This calibration table does not match: its {'; its '.join(differences)}. "
+                "Build a table for this setting."
+            )
+
+
+def _bin_starts(cumulative: list[int]) -> list[int]:
+    """The distinct values at which a new bin starts, given how many trials are at or below each."""
+    total = cumulative[-1]
+    least = math.isqrt(total - 1) + 1
+    starts, used = [], 0
+    while True:
+        last = bisect_left(cumulative, used + least)
+        used = cumulative[last]
+        if total - used < least:
+            return starts
+        starts.append(last + 1)

@@ -1,0 +1,101 @@
+"""The names of the estimators, and the values that they return."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Literal, Self
+
+from pydantic import JsonValue
+
+from demur.errors import InputError
+
+Description = dict[str, JsonValue]
+"""One part of a calibration's setting, in a form that can be stored and compared."""
+
+EstimatorName = Literal[
+    "resubstitution",
+    "leave-one-out",
+    "cross-validation",
+    "bootstrap-zero",
+    "b632",
+    "b632-plus",
+    "bolstered",
+]
+ESTIMATORS: dict[EstimatorName, str] = {
+    "resubstitution": "Resubstitution",
+    "leave-one-out": "Leave-one-out",
+    "cross-validation": "Cross-validation",
+    "bootstrap-zero": "Bootstrap zero",
+    "b632": ".632 bootstrap",
+    "b632-plus": ".632+ bootstrap",
+    "bolstered": "Bolstered resubstitution",
+}
+
+
+def whole(value: object, name: str, least: int) -> int:
+    """`value` as an integer of at least `least`, or a refusal that names it."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} is {value!r}; it must be a whole number, {least} or more.")
+    return int(value)
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """A classical estimator with its settings. Neither kind of resampling is stratified.
+
+    `folds` and `repeats` belong to cross-validation, and `resamples` to the three bootstraps.
+    """
+
+    name: str
+    folds: int = 5
+    repeats: int = 10
+    resamples: int = 100
+
+    def __post_init__(self) -> None:
+        name = str(self.name).lower().replace("_", "-")
+        if name not in ESTIMATORS:
+            raise InputError(f"No estimator {self.name!r}. Choose from {', '.join(ESTIMATORS)}.")
+        object.__setattr__(self, "name", name)
+        for setting, least in (("folds", 2), ("repeats", 1), ("resamples", 1)):
+            object.__setattr__(self, setting, whole(getattr(self, setting), setting, least))
+
+    @classmethod
+    def of(cls, estimator: str | Self) -> Self:
+        return estimator if isinstance(estimator, cls) else cls(str(estimator))
+
+    def describe(self) -> Description:
+        """The name, with only the settings that this estimator uses."""
+        if self.name == "cross-validation":
+            return {"name": self.name, "folds": self.folds, "repeats": self.repeats}
+        if self.name in ("bootstrap-zero", "b632", "b632-plus"):
+            return {"name": self.name, "resamples": self.resamples}
+        return {"name": self.name}
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The mean of the true value given what was observed, and the RMS of the difference."""
+
+    estimate: float
+    rms: float
+
+    def rms_of(self, other: float) -> float:
+        """The RMS of another estimate that was made from the same observations."""
+        return math.hypot(self.rms, self.estimate - other)
+
+    def negated(self) -> "Estimate":
+        """A loss as a gain."""
+        return Estimate(0.0 - self.estimate, self.rms)
+
+
+@dataclass(frozen=True)
+class RawEstimate:
+    """A classical estimate and how it was made, so that a table for another setting refuses it."""
+
+    estimate: float
+    sizes: tuple[int, ...]
+    rule: Description
+    estimator: Description
+
+    def __float__(self) -> float:
+        return self.estimate

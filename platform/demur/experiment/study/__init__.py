@@ -1,0 +1,1 @@
+"""A small-sample study: every estimate of one rule's error, or one gate's net gain, on few rows."""

@@ -1,0 +1,70 @@
+"""All that a study found, as it is stored and shown."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from demur.estimation.presets import PresetName
+from demur.estimation.values import Description, EstimatorName
+from demur.specs.study import StudySpec
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Figure(_Part):
+    """An estimate, and the root-mean-square of its difference from the truth, under a prior."""
+
+    estimate: float
+    rms: float
+
+
+class CurvePoint(_Part):
+    """One bin of a calibration table, at the mean of its raw estimates."""
+
+    raw: float
+    calibrated: float
+    rms: float
+
+
+class EstimatorResult(_Part):
+    """Both RMS values are given the raw estimate. `reused` says that its table already existed."""
+
+    estimator: EstimatorName
+    title: str
+    raw: Figure
+    calibrated: Figure
+    curve: list[CurvePoint]
+    table: str
+    reused: bool
+
+
+class PriorResult(_Part):
+    """The answer under one preset, what it expected beforehand, and what surprised it."""
+
+    name: PresetName
+    title: str
+    belief: str
+    parameters: Description
+    expected: Figure
+    calibrated: Figure
+    bayesian: Figure
+    surprises: list[str]
+
+
+class StudyReport(_Part):
+    """`spec` has every default filled in. `sensitivity` holds each preset, the chosen one too."""
+
+    spec: StudySpec
+    quantity: Literal["error", "net gain"]
+    summary: str
+    rows: int
+    classes: dict[str, int]
+    bayesian: Figure
+    estimators: list[EstimatorResult]
+    prior: PriorResult
+    assumptions: list[str]
+    sensitivity: list[PriorResult]
+    notes: list[str]
+    warnings: list[str]

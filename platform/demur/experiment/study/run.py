@@ -1,0 +1,163 @@
+"""Working out a study's estimates, with calibration tables that are found or built."""
+
+import math
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from demur.dataset import Dataset
+from demur.estimation.calibration import Design, Simulation
+from demur.estimation.classical import Estimates
+from demur.estimation.discrete import bayesian_discrete
+from demur.estimation.gaussian import belief_of
+from demur.estimation.plausibility import surprises
+from demur.estimation.populations import DiscreteModel, GaussianModel
+from demur.estimation.posterior import error_moments
+from demur.estimation.presets import PRESETS, PresetName
+from demur.estimation.rules import Histogram
+from demur.estimation.table import CalibrationTable, Setting
+from demur.estimation.values import ESTIMATORS, Estimate, Estimator, EstimatorName
+from demur.experiment.study import wording
+from demur.experiment.study.cases import Cases, prepare
+from demur.experiment.study.report import (
+    CurvePoint,
+    EstimatorResult,
+    Figure,
+    PriorResult,
+    StudyReport,
+)
+from demur.specs.study import StudySpec
+
+_TABLE_SEED = 0  # A table serves many studies, so no study's seed may shape it.
+
+
+class Tables(Protocol):
+    """Where calibration tables are kept between studies."""
+
+    def find(self, setting: Setting, trials: int) -> CalibrationTable | None: ...
+
+    def keep(self, table: CalibrationTable) -> None: ...
+
+
+def run_study(dataset: Dataset, spec: StudySpec, tables: Tables) -> StudyReport:
+    """Every estimator under the chosen prior, and the main one under each preset."""
+    cases = prepare(dataset, spec)
+    spec = cases.spec
+    assert spec.estimator is not None
+    names = [n for n in ESTIMATORS if n != "bolstered" or not isinstance(cases.rule, Histogram)]
+    estimates = Estimates(cases.sample, cases.rule, cases.loss, (spec.seed,))
+    raw = {name: estimates.of(Estimator(name)).item() for name in names}
+
+    found, built = _tables(cases, spec.prior, names, tables)
+    results = [_result(cases, name, raw[name], found[name], name in built) for name in names]
+    priors = {
+        preset: _under_prior(
+            cases,
+            preset,
+            raw[spec.estimator],
+            _tables(cases, preset, [spec.estimator], tables)[0][spec.estimator],
+        )
+        for preset in PRESETS
+    }
+    prior = priors[spec.prior]
+    return StudyReport(
+        spec=spec,
+        quantity=cases.quantity,
+        summary=wording.summary(cases, prior),
+        rows=cases.sample.n,
+        classes=dict(zip(cases.classes, cases.sample.sizes[0].tolist(), strict=True)),
+        bayesian=prior.bayesian,
+        estimators=results,
+        prior=prior,
+        assumptions=wording.assumptions(cases),
+        sensitivity=list(priors.values()),
+        notes=cases.notes,
+        warnings=wording.warnings(cases, prior, list(priors.values())),
+    )
+
+
+def _model(cases: Cases, preset: PresetName) -> DiscreteModel | GaussianModel:
+    if isinstance(cases.rule, Histogram):
+        return DiscreteModel(np.full((2, cases.rule.bins), float(PRESETS[preset].alpha)))
+    return GaussianModel(PRESETS[preset].gaussian(cases.sample.X.shape[2]), cases.scaling)
+
+
+def _tables(
+    cases: Cases, preset: PresetName, names: Sequence[EstimatorName], tables: Tables
+) -> tuple[dict[EstimatorName, CalibrationTable], list[EstimatorName]]:
+    """The table of each estimator, and which of them had to be built.
+
+    Trials have the sample's own class sizes, and class probabilities from the posterior that those
+    sizes give. A calibrated estimate is thus given the class sizes as well as the raw estimate.
+    """
+    design = Design.of(cases.sample.sizes[0].tolist(), cases.shares)
+    simulation = Simulation(_model(cases, preset), design, cases.rule, cases.loss)
+    trials, found = cases.spec.trials, {}
+    assert trials is not None
+    for name in names:
+        setting = simulation.setting(Estimator(name))
+        if table := tables.find(setting, trials):
+            table.require(setting)
+            found[name] = table
+    if missing := [name for name in names if name not in found]:
+        stage = f"Calibrating under the {PRESETS[preset].title.lower()} prior"
+        built = simulation.tables([Estimator(name) for name in missing], trials, _TABLE_SEED, stage)
+        for name, table in zip(missing, built, strict=True):
+            tables.keep(table)
+            found[name] = table
+    return found, missing
+
+
+def _result(
+    cases: Cases, name: EstimatorName, raw: float, table: CalibrationTable, built: bool
+) -> EstimatorResult:
+    calibrated = table(raw)
+    points = [
+        (_figure(cases, Estimate(row.raw, 0)), _figure(cases, table(row.raw))) for row in table.bins
+    ]
+    curve = [CurvePoint(raw=x.estimate, calibrated=y.estimate, rms=y.rms) for x, y in points]
+    return EstimatorResult(
+        estimator=name,
+        title=wording.estimator_title(cases, name),
+        raw=_figure(cases, Estimate(raw, calibrated.rms_of(raw))),
+        calibrated=_figure(cases, calibrated),
+        curve=sorted(curve, key=lambda point: point.raw),
+        table=table.setting.digest,
+        reused=not built,
+    )
+
+
+def _under_prior(
+    cases: Cases, preset: PresetName, raw: float, table: CalibrationTable
+) -> PriorResult:
+    model, rng = _model(cases, preset), np.random.default_rng(cases.spec.seed)
+    if isinstance(model, DiscreteModel):
+        counts = cases.sample.counts(model.alpha.shape[1])[0]
+        c = cases.shares.values if cases.shares.known else None
+        bayesian = bayesian_discrete(counts, c=c, alpha=model.alpha, loss=cases.loss)
+    else:
+        posterior = belief_of(model.prior).given(cases.sample)
+        bayesian = cases.shares.estimate(*error_moments(posterior, cases.rule, cases.sample, rng))
+    return PriorResult(
+        name=preset,
+        title=PRESETS[preset].title,
+        belief=PRESETS[preset].belief,
+        parameters=table.setting.prior,
+        expected=_figure(cases, _overall(table)),
+        calibrated=_figure(cases, table(raw)),
+        bayesian=_figure(cases, bayesian),
+        surprises=[wording.surprise(found) for found in surprises(cases.sample, model, rng)],
+    )
+
+
+def _overall(table: CalibrationTable) -> Estimate:
+    """The mean and spread of the true loss over all trials, whatever their raw estimates."""
+    mean = sum(row.size * row.mean for row in table.bins) / table.trials
+    squares = sum(row.size * (row.variance + (row.mean - mean) ** 2) for row in table.bins)
+    return Estimate(mean, math.sqrt(squares / table.trials))
+
+
+def _figure(cases: Cases, loss: Estimate) -> Figure:
+    shown = loss.negated() if cases.quantity == "net gain" else loss
+    return Figure(estimate=shown.estimate, rms=shown.rms)
