@@ -32,4 +32,4 @@ def test_the_published_gains_recur_in_sample_and_shrink_on_sealed_rows():
 
 def test_the_table_marks_the_in_sample_figures():
     text = CliRunner().invoke(paper, ["--splits", "1"]).stdout
-    assert all(words in text for words in ("Published", "In-sample", "Held-out", "0.318", "type 4"))
+    assert all(words in text for words in ("Published", "In-sample", "Held-out", "0.318", "Type 4"))

@@ -115,3 +115,8 @@ def test_data_that_cannot_be_divided_is_refused():
         submit(features(4))
     with pytest.raises(InputError, match="All the training rows are of the class 'a'"):
         submit(changed(features(), label=["a"] * 280 + ["b"] * 20), split="time")
+
+
+def test_constant_features_are_refused_before_the_run():
+    with pytest.raises(InputError, match="Every feature is constant"):
+        submit(changed(features(), x=1.0, y=np.nan, colour="red"))

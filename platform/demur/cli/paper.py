@@ -61,4 +61,4 @@ def _print(study: "StudyResult") -> None:
 def _cell(spread: "Spread | None") -> str:
     if spread is None:
         return "undefined"
-    return f"{spread.mean:.3f} ({spread.low:.2f} to {spread.high:.2f})"
+    return f"{spread.mean:.3f} ({spread.low:.3f} to {spread.high:.3f})"

@@ -151,16 +151,18 @@ def _search(
     training: Sample,
     test: Sample | None,
 ) -> tuple[HistogramNB, list[SearchRecord]]:
-    prior: str | dict[str, float] = spec.prior
+    template = HistogramNB().set_params(
+        **spec.model_dump(include={"binning", "smoothing", "prior"})
+    )
     if spec.prior == "given":
         shares = given_prior(dataset, spec)
         total = sum(shares[name] for name in classes)
-        prior = {name: shares[name] / total for name in classes}
+        template.set_params(prior={name: shares[name] / total for name in classes})
     costs = None
     if cells := given_costs(dataset, spec):
         costs = np.array([[cells.get((p, a), float(p != a)) for a in classes] for p in classes])
     return search_classifier(
-        HistogramNB(binning=spec.binning, smoothing=spec.smoothing, prior=prior),
+        template,
         training.X,
         training.y,
         classes=classes,

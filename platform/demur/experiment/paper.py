@@ -23,12 +23,12 @@ from demur.method.splits import Role, Split
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
 from demur.specs.experiment import ExperimentSpec
 
-ACCURACY = "Accuracy of the classifier"
-TYPE_4 = "Simulated type 4 rejected"
+ACCURACY = "Accuracy"
+TYPE_4 = "Type 4 rejected"
 GAINS: dict[GateKind, str] = {
-    "bayes": "Net gain, bayes gate",
-    "threshold": "Net gain, threshold",
-    "class-threshold": "Net gain, class thresholds",
+    "bayes": "Gain, bayes",
+    "threshold": "Gain, threshold",
+    "class-threshold": "Gain, class-threshold",
 }
 
 TUMOUR_UTILITIES = Utilities.parse(

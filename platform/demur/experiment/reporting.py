@@ -36,6 +36,8 @@ from demur.method.voting import Voting
 from demur.specs.experiment import ExperimentSpec
 
 _INTERVAL_METHODS = {"stratified": "dirichlet", "group": "groups", "time": "blocks"}
+_NOTHING = Estimate(value=0, low=0, high=0)
+"""A gain or a difference that is 0 on any rows, and so has no uncertainty."""
 _NUMBER_FORMAT: dict[str, JsonValue] = {
     "type": "int16",
     "steps_per_nat": fixed_point.SCALE,
@@ -56,7 +58,8 @@ def build_report(
     outcomes = Outcomes.of(cases, dataset, spec, model.classes, model.utilities)
     rejected, by_threshold = cases["rejected"].to_numpy(), cases["by_threshold"].to_numpy()
     figures = outcomes.figures(rejected, by_threshold)
-    gain = _gain(outcomes, rejected, never=spec.gate == "none")
+    kind = spec.gate if spec.protocol == "nested" else model.gate.kind_
+    gain = _gain(outcomes, rejected, kind)
     selection, ceiling = model.gate.selection_score_, figures.baselines.ceiling
     report = Report(
         **dict(figures),
@@ -67,7 +70,11 @@ def build_report(
         verdict=Interval(**dict(gain)).verdict if rejected.any() else "unclear",
         interval_method=_INTERVAL_METHODS[spec.split],
         share_of_ceiling=gain.value / ceiling if ceiling else None,
-        over_threshold=outcomes.advantage(rejected, by_threshold),
+        over_threshold=(
+            _NOTHING
+            if kind == "threshold" and not spec.second_level
+            else outcomes.advantage(rejected, by_threshold)
+        ),
         over_reject_all=outcomes.advantage(rejected, np.ones_like(rejected)),
         in_sample=in_sample(dataset, split, spec, fitted) if spec.protocol == "paper" else None,
         classifier=_describe_classifier(spec, model, searches),
@@ -99,9 +106,8 @@ def in_sample(dataset: Dataset, split: Split, spec: ExperimentSpec, fitted: Fitt
     return InSample(**dict(figures), net_gain=outcomes.gain(rejected))
 
 
-def _gain(outcomes: Outcomes, rejected: Flags, *, never: bool) -> Estimate:
-    """A gate that can never reject gains exactly 0, on any rows."""
-    return Estimate(value=0, low=0, high=0) if never else outcomes.gain_estimate(rejected)
+def _gain(outcomes: Outcomes, rejected: Flags, kind: str) -> Estimate:
+    return _NOTHING if kind == "none" else outcomes.gain_estimate(rejected)
 
 
 def _describe_classifier(
@@ -111,7 +117,10 @@ def _describe_classifier(
     if model.classifier is not None:
         details["features"] = [str(name) for name in model.classifier.feature_names_in_]
     if searches:
-        details["bins"] = next(search.bins for search in searches if search.chosen)
+        chosen = next(search for search in searches if search.chosen)
+        evaluations = chosen.result.evaluations
+        details["bins"] = chosen.bins
+        details["search_rows"] = int(evaluations.tp[0] + evaluations.fp[0])
         details |= spec.model_dump(include={"binning", "smoothing", "prior", "search"})
         details["chosen_by"] = "cost" if spec.costs else "accuracy"
     return Description(kind=spec.classifier, details=details)
@@ -129,9 +138,9 @@ def _candidates(outcomes: Outcomes, gate: Gate, answers: Answers) -> list[Candid
                 kind=kind,
                 chosen=kind == gate.kind_,
                 selection=gate.candidates_[kind].score,
-                held_out=_gain(outcomes, rejected, never=kind == "none"),
+                held_out=_gain(outcomes, rejected, kind),
                 difference=(
-                    Estimate(value=0, low=0, high=0)
+                    _NOTHING
                     if np.array_equal(scores, answers.cases["score"])
                     else outcomes.advantage(rejected, by_chosen)
                 ),
@@ -145,7 +154,7 @@ def _candidates(outcomes: Outcomes, gate: Gate, answers: Answers) -> list[Candid
 
 def _by_class(outcomes: Outcomes, rejected: Flags, known: int) -> list[ClassRejection]:
     def totals(amounts: np.ndarray | None) -> list[float]:
-        return np.bincount(outcomes.actual, amounts, len(outcomes.classes)).tolist()
+        return list(map(float, np.bincount(outcomes.actual, amounts, len(outcomes.classes))))
 
     weights = np.ones(len(rejected)) if outcomes.weights is None else outcomes.weights
     cases, wrong, rejections = totals(None), totals(outcomes.wrong), totals(rejected)

@@ -40,8 +40,10 @@ def check(
         raise InputError("An experiment needs at least one profile.")
     spec = resolve(dataset, spec)
     if spec.classifier == "naive-bayes":
-        features = len(feature_names(dataset, spec))
-        plan.check_size(features, spec.search, spec.keep_best, max_subsets)
+        features = feature_names(dataset, spec)
+        plan.check_size(len(features), spec.search, spec.keep_best, max_subsets)
+        if not any(dataset.frame[name].nunique() > 1 for name in features):
+            raise InputError("Every feature is constant, so there is nothing to classify by.")
     if spec.gate in ("auto", "bayes") and len(_classes(dataset)) > 2:
         plan.check_size(_METAFEATURES, spec.gate_search, max_subsets=max_subsets)
     row_weights(dataset, spec)

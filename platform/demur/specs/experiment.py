@@ -221,7 +221,8 @@ class ExperimentSpec(Spec):
         _option(
             "Voting",
             "Stream column",
-            "Only samples of the same stream vote together. Left empty, there is one stream.",
+            "Only samples of the same stream vote together. Left empty, each group is a stream, "
+            "or else all rows are one.",
         ),
     ] = None
 
