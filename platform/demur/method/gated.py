@@ -1,11 +1,10 @@
 """Any scikit-learn classifier together with a gate."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from pandas.api.internals import create_dataframe_from_blocks
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
@@ -14,15 +13,12 @@ from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
 from sklearn.utils.validation import _num_samples, has_fit_parameter
 
 from demur.errors import InputError
-from demur.method.arrays import Floats, Integers
+from demur.method.arrays import Flags, Floats, Integers
 from demur.method.classifiers.base import read_labels
 from demur.method.features import Table, row_weights
 from demur.method.folds import CrossValidation, each_fold, fold_numbers
 from demur.method.gate import Gate
 from demur.method.monitor import current_monitor
-
-_COLUMNS = pd.Index(["predicted", "rejected", "answer"])
-_PLACES = [np.array([place]) for place in range(len(_COLUMNS))]
 
 
 class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
@@ -69,8 +65,7 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         if rare := [str(name) for name in names[np.bincount(truth) <= folds.max()]]:
             gate.notes_ += (f"These classes have fewer rows than folds: {', '.join(rare)}.",)
         self.gate_ = gate
-        self._labels = pd.Series(self.classes_).array
-        self._answers = pd.array(self.classes_)
+        self._single_rows: dict[tuple[int, bool], pd.DataFrame] = {}
         return self
 
     def predict(self, X: Table) -> np.ndarray:
@@ -85,13 +80,17 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         """The likeliest class, whether it is `rejected`, and the `answer`, missing if it is."""
         proba = self.predict_proba(X)
         likeliest, rejected = proba.argmax(axis=1), self.gate_.rejects(proba, X)
-        predicted = self._labels.take(likeliest)
-        answers = self._answers.take(np.where(rejected, -1, likeliest), allow_fill=True)
-        columns = [predicted, rejected, answers]
-        index = X.index if isinstance(X, pd.DataFrame | pd.Series) else pd.RangeIndex(len(proba))
-        # The usual constructor would take longer than all the rest of a small batch.
-        blocks = [(_block(column), place) for column, place in zip(columns, _PLACES, strict=True)]
-        return create_dataframe_from_blocks(blocks, index, _COLUMNS.view())
+        if len(proba) != 1:
+            decisions = self._decisions(likeliest, rejected)
+        else:
+            # Building a DataFrame takes far longer than deciding, and one row has few forms.
+            form = int(likeliest[0]), bool(rejected[0])
+            if form not in self._single_rows:
+                self._single_rows[form] = self._decisions(likeliest, rejected)
+            decisions = self._single_rows[form].copy(deep=False)
+        if isinstance(X, pd.DataFrame | pd.Series):
+            decisions.index = X.index
+        return decisions
 
     @property
     def n_features_in_(self) -> int:
@@ -111,6 +110,14 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         if not hasattr(self, "gate_"):
             raise NotFittedError("This GatedClassifier is not fitted yet; call fit first.")
         return self.estimator_
+
+    def _decisions(self, likeliest: Integers, rejected: Flags) -> pd.DataFrame:
+        labels = pd.Series(self.classes_)
+        # Whole numbers and booleans need a type that can be missing; text has one already.
+        nullable = labels.convert_dtypes() if self.classes_.dtype.kind in "iub" else labels
+        predicted = labels.array.take(likeliest)
+        answers = nullable.array.take(np.where(rejected, -1, likeliest), allow_fill=True)
+        return pd.DataFrame({"predicted": predicted, "rejected": rejected, "answer": answers})
 
     def _fitted(self, X: Table, labels: np.ndarray, weights: Floats | None) -> BaseEstimator:
         estimator = clone(self.estimator)
@@ -143,9 +150,3 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
 
 def _is_table(X: Table) -> bool:
     return isinstance(X, pd.DataFrame) or (not hasattr(X, "tocsr") and np.ndim(X) == 2)
-
-
-def _block(column: Any) -> Any:
-    """A column in the form that pandas holds it: NumPy's as a matrix of one row."""
-    plain = type(column) in (np.ndarray, pd.arrays.NumpyExtensionArray)
-    return np.asarray(column)[None] if plain else column

@@ -18,6 +18,10 @@ Cells = NDArray[np.int32]
 MISSING = 0
 """The cell of a missing value. It adds nothing to any class."""
 
+_QUANTILE_SAMPLE = 2**13
+_BLOCK = 256
+_FEW_EDGES = 128
+
 
 @dataclass(frozen=True, eq=False)
 class Bins(Stored):
@@ -91,51 +95,77 @@ def category_edges(n_categories: int) -> Floats:
 
 
 def numeric_edges(values: Floats, bins: int, binning: Binning) -> Floats:
-    """Strictly rising inner edges: none for a constant, and otherwise at least one."""
+    """Strictly rising inner edges: none for a constant, and otherwise at least one.
+
+    The quantiles of very many values are those of evenly spaced ones, with the two extremes.
+    """
     values = values[np.isfinite(values)]
     if not len(values) or (low := values.min()) == (high := values.max()):
         return np.empty(0)
     if binning == "quantile":
-        return _quantile_edges(np.sort(values), bins)
+        if (step := len(values) // max(_QUANTILE_SAMPLE, 32 * bins)) > 1:
+            values = np.append(values[::step], (low, high))
+        values.sort()
+        return np.asarray(_quantile_edges(values, int(bins)))
     edges = np.unique(low + np.arange(1, bins) * (high / bins - low / bins))
     inside: Floats = edges[(low < edges) & (edges <= high)]
     return inside if len(inside) else np.array([high])
 
 
-def between(lower: Floats, upper: Floats) -> Floats:
-    """Midpoints that are above `lower` even when no float lies between the two."""
+@njit(cache=True, nogil=True)
+def between(lower: float, upper: float) -> float:
+    """A midpoint that is above `lower` even when no float lies between the two."""
     middle = lower / 2 + upper / 2
-    return np.where(middle > lower, middle, upper)
+    return middle if middle > lower else upper
 
 
+@njit(cache=True, nogil=True)
 def _quantile_edges(ordered: Floats, bins: int) -> Floats:
     """An edge that would fall among tied values moves to the nearer inner end of the tie."""
-    wanted = np.arange(1, bins) * len(ordered) // bins
-    first = np.searchsorted(ordered, ordered[wanted], side="left")
-    past = np.searchsorted(ordered, ordered[wanted], side="right")
-    use_first = (past == len(ordered)) | ((first > 0) & (wanted - first <= past - wanted))
-    positions = np.unique(np.where(use_first, first, past))
-    return between(ordered[positions - 1], ordered[positions])
+    edges, found, last = np.empty(bins), 0, 0
+    for step in range(1, bins):
+        first = past = wanted = step * len(ordered) // bins
+        while first > 0 and ordered[first - 1] == ordered[wanted]:
+            first -= 1
+        while past < len(ordered) and ordered[past] == ordered[wanted]:
+            past += 1
+        use_first = past == len(ordered) or (first > 0 and wanted - first <= past - wanted)
+        position = first if use_first else past
+        if position > last:
+            edges[found] = between(ordered[position - 1], ordered[position])
+            found, last = found + 1, position
+    return edges[:found].copy()
 
 
 @njit(cache=True, nogil=True, inline="always")
 def _cell(value: float, feature: int, edges: Floats, starts: Integers) -> int:
     if np.isnan(value):
         return MISSING
-    # A binary search without branches on the data, which a processor could not predict.
-    position, left = starts[feature], starts[feature + 1] - starts[feature]
-    while left > 0:
-        half = (left + 1) // 2
-        position += half * (edges[position + half - 1] <= value)
-        left -= half
-    return int(1 + feature + position)
+    low, high = starts[feature], starts[feature + 1]
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if edges[middle] <= value else (low, middle)
+    return int(1 + feature + low)
 
 
 @njit(cache=True, nogil=True)
 def _find_cells(values: Floats, edges: Floats, starts: Integers, cells: Cells) -> None:
-    for row in range(values.shape[0]):
+    """Comparing a block of values with each of a few edges is vectorised; a search is not."""
+    block, below = np.empty(_BLOCK), np.empty(_BLOCK, dtype=np.int64)
+    for start in range(0, len(values), _BLOCK):
+        rows, found = values[start : start + _BLOCK], cells[start : start + _BLOCK]
         for feature in range(values.shape[1]):
-            cells[row, feature] = _cell(values[row, feature], feature, edges, starts)
+            if starts[feature + 1] - starts[feature] > _FEW_EDGES:
+                for row in range(len(rows)):
+                    found[row, feature] = _cell(rows[row, feature], feature, edges, starts)
+                continue
+            for row in range(len(rows)):
+                block[row], below[row] = rows[row, feature], 1 + feature + starts[feature]
+            for edge in edges[starts[feature] : starts[feature + 1]]:
+                for row in range(len(rows)):
+                    below[row] += edge <= block[row]
+            for row in range(len(rows)):
+                found[row, feature] = MISSING if np.isnan(block[row]) else below[row]
 
 
 @njit(cache=True, nogil=True)

@@ -1,6 +1,6 @@
 """The paper's gate: naive Bayes that tells WRONG from RIGHT by a searched set of metafeatures."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,7 @@ from demur.method.arrays import Flags, Floats, Integers
 from demur.method.fixed_point import GATE_CLIP, SCALE, gate_cuts, gate_terms
 from demur.method.folds import each_fold
 from demur.method.gates.rule import Candidate, Cases, Rule
-from demur.method.histograms import Binning, Bins, numeric_edges
+from demur.method.histograms import Binning, Bins, Cells, numeric_edges
 from demur.method.metafeatures import NAMES, metafeature_values, unusable
 from demur.method.monitor import current_monitor
 from demur.method.search.plan import Strategy
@@ -50,7 +50,7 @@ class BayesRule(Rule):
         return np.asarray(by_class[np.arange(len(proba)), proba.argmax(axis=1)])
 
     def drivers(self, proba: Floats, inputs: Floats | None) -> dict[str, Floats]:
-        terms = self.signed_terms(self._values(proba), proba.argmax(axis=1))
+        terms = self.signed_terms(self.bins.cells(self._values(proba)), proba.argmax(axis=1))
         return dict(zip(self.metafeatures, terms / SCALE, strict=True))
 
     def describe(self, classes: Sequence[str]) -> dict[str, Any]:
@@ -62,9 +62,9 @@ class BayesRule(Rule):
             "real_bins": dict(zip(self.metafeatures, self.bins.sizes.tolist(), strict=True)),
         }
 
-    def signed_terms(self, values: Floats, predicted: Integers) -> NDArray[np.int16]:
+    def signed_terms(self, cells: Cells, predicted: Integers) -> NDArray[np.int16]:
         """What the search adds up, by metafeature and row."""
-        return np.asarray(self.terms[self.bins.cells(values).T] * self.signs[predicted])
+        return np.asarray(self.terms.take(cells.T) * self.signs[predicted])
 
     def _values(self, proba: Floats) -> Floats:
         return metafeature_values(proba).take(self._columns, axis=1)
@@ -105,52 +105,58 @@ class BayesSearch:
             searches[best] = replace(searches[best], chosen=True)
             subset = list(searches[best].result.features)
         chosen = tuple(names[position] for position in subset)
-        rule = self._rule(cases, _columns(cases, chosen), cases.weights > 0, chosen, counts[best])
+        rule, _ = self._fitter(cases, chosen, counts[best])(np.ones(len(cases), dtype=bool))
         scores = (problems[best].terms[subset].sum(axis=0) - problems[best].cuts) / SCALE
         return Candidate(rule, scores, cases.net_gain(scores), tuple(searches), _notes(skipped))
 
     def _problem(self, cases: Cases, names: tuple[str, ...], count: int) -> GateProblem:
-        values = _columns(cases, names)
         terms = np.empty((len(names), len(cases)), dtype=np.int16)
         cuts = np.empty(len(cases), dtype=np.int32)
         folds = [np.ones(len(cases), dtype=bool)] if self.paper else list(each_fold(cases.folds))
+        fit = self._fitter(cases, names, count)
         for done, held in enumerate(folds):
             current_monitor().progress("Counting histograms", done, len(folds))
-            train = (held if self.paper else ~held) & (cases.weights > 0)
-            rule = self._rule(cases, values, train, names, count)
-            terms[:, held] = rule.signed_terms(values[held], cases.predicted[held])
-            cuts[held] = rule.cuts[cases.predicted[held]]
+            rule, cells = fit(held if self.paper else ~held)
+            rows = np.flatnonzero(held)
+            terms[:, rows] = rule.signed_terms(cells.take(rows, axis=0), cases.predicted[rows])
+            cuts[rows] = rule.cuts[cases.predicted[rows]]
         return GateProblem(terms, cuts, cases.wrong, cases.gains)
 
-    def _rule(
-        self, cases: Cases, values: Floats, train: Flags, names: tuple[str, ...], count: int
-    ) -> BayesRule:
-        values, wrong = values.compress(train, axis=0), cases.wrong[train].astype(np.int64)
+    def _fitter(
+        self, cases: Cases, names: tuple[str, ...], count: int
+    ) -> Callable[[Flags], tuple[BayesRule, Cells]]:
+        """A function from training rows to their rule, and every row's cells under that rule."""
+        values = cases.metafeatures.take([NAMES.index(name) for name in names], axis=1)
+        columns, wrong = values.T.copy(), cases.wrong.astype(np.int64)
         binning: Binning = "equal-width" if self.paper else "quantile"
-        bins = Bins.of([numeric_edges(column, count, binning) for column in values.T])
-        counts = bins.counts(bins.cells(values), wrong, cases.weights[train], 2)
-        logs = bins.log_likelihoods(counts, _PAPER_SMOOTHING if self.paper else _SMOOTHING)
-        signs, log_odds = np.ones(cases.n_classes), np.zeros(cases.n_classes)
-        if not self.paper:
-            signs, log_odds = _break_even(cases, train)
-        cuts = gate_cuts(log_odds).clip(-_BEYOND_ANY_SUM, _BEYOND_ANY_SUM)
-        terms = gate_terms(logs[:, 1] - logs[:, 0])
-        return BayesRule(names, count, bins, terms, signs.astype(np.int16), cuts)
 
+        def fit(train: Flags) -> tuple[BayesRule, Cells]:
+            weights = cases.weights * train
+            rows = np.flatnonzero(weights)
+            bins = Bins.of([numeric_edges(column.take(rows), count, binning) for column in columns])
+            cells = bins.cells(values)
+            counts = bins.counts(cells, wrong, weights, 2)
+            logs = bins.log_likelihoods(counts, _PAPER_SMOOTHING if self.paper else _SMOOTHING)
+            signs, log_odds = np.ones(cases.n_classes), np.zeros(cases.n_classes)
+            if not self.paper:
+                signs, log_odds = _break_even(cases, train)
+            cuts = gate_cuts(log_odds).clip(-_BEYOND_ANY_SUM, _BEYOND_ANY_SUM)
+            terms = gate_terms(logs[:, 1] - logs[:, 0])
+            return BayesRule(names, count, bins, terms, signs.astype(np.int16), cuts), cells
 
-def _columns(cases: Cases, names: tuple[str, ...]) -> Floats:
-    return cases.metafeatures.take([NAMES.index(name) for name in names], axis=1)
+        return fit
 
 
 def _break_even(cases: Cases, train: Flags) -> tuple[Floats, Floats]:
     """By predicted class, the sign and the log-likelihood ratio past which rejecting pays."""
-    k, wrong = cases.n_classes, train & cases.wrong
+    k, wrong = cases.n_classes, np.flatnonzero(train & cases.wrong)
     weight = np.bincount(cases.predicted[wrong], cases.weights[wrong], minlength=k)
     gain = np.bincount(cases.predicted[wrong], cases.gains[wrong], minlength=k)
     if_right = cases.gain_table.diagonal()[:k]
     unseen = cases.gain_table[:k, :k].mean(axis=1, where=~np.eye(k, dtype=bool))
     if_wrong = np.divide(gain, weight, out=unseen, where=weight > 0).round(12)
-    for_right, for_wrong = if_right * cases.weights[train & ~wrong].sum(), if_wrong * weight.sum()
+    for_right = if_right * (cases.weights * (train & ~cases.wrong)).sum()
+    for_wrong = if_wrong * weight.sum()
     signs = np.where(if_wrong < if_right, -1.0, 1.0)
     log_odds = np.where(for_right + for_wrong > 0, -np.inf, np.inf)
     opposed = for_right * for_wrong < 0

@@ -25,8 +25,7 @@ _GAPS = 3
 _MOST_SLOTS = 32
 _MOST_INPUTS = 64
 _SMALLEST_FLOOR = 1e-100
-_SHARPNESS = 1.0
-_INPUT_SHARE = 0.6
+_INPUT_SHARE = 0.75
 _SQUASH = 4.0
 
 _METAFEATURE_COLUMNS = np.array([NAMES.index(name) for name in _METAFEATURES])
@@ -123,7 +122,7 @@ class Evidence(Stored):
         is_input = part.sources >= len(logs)
         share = _INPUT_SHARE if is_input.any() else 0.0
         for block, weight in ((is_input, share), (~is_input, 1 - share)):
-            stretch[block] = math.sqrt(_SHARPNESS * weight / (2 * variances[block].sum() or 1))
+            stretch[block] = math.sqrt(weight / (2 * variances[block].sum() or 1))
         return standardiser, stretch
 
 

@@ -23,18 +23,9 @@ MOST_ROWS = 20_000
 _BATCH = 4096
 _CERTAIN = 10.0
 _STAGE = "Fitting learned gates"
-_C = 0.03
-_TRUSTED = ("similar_cases", "log_margin")
-_TRUST = 3.0
-HG = dict(
-    max_iter=40,
-    learning_rate=0.12,
-    max_leaf_nodes=8,
-    min_samples_leaf=15,
-    l2_regularization=5.0,
-    max_features=0.3,
-    max_bins=63,
-)
+_C = 0.01
+_TRUSTED = ("similar_cases", "log_margin", "highest")
+_TRUST = 6.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +136,17 @@ def _logistic(columns: Floats, gains: Floats, freedom: Floats) -> Linear:
 def _boosted(columns: Floats, gains: Floats, random_state: int) -> Forest:
     if (margin := _unanimous(gains)) is not None:
         return Forest.constant(margin)
-    model = HistGradientBoostingClassifier(**HG, early_stopping=False, random_state=random_state)
+    model = HistGradientBoostingClassifier(
+        max_iter=30,
+        learning_rate=0.16,
+        max_leaf_nodes=8,
+        min_samples_leaf=int(np.clip(len(gains) // 12, 2, 15)),
+        l2_regularization=5.0,
+        max_features=0.3,
+        max_bins=63,
+        early_stopping=False,
+        random_state=random_state,
+    )
     return Forest.fit(model, columns, (gains > 0).astype(np.int64), _weights(gains))
 
 

@@ -15,7 +15,7 @@ from demur.method.classifiers.linear import Linear, Standardiser
 from demur.method.state import Stored
 
 _LANDMARKS = 512
-_PENALTIES = (0.03, 0.3, 3.0)
+_PENALTIES = (0.1, 1.0)
 _JITTER = 1e-3
 
 
