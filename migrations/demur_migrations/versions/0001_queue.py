@@ -1,0 +1,15 @@
+"""Procrastinate's queue.
+
+Its version is pinned, and a test holds its schema's hash. To move to a version with another schema,
+keep this one's SQL here, and apply Procrastinate's migration in a new revision.
+"""
+
+from alembic import op
+from procrastinate.schema import SchemaManager
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.execute(SchemaManager.get_schema())

@@ -1,0 +1,8 @@
+"""Retraining policies and events."""
+
+revision = "0006"
+down_revision = "0005"
+
+
+def upgrade() -> None:
+    pass

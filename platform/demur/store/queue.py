@@ -1,0 +1,73 @@
+"""Queuing work for the workers, in the same transaction as the change that calls for it."""
+
+from datetime import timedelta
+from enum import Enum
+from typing import Literal
+
+from procrastinate import SyncPsycopgConnector
+from procrastinate.jobs import Job
+from procrastinate.manager import JobManager
+from sqlalchemy import BigInteger, DateTime, Integer, Text, column, exists, func, select, table
+from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.orm import Session
+
+from demur.store.database import Database, driver_connection
+
+Lane = Literal["compute", "upkeep", "mirror"]
+"""A worker runs one job of each lane at a time, so that none waits behind another lane's."""
+
+
+class Task(Enum):
+    """Every kind of job, with its name in the queue, its lane and its priority there."""
+
+    EXECUTE_RUN = ("execute_run", "compute", 0)
+    SCORE_SHARD = ("score_shard", "compute", -10)
+    MIRROR_RUN = ("mirror_run", "mirror", 0)
+
+    def __init__(self, job_name: str, lane: Lane, priority: int) -> None:
+        self.job_name = job_name
+        self.lane = lane
+        self.priority = priority
+
+
+# Procrastinate's own tables, for reading only.
+jobs = table(
+    "procrastinate_jobs",
+    column("id", BigInteger),
+    column("queue_name", Text),
+    column("task_name", Text),
+    column("args", JSONB),
+    column("status"),
+    column("attempts", Integer),
+    column("scheduled_at", DateTime(timezone=True)),
+    column("worker_id", BigInteger),
+)
+workers = table(
+    "procrastinate_workers",
+    column("id", BigInteger),
+    column("last_heartbeat", DateTime(timezone=True)),
+)
+
+_manager = JobManager(SyncPsycopgConnector())  # Never opened: it uses the session's connection.
+
+
+def enqueue(session: Session, task: Task, *each: dict[str, int | str]) -> None:
+    """Queue one job for each set of arguments. A job may run twice, so must be idempotent."""
+    batch = [
+        Job(
+            queue=task.lane,
+            task_name=task.job_name,
+            task_kwargs=dict(arguments),
+            priority=task.priority,
+            lock=None,
+            queueing_lock=None,
+        )
+        for arguments in each
+    ]
+    _manager.batch_defer_jobs(batch, connection=driver_connection(session))
+
+
+def has_live_worker(db: Database) -> bool:
+    recently = func.now() - timedelta(seconds=db.settings.lease_seconds / 2)
+    with db.transaction() as session:
+        return bool(session.scalar(select(exists().where(workers.c.last_heartbeat > recently))))

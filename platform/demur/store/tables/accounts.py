@@ -1,0 +1,75 @@
+"""People, their teams, and their ways of signing in."""
+
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy import ForeignKey, Index, func
+from sqlalchemy.orm import Mapped, mapped_column
+
+from demur.store.tables.base import Base, CreatedAt, Row
+
+Role = Literal["administrator", "member", "auditor"]
+
+
+class Team(Row):
+    __tablename__ = "teams"
+
+    name: Mapped[str] = mapped_column(unique=True)
+    created_at: Mapped[CreatedAt]
+
+
+class User(Row):
+    __tablename__ = "users"
+
+    name: Mapped[str]
+    role: Mapped[Role]
+    active: Mapped[bool] = mapped_column(server_default="true")
+    password_hash: Mapped[str | None]
+    # Part of the session cookie: a new value signs the user out everywhere.
+    session_key: Mapped[str] = mapped_column(unique=True)
+    created_at: Mapped[CreatedAt]
+
+
+Index("users_name_key", func.lower(User.name), unique=True)
+
+
+class Membership(Base):
+    __tablename__ = "memberships"
+
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"), primary_key=True)
+    team_id: Mapped[int] = mapped_column(ForeignKey("teams.id"), primary_key=True)
+
+
+class SignInLink(Row):
+    __tablename__ = "sign_in_links"
+
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    secret_hash: Mapped[str] = mapped_column(unique=True)
+    expires_at: Mapped[datetime]
+    used_at: Mapped[datetime | None]
+
+
+class FailedSignIn(Row):
+    __tablename__ = "failed_sign_ins"
+
+    name: Mapped[str] = mapped_column(index=True)
+    at: Mapped[CreatedAt]
+
+
+class ApiToken(Row):
+    __tablename__ = "api_tokens"
+
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"), index=True)
+    name: Mapped[str]
+    secret_hash: Mapped[str] = mapped_column(unique=True)
+    created_at: Mapped[CreatedAt]
+    revoked_at: Mapped[datetime | None]
+
+
+class Installation(Base):
+    """The one row that every process of an installation shares."""
+
+    __tablename__ = "installation"
+
+    cookie_secret: Mapped[str] = mapped_column(primary_key=True)
+    administrator_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
