@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -22,6 +23,8 @@ class Settings(BaseSettings):
     pg_bin: Path | None = None
     threads: PositiveInt | None = None
     lease_seconds: PositiveFloat = 30
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    max_attempts: PositiveInt = 5
 
     max_file_bytes: PositiveInt = 10**9
     max_rows: PositiveInt = 5_000_000

@@ -13,8 +13,8 @@ _COMMANDS = {
     "inspect": ("inspect", "Show how a file would be read."),
     "paper": ("paper", "Repeat the paper's studies beside their held-out figures."),
     "db": ("db", "Start, stop or upgrade the database."),
-    "serve": ("serve", "Run the web server alone."),
-    "worker": ("worker", "Run one worker alone."),
+    "serve": ("up", "Run the web server alone."),
+    "worker": ("up", "Run one worker alone."),
 }
 
 

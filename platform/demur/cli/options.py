@@ -27,8 +27,11 @@ def spec_options(
     def decorate(command: Command) -> Command:
         @wraps(command)
         def with_spec(*args: Any, **values: Any) -> Any:
-            given = {field.name: values.pop(field.name) for field in fields}
-            given = {name: value for name, value in given.items() if value not in (None, ())}
+            given = {
+                field.name: field.value_of(typed) if field.multiple else typed
+                for field in fields
+                if (typed := values.pop(field.name)) not in (None, ())
+            }
             return command(*args, **values, **{argument: spec.parse(given)})
 
         for field in reversed(fields):
@@ -46,5 +49,6 @@ def _option(field: SpecField) -> Callable[[Command], Command]:
         text += f"  [default: {default}]"
     if field.shape == "flag":
         return click.option(f"--{flag}/--no-{flag}", default=None, help=text)
-    kind = _TYPES.get(field.shape) or click.Choice(field.choices, case_sensitive=False)
+    shape = "text" if field.splits_text else field.shape
+    kind = _TYPES.get(shape) or click.Choice(field.choices, case_sensitive=False)
     return click.option(f"--{flag}", type=kind, multiple=field.multiple, help=text)

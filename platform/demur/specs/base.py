@@ -37,6 +37,15 @@ class Spec(BaseModel):
             raise InputError(describe(error)) from None
 
 
+class _Named(Spec):
+    name: Name
+
+
+def checked_name(name: str) -> str:
+    """A name that did not come through a spec, held to the same rules."""
+    return _Named.parse({"name": name}).name
+
+
 def describe(error: ValidationError) -> str:
     """One sentence for each fault, led by the name of its field."""
     sentences = []

@@ -1,11 +1,12 @@
 """A spec's fields, described plainly enough to generate a form or a command's flags from them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator
 
 Shape = Literal["flag", "choice", "integer", "number", "text"]
 _SHAPES: dict[object, Shape] = {bool: "flag", int: "integer", float: "number"}
@@ -20,10 +21,19 @@ class SpecField:
     shape: Shape
     choices: tuple[str, ...]
     multiple: bool
+    splits_text: bool
+    """Whether the spec also takes the field's items as one line, with commas between them."""
     required: bool
     default: Any
 
+    def value_of(self, typed: Sequence[object]) -> object:
+        """What to give the spec for the one or more values that were typed for this field."""
+        if self.multiple and not (self.splits_text and len(typed) == 1):
+            return list(typed)
+        return typed[-1]
 
+
+@cache
 def spec_fields(spec: type[BaseModel]) -> list[SpecField]:
     """The fields in their order. A field of any other type is text for the spec to parse."""
     fields = []
@@ -43,6 +53,7 @@ def spec_fields(spec: type[BaseModel]) -> list[SpecField]:
                 shape="choice" if choices else _SHAPES.get(annotation, "text"),
                 choices=choices,
                 multiple=multiple,
+                splits_text=multiple and any(isinstance(m, BeforeValidator) for m in info.metadata),
                 required=info.is_required(),
                 default=None if info.is_required() else info.get_default(call_default_factory=True),
             )

@@ -1,0 +1,125 @@
+"""`demur run`: from a file to a net gain."""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+import click
+
+from demur.cli.host import administrator, waiter
+from demur.cli.options import FILE, json_option, spec_options
+from demur.cli.output import console, figure, print_json, print_table
+from demur.files.limits import check_bytes
+from demur.method.utilities import DEFAULT_UTILITIES, OUTCOMES, Utilities
+from demur.services import work
+from demur.services.caller import Caller
+from demur.services.datasets import read_upload
+from demur.services.profiles import typed_profile
+from demur.services.runs import ModelView, RunView, get_run, get_run_summary
+from demur.services.submission import submit_file
+from demur.settings import load_settings
+from demur.specs.experiment import ExperimentSpec
+from demur.specs.reading import ReadingSpec
+from demur.store.tables.runs import RunRow
+
+
+@click.command()
+@click.argument("file", type=FILE)
+@click.option(
+    "--utilities",
+    multiple=True,
+    help=f"What each outcome is worth; may repeat.  [default: {DEFAULT_UTILITIES}]",
+)
+@click.option("--profile", "profiles", multiple=True, help="A stored profile's name; may repeat.")
+@click.option("--name", help="The dataset's name.  [default: the file's]")
+@spec_options(ReadingSpec, "reading")
+@spec_options(ExperimentSpec)
+@json_option
+def run(
+    file: Path,
+    utilities: tuple[str, ...],
+    profiles: tuple[str, ...],
+    name: str | None,
+    reading: ReadingSpec,
+    spec: ExperimentSpec,
+    as_json: bool,
+) -> None:
+    """Store FILE, queue an experiment on it, wait, and report the held-out net gain."""
+    typed = [typed_profile(Utilities.parse(text)) for text in utilities]
+    wanted = [*typed, *profiles] or [typed_profile(DEFAULT_UTILITIES)]
+    settings = load_settings()
+    check_bytes(file.stat().st_size, settings)
+    new = read_upload(settings, file.read_bytes(), file.name, reading, name)
+    for warning in new.preview.warnings:
+        click.echo(f"Note: {warning}", err=True)
+
+    with administrator() as caller:
+        run_id = submit_file(caller, new, wanted, spec)
+        del new  # The table may be large, and the wait long.
+        result = _await(caller, run_id)
+
+    if as_json:
+        print_json(_as_json(result))
+    else:
+        for model in result.models:
+            _print_model(result, model)
+    if result.status != "succeeded":
+        click.echo(f"Run {run_id}: {result.status}. {result.error or ''}", err=True)
+        sys.exit(1)
+
+
+def _await(caller: Caller, run_id: int) -> RunView:
+    with waiter(caller.db) as wait:
+        try:
+            wait.watch(partial(get_run_summary, caller, run_id))
+        except KeyboardInterrupt:
+            work.cancel(caller, RunRow, run_id)
+        return wait.until(partial(get_run, caller, run_id), lambda found: found.mirrored)
+
+
+def _as_json(result: RunView) -> dict[str, object]:
+    """The first profile's figures stand at the top level too."""
+    bulky = {"curve": True, "confidence_curve": True, "candidates": {"__all__": {"curve"}}}
+    results = [
+        {"profile": model.profile, "model_id": model.id, "model_uri": model.model_uri}
+        | model.report.model_dump(exclude=bulky)
+        for model in result.models
+    ]
+    own = result.model_dump(include={"id", "status", "error", "dataset_id", "evaluations", "spec"})
+    return own | (results[0] if results else {}) | {"results": results}
+
+
+def _print_model(result: RunView, model: ModelView) -> None:
+    report, say = model.report, console().print
+    say(f"\nRun {result.id}, {result.name}, under the profile {model.profile}", style="bold")
+    say(
+        f"Held-out net gain {figure(model.net_gain)} per case (95% interval {figure(model.low)} "
+        f"to {figure(model.high)}) on {report.cases:,} rows. Verdict: {model.verdict}.\n"
+    )
+    rows: list[tuple[str, object]] = [
+        ("Rejecting everything", report.baselines.reject_all),
+        ("A tuned threshold", report.baselines.threshold),
+        ("The ceiling", report.baselines.ceiling),
+        ("Selection score (not performance)", report.net_gain.selection),
+        ("Object-level accuracy", report.accuracies.object_level),
+        ("Metalevel accuracy", report.accuracies.metalevel),
+        ("Net accuracy", report.accuracies.net),
+        ("Expected utility with the gate", report.expected_utility.with_gate),
+        ("Expected utility without it", report.expected_utility.without_gate),
+        *((f"{name.upper()}: {OUTCOMES[name]}", count) for name, count in report.counts),
+        ("Classifier", report.classifier.kind),
+        ("Gate", report.gate.kind),
+        ("Evaluations stored", f"{result.evaluations:,}"),
+    ]
+    if report.in_sample:
+        rows.append(("In-sample net gain (not performance)", report.in_sample.net_gain))
+    if report.novelty:
+        rows.append(("Share of novel cases rejected", report.novelty.rejected_share))
+    if report.second_level:
+        rows.append(("Net gain without the second level", report.second_level.net_gain_without))
+    if report.voting:
+        rows.append(("Expected utility with voting", report.voting.utility_with))
+    print_table(("", ""), rows)
+    for warning in report.warnings:
+        say(f"Warning: {warning}")
+    say(f"MLflow: {model.model_uri or model.mirror_error}", soft_wrap=True)

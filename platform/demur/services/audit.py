@@ -1,0 +1,53 @@
+"""Recording a change in the audit chain, in the transaction that makes it."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+from sqlalchemy.orm import Session
+
+from demur.services.caller import Caller
+from demur.store import chain
+from demur.store.tables.audit import AuditEvent
+from demur.store.tables.base import Owned, Row
+
+
+class Action(StrEnum):
+    """All that can happen to something. An event's subject says to what."""
+
+    CREATED = "created"
+    SUBMITTED = "submitted"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    MIRRORED = "mirrored"
+    ANNOTATED = "annotated"
+    ARCHIVED = "archived"
+    UNARCHIVED = "unarchived"
+    LINK_ISSUED = "link issued"
+    SIGNED_IN = "signed in"
+
+
+def record(
+    session: Session,
+    caller: Caller | None,
+    action: Action,
+    subject: Row,
+    *,
+    seals: Iterable[Row] = (),
+    **detail: object,
+) -> None:
+    """Record what a caller, or with None a worker, did to `subject`.
+
+    `seals` are the rows that this change makes final: any later edit to them will be found.
+    """
+    session.flush()
+    entry = AuditEvent(
+        actor_id=caller.user_id if caller else None,
+        actor=caller.name if caller else "Demur",
+        team_id=subject.team_id if isinstance(subject, Owned) else None,
+        action=action.value,
+        subject=subject.__tablename__,
+        subject_id=subject.id,
+        detail=detail,
+    )
+    chain.append(session, entry, seals)

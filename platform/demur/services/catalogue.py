@@ -1,0 +1,106 @@
+"""What all stored things share: lists, versions of a name, tags, notes and archiving."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from sqlalchemy import ColumnElement, Select, SQLColumnExpression, func, select
+from sqlalchemy.orm import Session, class_mapper, defer
+
+from demur.errors import InputError, NotFoundError
+from demur.services.audit import Action, record
+from demur.services.caller import Caller, noun
+from demur.services.views import Page, View
+from demur.specs.catalogue import Annotation, Listing, Paging
+from demur.store.database import lock
+from demur.store.tables.base import Catalogued
+
+Item = TypeVar("Item", bound=View)
+Versioned = TypeVar("Versioned", bound=Catalogued)
+Sorts = Mapping[str, SQLColumnExpression[Any]]
+
+
+def list_rows(
+    caller: Caller,
+    table: type[Catalogued],
+    view: type[Item],
+    listing: Listing,
+    *conditions: ColumnElement[bool],
+) -> Page[Item]:
+    """One page of what the caller may see, newest first, or sorted by any field of the view."""
+    columns = class_mapper(table).column_attrs
+    shown = {name: getattr(table, name) for name in view.model_fields if name in columns}
+    query = select(table).where(caller.sees(table), *conditions)
+    query = query.where(table.archived_at.is_not(None) == listing.archived)
+    if listing.tag:
+        query = query.where(func.array_position(table.tags, listing.tag).is_not(None))
+    if listing.team:
+        query = query.where(table.team_id == listing.team)
+    text = func.concat_ws(" ", shown["name"], table.notes, func.array_to_string(table.tags, " "))
+    for word in listing.q.split():
+        query = query.where(text.icontains(word, autoescape=True))
+
+    unused = [defer(getattr(table, c.key)) for c in columns if c.key not in shown]
+    sorts = {name: column for name, column in shown.items() if not _is_document(column)}
+    with caller.reading() as session:
+        ordered = sort(query.options(*unused), listing, sorts, table.id.desc())
+        return paginate(session, ordered, view, listing)
+
+
+def sort(
+    query: Select[Any], paging: Paging, sorts: Sorts, *then: ColumnElement[Any]
+) -> Select[Any]:
+    """Order by the field that was asked for, with undefined values last either way."""
+    if not paging.sort:
+        return query.order_by(*then)
+    column = sorts.get(paging.sort.removeprefix("-"))
+    if column is None:
+        raise InputError(f"Cannot sort by {paging.sort!r}. Choose from: {', '.join(sorts)}.")
+    direction = column.desc() if paging.sort.startswith("-") else column.asc()
+    return query.order_by(direction.nulls_last(), *then)
+
+
+def paginate(session: Session, query: Select[Any], view: type[Item], paging: Paging) -> Page[Item]:
+    """One page of the rows of one table, in two queries."""
+    counting = query.with_only_columns(func.count(), maintain_column_froms=True).order_by(None)
+    rows = session.scalars(query.limit(paging.per_page).offset((paging.page - 1) * paging.per_page))
+    return Page(
+        items=[view.model_validate(row) for row in rows],
+        total=session.scalars(counting).one(),
+        page=paging.page,
+        per_page=paging.per_page,
+    )
+
+
+def versions(session: Session, table: type[Versioned], team_id: int, name: str) -> list[Versioned]:
+    """A name's versions, latest first. Nobody else can add one until the transaction ends."""
+    lock(session, table.__tablename__, team_id, name)
+    query = select(table).filter_by(team_id=team_id, name=name).order_by(table.id.desc())
+    return list(session.scalars(query))
+
+
+def find_named(session: Session, caller: Caller, table: type[Versioned], name: str) -> Versioned:
+    """The latest of a name in the caller's team that is not archived; failing that, by id."""
+    query = select(table).filter_by(team_id=caller.require_team(), name=name, archived_at=None)
+    if row := session.scalar(query.order_by(table.id.desc()).limit(1)):
+        return row
+    if name.isdecimal():
+        return caller.get(session, table, int(name))
+    raise NotFoundError(f"There is no {noun(table)} named {name!r}.")
+
+
+def annotate(caller: Caller, table: type[Catalogued], row_id: int, change: Annotation) -> None:
+    with caller.writing() as session:
+        row = caller.get(session, table, row_id, lock=True)
+        tags = row.tags if change.tags is None else list(dict.fromkeys(change.tags))
+        notes = row.notes if change.notes is None else change.notes
+        if (tags, notes) != (row.tags, row.notes):
+            row.tags, row.notes = tags, notes
+            record(session, caller, Action.ANNOTATED, row, tags=tags, notes=notes)
+        if change.archived not in (None, row.archived_at is not None):
+            row.archived_at = func.now() if change.archived else None
+            record(session, caller, Action.ARCHIVED if change.archived else Action.UNARCHIVED, row)
+
+
+def _is_document(column: Any) -> bool:
+    """Whether the column holds JSON, which has no order."""
+    return bool(column.type.__visit_name__ == "JSON")

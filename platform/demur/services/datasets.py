@@ -1,0 +1,107 @@
+"""Storing and finding versions of tables."""
+
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from sqlalchemy.orm import Session
+
+from demur.dataset import Dataset
+from demur.files.parquet import content_hash, from_parquet, to_parquet
+from demur.files.preview import Preview
+from demur.files.reading import read_dataset
+from demur.services.audit import Action, record
+from demur.services.caller import Caller
+from demur.services.catalogue import list_rows, versions
+from demur.services.views import CataloguedView, Page
+from demur.settings import Settings
+from demur.specs.base import checked_name
+from demur.specs.catalogue import Listing
+from demur.specs.reading import ReadingSpec
+from demur.store.blobs import get_blob, put_blob
+from demur.store.tables.datasets import DatasetRow
+
+
+class DatasetSummary(CataloguedView):
+    version: int
+    rows: int
+    features: int
+    classes: int
+    has_probabilities: bool
+
+
+class DatasetView(DatasetSummary):
+    content_hash: str
+    preview: Preview
+    file_name: str | None
+    file_blob: str | None
+    reading: ReadingSpec | None
+
+
+@dataclass(frozen=True)
+class NewDataset:
+    """A table that has been read and is yet to be stored, with its file if it came from one."""
+
+    name: str
+    dataset: Dataset
+    preview: Preview
+    file: bytes | None = None
+    reading: ReadingSpec | None = None
+
+
+def read_upload(
+    settings: Settings, content: bytes, file_name: str, spec: ReadingSpec, name: str | None = None
+) -> NewDataset:
+    """Read a file as a dataset, named after the file unless `name` is given. Stores nothing."""
+    file_name = checked_name(file_name[-200:] or "table")
+    name = checked_name(name or PurePath(file_name.removesuffix(".gz")).stem or file_name)
+    reading = read_dataset(content, spec, settings, file_name)
+    return NewDataset(name, reading.dataset, reading.preview, content, spec)
+
+
+def create_dataset(caller: Caller, new: NewDataset) -> DatasetView:
+    """Store the table as the next version of its name."""
+    with caller.writing() as session:
+        return DatasetView.model_validate(add_dataset(session, caller, new))
+
+
+def add_dataset(
+    session: Session, caller: Caller, new: NewDataset, *, reuse: bool = False
+) -> DatasetRow:
+    """With `reuse`, a version of the name that holds the same table is returned if there is one."""
+    team_id, digest = caller.require_team(), content_hash(new.dataset)
+    earlier = versions(session, DatasetRow, team_id, new.name)
+    for row in earlier:
+        if reuse and row.content_hash == digest and row.archived_at is None:
+            return row
+    row = DatasetRow(
+        team_id=team_id,
+        author_id=caller.user_id,
+        name=new.name,
+        version=len(earlier) + 1,
+        rows=len(new.dataset),
+        features=len(new.dataset.features),
+        classes=len(new.preview.classes),
+        has_probabilities=bool(new.dataset.probabilities),
+        content_hash=digest,
+        table_blob=put_blob(session, to_parquet(new.dataset)),
+        preview=new.preview.model_dump(mode="json"),
+        file_name=None if new.file is None else new.preview.name,
+        file_blob=None if new.file is None else put_blob(session, new.file),
+        reading=new.reading.model_dump(mode="json") if new.reading else None,
+    )
+    session.add(row)
+    record(session, caller, Action.CREATED, row, seals=[row], name=row.name, version=row.version)
+    return row
+
+
+def get_dataset(caller: Caller, dataset_id: int) -> DatasetView:
+    with caller.reading() as session:
+        return DatasetView.model_validate(caller.get(session, DatasetRow, dataset_id))
+
+
+def list_datasets(caller: Caller, listing: Listing) -> Page[DatasetSummary]:
+    return list_rows(caller, DatasetRow, DatasetSummary, listing)
+
+
+def load_dataset(session: Session, row: DatasetRow) -> Dataset:
+    return from_parquet(get_blob(session, row.table_blob))

@@ -1,0 +1,41 @@
+"""The demo: experiments on the paper's three tables."""
+
+from sqlalchemy import select
+
+from demur.files.samples import sample_file
+from demur.method.utilities import DEFAULT_UTILITIES, Utilities
+from demur.services.caller import Caller
+from demur.services.datasets import read_upload
+from demur.services.profiles import typed_profile
+from demur.services.submission import add_file_experiment
+from demur.specs.experiment import ExperimentSpec
+from demur.specs.profile import ProfileSpec, UtilitiesSpec
+from demur.store.database import lock
+from demur.store.tables.datasets import DatasetRow
+
+_CAUTIOUS = typed_profile(DEFAULT_UTILITIES)
+_CHEAP_REVIEW = ProfileSpec(
+    name="Cheap review",
+    utilities=UtilitiesSpec.of(Utilities(tp=1, fn=0.8, fp=0, tn=0.8)),
+    rationale="A person settles each rejected case, at a fifth of the cost of a wrong answer.",
+)
+_PROFILES = {
+    "glass": [_CAUTIOUS],
+    "yeast": [_CAUTIOUS, _CHEAP_REVIEW],
+    "tumour": [_CAUTIOUS, _CHEAP_REVIEW],
+}
+
+
+def queue_demo(caller: Caller) -> None:
+    """Store each table and queue its experiment, unless an earlier start has."""
+    for name, profiles in _PROFILES.items():
+        sample = sample_file(name)
+        with caller.writing() as session:
+            lock(session, "demo")
+            if session.scalar(select(DatasetRow.id).filter_by(name=sample.title)):
+                continue
+            new = read_upload(
+                caller.db.settings, sample.content, sample.file_name, sample.spec, sample.title
+            )
+            run = add_file_experiment(session, caller, new, profiles, ExperimentSpec())
+            session.get_one(DatasetRow, run.dataset_id).notes = f"By {sample.credit}"

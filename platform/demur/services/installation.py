@@ -1,0 +1,60 @@
+"""Opening an installation's database, and setting it up for first use."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+
+from sqlalchemy import select
+
+from demur.services.audit import Action, record
+from demur.settings import Settings
+from demur.store.database import Database, lock
+from demur.store.embedded import EmbeddedServer
+from demur.store.schema import check_schema, is_empty, upgrade_schema
+from demur.store.tables.accounts import Installation, Membership, Team, User
+
+
+def database_url(settings: Settings) -> str:
+    return settings.database_url or EmbeddedServer(settings).url()
+
+
+@contextmanager
+def connected(settings: Settings) -> Iterator[Database]:
+    """The database, whatever its schema. The embedded server runs for as long as it is needed."""
+    with ExitStack() as stack:
+        if settings.database_url is None:
+            stack.enter_context(EmbeddedServer(settings).borrowed())
+        yield stack.enter_context(closing(Database(database_url(settings), settings)))
+
+
+@contextmanager
+def opened(settings: Settings) -> Iterator[Database]:
+    """The database, ready for work: set up if it is new, and refused if of another version."""
+    with connected(settings) as db:
+        if is_empty(db):
+            upgrade_schema(db)
+        check_schema(db)
+        _found(db)
+        yield db
+
+
+def upgrade(db: Database) -> str:
+    """Bring the database to this program's schema version, which is returned."""
+    version = upgrade_schema(db)
+    _found(db)
+    return version
+
+
+def _found(db: Database) -> None:
+    """Create the first team and its administrator, unless that has been done."""
+    with db.transaction() as session:
+        lock(session, "installation")
+        if session.scalar(select(Installation)):
+            return
+        team = Team(name="Default")
+        user = User(name="admin", role="administrator", session_key=secrets.token_hex(32))
+        session.add_all([team, user])
+        record(session, None, Action.CREATED, team, name=team.name)
+        record(session, None, Action.CREATED, user, name=user.name, role=user.role)
+        session.add(Membership(user_id=user.id, team_id=team.id))
+        session.add(Installation(cookie_secret=secrets.token_hex(32), administrator_id=user.id))

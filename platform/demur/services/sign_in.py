@@ -1,0 +1,96 @@
+"""Finding out who is calling: the host's administrator, a browser, a token or a one-time link."""
+
+import secrets
+from datetime import timedelta
+from hashlib import sha256
+
+from sqlalchemy import ColumnElement, exists, func, select
+from sqlalchemy.orm import Session
+
+from demur.errors import ForbiddenError
+from demur.services.audit import Action, record
+from demur.services.caller import Caller
+from demur.store.database import Database
+from demur.store.tables.accounts import ApiToken, Installation, Membership, SignInLink, Team, User
+
+LINK_LIFETIME = timedelta(days=7)
+
+
+def host_administrator(db: Database) -> Caller:
+    """The user that commands act as. Whoever has the database's URL has all of it anyway."""
+    with db.transaction() as session:
+        user = session.scalars(select(User).join(Installation)).one()
+        return as_caller(db, session, user)
+
+
+def cookie_secret(db: Database) -> str:
+    with db.transaction() as session:
+        return session.scalars(select(Installation.cookie_secret)).one()
+
+
+def caller_of_session(db: Database, session_key: str) -> Caller | None:
+    return _active_caller(db, User.session_key == session_key)
+
+
+def caller_of_token(db: Database, secret: str) -> Caller | None:
+    holder = select(ApiToken.user_id).filter_by(secret_hash=hashed(secret), revoked_at=None)
+    return _active_caller(db, User.id == holder.scalar_subquery())
+
+
+def issue_token(caller: Caller, name: str) -> str:
+    """The secret of a new API token, which acts as the caller. Only its hash is kept."""
+    secret = f"demur_{secrets.token_urlsafe(32)}"
+    with caller.db.transaction() as session:
+        token = ApiToken(user_id=caller.user_id, name=name, secret_hash=hashed(secret))
+        session.add(token)
+        record(session, caller, Action.CREATED, token, name=name)
+    return secret
+
+
+def issue_link(caller: Caller, user_id: int) -> str:
+    """The secret of a link that signs this user in once."""
+    caller.require_administrator()
+    secret = secrets.token_urlsafe(32)
+    with caller.writing() as session:
+        expires_at = func.now() + LINK_LIFETIME
+        session.add(SignInLink(user_id=user_id, secret_hash=hashed(secret), expires_at=expires_at))
+        record(session, caller, Action.LINK_ISSUED, session.get_one(User, user_id))
+    return secret
+
+
+def redeem_link(db: Database, secret: str) -> str:
+    """Use a link up, and return the session key of its user."""
+    with db.transaction() as session:
+        found = session.execute(
+            select(SignInLink, User)
+            .join(User)
+            .where(SignInLink.secret_hash == hashed(secret), SignInLink.used_at.is_(None))
+            .where(SignInLink.expires_at > func.now(), User.active)
+            .with_for_update(of=SignInLink)
+        ).first()
+        if found is None:
+            raise ForbiddenError("This link has been used or has expired. Ask for a new one.")
+        link, user = found
+        link.used_at = func.now()
+        record(session, as_caller(db, session, user), Action.SIGNED_IN, user, by="link")
+        return user.session_key
+
+
+def as_caller(db: Database, session: Session, user: User) -> Caller:
+    """The user with their teams, working in the first that they belong to."""
+    belongs = exists().where(Membership.team_id == Team.id, Membership.user_id == user.id)
+    query = select(Team.id, Team.name).order_by(belongs.desc(), Team.id)
+    rows = session.execute(query.where(belongs) if user.role == "member" else query)
+    teams = {team.id: team.name for team in rows}
+    return Caller(db, user.id, user.name, user.role, teams, next(iter(teams), None))
+
+
+def hashed(secret: str) -> str:
+    """Secrets are long and random, so one fast hash keeps them safe in storage."""
+    return sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def _active_caller(db: Database, which: ColumnElement[bool]) -> Caller | None:
+    with db.transaction() as session:
+        user = session.scalar(select(User).where(which, User.active))
+        return as_caller(db, session, user) if user else None

@@ -1,0 +1,147 @@
+"""Submitting experiments: checked first, then stored and queued in one transaction."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from demur.dataset import Dataset
+from demur.errors import InputError
+from demur.experiment.resolve import check
+from demur.experiment.splitting import make_split, turns
+from demur.method.splits import Role, Split
+from demur.method.utilities import Utilities
+from demur.services.audit import Action, record
+from demur.services.caller import Caller
+from demur.services.catalogue import find_named
+from demur.services.datasets import NewDataset, add_dataset, load_dataset
+from demur.services.profiles import add_profile
+from demur.specs.experiment import ExperimentSpec
+from demur.specs.profile import ProfileSpec
+from demur.specs.submission import Submission
+from demur.store.blobs import put_blob
+from demur.store.database import lock
+from demur.store.queue import Task, enqueue
+from demur.store.tables.datasets import DatasetRow, SplitRow
+from demur.store.tables.profiles import ProfileRow
+from demur.store.tables.runs import ExperimentRow, RunRow
+
+
+def submit(caller: Caller, submission: Submission) -> int:
+    """Queue an experiment on a stored dataset, and return the id of its run."""
+    with caller.writing() as session:
+        stored = caller.get(session, DatasetRow, submission.dataset_id)
+        profiles = [caller.get(session, ProfileRow, each) for each in submission.profile_ids]
+        dataset = load_dataset(session, stored)
+        name = submission.name or stored.name
+        return add_experiment(session, caller, name, stored, dataset, profiles, submission.spec).id
+
+
+def submit_file(
+    caller: Caller, new: NewDataset, profiles: Sequence[ProfileSpec | str], spec: ExperimentSpec
+) -> int:
+    """Store a table and queue an experiment on it, for new profiles or stored ones by name."""
+    with caller.writing() as session:
+        return add_file_experiment(session, caller, new, profiles, spec).id
+
+
+def run_again(caller: Caller, experiment_id: int) -> int:
+    """Queue another run of an experiment, and return its id."""
+    with caller.writing() as session:
+        return _add_run(session, caller, caller.get(session, ExperimentRow, experiment_id)).id
+
+
+def add_file_experiment(
+    session: Session,
+    caller: Caller,
+    new: NewDataset,
+    profiles: Sequence[ProfileSpec | str],
+    spec: ExperimentSpec,
+) -> RunRow:
+    # One lock for all the names, since two callers could otherwise take them in opposite orders.
+    lock(session, "file experiment", caller.require_team())
+    rows = [
+        find_named(session, caller, ProfileRow, profile)
+        if isinstance(profile, str)
+        else add_profile(session, caller, profile, reuse=True)
+        for profile in profiles
+    ]
+    stored = add_dataset(session, caller, new, reuse=True)
+    return add_experiment(session, caller, new.name, stored, new.dataset, rows, spec)
+
+
+def add_experiment(
+    session: Session,
+    caller: Caller,
+    name: str,
+    stored: DatasetRow,
+    dataset: Dataset,
+    profiles: Sequence[ProfileRow],
+    spec: ExperimentSpec,
+    *,
+    sealed: NDArray[np.bool_] | None = None,
+) -> RunRow:
+    """Add an experiment with its split and first run. `sealed` picks the held-out rows."""
+    profiles = list(dict.fromkeys(profiles))
+    for profile in profiles:
+        if profile.team_id != stored.team_id:
+            raise InputError(f"The profile {profile.name!r} belongs to another team than the data.")
+    utilities = [Utilities.from_dict(profile.utilities) for profile in profiles]
+    check(dataset, spec, utilities, caller.db.settings.max_subsets)
+    split = _add_split(session, caller, stored, make_split(dataset, spec, sealed=sealed), spec)
+    experiment = ExperimentRow(
+        team_id=stored.team_id,
+        author_id=caller.user_id,
+        name=name,
+        dataset_id=stored.id,
+        split_id=split.id,
+        profile_ids=[profile.id for profile in profiles],
+        spec=spec.model_dump(mode="json"),
+    )
+    session.add(experiment)
+    record(session, caller, Action.CREATED, experiment, seals=[experiment], name=name)
+    return _add_run(session, caller, experiment)
+
+
+def _add_split(
+    session: Session, caller: Caller, stored: DatasetRow, split: Split, spec: ExperimentSpec
+) -> SplitRow:
+    lock(session, "splits", stored.id)
+    assignment = put_blob(session, split.to_bytes())
+    same = select(SplitRow).filter_by(dataset_id=stored.id, assignment_blob=assignment)
+    if row := session.scalar(same):
+        return row
+    held_out = np.logical_or.reduce([turn.roles == Role.HELD_OUT for turn in turns(split, spec)])
+    row = SplitRow(
+        team_id=stored.team_id,
+        author_id=caller.user_id,
+        dataset_id=stored.id,
+        name=f"{stored.name}: {spec.protocol}, {spec.split_kind}, seed {spec.seed}",
+        training_rows=len(split.rows(Role.TRAINING)),
+        held_out_rows=int(held_out.sum()),
+        assignment_blob=assignment,
+        held_out_hash=sha256(stored.content_hash.encode() + held_out.tobytes()).hexdigest(),
+    )
+    session.add(row)
+    record(session, caller, Action.CREATED, row, seals=[row], name=row.name)
+    return row
+
+
+def _add_run(session: Session, caller: Caller, experiment: ExperimentRow) -> RunRow:
+    run = RunRow(
+        team_id=experiment.team_id,
+        author_id=caller.user_id,
+        name=experiment.name,
+        experiment_id=experiment.id,
+        dataset_id=experiment.dataset_id,
+        split_id=experiment.split_id,
+        profile_ids=experiment.profile_ids,
+        spec=experiment.spec,
+    )
+    session.add(run)
+    record(session, caller, Action.SUBMITTED, run, name=run.name, experiment_id=experiment.id)
+    enqueue(session, Task.EXECUTE_RUN, {"run_id": run.id})
+    return run

@@ -1,0 +1,64 @@
+"""The plain values that services return, which pages, the API and commands all show."""
+
+from datetime import UTC, datetime
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from demur.store.tables.base import UNFINISHED, Status
+
+Item = TypeVar("Item")
+
+
+class View(BaseModel):
+    model_config = ConfigDict(from_attributes=True, frozen=True)
+
+
+class OwnedView(View):
+    id: int
+    team_id: int
+    team: str
+    author: str
+    created_at: datetime
+
+
+class CataloguedView(OwnedView):
+    name: str
+    tags: list[str]
+    notes: str
+    archived_at: datetime | None
+
+
+class WorkView(CataloguedView):
+    status: Status
+    attempt: int
+    stage: str | None
+    stage_started_at: datetime | None
+    progress: float | None
+    heartbeat_at: datetime | None
+    started_at: datetime | None
+    finished_at: datetime | None
+    error: str | None
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in UNFINISHED
+
+    @property
+    def seconds_left(self) -> float | None:
+        """How long the present stage should still take, at its pace so far."""
+        if self.finished or not self.progress or self.stage_started_at is None:
+            return None
+        spent = (datetime.now(UTC) - self.stage_started_at).total_seconds()
+        return max(spent, 0) * (1 - self.progress) / self.progress
+
+
+class Page(View, Generic[Item]):
+    items: list[Item]
+    total: int
+    page: int
+    per_page: int
+
+    @property
+    def pages(self) -> int:
+        return max(1, -(-self.total // self.per_page))

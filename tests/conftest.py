@@ -1,0 +1,1 @@
+pytest_plugins = ["tests.support.database", "tests.support.data", "tests.support.site"]

@@ -1,0 +1,97 @@
+"""The application as tests reach it: by Flask's client, or by a real browser over HTTP."""
+
+import shutil
+import threading
+from contextlib import contextmanager
+
+import pytest
+from flask_wtf.csrf import generate_csrf
+from playwright.sync_api import sync_playwright
+from werkzeug.serving import make_server
+
+from demur.services.sign_in import host_administrator, issue_link, issue_token
+from demur_web.app import create_app
+
+
+@pytest.fixture
+def app(db, lasting_home):
+    # The charts' script takes seconds to bundle, so all tests share one.
+    (lasting_home / "cache").mkdir(exist_ok=True)
+    db.settings.home.mkdir(exist_ok=True)
+    (db.settings.home / "cache").symlink_to(lasting_home / "cache")
+    application = create_app(db)
+    application.testing = True
+    return application
+
+
+def link_for(caller):
+    return f"/sign-in/{issue_link(host_administrator(caller.db), caller.user_id)}"
+
+
+def page_client(app, caller=None):
+    """A client of the pages, signed in if there is a caller, that sends a valid CSRF token."""
+    client = app.test_client()
+    if caller:
+        client.get(link_for(caller))
+    with app.test_request_context() as context, client.session_transaction() as cookie:
+        client.environ_base["HTTP_X_CSRFTOKEN"] = generate_csrf()
+        cookie["csrf_token"] = context.session["csrf_token"]
+    return client
+
+
+def api_client(app, caller):
+    client = app.test_client()
+    client.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {issue_token(caller, 'tests')}"
+    return client
+
+
+@pytest.fixture
+def pages(app, admin):
+    return page_client(app, admin)
+
+
+@pytest.fixture
+def api(app, admin):
+    return api_client(app, admin)
+
+
+@pytest.fixture
+def site(app):
+    """The address of the application, served on loopback by a thread of this process."""
+    server = make_server("127.0.0.1", 0, app, threaded=True)
+    threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+    yield f"http://127.0.0.1:{server.port}"
+    server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """The system's Chromium."""
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    if chromium is None:
+        pytest.skip("The browser tests need chromium on the PATH.")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@contextmanager
+def open_page(browser, address, **options):
+    """A tab that fails the test if anything logs an error to its console."""
+    context = browser.new_context(base_url=address, **options)
+    page, errors = context.new_page(), []
+    page.on("pageerror", lambda error: errors.append(str(error)))
+    page.on("console", lambda line: errors.append(line.text) if line.type == "error" else None)
+    try:
+        yield page
+    finally:
+        context.close()
+    # A refused form is answered with 422 or 409, which the browser logs too.
+    assert [e for e in errors if "status of 422" not in e and "status of 409" not in e] == []
+
+
+@pytest.fixture
+def page(browser, site, admin):
+    """A tab, signed in as the administrator."""
+    with open_page(browser, site) as tab:
+        tab.goto(link_for(admin))
+        yield tab

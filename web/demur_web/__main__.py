@@ -1,0 +1,42 @@
+"""The web server process, which `demur serve` and `demur up` start with the address to bind."""
+
+import os
+import sys
+
+from flask import Flask
+from gunicorn.app.base import BaseApplication
+
+from demur.logs import configure_logging
+from demur.processes import stop_with_supervisor
+from demur.services.installation import database_url
+from demur.settings import load_settings
+from demur.store.database import Database
+from demur_web.app import create_app
+
+
+class Server(BaseApplication):  # type: ignore[misc]  # Gunicorn has no type annotations.
+    def load_config(self) -> None:
+        options = {
+            "bind": sys.argv[1],
+            "workers": min(os.cpu_count() or 1, 4),
+            "threads": 4,
+            "preload_app": True,
+            "graceful_timeout": 3,
+            "timeout": 120,
+            "loglevel": "warning",
+            "control_socket_disable": True,
+            "when_ready": lambda _: stop_with_supervisor(),
+        }
+        for name, value in options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Flask:
+        settings = load_settings()
+        configure_logging(settings)
+        db = Database(database_url(settings), settings)
+        app = create_app(db)
+        db.close()  # Each forked process must open connections of its own.
+        return app
+
+
+Server().run()

@@ -1,0 +1,44 @@
+"""The Flask application."""
+
+from collections.abc import Iterator
+from importlib import import_module
+from pkgutil import iter_modules
+from types import ModuleType
+
+from apiflask import APIFlask
+from flask import Blueprint
+
+from demur.services.sign_in import cookie_secret
+from demur.store.database import Database
+from demur_web import api, errors, guard, pages, templating
+
+
+def create_app(db: Database) -> APIFlask:
+    app = APIFlask(
+        __name__,
+        title="Demur",
+        version="1",
+        spec_path=f"{guard.API_PREFIX}/openapi.json",
+        docs_path=None,
+        json_errors=False,
+    )
+    app.extensions["demur"] = db
+    app.secret_key = cookie_secret(db)
+    app.config.update(
+        MAX_CONTENT_LENGTH=db.settings.max_file_bytes + 2**20,
+        MAX_FORM_PARTS=db.settings.max_columns + 1000,
+    )
+    for blueprint in _blueprints(pages):
+        app.register_blueprint(blueprint)
+    for blueprint in _blueprints(api):
+        app.register_blueprint(blueprint, url_prefix=guard.API_PREFIX)
+    guard.install(app)
+    errors.install(app)
+    templating.install(app)
+    return app
+
+
+def _blueprints(package: ModuleType) -> Iterator[Blueprint]:
+    for found in iter_modules(package.__path__, f"{package.__name__}."):
+        if blueprint := getattr(import_module(found.name), "blueprint", None):
+            yield blueprint

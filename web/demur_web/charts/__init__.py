@@ -1,0 +1,1 @@
+"""Altair charts. Pages fetch them after loading, and `static/charts.js` draws and colours them."""

@@ -1,0 +1,86 @@
+"""The one mapping from errors to HTTP statuses, and how pages and the API show them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http import HTTPStatus
+
+from apiflask import APIFlask, HTTPError
+from flask import Response, g, jsonify, make_response, render_template
+from flask_wtf.csrf import CSRFError
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
+
+from demur.errors import (
+    ConflictError,
+    DemurError,
+    ForbiddenError,
+    InputError,
+    NotFoundError,
+    UnavailableError,
+)
+from demur_web.guard import database, is_api
+
+_STATUSES = {
+    InputError: HTTPStatus.UNPROCESSABLE_ENTITY,
+    NotFoundError: HTTPStatus.NOT_FOUND,
+    ForbiddenError: HTTPStatus.FORBIDDEN,
+    ConflictError: HTTPStatus.CONFLICT,
+    UnavailableError: HTTPStatus.SERVICE_UNAVAILABLE,
+}
+
+
+def status_of(error: DemurError) -> HTTPStatus:
+    return next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+
+
+@contextmanager
+def showing_refusal() -> Iterator[None]:
+    """Go on after a refusal of what was typed: the page rendered next shows it above its form."""
+    try:
+        yield
+    except (InputError, ConflictError) as error:
+        g.refusal = error
+
+
+def install(app: APIFlask) -> None:
+    app.register_error_handler(DemurError, lambda error: _show(status_of(error), str(error)))
+    app.register_error_handler(HTTPException, _http_error)
+    app.error_processor(_invalid_request)
+    app.after_request(_mark_refusal)
+
+
+def _http_error(error: HTTPException) -> Response:
+    message = error.description or ""
+    if isinstance(error, CSRFError):
+        message = "This form has expired. Go back, reload the page, and send it again."
+    elif isinstance(error, RequestEntityTooLarge):
+        limit = database().settings.max_file_bytes
+        message = (
+            f"The request is too large. A file may have {limit:,} bytes: use a part of it, or "
+            "raise DEMUR_MAX_FILE_BYTES."
+        )
+    response = _show(HTTPStatus(error.code or 500), message)
+    response.headers.extend(pair for pair in error.get_headers() if pair[0] != "Content-Type")
+    return response
+
+
+def _invalid_request(error: HTTPError) -> Response:
+    """What APIFlask's validation found, in the words that a spec's own refusal has."""
+    faults = [
+        f"{field}: {message.removeprefix('Value error, ').rstrip('.')}.".removeprefix("_schema: ")
+        for fields in dict(error.detail).values()
+        for field, messages in fields.items()
+        for message in messages
+    ]
+    return _show(HTTPStatus(error.status_code), " ".join(faults) or error.message or "")
+
+
+def _show(status: HTTPStatus, message: str) -> Response:
+    if is_api():
+        return make_response(jsonify(message=message), status)
+    return make_response(render_template("error.html", status=status, message=message), status)
+
+
+def _mark_refusal(response: Response) -> Response:
+    if "refusal" in g and response.status_code == HTTPStatus.OK:
+        response.status_code = status_of(g.refusal)
+    return response

@@ -1,0 +1,114 @@
+"""What stands before every route. A route is closed to all but signed-in users unless marked."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from flask import Flask, Response, current_app, g, redirect, request, session, url_for
+from flask.typing import ResponseReturnValue
+from flask_wtf import CSRFProtect
+from werkzeug.exceptions import Unauthorized
+
+from demur.errors import NotFoundError
+from demur.services.caller import Caller
+from demur.services.sign_in import caller_of_session, caller_of_token
+from demur.store.database import Database
+
+API_PREFIX = "/api/v1"
+
+View = TypeVar("View", bound=Callable[..., Any])
+
+_READING_METHODS = ("GET", "HEAD", "OPTIONS")
+_PUBLIC_ENDPOINTS = ("static", "openapi.spec")
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; "
+        "form-action 'self'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+}
+
+_csrf = CSRFProtect()
+
+
+def public(view: View) -> View:
+    """Let anyone call this route."""
+    vars(view)["public"] = True
+    return view
+
+
+def auditors_too(view: View) -> View:
+    """Let an auditor post to this route, which changes nothing that teams have stored."""
+    vars(view)["auditors_too"] = True
+    return view
+
+
+def database() -> Database:
+    db: Database = current_app.extensions["demur"]
+    return db
+
+
+def caller() -> Caller:
+    """Who is calling a route that is not public."""
+    found: Caller = g.caller
+    return found
+
+
+def is_api() -> bool:
+    return request.path.startswith(f"{API_PREFIX}/")
+
+
+def install(app: Flask) -> None:
+    app.config.update(
+        SESSION_COOKIE_NAME="demur_session",
+        SESSION_COOKIE_SAMESITE="Lax",
+        WTF_CSRF_CHECK_DEFAULT=False,
+        WTF_CSRF_TIME_LIMIT=None,
+    )
+    _csrf.init_app(app)
+    app.before_request(_admit)
+    app.after_request(_secure)
+
+
+def _admit() -> ResponseReturnValue | None:
+    if request.endpoint in _PUBLIC_ENDPOINTS:
+        return None
+    g.caller = _token_holder() if is_api() else _session_holder()
+    if request.endpoint is None:
+        return None
+    marks = vars(current_app.view_functions[request.endpoint])
+    if g.caller is None and not marks.get("public"):
+        if is_api():
+            raise Unauthorized("Send a valid API token, as `Authorization: Bearer TOKEN`.")
+        wanted = request.full_path.removesuffix("?") if request.method == "GET" else None
+        return redirect(url_for("sign_in.form", next=wanted))
+    if request.method not in _READING_METHODS:
+        if not (marks.get("public") or marks.get("auditors_too")):
+            caller().require_writer()
+        if not is_api():  # The API reads no cookie, so no other site can call it for a user.
+            _csrf.protect()
+    return None
+
+
+def _token_holder() -> Caller | None:
+    given = request.authorization
+    found = caller_of_token(database(), given.token) if given and given.token else None
+    if found and (team := request.headers.get("Demur-Team", type=int)) is not None:
+        return found.in_team(team)
+    return found
+
+
+def _session_holder() -> Caller | None:
+    found = caller_of_session(database(), session["key"]) if "key" in session else None
+    if found and "team" in session:
+        with suppress(NotFoundError):
+            return found.in_team(session["team"])
+    return found
+
+
+def _secure(response: Response) -> Response:
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
+    response.headers.setdefault("Cache-Control", "private, no-cache")
+    return response

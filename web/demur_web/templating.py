@@ -1,0 +1,79 @@
+"""The filters and functions that templates use."""
+
+import math
+from datetime import UTC, datetime
+from urllib.parse import urlencode
+
+from flask import Flask, request
+from jinja2 import StrictUndefined
+from markupsafe import Markup
+
+from demur.method.utilities import OUTCOMES
+from demur.specs.fields import spec_fields
+
+NAVIGATION = {
+    "Runs": "runs.index",
+    "Compare": "compare.index",
+    "Deployments": "deployments.index",
+    "Datasets": "datasets.index",
+    "Profiles": "profiles.index",
+    "Studies": "studies.index",
+    "Audit": "audit.index",
+}
+
+_UNDEFINED = Markup('<span class="muted">undefined</span>')
+
+
+def install(app: Flask) -> None:
+    environment = app.jinja_env
+    environment.undefined = StrictUndefined
+    environment.trim_blocks = environment.lstrip_blocks = True
+    environment.filters.update(
+        figure=figure, gain=gain, percent=percent, count=count, when=when, duration=duration
+    )
+    environment.globals.update(
+        navigation={title: e for title, e in NAVIGATION.items() if e in app.view_functions},
+        outcomes=OUTCOMES,
+        spec_fields=spec_fields,
+        url_with=url_with,
+    )
+
+
+def figure(value: float | None, sign: str = "") -> Markup:
+    """Three decimals, or more where those would hide a small value; in full on hovering."""
+    if value is None:
+        return _UNDEFINED
+    decimals = min(max(3, 1 - math.floor(math.log10(abs(value)))), 6) if value else 3
+    text = f"{value:{sign if value else ''}z,.{decimals}f}".replace("-", "−")
+    return Markup('<data value="{0}" title="{0}">{1}</data>').format(value, text)
+
+
+def gain(value: float | None) -> Markup:
+    return figure(value, "+")
+
+
+def percent(share: float | None) -> Markup:
+    return _UNDEFINED if share is None else Markup.escape(f"{share:z.1%}".replace("-", "−"))
+
+
+def count(number: int) -> str:
+    return f"{number:,}"
+
+
+def when(moment: datetime, seconds: bool = False) -> Markup:
+    moment = moment.astimezone(UTC)
+    text = moment.strftime("%Y-%m-%d %H:%M:%S UTC" if seconds else "%Y-%m-%d %H:%M UTC")
+    return Markup('<time datetime="{0}" title="{0}">{1}</time>').format(moment.isoformat(), text)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def url_with(**changes: object) -> str:
+    """This page's address with some query values changed; None removes one."""
+    query = request.args.to_dict(flat=False) | changes
+    kept = {name: value for name, value in query.items() if value is not None}
+    return f"{request.script_root}{request.path}?{urlencode(kept, doseq=True)}".removesuffix("?")

@@ -1,0 +1,26 @@
+"""One worker process, which `demur worker` and `demur up` start."""
+
+import os
+import sys
+from contextlib import suppress
+
+# Threads that spin while they wait would starve the other workers on this host.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
+from demur.errors import DemurError
+from demur.logs import configure_logging
+from demur.processes import stop_with_supervisor, unwind_on_signals
+from demur.services.installation import opened
+from demur.settings import load_settings
+from demur_workers.worker import work
+
+unwind_on_signals()
+stop_with_supervisor()
+try:
+    settings = load_settings()
+    configure_logging(settings)
+    with suppress(KeyboardInterrupt), opened(settings) as db:
+        work(db)
+except DemurError as error:
+    print(f"Error: {error}", file=sys.stderr)
+    sys.exit(2)

@@ -1,0 +1,49 @@
+"""Acknowledging a job only while this worker still holds it."""
+
+from datetime import datetime
+from typing import LiteralString
+
+from procrastinate.exceptions import ConnectorException
+from procrastinate.jobs import Job, Status
+from procrastinate.manager import JobManager
+from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
+
+
+class FencedJobManager(JobManager):
+    """Mends two gaps in Procrastinate's acknowledgements.
+
+    A worker that wakes from a long pause would mark as done a job that another has taken over,
+    and nothing would resume it if that other died. And an acknowledgement lost in an outage would
+    leave the job running for good, under a worker that is alive.
+    """
+
+    async def finish_job(self, job: Job, status: Status, delete_job: bool) -> None:
+        call = "procrastinate_finish_job_v1(id, %(status)s, %(delete)s)"
+        await self._if_still_held(job, call, status=status.value, delete=delete_job)
+
+    async def retry_job(
+        self,
+        job: Job,
+        retry_at: datetime | None = None,
+        priority: int | None = None,
+        queue: str | None = None,
+        lock: str | None = None,
+    ) -> None:
+        call = "procrastinate_retry_job_v2(id, %(at)s, %(priority)s, %(queue)s, %(lock)s)"
+        await self._if_still_held(job, call, at=retry_at, priority=priority, queue=queue, lock=lock)
+
+    @retry(
+        retry=retry_if_exception_type(ConnectorException),
+        stop=stop_after_delay(120),
+        wait=wait_fixed(1),
+        reraise=True,
+    )
+    async def _if_still_held(self, job: Job, call: LiteralString, **arguments: object) -> None:
+        await self.connector.execute_query_async(
+            "WITH held AS MATERIALIZED (SELECT id FROM procrastinate_jobs"
+            " WHERE id = %(id)s AND attempts = %(attempts)s AND status = 'doing' FOR UPDATE)"
+            f" SELECT {call} FROM held",
+            id=job.id,
+            attempts=job.attempts,
+            **arguments,
+        )

@@ -1,0 +1,59 @@
+"""The service behind each kind of job, and what happens when a job does not end well."""
+
+import time
+from collections.abc import Callable
+
+import structlog
+from procrastinate import App, BaseRetryStrategy, JobContext, RetryDecision, jobs
+
+from demur.errors import UnavailableError
+from demur.services import execution, mirror, shards
+from demur.services.work import Interrupted, Job
+from demur.store.database import Database
+from demur.store.queue import Task, enqueue
+
+SERVICES: dict[Task, Callable[..., None]] = {
+    Task.EXECUTE_RUN: execution.execute_run,
+    Task.SCORE_SHARD: shards.score_shared_shard,
+    Task.MIRROR_RUN: mirror.mirror_run,
+}
+
+log = structlog.get_logger()
+
+
+def register_tasks(app: App, db: Database) -> None:
+    retry = _Backoff(db.settings.max_attempts)
+    for task in Task:
+        register = app.task(name=task.job_name, queue=task.lane, pass_context=True, retry=retry)
+        register(_job_function(task, db))
+
+
+def _job_function(task: Task, db: Database) -> Callable[..., None]:
+    def run(context: JobContext, **arguments: int | str) -> None:
+        started = time.monotonic()
+        with structlog.contextvars.bound_contextvars(task=task.job_name, **arguments):
+            try:
+                SERVICES[task](Job(db, context.job.attempts, context.should_abort), **arguments)
+            except Interrupted:
+                # A new job, since an orderly shutdown must not count against this one's attempts.
+                with db.transaction() as session:
+                    enqueue(session, task, arguments)
+            log.debug("job ended", seconds=round(time.monotonic() - started, 3))
+
+    return run
+
+
+class _Backoff(BaseRetryStrategy):
+    """Waits longer each time. An outage is waited out; any other error gets a few attempts."""
+
+    def __init__(self, max_attempts: int) -> None:
+        self._max_attempts = max_attempts
+
+    def get_retry_decision(
+        self, *, exception: BaseException, job: jobs.Job
+    ) -> RetryDecision | None:
+        if job.attempts + 1 >= self._max_attempts and not isinstance(exception, UnavailableError):
+            return None
+        seconds = min(2 ** min(job.attempts, 10), 60)
+        log.warning("job will be retried", task=job.task_name, error=str(exception), wait=seconds)
+        return RetryDecision(retry_in={"seconds": seconds})

@@ -1,0 +1,101 @@
+"""A worker: one Procrastinate loop for each lane, and the rescue of dead workers' jobs."""
+
+import asyncio
+import signal
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import get_args
+
+import structlog
+from procrastinate import App, PsycopgConnector
+from procrastinate.exceptions import ConnectorException
+from threadpoolctl import threadpool_limits
+
+from demur.store.database import Database
+from demur.store.queue import Lane
+from demur_workers.fencing import FencedJobManager
+from demur_workers.tasks import register_tasks
+
+LANES: tuple[Lane, ...] = get_args(Lane)
+_POLL_SECONDS = 0.2
+
+log = structlog.get_logger()
+
+
+def work(db: Database) -> None:
+    """Take jobs until SIGTERM or Ctrl-C, outlasting any outage of the database."""
+
+    async def until_stopped() -> None:
+        async with _app(db).open_async() as app:
+            loops = [asyncio.create_task(_keep_lane_going(app, db, lane)) for lane in LANES]
+            loops.append(asyncio.create_task(_rescue_stalled_jobs(app, db)))
+            stopping = asyncio.Event()
+            for number in (signal.SIGINT, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+            loops.append(asyncio.create_task(_wait(stopping)))
+            log.info("worker started")
+            ended, running = await asyncio.wait(loops, return_when=asyncio.FIRST_COMPLETED)
+            for loop in running:
+                loop.cancel()
+            await asyncio.gather(*running, return_exceptions=True)
+            for loop in ended:
+                loop.result()
+
+    with threadpool_limits(db.settings.threads):
+        asyncio.run(until_stopped())
+
+
+def drain(db: Database, lanes: Sequence[Lane] = LANES) -> None:
+    """Take the jobs that are due in these lanes, and those that they queue, until none is left."""
+
+    async def until_empty() -> None:
+        async with _app(db).open_async() as app:
+            await _run_lanes(app, db, lanes, wait=False)
+
+    asyncio.run(until_empty())
+
+
+def _app(db: Database) -> App:
+    app = App(connector=PsycopgConnector(conninfo=db.url, min_size=1, max_size=3, timeout=5))
+    app.job_manager = FencedJobManager(app.connector)
+    register_tasks(app, db)
+    return app
+
+
+async def _run_lanes(app: App, db: Database, lanes: Sequence[Lane], *, wait: bool) -> None:
+    await app.run_worker_async(
+        queues=lanes,
+        wait=wait,
+        # Polling, since a worker that LISTENs quits when the database restarts.
+        listen_notify=False,
+        fetch_job_polling_interval=_POLL_SECONDS,
+        update_heartbeat_interval=db.settings.lease_seconds / 6,
+        stalled_worker_timeout=db.settings.lease_seconds,
+        shutdown_graceful_timeout=0 if wait else None,
+        delete_jobs="successful",
+        install_signal_handlers=False,
+    )
+
+
+async def _keep_lane_going(app: App, db: Database, lane: Lane) -> None:
+    this = asyncio.current_task()
+    while this is not None and not this.cancelling():
+        try:
+            await _run_lanes(app, db, [lane], wait=True)
+        except ConnectorException as error:
+            log.warning("lane lost the database", lane=lane, error=str(error.__cause__))
+        await asyncio.sleep(0.5)
+
+
+async def _rescue_stalled_jobs(app: App, db: Database) -> None:
+    lease = db.settings.lease_seconds
+    while True:
+        with suppress(ConnectorException):
+            for job in await app.job_manager.get_stalled_jobs(seconds_since_heartbeat=lease):
+                log.warning("taking back a job whose worker is gone", job=job.call_string)
+                await app.job_manager.retry_job(job)
+        await asyncio.sleep(lease / 6)
+
+
+async def _wait(event: asyncio.Event) -> None:
+    await event.wait()
