@@ -149,4 +149,10 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
 
 
 def _is_table(X: Table) -> bool:
-    return isinstance(X, pd.DataFrame) or (not hasattr(X, "tocsr") and np.ndim(X) == 2)
+    """Texts, images, sparse matrices and ragged lists are for the classifier alone."""
+    if isinstance(X, pd.DataFrame):
+        return True
+    try:
+        return np.asarray(X).ndim == 2
+    except ValueError:
+        return False

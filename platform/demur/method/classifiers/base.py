@@ -131,6 +131,8 @@ def read_labels(
     labels = column_or_1d(y, warn=True)
     if len(labels) != rows:
         raise InputError(f"There are {rows} rows but {len(labels)} labels.")
+    if not rows:
+        raise InputError("There are no rows to fit.")
     if (missing := pd.isna(labels)).any():
         raise InputError(f"Row {missing.argmax()} has no label.")
     codes, seen = pd.factorize(labels)

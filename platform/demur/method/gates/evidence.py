@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from numba import njit
 
-from demur.method.arrays import Flags, Floats, Integers
+from demur.method.arrays import Floats, Integers
 from demur.method.classifiers.linear import Standardiser
-from demur.method.gates.opinion import Opinion, fit_opinions
+from demur.method.gates.opinion import Opinion, Opinions
 from demur.method.gates.rule import Cases
 from demur.method.metafeatures import NAMES, metafeature_values
 from demur.method.state import Stored
@@ -82,33 +82,27 @@ class Evidence(Stored):
         return flags + [False] * _OPINIONS
 
     def columns(self, proba: Floats, inputs: Floats | None) -> Floats:
-        columns = self._without_opinion(proba, inputs)
-        if self.opinion is not None:
-            _fill_opinion(self.opinion.estimates(columns), self.gains, columns)
-        return columns
-
-    def with_opinions(
-        self, cases: Cases, folds: list[Flags], random_state: int
-    ) -> tuple[Self, list[Self], Floats]:
-        """The evidence from all cases, that from all but each fold, and out-of-fold columns."""
-        columns = self._without_opinion(cases.proba, cases.inputs)
-        standardiser, stretch = self._space(columns, self.categorical(cases))
-        known = np.flatnonzero(cases.truth < cases.n_classes)
-        targets = np.zeros((len(cases), len(self.gains)))
-        targets[known, self.slots[cases.truth[known]]] = 1
-        whole, partial, estimates = fit_opinions(
-            standardiser, stretch, columns, targets, cases.weights, folds, random_state
-        )
-        _fill_opinion(estimates, self.gains, columns)
-        return replace(self, opinion=whole), [replace(self, opinion=o) for o in partial], columns
-
-    def _without_opinion(self, proba: Floats, inputs: Floats | None) -> Floats:
+        """The columns of some cases. Until there is an opinion, the last ones are 0."""
         start = _SHARED + 2 * len(self.gains)
         columns = np.zeros((len(proba), start + len(self.sources) + _OPINIONS))
         _fill(proba, metafeature_values(proba), self.slots, len(self.gains), self.floor, columns)
         if inputs is not None:
             columns[:, start:-_OPINIONS] = inputs.take(self.sources, axis=1)
+        if self.opinion is not None:
+            self.fill_opinion(columns, self.opinion.estimates(columns))
         return columns
+
+    def opinions(self, cases: Cases, columns: Floats, random_state: int) -> Opinions:
+        """The opinions that these cases and their columns can give. A novel class has no slot."""
+        known = np.flatnonzero(cases.truth < cases.n_classes)
+        targets = np.zeros((len(cases), len(self.gains)))
+        targets[known, self.slots[cases.truth[known]]] = 1
+        space = self._space(columns, self.categorical(cases))
+        return Opinions(space, columns, targets, cases.weights, cases.folds, random_state)
+
+    def fill_opinion(self, columns: Floats, estimates: Floats) -> None:
+        """Write an opinion's estimates into the last columns."""
+        _fill_opinion(estimates, self.gains, columns)
 
     def _space(self, columns: Floats, categorical: list[bool]) -> tuple[Standardiser, Floats]:
         """The space in which cases are compared: their log-probabilities, and their inputs."""

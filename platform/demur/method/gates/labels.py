@@ -29,10 +29,10 @@ def match_labels(
         )
     position = {name: index for given in (names, known) for index, name in enumerate(given)}
     found = [position.get(label, position.get(_text(label), -1)) for label in labels]
-    if max(found) < 0 and classes is None:
+    if max(found) < 0:
         raise InputError(
-            f"No label, such as {labels[0]!r}, is the number or the name of a column of the "
-            "probabilities. Name each column's class with classes=."
+            f"No label, such as {labels[0]!r}, is one of the classes, such as {known[0]!r}. Name "
+            "each column's class with classes=, or leave that out and give column numbers."
         )
     positions = np.array(found)
     novel = [str(label) for label in seen[positions < 0]]

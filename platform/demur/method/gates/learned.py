@@ -12,7 +12,6 @@ from demur.method.arrays import Floats
 from demur.method.classifiers.fitting import reproducibly
 from demur.method.classifiers.forest import Forest
 from demur.method.classifiers.linear import Linear, Standardiser
-from demur.method.folds import each_fold
 from demur.method.gates.evidence import Evidence
 from demur.method.gates.rule import Candidate, Cases, Rule
 from demur.method.monitor import current_monitor
@@ -85,25 +84,29 @@ def fit_learned(kinds: Sequence[str], cases: Cases, random_state: int) -> dict[s
     One model is fitted without each fold. It scores that fold, and the rule is their mean.
     """
     sample = cases.at_most(MOST_ROWS)
-    folds = [sample.folds == fold for fold in np.unique(cases.folds)]
+    folds = np.unique(cases.folds).tolist()
     monitor, evidence = current_monitor(), Evidence.of(sample)
     monitor.progress(_STAGE, 0, len(folds) + 1)
-    with reproducibly():
-        whole, partial, columns = evidence.with_opinions(sample, folds, random_state)
-    standardiser = Standardiser.fit(columns, evidence.categorical(sample))
-    standard = standardiser.transform(columns)
-    freedom = np.where(np.isin(evidence.names, _TRUSTED), _TRUST, 1.0)[standardiser.sources]
+    columns = evidence.columns(sample.proba, sample.inputs)
     linears, forests, margins = [], [], np.empty((len(kinds), len(cases)))
-    for fold, held in enumerate(each_fold(cases.folds)):
-        monitor.progress(_STAGE, fold + 1, len(folds) + 1)
-        train = ~folds[fold] & (sample.gains != 0)
-        with reproducibly():
+    with reproducibly():
+        opinions = evidence.opinions(sample, columns, random_state)
+        evidence.fill_opinion(columns, opinions.estimates())
+        standardiser = Standardiser.fit(columns, evidence.categorical(sample))
+        freedom = np.where(np.isin(evidence.names, _TRUSTED), _TRUST, 1.0)[standardiser.sources]
+        for done, fold in enumerate(folds, 1):
+            monitor.progress(_STAGE, done, len(folds) + 1)
+            evidence.fill_opinion(columns, opinions.estimates(without=fold))
+            train, held = (sample.folds != fold) & (sample.gains != 0), cases.folds == fold
+            known, gains = columns[train], sample.gains[train]
             if "logistic" in kinds:
-                linears.append(_logistic(standard[train], sample.gains[train], freedom))
+                linears.append(_logistic(standardiser.transform(known), gains, freedom))
             if "boosted" in kinds:
-                forests.append(_boosted(columns[train], sample.gains[train], random_state + fold))
-        rule = _mean_rule(partial[fold], standardiser, linears[-1:], forests[-1:])
-        margins[:, held] = rule.margins(cases.proba[held], cases.inputs_of(held))
+                forests.append(_boosted(known, gains, random_state + fold))
+            partial = replace(evidence, opinion=opinions.opinion(without=fold))
+            rule = _mean_rule(partial, standardiser, linears[-1:], forests[-1:])
+            margins[:, held] = rule.margins(cases.proba[held], cases.inputs_of(held))
+        whole = replace(evidence, opinion=opinions.opinion())
     rule = _mean_rule(whole, standardiser, linears, forests)
     fitted = {
         "logistic": (replace(rule, boosted=None), margins[0]),

@@ -5,12 +5,13 @@ rows, so the fit that leaves out a fold costs one more small solve.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 from scipy.linalg import cho_factor, cho_solve
 
-from demur.method.arrays import Flags, Floats
+from demur.method.arrays import Floats, Integers
 from demur.method.classifiers.linear import Linear, Standardiser
 from demur.method.state import Stored
 
@@ -38,45 +39,89 @@ class Opinion(Stored):
         return self.regression.margins(_similarities(points, self.landmarks))
 
 
-def fit_opinions(
-    standardiser: Standardiser,
-    stretch: Floats,
-    columns: Floats,
-    targets: Floats,
-    weights: Floats,
-    folds: list[Flags],
-    random_state: int,
-) -> tuple[Opinion, list[Opinion], Floats]:
-    """Regress `targets` on the similarities, with the penalty that cross-validates best.
+class _Part(NamedTuple):
+    """Rows of one fold, their similarities to the landmarks, and their normal equations."""
 
-    Returns the fit to all rows, the fit that leaves out each fold, and the out-of-fold estimates.
-    """
-    points = standardiser.transform(columns) * stretch
-    chosen = np.random.default_rng(random_state).permutation(len(points))[:_LANDMARKS]
-    landmarks = points[chosen].T.copy()
-    roughness = _similarities(points[chosen], landmarks) + _JITTER * np.eye(len(chosen))
-    similar = [_similarities(points[held], landmarks) for held in folds]
-    sums = [
-        _normal_equations(part, targets[held], weights[held])
-        for part, held in zip(similar, folds, strict=True)
+    fold: int
+    rows: Integers
+    similar: Floats
+    gram: Floats
+    moments: Floats
+
+
+class Opinions:
+    """The opinions that can be fitted to some cases, leaving out any of their folds."""
+
+    def __init__(
+        self,
+        space: tuple[Standardiser, Floats],
+        columns: Floats,
+        targets: Floats,
+        weights: Floats,
+        folds: Integers,
+        random_state: int,
+    ) -> None:
+        self._space, self._shape = space, targets.shape
+        points = space[0].transform(columns) * space[1]
+        chosen = np.random.default_rng(random_state).permutation(len(points))[:_LANDMARKS]
+        self._landmarks = points[chosen].T.copy()
+        self._roughness = _similarities(points[chosen], self._landmarks)
+        self._roughness += _JITTER * np.eye(len(chosen))
+        self._parts = []
+        for fold, rows in _parts(folds):
+            similar = _similarities(points[rows], self._landmarks)
+            sums = _normal_equations(similar, targets[rows], weights[rows])
+            self._parts.append(_Part(fold, rows, similar, *sums))
+        self._solutions: dict[tuple[frozenset[int], float], Floats] = {}
+        errors = [
+            weights @ np.square(self._estimates(None, p) - targets).sum(1) for p in _PENALTIES
+        ]
+        self._penalty = _PENALTIES[int(np.argmin(errors))]
+
+    def opinion(self, without: int | None = None) -> Opinion:
+        """The fit to every fold but one, or to all."""
+        weights = self._solve(self._kept(without), self._penalty)
+        return Opinion(*self._space, self._landmarks, Linear(weights, np.zeros(self._shape[1])))
+
+    def estimates(self, without: int | None = None) -> Floats:
+        """Each row's estimates by a fit that saw neither its own fold nor the fold `without`.
+
+        A model that learns from these has learnt nothing of that fold, whose rows are left at 0.
+        """
+        return self._estimates(without, self._penalty)
+
+    def _kept(self, without: int | None) -> frozenset[int]:
+        return frozenset(index for index, part in enumerate(self._parts) if part.fold != without)
+
+    def _estimates(self, without: int | None, penalty: float) -> Floats:
+        estimates, kept = np.zeros(self._shape), self._kept(without)
+        for index in kept:
+            part = self._parts[index]
+            estimates[part.rows] = part.similar @ self._solve(kept - {index}, penalty)
+        return estimates
+
+    def _solve(self, kept: frozenset[int], penalty: float) -> Floats:
+        if (kept, penalty) in self._solutions:
+            return self._solutions[kept, penalty]
+        gram = penalty * self._roughness
+        moments = np.zeros((len(gram), self._shape[1]))
+        for index in sorted(kept):
+            gram += self._parts[index].gram
+            moments += self._parts[index].moments
+        factor = cho_factor(gram.T, overwrite_a=True, check_finite=False)
+        solution = np.ascontiguousarray(cho_solve(factor, moments, check_finite=False))
+        return self._solutions.setdefault((kept, penalty), solution)
+
+
+def _parts(folds: Integers) -> list[tuple[int, Integers]]:
+    """The folds' rows. Two folds are halved, since leaving out both would leave nothing."""
+    numbers = np.unique(folds).tolist()
+    pieces = 1 if len(numbers) > 2 else 2
+    return [
+        (fold, rows)
+        for fold in numbers
+        for rows in np.array_split(np.flatnonzero(folds == fold), pieces)
     ]
-    gram, moments = (np.sum(parts, axis=0) for parts in zip(*sums, strict=True))
-
-    def solve(gram: Floats, moments: Floats, penalty: float) -> Opinion:
-        factor = cho_factor(gram + penalty * roughness, check_finite=False)
-        regression = Linear(cho_solve(factor, moments).copy(order="C"), np.zeros(moments.shape[1]))
-        return Opinion(standardiser, stretch, landmarks, regression)
-
-    trials = []
-    for penalty in _PENALTIES:
-        fits = [solve(gram - own, moments - own_moments, penalty) for own, own_moments in sums]
-        estimates = np.empty_like(targets)
-        for fit, part, held in zip(fits, similar, folds, strict=True):
-            estimates[held] = part @ fit.regression.weights
-        error = weights @ np.square(estimates - targets).sum(axis=1)
-        trials.append((error, penalty, fits, estimates))
-    _, penalty, fits, estimates = min(trials, key=lambda trial: trial[0])
-    return solve(gram, moments, penalty), fits, estimates
 
 
 def _normal_equations(similar: Floats, targets: Floats, weights: Floats) -> tuple[Floats, Floats]:
