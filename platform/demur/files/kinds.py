@@ -1,6 +1,7 @@
 """Deciding what a column is: the label, an identifier, a date, a number or a category."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
@@ -21,6 +22,8 @@ _ID_NAME = re.compile(
     r"(?i:(^|[^a-z])(id|uuid|guid|identifier)$|^id[^a-z]|^(index|idx|#|no\.|nr|unnamed: 0)$"
     r"|^(row|case|record|serial|sample code)[ _.]?(no\.?|num|number)$)|[a-z](Id|ID)$"
 )
+_MEASURE = re.compile(r"-?[0-9][0-9.,]* ?[^\d\s.,-][^\d\s]*$")
+_DATE_NAME = re.compile(r"date|time|day|when", re.IGNORECASE)
 _FEWEST_ROWS = 8
 """Below this many rows, distinct values are no sign of an identifier."""
 
@@ -92,16 +95,17 @@ def _infer(cells: Cells) -> tuple[ColumnKind, str | None]:
         way = option("numeric" if numeric and not words else "categorical")
         return "identifier", f"looks like an identifier, so it is left out. To use it, set {way}."
     if numeric:
-        return "numeric", None
+        serials = _DATE_NAME.search(cells.name) and 20_000 < numbers.min() < numbers.max() < 60_000
+        return (
+            "numeric",
+            "may hold a spreadsheet's dates, but is read as numbers." if serials else None,
+        )
     distinct = cells.text().dropna().unique()
     if len(distinct) > 10 and np.mean([bool(_MEASURE.match(t)) for t in distinct[:100]]) > 0.9:
         return "categorical", "seems to hold numbers with a unit. Remove it to read them as such."
     if len(numbers) > words:
         return "categorical", "mixes numbers and words, so each is read as a category."
     return "categorical", None
-
-
-_MEASURE = re.compile(r"-?[0-9][0-9.,]* ?[^\d\s.,-][^\d\s]*$")
 
 
 def _is_identifier(cells: Cells, numbers: np.ndarray | None) -> bool:
@@ -147,7 +151,9 @@ def flag_spellings(column: str, texts: Iterable[str], noun: str) -> list[str]:
     """Warnings about values that look like each other, or like missing cells."""
     groups = defaultdict(list)
     for text in texts:
-        key = re.sub(r"^0+(?=[0-9])|\.0*$|[\s_]", "", text.casefold())
+        key = re.sub(
+            r"^0+(?=[0-9])|\.0*$|[\s_]", "", unicodedata.normalize("NFKC", text).casefold()
+        )
         groups[key].append(text)
     warnings = []
     if alike := [text for group in groups.values() if len(group) > 1 for text in sorted(group)]:

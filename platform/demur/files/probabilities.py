@@ -26,7 +26,7 @@ def find_probabilities(
     found = {
         name: name[len(prefix) :].strip()
         for name in names
-        if name.lower().startswith(prefix.lower()) and len(name) > len(prefix)
+        if _plain(name).startswith(_plain(prefix)) and len(name) > len(prefix)
     }
     spelled = set(found.values())
     found = {name: _as_labelled(text, labels - spelled, labels) for name, text in found.items()}
@@ -49,9 +49,13 @@ def find_probabilities(
     return found
 
 
+def _plain(name: str) -> str:
+    return name.lower().replace(" ", "_")
+
+
 def _as_labelled(name: str, unclaimed: set[str], labels: set[str]) -> str:
-    """A column's class as the labels spell it, where only the header's letter case differs."""
-    alike = [label for label in unclaimed if label.casefold() == name.casefold()]
+    """A column's class as the labels spell it, where only the header's style differs."""
+    alike = [label for label in unclaimed if _plain(label) == _plain(name)]
     return alike[0] if len(alike) == 1 and name not in labels else name
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
@@ -25,6 +26,8 @@ from demur.specs.reading import SEPARATORS, ReadingSpec
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _LONGEST_LINE = 2**20
+_JSON = re.compile(r'\s*(\[\s*)?\{\s*("|$)')
+_ARFF_INTEGER = re.compile(r"^(\s*@attribute\s.*\s)integer\s*$", re.IGNORECASE)
 
 
 def read_text(
@@ -41,7 +44,7 @@ def read_text(
         lines = chain(head, lines)
         if first.lower().startswith("@relation") or (first == "%" and b"@" in content[:100_000]):
             table = _read_arff(lines, count, layout, settings)
-        elif first.startswith(("{", "[{")) or first == "[":
+        elif any(map(_JSON.match, head[:10])):
             table = _read_json(lines, first, layout, settings)
         else:
             layout.separator = spec.separator or _separator(head[max(0, (spec.header or 0) - 1) :])
@@ -126,6 +129,8 @@ def _separator(head: list[str]) -> str:
 def _read_arff(lines: Iterable[str], count: int, layout: Layout, settings: Settings) -> Table:
     layout.format = "ARFF"
     load: Callable[..., dict[str, list[list[object]]]] = arff.load
+    # The library would silently drop a fraction found in a column declared as integer.
+    lines = (_ARFF_INTEGER.sub(r"\1numeric", line) for line in lines)
     try:
         parsed = load(lines, return_type=arff.DENSE_GEN)
         types = {str(name): kind for name, kind in parsed["attributes"]}
@@ -145,7 +150,7 @@ def _read_arff(lines: Iterable[str], count: int, layout: Layout, settings: Setti
 
 def _read_json(lines: Iterable[str], first: str, layout: Layout, settings: Settings) -> Table:
     layout.format = "JSON Lines"
-    if not first.startswith("{"):
+    if first.startswith("["):
         raise InputError("The file is a JSON array. Save it as JSON Lines: one object a line.")
 
     def records() -> Iterator[tuple[int, dict[str, object]]]:
