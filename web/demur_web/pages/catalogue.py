@@ -1,0 +1,30 @@
+"""Tagging, annotating and archiving any stored thing."""
+
+import re
+
+from flask import Blueprint, flash, redirect, render_template, request
+from flask.typing import ResponseReturnValue
+
+from demur.services import catalogue
+from demur.specs.catalogue import Annotation
+from demur_web.catalogue import TABLES
+from demur_web.errors import showing_refusal
+from demur_web.guard import caller
+
+blueprint = Blueprint("catalogue", __name__)
+
+_OWN_PAGE = re.compile(r"/(?!/)[\w/?=&%.+-]*", re.ASCII)
+
+
+@blueprint.post(f"/<any({','.join(TABLES)}):things>/<int:row_id>/annotation")
+def annotate(things: str, row_id: int) -> ResponseReturnValue:
+    change: dict[str, object] = {name: request.form.get(name) for name in Annotation.model_fields}
+    if "tags" in request.form:
+        change["tags"] = [tag for tag in request.form["tags"].split(",") if tag.strip()]
+    with showing_refusal():
+        annotation = Annotation.parse(change)
+        catalogue.annotate(caller(), TABLES[things], row_id, annotation)
+        flash({None: "Saved.", True: "Archived.", False: "Restored."}[annotation.archived])
+        back = request.form.get("back", "")
+        return redirect(back if _OWN_PAGE.fullmatch(back) else "/")
+    return render_template("annotation.html", things=things, row_id=row_id)
