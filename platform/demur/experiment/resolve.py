@@ -19,9 +19,9 @@ from demur.specs.experiment import ExperimentSpec
 
 _COLUMN_FIELDS = ("group_column", "time_column", "weight_column", "stream_column")
 _METAFEATURES = 16
-_DEFAULTS = {"bins": (8, 16, 32), "binning": "quantile", "smoothing": 0.1, "prior": "empirical"}
-_MANY_ROWS = 2000
-_BINS_FOR_MANY_ROWS = (16, 32, 64)
+# More rows support more bins, and with very many, fewer bins seldom win the search.
+_BINS_FROM_ROWS = {50_000: (64,), 2_000: (16, 32, 64), 0: (8, 16, 32)}
+_DEFAULTS = {"binning": "quantile", "smoothing": 0.1, "prior": "empirical"}
 _PAPER_DEFAULTS = {
     "bins": (16, 32, 64, 128, 256, 512),
     "binning": "equal-width",
@@ -122,11 +122,8 @@ def _classifier(dataset: Dataset, spec: ExperimentSpec) -> str:
 
 
 def _naive_bayes(dataset: Dataset, spec: ExperimentSpec) -> dict[str, object]:
-    defaults = _DEFAULTS
-    if spec.protocol == "paper":
-        defaults = _PAPER_DEFAULTS
-    elif len(dataset) >= _MANY_ROWS:
-        defaults = _DEFAULTS | {"bins": _BINS_FOR_MANY_ROWS}
+    bins = next(bins for rows, bins in _BINS_FROM_ROWS.items() if len(dataset) >= rows)
+    defaults = _PAPER_DEFAULTS if spec.protocol == "paper" else _DEFAULTS | {"bins": bins}
     decided: dict[str, object] = {
         field: default
         for field, default in defaults.items()
