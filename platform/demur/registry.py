@@ -5,7 +5,9 @@ Importing this takes seconds, so only the jobs that write to MLflow do.
 
 import json
 import os
+import re
 import time
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.metadata import distribution
@@ -32,6 +34,9 @@ from demur.files.cases import read_cases
 from demur.files.models import load_model
 from demur.method.model import Model
 from demur.settings import load_settings
+
+# An example would copy a team's data into MLflow.
+warnings.filterwarnings("ignore", ".*An input example was not provided")
 
 _OUTPUTS = {"predicted": "string", "rejected": "boolean", "answer": "string", "score": "double"}
 _LONGEST_PARAMETER = 6000
@@ -88,6 +93,17 @@ class Registry:
         # A folder loads in any process, with no tracking address and no database running.
         return Logged(run_id, model.artifact_location if self._artifacts else model.model_uri)
 
+    def crown(self, team: str, deployment: str, run_id: str, model_uri: str) -> None:
+        """Point a deployment's `champion` alias at a logged model, registering it if need be."""
+        # MLflow allows no slash or colon in a name, and reads an @ as the start of an alias.
+        name = ".".join(re.sub(r"[^\w -]", _escaped, part) for part in (team, deployment))
+        client = self._client
+        if not client.search_registered_models(f"name = '{name}'"):
+            client.create_registered_model(name)
+        found = client.search_model_versions(f"name = '{name}' AND run_id = '{run_id}'")
+        version = found[0] if found else client.create_model_version(name, model_uri, run_id)
+        client.set_registered_model_alias(name, "champion", version.version)
+
     def _experiment_id(self, name: str) -> str:
         experiment = self._client.get_experiment_by_name(name)
         if experiment is None:
@@ -97,6 +113,10 @@ class Registry:
         if experiment.lifecycle_stage == "deleted":
             self._client.restore_experiment(experiment.experiment_id)
         return str(experiment.experiment_id)
+
+
+def _escaped(character: re.Match[str]) -> str:
+    return f"({ord(character[0]):x})"
 
 
 def _save(model_file: bytes, folder: Path) -> str:

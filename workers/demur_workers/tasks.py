@@ -7,15 +7,17 @@ import structlog
 from procrastinate import App, BaseRetryStrategy, JobContext, RetryDecision, jobs
 
 from demur.errors import UnavailableError
-from demur.services import execution, mirror, shards
+from demur.services import champion, execution, mirror, shards, studies
 from demur.services.work import Interrupted, Job
 from demur.store.database import Database
 from demur.store.queue import Task, enqueue
 
 SERVICES: dict[Task, Callable[..., None]] = {
     Task.EXECUTE_RUN: execution.execute_run,
+    Task.EXECUTE_STUDY: studies.execute_study,
     Task.SCORE_SHARD: shards.score_shared_shard,
     Task.MIRROR_RUN: mirror.mirror_run,
+    Task.MIRROR_DEPLOYMENT: champion.mirror_deployment,
 }
 
 log = structlog.get_logger()

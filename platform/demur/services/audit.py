@@ -20,11 +20,16 @@ class Action(StrEnum):
     FAILED = "failed"
     CANCELLED = "cancelled"
     MIRRORED = "mirrored"
+    DEPLOYED = "deployed"
+    SEALED = "sealed"
     ANNOTATED = "annotated"
     ARCHIVED = "archived"
     UNARCHIVED = "unarchived"
     LINK_ISSUED = "link issued"
     SIGNED_IN = "signed in"
+    ACCESS_CHANGED = "access changed"
+    PASSWORD_SET = "password set"
+    REVOKED = "revoked"
 
 
 def record(

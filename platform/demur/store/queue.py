@@ -21,8 +21,10 @@ class Task(Enum):
     """Every kind of job, with its name in the queue, its lane and its priority there."""
 
     EXECUTE_RUN = ("execute_run", "compute", 0)
+    EXECUTE_STUDY = ("execute_study", "compute", 0)
     SCORE_SHARD = ("score_shard", "compute", -10)
     MIRROR_RUN = ("mirror_run", "mirror", 0)
+    MIRROR_DEPLOYMENT = ("mirror_deployment", "mirror", 0)
 
     def __init__(self, job_name: str, lane: Lane, priority: int) -> None:
         self.job_name = job_name

@@ -5,9 +5,11 @@ from demur.store.tables import (
     audit,
     blobs,
     datasets,
+    deployments,
     profiles,
     runs,
     searches,
+    studies,
 )
 
 __all__ = [
@@ -15,7 +17,9 @@ __all__ = [
     "audit",
     "blobs",
     "datasets",
+    "deployments",
     "profiles",
     "runs",
     "searches",
+    "studies",
 ]

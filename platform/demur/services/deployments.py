@@ -1,0 +1,184 @@
+"""Deploying a model under a name, and the history of the models that a name has served."""
+
+from datetime import datetime
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from demur.errors import ConflictError, InputError, NotFoundError
+from demur.services.audit import Action, record
+from demur.services.caller import Caller
+from demur.services.catalogue import find_named, list_rows
+from demur.services.views import CataloguedView, Page, View
+from demur.specs.catalogue import Listing
+from demur.specs.deployment import DeploymentSpec, Period
+from demur.store.database import lock
+from demur.store.queue import Task, enqueue
+from demur.store.tables.deployments import Cause, DeploymentRow, VersionRow
+from demur.store.tables.runs import ModelRow, RunRow
+
+Reference = int | str
+"""A deployment's id, or its name in the caller's team."""
+
+
+class DeploymentSummary(CataloguedView):
+    period: Period
+    version: int
+    mirrored_version: int | None
+    mirror_error: str | None
+
+    @property
+    def mirrored(self) -> bool:
+        """Whether MLflow has been tried for the live version."""
+        return self.mirrored_version == self.version or self.mirror_error is not None
+
+
+class Promise(View):
+    """A run's held-out net gain, with its 95% interval."""
+
+    held_out: float
+    low: float | None
+    high: float | None
+
+
+class VersionView(View):
+    number: int
+    live_from: datetime
+    live_until: datetime | None
+    cause: Cause
+    reason: str
+    author: str | None
+    """None when a policy made the switch."""
+    model_id: int
+    run_id: int
+    model: str
+    profile: str
+    gate: str
+    promised: Promise
+
+
+class DeploymentView(DeploymentSummary):
+    versions: list[VersionView]
+    """The live one first."""
+
+
+def deploy(caller: Caller, spec: DeploymentSpec) -> DeploymentView:
+    """Serve a model under a name in the model's team, in place of any that the name served."""
+    with caller.writing() as session:
+        model = caller.get(session, ModelRow, spec.model_id)
+        lock(session, "deployments", model.team_id, spec.name)
+        named = select(DeploymentRow).filter_by(team_id=model.team_id, name=spec.name)
+        row = session.scalar(named.filter_by(archived_at=None))
+        if row is None:
+            row = _add_deployment(session, caller, model, spec)
+        elif spec.period not in (None, row.period):
+            raise ConflictError(
+                f"The period of {row.name!r} is the {row.period}, and cannot be changed. "
+                "Leave the period out, or choose another name."
+            )
+        switch_model(session, caller, row, model, "deployed", spec.reason)
+        return describe(session, row)
+
+
+def switch_model(
+    session: Session,
+    caller: Caller | None,
+    deployment: DeploymentRow,
+    model: ModelRow,
+    cause: Cause,
+    reason: str = "",
+) -> VersionRow:
+    """Make a model live when the session commits, unless it is live already.
+
+    This locks and refreshes the deployment's row. Serving never waits for that lock.
+    """
+    session.flush()
+    session.refresh(deployment, with_for_update={"of": DeploymentRow, "key_share": True})
+    if deployment.version and (live := live_version(session, deployment)).model_id == model.id:
+        return live
+    deployment.version, deployment.mirror_error = deployment.version + 1, None
+    version = VersionRow(
+        deployment_id=deployment.id,
+        number=deployment.version,
+        model_id=model.id,
+        # Read under the lock, so that the history is in order of time.
+        live_from=session.execute(select(func.clock_timestamp())).scalar_one(),
+        cause=cause,
+        reason=reason,
+        author_id=caller.user_id if caller else None,
+    )
+    session.add(version)
+    detail = {"version": version.number, "model_id": model.id, "cause": cause, "reason": reason}
+    record(session, caller, Action.DEPLOYED, deployment, seals=[version], **detail)
+    enqueue(session, Task.MIRROR_DEPLOYMENT, {"deployment_id": deployment.id})
+    return version
+
+
+def live_version(session: Session, deployment: DeploymentRow) -> VersionRow:
+    live = select(VersionRow).filter_by(deployment_id=deployment.id, number=deployment.version)
+    return session.scalars(live).one()
+
+
+def find_deployment(session: Session, caller: Caller, reference: Reference) -> DeploymentRow:
+    if isinstance(reference, int):
+        return caller.get(session, DeploymentRow, reference)
+    if "\0" in reference:
+        raise NotFoundError(f"There is no deployment named {reference!r}.")
+    return find_named(session, caller, DeploymentRow, reference.strip())
+
+
+def model_of_run(caller: Caller, run_id: int, profile: str | None = None) -> int:
+    """The id of a run's model for the profile of this name or id, or else for its first."""
+    with caller.reading() as session:
+        run = caller.get(session, RunRow, run_id)
+        query = select(ModelRow.id, ModelRow.profile, ModelRow.profile_id).filter_by(run_id=run_id)
+        models = session.execute(query.order_by(ModelRow.position)).all()
+    if not models:
+        raise ConflictError(f"Run {run_id} has no model, since its status is {run.status}.")
+    for model_id, name, profile_id in models:
+        if profile in (None, name, str(profile_id)):
+            return model_id
+    names = ", ".join(repr(model.profile) for model in models)
+    raise InputError(f"Run {run_id} has no profile {profile!r}. Its profiles are {names}.")
+
+
+def get_deployment(caller: Caller, reference: Reference) -> DeploymentView:
+    with caller.reading() as session:
+        return describe(session, find_deployment(session, caller, reference))
+
+
+def list_deployments(caller: Caller, listing: Listing) -> Page[DeploymentSummary]:
+    return list_rows(caller, DeploymentRow, DeploymentSummary, listing)
+
+
+def describe(session: Session, deployment: DeploymentRow) -> DeploymentView:
+    summary = DeploymentSummary.model_validate(deployment)
+    model = (ModelRow.run_id, ModelRow.name.label("model"), ModelRow.profile.label("profile"))
+    promise = (ModelRow.net_gain.label("held_out"), ModelRow.low, ModelRow.high)
+    rows = session.execute(
+        select(*VersionRow.__table__.c, VersionRow.author.label("author"))
+        .add_columns(*model, ModelRow.gate, *promise)
+        .add_columns(
+            func.lead(VersionRow.live_from).over(order_by=VersionRow.number).label("live_until")
+        )
+        .join_from(VersionRow, ModelRow)
+        .where(VersionRow.deployment_id == summary.id, VersionRow.number <= summary.version)
+        .order_by(VersionRow.number.desc())
+    )
+    versions = [VersionView(**row, promised=Promise(**row)) for row in rows.mappings()]
+    return DeploymentView(**dict(summary), versions=versions)
+
+
+def _add_deployment(
+    session: Session, caller: Caller, model: ModelRow, spec: DeploymentSpec
+) -> DeploymentRow:
+    row = DeploymentRow(
+        team_id=model.team_id,
+        author_id=caller.user_id,
+        name=spec.name,
+        period=spec.period or "day",
+        version=0,
+    )
+    session.add(row)
+    record(session, caller, Action.CREATED, row, seals=[row], name=row.name)
+    return row
