@@ -69,6 +69,7 @@ def test_every_form_gives_the_clean_result(form):
     [
         ("", "empty"),
         ("x,label\n", "no rows"),
+        (ARFF.replace("?,tea", "5%,tea"), "value 5% not found.* line 9"),
         ("x,x,label\n1,2,a\n3,4,b\n", "named 'x'"),
         ("x,label\n1,a\n2,a\n", "only one class"),
         ("x,label\n1,a\n5,b\noops,a\n4,b\n", r"'x' holds 'oops' in row 3 \(line 4\)"),
@@ -105,6 +106,11 @@ def test_labels_stay_as_typed_and_look_alikes_are_flagged():
     reading = read("x,label\n" + "".join(f"0.5,{label}\n" for label in labels))
     assert reading.dataset.labels.tolist() == labels
     assert "'007', '7', 'a', 'a.', 'hId', 'hid' look alike" in reading.preview.warnings[0]
+
+
+@pytest.mark.parametrize("word", ["Лоду", "✅", "µm °C"])
+def test_utf8_is_never_taken_for_another_encoding(word):
+    assert read(f"x,label\n1.5,{word}\n2,b\n").dataset.labels[0] == word
 
 
 def test_a_faulty_table_still_shows_its_columns():

@@ -46,7 +46,7 @@ def _read_sheet(
     book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
     sheets = {}
     for sheet in book.worksheets:
-        sheet.reset_dimensions()  # type: ignore[attr-defined]  # Some programs state them wrongly.
+        sheet.reset_dimensions()  # Some programs state them wrongly.
         if spec.sheet or sheet.sheet_state == "visible":
             sheets[sheet.title] = sheet
     if spec.sheet:

@@ -35,7 +35,7 @@ _STRAY_ADVICE = (
 
 def guess_label(columns: Mapping[str, Cells], most_classes: int) -> str:
     """The column named like a label, or else the one at the table's edge that holds classes."""
-    by_name = {name.casefold(): name for name in reversed(columns)}
+    by_name = {name.casefold(): name for name in reversed(list(columns))}
     for name in LABEL_NAMES:
         if name in by_name:
             return by_name[name]

@@ -61,8 +61,10 @@ def read_text(
 
 
 def _encoding(content: bytes) -> str:
-    match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best()
-    if match is None:
+    # The library's own ranking goes by how wordlike the text is, and can put cp1252 above UTF-8.
+    matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1000)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    if match is None or (match.encoding == "cp1252" and match.chaos > 0.2):
         raise InputError(
             "The file is not text in UTF-8, UTF-16 or cp1252, nor Excel (.xlsx) or Parquet. "
             f"Save it as one of these, or set {option('encoding')}."
@@ -130,7 +132,8 @@ def _read_arff(lines: Iterable[str], count: int, layout: Layout, settings: Setti
     layout.format = "ARFF"
     load: Callable[..., dict[str, list[list[object]]]] = arff.load
     # The library would silently drop a fraction found in a column declared as integer.
-    lines = (_ARFF_INTEGER.sub(r"\1numeric", line) for line in lines)
+    at = 0
+    lines = (_ARFF_INTEGER.sub(r"\1numeric", line) for n, line in enumerate(lines, 1) if (at := n))
     try:
         parsed = load(lines, return_type=arff.DENSE_GEN)
         types = {str(name): kind for name, kind in parsed["attributes"]}
@@ -141,7 +144,9 @@ def _read_arff(lines: Iterable[str], count: int, layout: Layout, settings: Setti
     except InputError:
         raise
     except (arff.ArffException, ValueError, OverflowError) as error:
-        raise InputError(f"The ARFF file cannot be read: {error}") from None
+        # Its own messages lack the line's number, and fail on a value with a percent sign.
+        fault = str(getattr(error, "message", error)).replace("%d", str(at))
+        raise InputError(f"The ARFF file cannot be read: {fault}") from None
     declared: dict[str, ColumnKind] = {
         tidy(name): "categorical" for name, kind in types.items() if isinstance(kind, list)
     }
