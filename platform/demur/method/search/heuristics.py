@@ -1,4 +1,4 @@
-"""Searches that score only some subsets. Each just asks an archive; the archive keeps the record."""
+"""Searches that score only some subsets. Each just asks an archive, which keeps the record."""
 
 from collections.abc import Callable
 

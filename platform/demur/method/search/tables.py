@@ -114,7 +114,7 @@ def classifier_table(
         priors=np.ascontiguousarray(priors.T),
         truth=truth.astype(np.int32),
         groups=groups,
-        payoffs=payoffs,
+        payoffs=np.ascontiguousarray(payoffs),
         plain=costs is None and weights is None,
         scale=Scale(unit, divisor, 0, int(lowest), int(highest)),
     )
