@@ -137,7 +137,7 @@ def test_categories_several_classes_and_a_known_share(shelf):
     assert report.bayesian.estimate == pytest.approx(0.9 * 1 / 19 + 0.1 * 2 / 11)
     calibrated = report.prior.calibrated
     assert abs(calibrated.estimate - report.bayesian.estimate) < calibrated.rms
-    assert "10% of real use" in report.assumptions[-1]
+    assert "10% of real use" in report.assumptions[-2]
 
 
 def test_probabilities_get_a_study_of_the_gate(shelf):
@@ -160,6 +160,11 @@ def test_probabilities_get_a_study_of_the_gate(shelf):
     assert "net gain is exactly 0" in perfect.summary
 
 
+@pytest.mark.parametrize("typed", [["b", "a"], "b, a", ["2", "1"], "B,A,", ["b", "a", "2"]])
+def test_features_are_named_as_people_type_them(typed):
+    assert prepare(PLAIN, StudySpec(features=typed)).spec.features == ("b", "a")
+
+
 def test_unusable_features_and_rows_are_left_out_with_a_note():
     data = dataset(a=A, twice=2 * A, flat=np.ones(24), gap=np.r_[np.nan, B[1:]], label=LABEL)
     cases = prepare(data, StudySpec(features=("a", "twice", "flat", "gap")))
@@ -173,7 +178,7 @@ def test_unusable_features_and_rows_are_left_out_with_a_note():
     [
         (PLAIN, {"features": ["c"]}, "'c' is not a feature"),
         (PLAIN, {"features": list("abcdef")}, "at most 5"),
-        (PLAIN, {"positive": "dead"}, "Found: ill, well"),
+        (PLAIN, {"positive": "dead"}, "Found: 'ill', 'well'"),
         (PLAIN, {"prevalence": 0.2}, "Name the class"),
         (PLAIN, {"rule": "gate"}, "needs a model's class probabilities"),
         (PLAIN, {"bins": 3}, "lda takes no bins"),

@@ -10,8 +10,11 @@ from demur.errors import DemurError
 _COMMANDS = {
     "up": ("up", "Start everything on this machine, and print a sign-in link."),
     "run": ("run", "Store a table, run an experiment on it, and report the net gain."),
+    "estimate": ("estimate", "Estimate a classifier's error from a table too small to split."),
     "inspect": ("inspect", "Show how a file would be read."),
     "paper": ("paper", "Repeat the paper's studies beside their held-out figures."),
+    "invite": ("people", "Add a person, or print a new sign-in link for one."),
+    "token": ("people", "Print a new API token."),
     "db": ("db", "Start, stop or upgrade the database."),
     "serve": ("up", "Run the web server alone."),
     "worker": ("up", "Run one worker alone."),

@@ -15,7 +15,8 @@ from demur.estimation.rules import Classifier, Discriminant, Histogram, Rule, co
 from demur.estimation.shares import Shares
 from demur.estimation.values import Estimator, RawEstimate
 
-MAX_POINTS = np.iinfo(np.int16).max
+MAX_POINTS = 10_000
+"""Points and bins are numbered in 16 bits, and leave-one-out takes the square of this in bytes."""
 
 _CELLS = 2**19  # Training sets are made this many weights at a time, which fit in the cache.
 _KERNEL_POINTS = 2_000

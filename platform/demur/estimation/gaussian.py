@@ -84,7 +84,7 @@ class Belief:
     def draw(self, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
         """Means and square roots of covariances, [draw, class, ...], from a batch of one."""
         shape = (count, 2, self.features)
-        root = np.linalg.cholesky(self.spread)
+        root = np.asarray(np.linalg.cholesky(self.spread), np.float64)
         if self.covariance == "general":
             # Bartlett's decomposition of the precision matrix.
             lower = np.tril(rng.standard_normal((*shape, self.features)), -1)
@@ -167,7 +167,7 @@ def _positive_definite(matrices: Floats) -> NDArray[np.bool_]:
     """Judged on the correlations, so that the features' units do not matter."""
     variances = np.linalg.diagonal(matrices)
     sd = np.sqrt(np.where(variances > 0, variances, 1))
-    least: Floats = np.linalg.eigvalsh(matrices / sd[..., :, None] / sd[..., None, :])[..., 0]
+    least = np.linalg.eigvalsh(matrices / sd[..., :, None] / sd[..., None, :])[..., 0]
     return least > _SINGULAR
 
 

@@ -107,7 +107,8 @@ def _bin_starts(cumulative: list[int]) -> list[int]:
     """The distinct values at which a new bin starts, given how many trials are at or below each."""
     total = cumulative[-1]
     least = math.isqrt(total - 1) + 1
-    starts, used = [], 0
+    starts: list[int] = []
+    used = 0
     while True:
         last = bisect_left(cumulative, used + least)
         used = cumulative[last]

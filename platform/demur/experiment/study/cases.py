@@ -1,11 +1,13 @@
 """From a dataset to the two-class sample that a study works on. Nothing here is chosen by label."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from demur.dataset import Dataset
 from demur.errors import InputError, LimitError
@@ -17,6 +19,7 @@ from demur.estimation.rules import Histogram, Rule, continuous_rule
 from demur.estimation.scaling import Scaling, scaling_of
 from demur.estimation.shares import Shares
 from demur.estimation.values import Estimator
+from demur.experiment.columns import find_column, listing
 from demur.method.metafeatures import METAFEATURES, metafeature_values
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
 from demur.specs.study import MAX_FEATURES, MAX_ROWS, MIN_ROWS, RuleName, StudySpec
@@ -49,12 +52,8 @@ class Cases:
 
 def prepare(dataset: Dataset, spec: StudySpec) -> Cases:
     """The study's cases, or a refusal. It is quick, so it can run before anything is stored."""
-    if len(dataset) > MAX_ROWS:
-        raise LimitError(
-            f"A study takes at most {MAX_ROWS:,} rows, and this dataset has {len(dataset):,}. "
-            "With so many you can hold a part out: start a run instead."
-        )
-    _require_rows(len(dataset))
+    check_size(len(dataset))
+    spec = StudySpec.parse(dict(spec) | {"features": _named_features(dataset, spec.features)})
     rule = _rule(dataset, spec)
     spec = spec.model_copy(
         update={
@@ -71,7 +70,12 @@ def prepare(dataset: Dataset, spec: StudySpec) -> Cases:
     return cases
 
 
-def _require_rows(rows: int) -> None:
+def check_size(rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise LimitError(
+            f"A study takes at most {MAX_ROWS:,} rows, and this dataset has {rows:,}. "
+            "With so many you can hold a part out: start a run instead."
+        )
     if rows < MIN_ROWS:
         raise InputError(f"A study needs at least {MIN_ROWS} usable rows, and there are {rows}.")
 
@@ -80,11 +84,22 @@ def _prior_shares(spec: StudySpec) -> Shares:
     return Shares.of(None if spec.prevalence is None else 1 - spec.prevalence)
 
 
+def _named_features(dataset: Dataset, typed: tuple[str, ...]) -> list[str]:
+    """Features are named by header or by position, and several may share a line."""
+    lines = [[text] if text in dataset.features else text.split(",") for text in typed]
+    return [_feature(dataset, part) for line in lines for part in line if part.strip()]
+
+
+def _feature(dataset: Dataset, typed: str) -> str:
+    with suppress(InputError):
+        if (name := find_column(dataset, typed)) in dataset.features:
+            return name
+    raise InputError(
+        f"{typed!r} is not a feature. There are: {listing(dataset.features) or 'none'}."
+    )
+
+
 def _rule(dataset: Dataset, spec: StudySpec) -> RuleName:
-    for name in spec.features:
-        if name not in dataset.features:
-            listed = ", ".join(dataset.features[:20]) or "none"
-            raise InputError(f"{name!r} is not a feature of this dataset. It has: {listed}.")
     rule, numeric = spec.rule, set(dataset.names("numeric"))
     if rule == "auto" and dataset.probabilities and not spec.features:
         rule = "gate"
@@ -154,9 +169,7 @@ def _two_classes(
     names = [str(name) for name in counts.index]
     positive = spec.positive or (names[-1] if len(names) == 2 else str(counts.idxmax()))
     if positive not in names:
-        raise InputError(
-            f"No usable row has the class {positive!r}. Found: {', '.join(names[:20])}."
-        )
+        raise InputError(f"No usable row has the class {positive!r}. Found: {listing(names)}.")
     names.remove(positive)
     if not names:
         raise InputError(f"Every usable row has the class {positive!r}; a study needs two classes.")
@@ -186,7 +199,7 @@ def _binned(dataset: Dataset, spec: StudySpec) -> Cases:
     notes: list[str] = []
     candidates = spec.features or dataset.features
     bins = spec.bins or (_BINS if len(candidates) == 1 else 2)
-    codes: dict[str, np.typing.NDArray[np.int64]] = {}
+    codes: dict[str, NDArray[np.int64]] = {}
     shape: list[int] = []
     for name in candidates:
         column = dataset.frame[name]
@@ -219,7 +232,7 @@ def _continuous(dataset: Dataset, spec: StudySpec) -> Cases:
     frame = dataset.frame.dropna(subset=features)
     if left_out := len(dataset) - len(frame):
         notes.append(f"Rows with a missing value in these features are left out: {left_out}.")
-    _require_rows(len(frame))
+    check_size(len(frame))
     y, classes = _two_classes(frame[dataset.label], spec, notes)
     X = frame[features].to_numpy(np.float64)[None]
     # Discriminants give the same answers after any linear map; the other rules would not.
@@ -249,7 +262,7 @@ def _continuous_features(dataset: Dataset, spec: StudySpec, notes: list[str]) ->
             )
         values = dataset.frame[[*chosen, name]].dropna().to_numpy(np.float64)
         if spec.features:
-            _require_rows(len(values))
+            check_size(len(values))
         if len(values) >= MIN_ROWS and _full_rank(values):
             chosen.append(name)
         elif spec.features:

@@ -16,6 +16,11 @@ _CLASSIFIERS = {
     "gate": "gate",
 }
 
+_CAVEAT = (
+    "Every RMS holds only if these beliefs do. On data that differ from them, an estimate can be "
+    "further off than its RMS says, and a calibrated one can be worse than the raw."
+)
+
 
 def summary(cases: Cases, prior: PriorResult) -> str:
     figure = prior.bayesian
@@ -39,7 +44,7 @@ def estimator_title(cases: Cases, name: EstimatorName) -> str:
 
 def assumptions(cases: Cases) -> list[str]:
     """The chosen prior in full, and how it meets the features' own scale."""
-    return [*(_binned(cases) or _gaussian(cases)), _sampling(cases)]
+    return [*(_binned(cases) or _gaussian(cases)), _sampling(cases), _CAVEAT]
 
 
 def _binned(cases: Cases) -> list[str]:

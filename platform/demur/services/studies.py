@@ -1,0 +1,143 @@
+"""Small-sample studies: submitting, executing and finding them."""
+
+from typing import Literal
+
+from sqlalchemy.orm import Session
+
+from demur.dataset import Dataset
+from demur.errors import NotFoundError
+from demur.estimation.table import CalibrationTable
+from demur.experiment.study.cases import check_size, prepare
+from demur.experiment.study.report import EstimatorResult, StudyReport
+from demur.experiment.study.run import run_study
+from demur.method.monitor import monitored
+from demur.services import work
+from demur.services.audit import Action, record
+from demur.services.calibrations import StoredTables, find_table
+from demur.services.caller import Caller
+from demur.services.catalogue import list_rows
+from demur.services.datasets import DatasetSummary, NewDataset, add_dataset, load_dataset
+from demur.services.execution import library_versions
+from demur.services.views import Page, WorkView
+from demur.specs.catalogue import Listing
+from demur.specs.study import MAX_ROWS, StudySpec, StudySubmission
+from demur.store.database import through_outages
+from demur.store.queue import Task, enqueue
+from demur.store.tables.datasets import DatasetRow
+from demur.store.tables.studies import StudyRow
+
+
+class StudySummary(WorkView):
+    """`estimate` and `rms` are the Bayesian ones, under `prior`."""
+
+    dataset_id: int
+    dataset: str
+    rule: str
+    prior: str
+    quantity: Literal["error", "net gain"]
+    estimate: float | None
+    rms: float | None
+
+
+class StudyView(StudySummary):
+    spec: StudySpec
+    versions: dict[str, str] | None
+    report: StudyReport | None
+
+    def result(self, estimator: str | None = None) -> EstimatorResult:
+        """What one estimator gave; by default the main one."""
+        wanted = estimator or self.spec.estimator
+        for result in self.report.estimators if self.report else ():
+            if result.estimator == wanted:
+                return result
+        raise NotFoundError(f"Study {self.id} has no result for the estimator {wanted!r}.")
+
+
+def submit_study(caller: Caller, submission: StudySubmission) -> int:
+    """Queue a study of a stored dataset, and return its id."""
+    with caller.writing() as session:
+        stored = caller.get(session, DatasetRow, submission.dataset_id)
+        check_size(stored.rows)
+        dataset = load_dataset(session, stored)
+        return _add_study(session, caller, submission.name, stored, dataset, submission.spec)
+
+
+def submit_file_study(caller: Caller, new: NewDataset, spec: StudySpec) -> int:
+    """Store a table, unless it is there already, and queue a study of it."""
+    with caller.writing() as session:
+        stored = add_dataset(session, caller, new, reuse=True)
+        return _add_study(session, caller, None, stored, new.dataset, spec)
+
+
+def _add_study(
+    session: Session,
+    caller: Caller,
+    name: str | None,
+    stored: DatasetRow,
+    dataset: Dataset,
+    spec: StudySpec,
+) -> int:
+    cases = prepare(dataset, spec)
+    study = StudyRow(
+        team_id=stored.team_id,
+        author_id=caller.user_id,
+        name=name or stored.name,
+        dataset_id=stored.id,
+        spec=spec.model_dump(mode="json"),
+        rule=cases.spec.rule,
+        prior=spec.prior,
+        quantity=cases.quantity,
+    )
+    session.add(study)
+    record(session, caller, Action.SUBMITTED, study, name=study.name)
+    enqueue(session, Task.EXECUTE_STUDY, {"study_id": study.id})
+    return study.id
+
+
+def execute_study(job: work.Job, study_id: int) -> None:
+    work.perform(job, StudyRow, study_id, _execute)
+
+
+def _execute(attempt: work.Attempt[StudyRow]) -> None:
+    with attempt.job.db.transaction() as session:
+        dataset = load_dataset(session, session.get_one(DatasetRow, attempt.row.dataset_id))
+    with monitored(work.AttemptMonitor(attempt)):
+        report = run_study(dataset, StudySpec.parse(attempt.row.spec), StoredTables(attempt))
+    through_outages()(_save, attempt, report)
+
+
+def _save(attempt: work.Attempt[StudyRow], report: StudyReport) -> None:
+    with attempt.owning() as (session, study):
+        study.spec, study.versions = report.spec.model_dump(mode="json"), library_versions()
+        study.report = report.model_dump(mode="json")
+        study.estimate, study.rms = report.bayesian.estimate, report.bayesian.rms
+        work.finish(session, None, study, "succeeded")
+
+
+def cancel_study(caller: Caller, study_id: int) -> None:
+    work.cancel(caller, StudyRow, study_id)
+
+
+def get_study(caller: Caller, study_id: int) -> StudyView:
+    with caller.reading() as session:
+        return StudyView.model_validate(caller.get(session, StudyRow, study_id))
+
+
+def get_table(caller: Caller, study_id: int, estimator: str) -> CalibrationTable:
+    """The table that calibrated one of a study's estimators, under its chosen prior."""
+    study = get_study(caller, study_id)
+    digest = study.result(estimator).table
+    with caller.reading() as session:
+        table = find_table(session, study.team_id, digest, study.spec.trials or 0)
+    if table is None:
+        raise NotFoundError(f"The calibration table of study {study_id} is no longer stored.")
+    return table
+
+
+def list_studies(caller: Caller, listing: Listing) -> Page[StudySummary]:
+    return list_rows(caller, StudyRow, StudySummary, listing)
+
+
+def list_small_datasets(caller: Caller, listing: Listing) -> Page[DatasetSummary]:
+    """The datasets that have few enough rows for a study."""
+    return list_rows(caller, DatasetRow, DatasetSummary, listing, DatasetRow.rows <= MAX_ROWS)

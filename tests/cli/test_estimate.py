@@ -1,0 +1,56 @@
+import json
+import os
+import shlex
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from demur.cli.estimate import print_report
+from demur.cli.main import main
+from demur.services import studies
+from demur.specs.study import StudySpec
+from demur_web.pages.studies import repeat_command
+from tests.support.data import blobs, upload, work
+
+
+@pytest.fixture
+def study(admin):
+    spec = StudySpec(features="x2,x0", trials=1000)
+    study_id = studies.submit_file_study(admin, upload(admin, blobs(30, 3)), spec)
+    work(admin.db)
+    return studies.get_study(admin, study_id)
+
+
+def test_the_command_on_a_studys_page_starts_a_worker_and_repeats_it(admin, study, tmp_path):
+    blobs(30, 3).to_csv(tmp_path / "trees.csv", index=False)
+    words = [*shlex.split(repeat_command(admin, study))[1:], "--json"]
+    printed = subprocess.check_output(
+        [sys.executable, "-c", "from demur.cli.main import main; main()", *words],
+        cwd=tmp_path,
+        env=os.environ | {"DEMUR_DATABASE_URL": admin.db.url, "DEMUR_HOME": str(tmp_path / "home")},
+    )
+    found = json.loads(printed)
+    assert (found["status"], found["spec"]["features"]) == ("succeeded", ["x2", "x0"])
+    assert (found["id"], found["dataset_id"]) == (study.id + 1, study.dataset_id)
+    assert found["sensitivity"] == study.report.model_dump()["sensitivity"]
+    assert all(row["reused"] for row in found["estimators"])
+
+
+def test_the_printed_report_states_the_prior(study, capsys):
+    print_report(study.report)
+    printed = " ".join(capsys.readouterr().out.split())
+    assert study.report.summary in printed
+    assert f"{study.result().calibrated.estimate:.4f}" in printed
+    assert "without looking at the labels" in printed
+
+
+def test_a_refusal_needs_no_database(tmp_path):
+    blobs(5).to_csv(tmp_path / "trees.csv", index=False)
+    home = tmp_path / "home"
+    result = CliRunner(env={"DEMUR_HOME": str(home)}).invoke(
+        main, ["estimate", str(tmp_path / "trees.csv")]
+    )
+    assert (result.exit_code, home.exists()) == (2, False)
+    assert "at least 8 usable rows" in result.stderr

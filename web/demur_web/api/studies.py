@@ -1,0 +1,50 @@
+"""Small-sample studies."""
+
+from demur.estimation.table import CalibrationTable
+from demur.services import studies
+from demur.services.studies import StudySummary, StudyView
+from demur.services.views import Page
+from demur.specs.catalogue import Listing
+from demur.specs.study import StudySubmission
+from demur_web.api.base import api_blueprint
+from demur_web.guard import caller
+
+blueprint = api_blueprint("studies", __name__)
+
+
+@blueprint.get("/studies")
+@blueprint.input(Listing, location="query", arg_name="listing")
+@blueprint.output(Page[StudySummary])
+def list_studies(listing: Listing) -> Page[StudySummary]:
+    """The studies, each with its Bayesian estimate and its prior."""
+    return studies.list_studies(caller(), listing)
+
+
+@blueprint.post("/studies")
+@blueprint.input(StudySubmission, arg_name="submission")
+@blueprint.output(StudyView, status_code=202)
+def submit_study(submission: StudySubmission) -> StudyView:
+    """Queue a study of a stored dataset. Get the study until its status is final."""
+    return studies.get_study(caller(), studies.submit_study(caller(), submission))
+
+
+@blueprint.get("/studies/<int:study_id>")
+@blueprint.output(StudyView)
+def get_study(study_id: int) -> StudyView:
+    """A study's status and, once it has succeeded, its report."""
+    return studies.get_study(caller(), study_id)
+
+
+@blueprint.post("/studies/<int:study_id>/cancel")
+@blueprint.output(StudyView)
+def cancel_study(study_id: int) -> StudyView:
+    """End a study that is queued or running. The tables that it has finished are kept."""
+    studies.cancel_study(caller(), study_id)
+    return studies.get_study(caller(), study_id)
+
+
+@blueprint.get("/studies/<int:study_id>/tables/<estimator>")
+@blueprint.output(CalibrationTable)
+def get_table(study_id: int, estimator: str) -> CalibrationTable:
+    """The table that calibrated one estimator. A gate's is in losses: minus its net gains."""
+    return studies.get_table(caller(), study_id, estimator)

@@ -1,0 +1,83 @@
+"""Small-sample studies: the list, the form, and a study's page."""
+
+import shlex
+
+from flask import Blueprint, Response, redirect, render_template, request, url_for
+from werkzeug.wrappers import Response as Redirect
+
+from demur.estimation.presets import PRESETS
+from demur.experiment.study.cases import check_size
+from demur.services import datasets, studies
+from demur.services.caller import Caller
+from demur.specs.catalogue import Listing
+from demur.specs.study import MAX_ROWS, StudySpec, StudySubmission
+from demur_web.charts.studies import calibration_chart
+from demur_web.errors import showing_refusal
+from demur_web.forms import from_form, from_query
+from demur_web.guard import caller
+from demur_web.responses import chart
+
+blueprint = Blueprint("studies", __name__, url_prefix="/studies")
+
+
+@blueprint.get("")
+def index() -> str:
+    page = studies.list_studies(caller(), from_query(Listing))
+    return render_template("studies/index.html", page=page, presets=PRESETS)
+
+
+@blueprint.route("/new", methods=["GET", "POST"])
+def new() -> str | Redirect:
+    """First the dataset; then the rest, filled in from the study `like` if one is given."""
+    caller().require_writer()
+    if (dataset_id := request.args.get("dataset_id", type=int)) is None:
+        page = studies.list_small_datasets(caller(), from_query(Listing))
+        return render_template("studies/choose.html", page=page, max_rows=MAX_ROWS)
+    dataset = datasets.get_dataset(caller(), dataset_id)
+    check_size(dataset.rows)
+    if request.method == "POST":
+        with showing_refusal():
+            name, spec = request.form.get("name", "").strip() or None, from_form(StudySpec)
+            submission = StudySubmission.parse(
+                {"dataset_id": dataset_id, "name": name, "spec": spec}
+            )
+            return redirect(url_for(".show", study_id=studies.submit_study(caller(), submission)))
+    like = request.args.get("like", type=int)
+    values = studies.get_study(caller(), like).spec if like else StudySpec()
+    return render_template(
+        "studies/new.html", dataset=dataset, values=dict(values), presets=PRESETS, spec=StudySpec
+    )
+
+
+@blueprint.get("/<int:study_id>")
+def show(study_id: int) -> str:
+    study = studies.get_study(caller(), study_id)
+    return render_template(
+        "studies/show.html",
+        study=study,
+        plotted=study.report and study.result(request.args.get("estimator")),
+        command=repeat_command(caller(), study),
+    )
+
+
+@blueprint.get("/<int:study_id>/calibration/<estimator>")
+def calibration(study_id: int, estimator: str) -> Response:
+    study = studies.get_study(caller(), study_id)
+    return chart(calibration_chart(study.result(estimator), study.quantity))
+
+
+@blueprint.post("/<int:study_id>/cancel")
+def cancel(study_id: int) -> Redirect:
+    studies.cancel_study(caller(), study_id)
+    return redirect(url_for(".show", study_id=study_id))
+
+
+def repeat_command(reader: Caller, study: studies.StudyView) -> str:
+    """The command line that would repeat a study."""
+    dataset = datasets.get_dataset(reader, study.dataset_id)
+    words = ["demur", "estimate", dataset.file_name or "FILE"]
+    for part in filter(None, (dataset.reading, study.spec)):
+        for name, value in part.model_dump(mode="json", exclude_defaults=True).items():
+            values = value if isinstance(value, list) else [value]
+            words += [f"--{name.replace('_', '-')}={each}" for each in values]
+    return shlex.join(words)
