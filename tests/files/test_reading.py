@@ -113,6 +113,12 @@ def test_utf8_is_never_taken_for_another_encoding(word):
     assert read(f"x,label\n1.5,{word}\n2,b\n").dataset.labels[0] == word
 
 
+def test_the_preview_counts_missing_distinct_and_repeated():
+    preview = read("x,label\n1.5,a\n1.5,a\n?,b\n4,b\n").preview
+    assert (preview.columns[0].missing, preview.columns[0].distinct) == (1, 2)
+    assert (preview.repeated_rows, preview.classes) == (1, {"a": 2, "b": 2})
+
+
 def test_a_faulty_table_still_shows_its_columns():
     preview = preview_dataset(CLEAN.encode(), ReadingSpec(label="kind"), SETTINGS)
     assert "no column 'kind'" in preview.problem

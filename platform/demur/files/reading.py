@@ -217,12 +217,19 @@ def _repeated_rows(frame: pd.DataFrame, names: list[str]) -> int:
     if not names:
         return 0
     hashes = pd.util.hash_pandas_object(frame[names], index=False)
-    return len(frame) - len(np.unique(hashes))
+    return len(frame) - _distinct(hashes)
+
+
+def _distinct(values: pd.Series) -> int:
+    if values.dtype.kind not in "fu":
+        return values.nunique()
+    ordered = np.sort(values.dropna())  # Several times faster than hashing a million numbers.
+    return int((ordered[1:] != ordered[:-1]).sum()) + bool(len(ordered))
 
 
 def _describe(column: Column, values: pd.Series) -> ColumnPreview:
     preview = ColumnPreview(
-        name=column.name, kind=column.kind, missing=column.missing, distinct=values.nunique()
+        name=column.name, kind=column.kind, missing=column.missing, distinct=_distinct(values)
     )
     if preview.distinct and values.dtype.kind == "f":
         preview.low, preview.high = float(values.min()), float(values.max())
