@@ -13,6 +13,10 @@ class LimitError(InputError):
     """Input past one of the configured limits."""
 
 
+class TooManyAttemptsError(LimitError):
+    """Too many failed sign-ins in a short time."""
+
+
 class NotFoundError(DemurError):
     """The thing does not exist, or belongs to a team that the caller is not in."""
 

@@ -21,6 +21,7 @@ class Settings(BaseSettings):
     home: Path = Field(default_factory=_default_home)
     database_url: str | None = None
     pg_bin: Path | None = None
+    public_url: str | None = Field(default=None, pattern=r"^https?://[^/\s]+/?$")
     threads: PositiveInt | None = None
     lease_seconds: PositiveFloat = 30
     log_level: Literal["debug", "info", "warning", "error"] = "info"

@@ -9,7 +9,10 @@ from flask_wtf.csrf import generate_csrf
 from playwright.sync_api import sync_playwright
 from werkzeug.serving import make_server
 
-from demur.services.sign_in import host_administrator, issue_link, issue_token
+from demur.services.people import issue_link
+from demur.services.sign_in import host_administrator
+from demur.services.tokens import issue_token
+from demur.specs.people import TokenSpec
 from demur_web.app import create_app
 
 
@@ -41,8 +44,12 @@ def page_client(app, caller=None):
 
 def api_client(app, caller):
     client = app.test_client()
-    client.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {issue_token(caller, 'tests')}"
+    client.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {token_for(caller)}"
     return client
+
+
+def token_for(caller):
+    return issue_token(caller, TokenSpec(name="tests")).secret
 
 
 @pytest.fixture

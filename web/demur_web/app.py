@@ -7,10 +7,17 @@ from types import ModuleType
 
 from apiflask import APIFlask
 from flask import Blueprint
+from werkzeug.routing import IntegerConverter
 
 from demur.services.sign_in import cookie_secret
 from demur.store.database import Database
 from demur_web import api, errors, guard, pages, templating
+
+
+class _RowId(IntegerConverter):
+    """A longer number would overflow PostgreSQL's, and so names nothing."""
+
+    regex = r"[0-9]{1,18}"
 
 
 def create_app(db: Database) -> APIFlask:
@@ -22,6 +29,7 @@ def create_app(db: Database) -> APIFlask:
         docs_path=None,
         json_errors=False,
     )
+    app.url_map.converters["int"] = _RowId
     app.extensions["demur"] = db
     app.secret_key = cookie_secret(db)
     app.config.update(
@@ -32,7 +40,7 @@ def create_app(db: Database) -> APIFlask:
         app.register_blueprint(blueprint)
     for blueprint in _blueprints(api):
         app.register_blueprint(blueprint, url_prefix=guard.API_PREFIX)
-    guard.install(app)
+    guard.install(app, db.settings)
     errors.install(app)
     templating.install(app)
     return app

@@ -15,11 +15,13 @@ from demur.errors import (
     ForbiddenError,
     InputError,
     NotFoundError,
+    TooManyAttemptsError,
     UnavailableError,
 )
 from demur_web.guard import database, is_api
 
 _STATUSES = {
+    TooManyAttemptsError: HTTPStatus.TOO_MANY_REQUESTS,
     InputError: HTTPStatus.UNPROCESSABLE_ENTITY,
     NotFoundError: HTTPStatus.NOT_FOUND,
     ForbiddenError: HTTPStatus.FORBIDDEN,

@@ -12,6 +12,7 @@ from werkzeug.exceptions import Unauthorized
 from demur.errors import NotFoundError
 from demur.services.caller import Caller
 from demur.services.sign_in import caller_of_session, caller_of_token
+from demur.settings import Settings
 from demur.store.database import Database
 
 API_PREFIX = "/api/v1"
@@ -55,13 +56,20 @@ def caller() -> Caller:
     return found
 
 
+def sign_in_url(secret: str) -> str:
+    """The whole address of a one-time link, for passing on to a person."""
+    root = database().settings.public_url or request.host_url
+    return root.rstrip("/") + url_for("sign_in.by_link", secret=secret)
+
+
 def is_api() -> bool:
     return request.path.startswith(f"{API_PREFIX}/")
 
 
-def install(app: Flask) -> None:
+def install(app: Flask, settings: Settings) -> None:
     app.config.update(
         SESSION_COOKIE_NAME="demur_session",
+        SESSION_COOKIE_SECURE=(settings.public_url or "").startswith("https:"),
         SESSION_COOKIE_SAMESITE="Lax",
         WTF_CSRF_CHECK_DEFAULT=False,
         WTF_CSRF_TIME_LIMIT=None,

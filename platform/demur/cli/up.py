@@ -14,7 +14,7 @@ from demur.cli.host import administrator, revive_database
 from demur.errors import UnavailableError
 from demur.processes import Supervisor
 from demur.services.caller import Caller
-from demur.services.sign_in import issue_link
+from demur.services.people import issue_link
 
 host_option = click.option(
     "--host", default="127.0.0.1", show_default=True, help="The address to listen on."
@@ -45,7 +45,7 @@ def up(demo: bool, workers: int, host: str, port: int) -> None:
             from demur.services.demo import queue_demo  # Loads the numerical libraries.
 
             queue_demo(caller)
-        address = _address(listener)
+        address = (caller.db.settings.public_url or _address(listener)).rstrip("/")
         click.echo(f"Demur is running at {address}. Ctrl-C stops it. This link signs you in once:")
         click.echo(f"\n  {address}/sign-in/{issue_link(caller, caller.user_id)}\n")
         _supervise(caller, supervisor)

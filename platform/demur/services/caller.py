@@ -9,8 +9,8 @@ from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.orm import Session
 
 from demur.errors import ForbiddenError, NotFoundError
+from demur.specs.people import Role
 from demur.store.database import Database
-from demur.store.tables.accounts import Role
 from demur.store.tables.base import Owned
 
 OwnedRow = TypeVar("OwnedRow", bound=Owned)

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from sqlalchemy import select
 
 from demur.services.audit import Action, record
+from demur.services.sign_in import new_session_key
 from demur.settings import Settings
 from demur.store.database import Database, lock
 from demur.store.embedded import EmbeddedServer
@@ -52,7 +53,7 @@ def _found(db: Database) -> None:
         if session.scalar(select(Installation)):
             return
         team = Team(name="Default")
-        user = User(name="admin", role="administrator", session_key=secrets.token_hex(32))
+        user = User(name="admin", role="administrator", session_key=new_session_key())
         session.add_all([team, user])
         record(session, None, Action.CREATED, team, name=team.name)
         record(session, None, Action.CREATED, user, name=user.name, role=user.role)

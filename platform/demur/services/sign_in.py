@@ -37,25 +37,22 @@ def caller_of_token(db: Database, secret: str) -> Caller | None:
     return _active_caller(db, User.id == holder.scalar_subquery())
 
 
-def issue_token(caller: Caller, name: str) -> str:
-    """The secret of a new API token, which acts as the caller. Only its hash is kept."""
-    secret = f"demur_{secrets.token_urlsafe(32)}"
-    with caller.db.transaction() as session:
-        token = ApiToken(user_id=caller.user_id, name=name, secret_hash=hashed(secret))
-        session.add(token)
-        record(session, caller, Action.CREATED, token, name=name)
-    return secret
-
-
-def issue_link(caller: Caller, user_id: int) -> str:
+def add_link(session: Session, caller: Caller, user: User) -> str:
     """The secret of a link that signs this user in once."""
-    caller.require_administrator()
-    secret = secrets.token_urlsafe(32)
-    with caller.writing() as session:
-        expires_at = func.now() + LINK_LIFETIME
-        session.add(SignInLink(user_id=user_id, secret_hash=hashed(secret), expires_at=expires_at))
-        record(session, caller, Action.LINK_ISSUED, session.get_one(User, user_id))
+    secret, expires_at = secrets.token_urlsafe(32), func.now() + LINK_LIFETIME
+    session.add(SignInLink(user_id=user.id, secret_hash=hashed(secret), expires_at=expires_at))
+    record(session, caller, Action.LINK_ISSUED, user, name=user.name)
     return secret
+
+
+def sign_out(caller: Caller) -> None:
+    """End the user's sessions in every browser, so that a copied cookie is worth nothing."""
+    with caller.db.transaction() as session:
+        session.get_one(User, caller.user_id).session_key = new_session_key()
+
+
+def new_session_key() -> str:
+    return secrets.token_hex(32)
 
 
 def redeem_link(db: Database, secret: str) -> str:

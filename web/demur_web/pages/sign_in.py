@@ -1,17 +1,29 @@
-"""Signing in and out."""
+"""Signing in and out, and choosing the team to work in."""
+
+import re
 
 from flask import Blueprint, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 
-from demur.services import sign_in
+from demur.services import passwords, sign_in
+from demur_web.errors import showing_refusal
 from demur_web.guard import auditors_too, caller, database, public
 
 blueprint = Blueprint("sign_in", __name__)
 
+# Browsers read "//host" and "/\host" as another site, and skip tabs and line breaks.
+_OWN_PATH = re.compile(r"/(?![/\\])[^\x00-\x1f]*")
 
-@blueprint.get("/sign-in")
+
+@blueprint.route("/sign-in", methods=["GET", "POST"])
 @public
 def form() -> ResponseReturnValue:
+    if request.method == "POST":
+        with showing_refusal():
+            typed = request.form.get("name", ""), request.form.get("password", "")
+            _start_session(passwords.sign_in_by_password(database(), *typed))
+            wanted = request.args.get("next", "")
+            return redirect(wanted if _OWN_PATH.fullmatch(wanted) else url_for("runs.index"))
     return render_template("sign_in.html")
 
 
@@ -20,14 +32,19 @@ def form() -> ResponseReturnValue:
 def by_link(secret: str) -> ResponseReturnValue:
     if request.method == "GET":  # A HEAD request, as from a link checker, must not use it up.
         key = sign_in.redeem_link(database(), secret)
-        session.clear()
-        session["key"] = key
-    return redirect("/")
+        _start_session(key)
+        session["by_link"] = True
+        arrived = sign_in.caller_of_session(database(), key)
+        # The host's administrator gets a link at every start; anyone else needs a password.
+        if arrived and arrived.user_id != sign_in.host_administrator(database()).user_id:
+            return redirect(url_for("account.show"))
+    return redirect(url_for("runs.index"))
 
 
 @blueprint.post("/sign-out")
 @auditors_too
 def sign_out() -> ResponseReturnValue:
+    sign_in.sign_out(caller())
     session.clear()
     return redirect(url_for(".form"))
 
@@ -35,4 +52,9 @@ def sign_out() -> ResponseReturnValue:
 @blueprint.post("/team")
 def switch_team() -> ResponseReturnValue:
     session["team"] = caller().in_team(request.form.get("team", 0, type=int)).team_id
-    return redirect("/")
+    return redirect(url_for("runs.index"))
+
+
+def _start_session(key: str) -> None:
+    session.clear()
+    session["key"] = key

@@ -1,14 +1,12 @@
 """People, their teams, and their ways of signing in."""
 
 from datetime import datetime
-from typing import Literal
 
 from sqlalchemy import ForeignKey, Index, func
 from sqlalchemy.orm import Mapped, mapped_column
 
+from demur.specs.people import Role
 from demur.store.tables.base import Base, CreatedAt, Row
-
-Role = Literal["administrator", "member", "auditor"]
 
 
 class Team(Row):

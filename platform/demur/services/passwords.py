@@ -1,0 +1,88 @@
+"""Signing in with a password, and setting one."""
+
+from datetime import timedelta
+from functools import cache
+
+from argon2 import PasswordHasher
+from argon2.exceptions import VerificationError
+from sqlalchemy import delete, func, select
+
+from demur.errors import InputError, TooManyAttemptsError
+from demur.services.audit import Action, record
+from demur.services.caller import Caller
+from demur.services.sign_in import as_caller, hashed, new_session_key
+from demur.specs.base import checked_name
+from demur.specs.people import NewPassword
+from demur.store.database import Database, lock
+from demur.store.tables.accounts import FailedSignIn, User
+
+_WINDOW_MINUTES = 15
+_hasher = PasswordHasher()
+
+
+def sign_in_by_password(db: Database, name: str, password: str) -> str:
+    """The user's session key."""
+    user_id = _check(db, checked_name(name), password, "The name or the password is wrong.")
+    with db.transaction() as session:
+        user = session.get_one(User, user_id)
+        record(session, as_caller(db, session, user), Action.SIGNED_IN, user, by="password")
+        return user.session_key
+
+
+def has_password(caller: Caller) -> bool:
+    with caller.reading() as session:
+        return session.get_one(User, caller.user_id).password_hash is not None
+
+
+def set_password(caller: Caller, new: NewPassword, current: str | None) -> str:
+    """Set the password, end the user's sessions, and return the key of a new one.
+
+    `current` is None for a user who has just come by a one-time link, which is how one is reset.
+    """
+    if current is not None:
+        _check(caller.db, caller.name, current, "The current password is wrong.")
+    password_hash = _hasher.hash(new.password)
+    with caller.db.transaction() as session:
+        user = session.get_one(User, caller.user_id)
+        user.password_hash, user.session_key = password_hash, new_session_key()
+        record(session, caller, Action.PASSWORD_SET, user)
+        return user.session_key
+
+
+def _check(db: Database, name: str, password: str, refusal: str) -> int:
+    """The id of the user with this name and password. The attempt counts as failed till it passes."""
+    with db.transaction() as session:
+        # Hashed, since people sometimes type their password where the name belongs.
+        key = hashed(session.scalars(select(func.lower(name))).one())
+        lock(session, "sign-in", key)
+        window = timedelta(minutes=_WINDOW_MINUTES)
+        session.execute(delete(FailedSignIn).where(FailedSignIn.at < func.now() - window))
+        failures = session.scalars(select(func.count()).where(FailedSignIn.name == key)).one()
+        if failures >= db.settings.max_failed_sign_ins:
+            raise TooManyAttemptsError(
+                f"This name has had {failures} failed sign-ins in {_WINDOW_MINUTES} minutes, which "
+                "is the limit (DEMUR_MAX_FAILED_SIGN_INS). Wait, or ask an administrator for a link."
+            )
+        session.add(FailedSignIn(name=key))
+        named = select(User).where(func.lower(User.name) == func.lower(name), User.active)
+        user = session.scalar(named)
+
+    # An unknown name takes as long as a wrong password, so that timing gives no names away.
+    matches = _matches(user.password_hash if user and user.password_hash else _decoy(), password)
+    if user is None or not matches:
+        raise InputError(refusal)
+    with db.transaction() as session:
+        session.execute(delete(FailedSignIn).filter_by(name=key))
+    return user.id
+
+
+def _matches(password_hash: str, password: str) -> bool:
+    try:
+        return _hasher.verify(password_hash, password)
+    except VerificationError:
+        return False
+
+
+@cache
+def _decoy() -> str:
+    return _hasher.hash(new_session_key())

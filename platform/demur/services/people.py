@@ -1,0 +1,162 @@
+"""Managing users and teams. People join by a one-time link, so no mail server is needed."""
+
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, delete, func, select, true
+from sqlalchemy.orm import Session
+
+from demur.errors import ConflictError, ForbiddenError, InputError, NotFoundError
+from demur.services.audit import Action, record
+from demur.services.caller import Caller
+from demur.services.sign_in import add_link, as_caller, new_session_key
+from demur.services.views import View
+from demur.specs.people import Access, Invitation, Role, TeamSpec
+from demur.store.database import lock
+from demur.store.tables.accounts import Installation, Membership, SignInLink, Team, User
+
+
+class TeamView(View):
+    id: int
+    name: str
+
+
+class Person(View):
+    id: int
+    name: str
+    role: Role
+    active: bool
+    has_password: bool
+    team_ids: list[int]
+    created_at: datetime
+
+
+class Invited(View):
+    person: Person
+    secret: str
+
+
+def list_teams(caller: Caller) -> list[TeamView]:
+    return [TeamView(id=team_id, name=name) for team_id, name in caller.teams.items()]
+
+
+def create_team(caller: Caller, spec: TeamSpec) -> TeamView:
+    caller.require_administrator()
+    with caller.writing() as session:
+        lock(session, "people")
+        if session.scalar(select(Team).where(func.lower(Team.name) == func.lower(spec.name))):
+            raise ConflictError(f"There is a team named {spec.name!r} already.")
+        team = Team(name=spec.name)
+        session.add(team)
+        record(session, caller, Action.CREATED, team, name=team.name)
+        return TeamView.model_validate(team)
+
+
+def list_people(caller: Caller) -> list[Person]:
+    _require_overseer(caller)
+    with caller.reading() as session:
+        return _people(session, true())
+
+
+def get_person(caller: Caller, user_id: int) -> Person:
+    if user_id != caller.user_id:
+        _require_overseer(caller)
+    with caller.reading() as session:
+        return _people(session, User.id == _user(session, user_id).id)[0]
+
+
+def find_person(caller: Caller, name: str) -> Person | None:
+    _require_overseer(caller)
+    with caller.reading() as session:
+        return next(iter(_people(session, _named(name))), None)
+
+
+def invite(caller: Caller, invitation: Invitation) -> Invited:
+    caller.require_administrator()
+    with caller.writing() as session:
+        lock(session, "people")
+        # Workers go by "Demur" in the audit log, so no person may.
+        if invitation.name.lower() == "demur" or _people(session, _named(invitation.name)):
+            raise ConflictError(f"The name {invitation.name!r} is taken.")
+        user = User(name=invitation.name, role=invitation.role, session_key=new_session_key())
+        session.add(user)
+        session.flush()
+        teams = _set_teams(session, user, invitation.team_ids)
+        record(session, caller, Action.CREATED, user, name=user.name, role=user.role, teams=teams)
+        person = _people(session, User.id == user.id)[0]
+        return Invited(person=person, secret=add_link(session, caller, user))
+
+
+def issue_link(caller: Caller, user_id: int) -> str:
+    """The secret of a new one-time link, as for someone who has lost their password."""
+    caller.require_administrator()
+    with caller.writing() as session:
+        user = _user(session, user_id)
+        if not user.active:
+            raise ConflictError(f"{user.name!r} is inactive, and so cannot sign in.")
+        return add_link(session, caller, user)
+
+
+def set_access(caller: Caller, user_id: int, access: Access) -> Person:
+    caller.require_administrator()
+    with caller.writing() as session:
+        lock(session, "people")
+        user = _user(session, user_id)
+        hosts = user.id == session.scalars(select(Installation.administrator_id)).one()
+        if hosts and not (access.active and access.role == "administrator"):
+            raise ConflictError(f"Commands act as {user.name!r}, who must stay an administrator.")
+        user.role, user.active = access.role, access.active
+        if not access.active:
+            user.session_key = new_session_key()
+            session.execute(delete(SignInLink).filter_by(user_id=user.id))
+        detail = {"role": user.role, "teams": _set_teams(session, user, access.team_ids)}
+        record(session, caller, Action.ACCESS_CHANGED, user, active=user.active, **detail)
+        return _people(session, User.id == user.id)[0]
+
+
+def acting_as(caller: Caller, name: str) -> Caller:
+    """Another user as a caller, for the host's commands."""
+    caller.require_administrator()
+    with caller.reading() as session:
+        user = session.scalar(select(User).where(_named(name), User.active))
+        if user is None:
+            raise NotFoundError(f"There is no active user named {name!r}.")
+        return as_caller(caller.db, session, user)
+
+
+def _require_overseer(caller: Caller) -> None:
+    if caller.role == "member":
+        raise ForbiddenError("Only administrators and auditors can see the list of people.")
+
+
+def _named(name: str) -> ColumnElement[bool]:
+    return func.lower(User.name) == func.lower(name)
+
+
+def _user(session: Session, user_id: int) -> User:
+    user = session.get(User, user_id)
+    if user is None:
+        raise NotFoundError(f"There is no user {user_id}.")
+    return user
+
+
+def _people(session: Session, which: ColumnElement[bool]) -> list[Person]:
+    teams = select(Membership.team_id).where(Membership.user_id == User.id).order_by("team_id")
+    query = select(
+        *(User.id, User.name, User.role, User.active, User.created_at),
+        User.password_hash.is_not(None).label("has_password"),
+        func.array(teams.scalar_subquery()).label("team_ids"),
+    )
+    rows = session.execute(query.where(which).order_by(func.lower(User.name)))
+    return [Person.model_validate(row) for row in rows]
+
+
+def _set_teams(session: Session, user: User, team_ids: list[int]) -> list[str]:
+    """Make these the user's teams, and return their names."""
+    teams = session.scalars(select(Team).where(Team.id.in_(team_ids)).order_by(Team.id)).all()
+    if missing := set(team_ids) - {team.id for team in teams}:
+        raise InputError(f"There is no team {min(missing)}.")
+    if user.role == "member" and user.active and not teams:
+        raise InputError("A member needs at least one team.")
+    session.execute(delete(Membership).filter_by(user_id=user.id))
+    session.add_all(Membership(user_id=user.id, team_id=team.id) for team in teams)
+    return [team.name for team in teams]

@@ -1,0 +1,58 @@
+"""API tokens. A token acts as its user, and only its hash is kept."""
+
+import secrets
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, func, select, true
+
+from demur.errors import NotFoundError
+from demur.services.audit import Action, record
+from demur.services.caller import Caller
+from demur.services.sign_in import hashed
+from demur.services.views import View
+from demur.specs.people import TokenSpec
+from demur.store.tables.accounts import ApiToken
+
+
+class TokenView(View):
+    id: int
+    user_id: int
+    name: str
+    created_at: datetime
+    revoked_at: datetime | None
+
+
+class NewToken(TokenView):
+    secret: str
+    """Shown this once."""
+
+
+def issue_token(caller: Caller, spec: TokenSpec) -> NewToken:
+    secret = f"demur_{secrets.token_urlsafe(32)}"
+    with caller.db.transaction() as session:
+        token = ApiToken(user_id=caller.user_id, name=spec.name, secret_hash=hashed(secret))
+        session.add(token)
+        record(session, caller, Action.CREATED, token, name=spec.name)
+        return NewToken(**dict(TokenView.model_validate(token)), secret=secret)
+
+
+def list_tokens(caller: Caller, user_id: int) -> list[TokenView]:
+    query = select(ApiToken).filter_by(user_id=user_id).where(_may_manage(caller))
+    with caller.reading() as session:
+        return [TokenView.model_validate(t) for t in session.scalars(query.order_by(-ApiToken.id))]
+
+
+def revoke_token(caller: Caller, token_id: int) -> TokenView:
+    query = select(ApiToken).filter_by(id=token_id).where(_may_manage(caller)).with_for_update()
+    with caller.db.transaction() as session:
+        token = session.scalar(query)
+        if token is None:
+            raise NotFoundError(f"There is no token {token_id}.")
+        if token.revoked_at is None:
+            token.revoked_at = func.now()
+            record(session, caller, Action.REVOKED, token, name=token.name)
+        return TokenView.model_validate(token)
+
+
+def _may_manage(caller: Caller) -> ColumnElement[bool]:
+    return true() if caller.role == "administrator" else ApiToken.user_id == caller.user_id

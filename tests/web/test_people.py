@@ -1,0 +1,144 @@
+import re
+
+import pytest
+from sqlalchemy import text
+
+from demur.services import people
+from demur.specs.people import Access
+from tests.support.database import add_user
+from tests.support.site import api_client, link_for, page_client
+
+PASSWORD = "a long enough password"
+
+
+def secret_in(response):
+    return re.search(r'<pre id="secret">([^<]+)</pre>', response.text)[1]
+
+
+def with_password(app, caller):
+    client = page_client(app, caller)
+    client.post("/account/password", data={"password": PASSWORD, "again": PASSWORD})
+    return client
+
+
+def sign_in(app, name, password, query=None):
+    form = {"name": name, "password": password}
+    return page_client(app).post("/sign-in", data=form, query_string=query)
+
+
+def test_an_invited_person_comes_in_once_by_link(app, pages):
+    form = {"name": "Analyst", "role": "member", "team_ids": "1"}
+    link = secret_in(pages.post("/people", data=form))
+    newcomer = app.test_client()
+
+    assert newcomer.head(link).status_code == 302
+    assert newcomer.get(link).location == "/account"
+    assert "Choose a password" in newcomer.get("/account").text
+    assert app.test_client().get(link).status_code == 403
+
+
+def test_a_password_signs_in_whatever_the_letter_case_of_the_name(app, db):
+    with_password(app, add_user(db, "Analyst"))
+
+    assert sign_in(app, " analyst", PASSWORD, {"next": "/account"}).location == "/account"
+    wrong, unknown = sign_in(app, "Analyst", "guess"), sign_in(app, "nobody", PASSWORD)
+    assert wrong.status_code == unknown.status_code == 422
+    assert "The name or the password is wrong" in wrong.text
+    assert "The name or the password is wrong" in unknown.text
+
+
+def test_signing_in_never_leads_to_another_site(app, db):
+    with_password(app, add_user(db, "analyst"))
+
+    for target in ("//example.org", "/\\example.org", "https://example.org", "/\t/example.org"):
+        assert sign_in(app, "analyst", PASSWORD, {"next": target}).location == "/"
+
+
+def test_failed_sign_ins_are_limited_until_the_window_has_passed(app, db):
+    with_password(app, add_user(db, "analyst"))
+    sign_in(app, "ANALYST", "guess")
+    with db.transaction() as session:
+        again = "INSERT INTO failed_sign_ins (name) SELECT name FROM failed_sign_ins, {}"
+        session.execute(text(again.format("generate_series(2, 10)")))
+
+    refused = sign_in(app, "analyst", PASSWORD)
+    assert refused.status_code == 429
+    assert "DEMUR_MAX_FAILED_SIGN_INS" in refused.text
+
+    with db.transaction() as session:
+        session.execute(text("UPDATE failed_sign_ins SET at = at - interval '16 minutes'"))
+    assert sign_in(app, "analyst", PASSWORD).status_code == 302
+
+
+def test_changing_a_password_needs_the_current_one_and_ends_other_sessions(app, db):
+    member = add_user(db, "analyst")
+    other = page_client(app, member)
+    client = with_password(app, member)
+    form = {"password": "another long password", "again": "another long password"}
+
+    assert other.get("/account").location.startswith("/sign-in")
+    assert "current password is wrong" in client.post("/account/password", data=form).text
+    assert client.post("/account/password", data=form | {"current": PASSWORD}).status_code == 302
+
+
+def test_a_cookie_copied_before_signing_out_is_worth_nothing(app, pages):
+    copy = app.test_client()
+    copy.set_cookie("demur_session", pages.get_cookie("demur_session").value)
+    assert copy.get("/account").status_code == 200
+
+    pages.post("/sign-out")
+
+    assert copy.get("/account").status_code == 302
+
+
+def test_an_expired_link_is_refused(app, admin):
+    link = link_for(admin)
+    with admin.db.transaction() as session:
+        session.execute(text("UPDATE sign_in_links SET expires_at = now()"))
+
+    assert app.test_client().get(link).status_code == 403
+
+
+def test_a_token_is_stored_hashed_and_stops_when_revoked(app, db, pages):
+    secret = secret_in(pages.post("/account/tokens", data={"name": "notebook"}))
+    bearer = {"Authorization": f"Bearer {secret}"}
+    with db.transaction() as session:
+        stored = session.scalars(text("SELECT t::text FROM api_tokens t")).all()
+        stored += session.scalars(text("SELECT e::text FROM audit_events e")).all()
+
+    assert secret not in "".join(stored)
+    assert app.test_client().get("/api/v1/me", headers=bearer).json["name"] == "admin"
+    assert api_client(app, add_user(db, "analyst")).delete("/api/v1/tokens/1").status_code == 404
+    pages.post("/account/tokens/1/revoke")
+    assert app.test_client().get("/api/v1/me", headers=bearer).status_code == 401
+
+
+def test_deactivating_a_person_closes_every_way_in(app, admin):
+    member = add_user(admin.db, "analyst")
+    browser, api, link = with_password(app, member), api_client(app, member), link_for(member)
+
+    people.set_access(admin, member.user_id, Access(role="member", active=False))
+
+    assert browser.get("/account").status_code == 302
+    assert api.get("/api/v1/me").status_code == 401
+    assert app.test_client().get(link).status_code == 403
+    assert sign_in(app, "analyst", PASSWORD).status_code == 422
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "status", "cause"),
+    [
+        ("post", "/people", {"name": "ADMIN", "team_ids": [1]}, 409, "is taken"),
+        ("post", "/people", {"name": "Demur", "team_ids": [1]}, 409, "is taken"),
+        ("post", "/people", {"name": "analyst"}, 422, "at least one team"),
+        ("post", "/people", {"name": "analyst", "team_ids": [9]}, 422, "no team 9"),
+        ("post", "/teams", {"name": "default"}, 409, "already"),
+        ("put", "/people/1", {"role": "auditor"}, 409, "must stay an administrator"),
+    ],
+)
+def test_a_refusal_names_its_cause_and_changes_nobody(api, method, path, body, status, cause):
+    before = api.get("/api/v1/people").json
+    response = getattr(api, method)(f"/api/v1{path}", json=body)
+
+    assert (response.status_code, cause in response.json["message"]) == (status, True)
+    assert api.get("/api/v1/people").json == before

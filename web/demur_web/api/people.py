@@ -1,0 +1,106 @@
+"""People, teams and tokens."""
+
+from demur.services import people, tokens
+from demur.services.people import Person, TeamView
+from demur.services.tokens import NewToken, TokenView
+from demur.services.views import View
+from demur.specs.people import Access, Invitation, TeamSpec, TokenSpec
+from demur_web.api.base import api_blueprint
+from demur_web.guard import auditors_too, caller, sign_in_url
+
+blueprint = api_blueprint("people", __name__)
+
+
+class People(View):
+    items: list[Person]
+
+
+class Teams(View):
+    items: list[TeamView]
+
+
+class Tokens(View):
+    items: list[TokenView]
+
+
+class Link(View):
+    person: Person
+    link: str
+
+
+@blueprint.get("/me")
+@blueprint.output(Person)
+def get_me() -> Person:
+    """The user that the token acts as."""
+    return people.get_person(caller(), caller().user_id)
+
+
+@blueprint.get("/people")
+@blueprint.output(People)
+def list_people() -> People:
+    """Everyone, for administrators and auditors."""
+    return People(items=people.list_people(caller()))
+
+
+@blueprint.post("/people")
+@blueprint.input(Invitation)
+@blueprint.output(Link, 201)
+def invite(json_data: Invitation) -> Link:
+    """Add a person, and get the one-time link to pass on to them."""
+    invited = people.invite(caller(), json_data)
+    return Link(person=invited.person, link=sign_in_url(invited.secret))
+
+
+@blueprint.put("/people/<int:user_id>")
+@blueprint.input(Access)
+@blueprint.output(Person)
+def set_access(user_id: int, json_data: Access) -> Person:
+    """Set a person's role and teams, or deactivate them."""
+    return people.set_access(caller(), user_id, json_data)
+
+
+@blueprint.post("/people/<int:user_id>/links")
+@blueprint.output(Link, 201)
+def create_link(user_id: int) -> Link:
+    """A new one-time sign-in link for a person."""
+    link = sign_in_url(people.issue_link(caller(), user_id))
+    return Link(person=people.get_person(caller(), user_id), link=link)
+
+
+@blueprint.get("/people/<int:user_id>/tokens")
+@blueprint.output(Tokens)
+def list_tokens(user_id: int) -> Tokens:
+    """A person's tokens, without their secrets. Only an administrator sees another's."""
+    return Tokens(items=tokens.list_tokens(caller(), people.get_person(caller(), user_id).id))
+
+
+@blueprint.get("/teams")
+@blueprint.output(Teams)
+def list_teams() -> Teams:
+    """The teams that the caller can see. The header `Demur-Team: ID` picks one to work in."""
+    return Teams(items=people.list_teams(caller()))
+
+
+@blueprint.post("/teams")
+@blueprint.input(TeamSpec)
+@blueprint.output(TeamView, 201)
+def create_team(json_data: TeamSpec) -> TeamView:
+    """Add a team."""
+    return people.create_team(caller(), json_data)
+
+
+@blueprint.post("/tokens")
+@auditors_too
+@blueprint.input(TokenSpec)
+@blueprint.output(NewToken, 201)
+def create_token(json_data: TokenSpec) -> NewToken:
+    """Another token for the caller. Its secret is shown this once."""
+    return tokens.issue_token(caller(), json_data)
+
+
+@blueprint.delete("/tokens/<int:token_id>")
+@auditors_too
+@blueprint.output(TokenView)
+def revoke_token(token_id: int) -> TokenView:
+    """Revoke a token, at once and for good."""
+    return tokens.revoke_token(caller(), token_id)

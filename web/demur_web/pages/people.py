@@ -1,0 +1,64 @@
+"""People and teams: administrators manage them, and auditors see them."""
+
+from flask import Blueprint, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from demur.services import people, tokens
+from demur.specs.people import Access, Invitation, TeamSpec
+from demur_web.errors import showing_refusal
+from demur_web.forms import from_form
+from demur_web.guard import caller, sign_in_url
+
+blueprint = Blueprint("people", __name__)
+
+
+@blueprint.get("/people")
+def index() -> str:
+    return render_template(
+        "people/index.html", people=people.list_people(caller()), spec=Invitation
+    )
+
+
+@blueprint.post("/people")
+def invite() -> str:
+    caller().require_administrator()
+    with showing_refusal():
+        invited = people.invite(caller(), from_form(Invitation))
+        return _person_page(invited.person.id, sign_in_url(invited.secret))
+    return index()
+
+
+@blueprint.route("/people/<int:user_id>", methods=["GET", "POST"])
+def show(user_id: int) -> ResponseReturnValue:
+    if request.method == "POST":
+        caller().require_administrator()
+        with showing_refusal():
+            person = people.set_access(caller(), user_id, from_form(Access))
+            flash(f"The access of {person.name} is saved.")
+            return redirect(url_for(".index"))
+    return _person_page(user_id)
+
+
+@blueprint.post("/people/<int:user_id>/link")
+def new_link(user_id: int) -> str:
+    return _person_page(user_id, sign_in_url(people.issue_link(caller(), user_id)))
+
+
+@blueprint.post("/teams")
+def create_team() -> ResponseReturnValue:
+    caller().require_administrator()
+    with showing_refusal():
+        team = people.create_team(caller(), TeamSpec.parse({"name": request.form.get("team", "")}))
+        flash(f"The team {team.name} is created.")
+        return redirect(url_for(".index"))
+    return index()
+
+
+def _person_page(user_id: int, link: str | None = None) -> str:
+    return render_template(
+        "people/show.html",
+        person=people.get_person(caller(), user_id),
+        tokens=tokens.list_tokens(caller(), user_id),
+        link=link,
+        spec=Access,
+    )
