@@ -15,7 +15,8 @@ from demur.method.search.problems import Arrays, Problem
 SHARD_WORK = 2**34
 """Comparisons in a shard: a second or two of one core."""
 
-MIN_SHARD_SUBSETS = 2**10
+MIN_SHARD_SUBSETS = 2**14
+"""Each shard tabulates every row anew, which would dominate a shorter one."""
 
 
 @dataclass(frozen=True)
