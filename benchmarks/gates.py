@@ -72,7 +72,9 @@ def gains(right: np.ndarray) -> np.ndarray:
 def fallback_rejects(fit: Answers, held: Answers) -> np.ndarray:
     """scikit-fallback's threshold, tuned for the same utilities over 50 values."""
     # Its scorer sees only the answer after rejection, so the label says whether that was right.
+    # With two labels it wants two columns, and its threshold reads only the highest.
     n_classes = fit.proba.shape[1]
+    fit_top, held_top = (np.outer(part.proba.max(axis=1), [1, 0]) for part in (fit, held))
     tuned = ThresholdFallbackClassifierCV(
         Given(),
         thresholds=np.linspace(1 / n_classes, 1, 50),
@@ -80,8 +82,8 @@ def fallback_rejects(fit: Answers, held: Answers) -> np.ndarray:
         scoring=lambda right, answer: float(gains(right == 1) @ (answer == FALLBACK)),
         fallback_label=FALLBACK,
         fallback_mode="return",
-    ).fit(fit.proba, (fit.proba.argmax(axis=1) == fit.truth).astype(int))
-    return tuned.predict(held.proba) == FALLBACK
+    ).fit(fit_top, (fit.proba.argmax(axis=1) == fit.truth).astype(int))
+    return tuned.predict(held_top) == FALLBACK
 
 
 def measure(fit: Answers, held: Answers) -> dict[str, float]:

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -105,3 +108,11 @@ def test_inputs_that_are_no_table_are_left_to_the_classifier(form):
 def test_a_classifier_without_probabilities_is_refused():
     with pytest.raises(InputError, match="LinearSVC has no predict_proba"):
         GatedClassifier(LinearSVC()).fit(X, Y)
+
+
+def test_the_examples_in_the_docs_run_and_gain():
+    page = (Path(__file__).parents[2] / "docs" / "library.md").read_text(encoding="utf-8")
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", page, flags=re.DOTALL):
+        exec(example, names)
+    assert names["gain"] > 0.02

@@ -1,7 +1,7 @@
 """Cross-validation folds, as one fold number for each row."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
@@ -9,7 +9,7 @@ from sklearn.model_selection import BaseCrossValidator
 from demur.errors import InputError
 from demur.method.arrays import Flags, Integers
 
-CrossValidation = int | BaseCrossValidator | Iterable[Any] | None
+CrossValidation: TypeAlias = int | BaseCrossValidator | Iterable[Any] | None
 
 DEFAULT_FOLDS = 5
 

@@ -91,7 +91,7 @@ def check_bins(bins: object) -> None:
 
 def category_edges(n_categories: int) -> Floats:
     """Edges that give each category's position a bin of its own."""
-    return np.arange(n_categories - 1) + 0.5
+    return np.arange(0.5, n_categories - 1, dtype=np.float64)
 
 
 def numeric_edges(values: Floats, bins: int, binning: Binning) -> Floats:

@@ -68,7 +68,7 @@ class HistogramNB(Classifier):
         assert isinstance(self.predictor_, Histograms)
         return self.predictor_.bins.sizes
 
-    def fit_encoded(
+    def _fit_encoded(
         self,
         values: Floats,
         truth: Integers,
@@ -87,7 +87,7 @@ class HistogramNB(Classifier):
         )
         counts = bins.counts(bins.cells(values), truth, weights, len(classes))
         logs = bins.log_likelihoods(counts, self.smoothing, features.categorical)
-        totals = np.bincount(truth, weights, minlength=len(classes))
+        totals = np.bincount(truth, weights, minlength=len(classes)).astype(np.float64)
         logs[:, totals == 0] = -np.inf
         with np.errstate(divide="ignore"):
             log_priors = np.log(self._prior(totals, classes))

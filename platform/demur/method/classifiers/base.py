@@ -50,7 +50,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         weights = row_weights(sample_weight, len(values))
         if not (kept := weights > 0).all():
             values, truth, weights = values[kept], truth[kept], weights[kept]
-        self.predictor_ = self.fit_encoded(values, truth, weights, features, names)
+        self.predictor_ = self._fit_encoded(values, truth, weights, features, names)
         self.features_, self.classes_ = features, names
         return self
 
@@ -109,7 +109,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def fit_encoded(
+    def _fit_encoded(
         self,
         values: Floats,
         truth: Integers,

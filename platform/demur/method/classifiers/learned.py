@@ -47,7 +47,7 @@ class LogisticClassifier(Classifier):
 
     kind = "logistic"
 
-    def fit_encoded(
+    def _fit_encoded(
         self,
         values: Floats,
         truth: Integers,
@@ -73,7 +73,7 @@ class BoostedClassifier(Classifier):
     def __init__(self, random_state: int | None = 0) -> None:
         self.random_state = random_state
 
-    def fit_encoded(
+    def _fit_encoded(
         self,
         values: Floats,
         truth: Integers,

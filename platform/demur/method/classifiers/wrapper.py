@@ -121,7 +121,7 @@ def _problem(model: HistogramNB, rows: _Rows, costs: Floats | None) -> Classifie
     start = 0
     for done, (train, held) in enumerate(rows.fits):
         current_monitor().progress("Counting histograms", done, len(rows.fits))
-        fitted = model.fit_encoded(
+        fitted = model._fit_encoded(
             rows.values[train], rows.truth[train], rows.weights[train], rows.features, rows.classes
         )
         cells = fitted.bins.cells(rows.values[held])

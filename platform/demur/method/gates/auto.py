@@ -12,7 +12,7 @@ from demur.method.gates.threshold import fit_class_thresholds, fit_none, fit_thr
 
 _SIMPLE = {"none": fit_none, "threshold": fit_threshold, "class-threshold": fit_class_thresholds}
 _LEARNED = ("logistic", "boosted")
-_CLEARLY = 1.0
+_CLEARLY = 0.5
 """How many standard errors of the paired difference make one gate clearly better."""
 
 

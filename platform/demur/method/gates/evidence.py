@@ -77,7 +77,8 @@ class Evidence(Stored):
 
     def categorical(self, cases: Cases) -> list[bool]:
         """Which columns hold categories."""
-        inputs = np.array(cases.features.categorical)[self.sources] if cases.features else []
+        given = cases.features.categorical if cases.features else []
+        inputs = [given[source] for source in self.sources]
         flags = [*[False] * (_SHARED - 1), True, *[False] * (2 * len(self.gains)), *inputs]
         return flags + [False] * _OPINIONS
 

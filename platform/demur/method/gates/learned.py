@@ -44,7 +44,7 @@ class LearnedRule(Rule):
 
     def scores(self, proba: Floats, inputs: Floats | None) -> Floats:
         margins = self.margins(proba, inputs)
-        return margins[0] if len(margins) == 1 else (margins[0] + margins[1]) / 2
+        return np.asarray(margins[0] if len(margins) == 1 else (margins[0] + margins[1]) / 2)
 
     def margins(self, proba: Floats, inputs: Floats | None) -> Floats:
         """The log-odds by model and case, in batches that keep the columns small."""
