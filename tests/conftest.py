@@ -1,1 +1,6 @@
-pytest_plugins = ["tests.support.database", "tests.support.data", "tests.support.site"]
+pytest_plugins = [
+    "tests.support.database",
+    "tests.support.data",
+    "tests.support.host",
+    "tests.support.site",
+]

@@ -11,8 +11,8 @@ from procrastinate import App, PsycopgConnector
 from procrastinate.exceptions import ConnectorException
 from threadpoolctl import threadpool_limits
 
-from demur.store.database import Database
-from demur.store.queue import Lane
+from demur.store.database import Database, DatabaseDownError
+from demur.store.queue import Lane, disconnect_silent_workers
 from demur_workers.fencing import FencedJobManager
 from demur_workers.tasks import register_tasks
 
@@ -29,10 +29,7 @@ def work(db: Database) -> None:
         async with _app(db).open_async() as app:
             loops = [asyncio.create_task(_keep_lane_going(app, db, lane)) for lane in LANES]
             loops.append(asyncio.create_task(_rescue_stalled_jobs(app, db)))
-            stopping = asyncio.Event()
-            for number in (signal.SIGINT, signal.SIGTERM):
-                asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-            loops.append(asyncio.create_task(_wait(stopping)))
+            loops.append(asyncio.create_task(_await_signal()))
             log.info("worker started")
             ended, running = await asyncio.wait(loops, return_when=asyncio.FIRST_COMPLETED)
             for loop in running:
@@ -90,12 +87,16 @@ async def _keep_lane_going(app: App, db: Database, lane: Lane) -> None:
 async def _rescue_stalled_jobs(app: App, db: Database) -> None:
     lease = db.settings.lease_seconds
     while True:
-        with suppress(ConnectorException):
+        with suppress(ConnectorException, DatabaseDownError):
+            await asyncio.to_thread(disconnect_silent_workers, db)
             for job in await app.job_manager.get_stalled_jobs(seconds_since_heartbeat=lease):
                 log.warning("taking back a job whose worker is gone", job=job.call_string)
                 await app.job_manager.retry_job(job)
         await asyncio.sleep(lease / 6)
 
 
-async def _wait(event: asyncio.Event) -> None:
-    await event.wait()
+async def _await_signal() -> None:
+    received = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, received.set)
+    await received.wait()

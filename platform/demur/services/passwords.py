@@ -50,7 +50,7 @@ def set_password(caller: Caller, new: NewPassword, current: str | None) -> str:
 
 
 def _check(db: Database, name: str, password: str, refusal: str) -> int:
-    """The id of the user with this name and password. The attempt counts as failed till it passes."""
+    """The id of the user with this name and password. An attempt is a failure until it passes."""
     with db.transaction() as session:
         # Hashed, since people sometimes type their password where the name belongs.
         key = hashed(session.scalars(select(func.lower(name))).one())
@@ -61,7 +61,7 @@ def _check(db: Database, name: str, password: str, refusal: str) -> int:
         if failures >= db.settings.max_failed_sign_ins:
             raise TooManyAttemptsError(
                 f"This name has had {failures} failed sign-ins in {_WINDOW_MINUTES} minutes, which "
-                "is the limit (DEMUR_MAX_FAILED_SIGN_INS). Wait, or ask an administrator for a link."
+                "is the limit (DEMUR_MAX_FAILED_SIGN_INS). Wait, or ask for a one-time link."
             )
         session.add(FailedSignIn(name=key))
         named = select(User).where(func.lower(User.name) == func.lower(name), User.active)

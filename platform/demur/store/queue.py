@@ -7,7 +7,18 @@ from typing import Literal
 from procrastinate import SyncPsycopgConnector
 from procrastinate.jobs import Job
 from procrastinate.manager import JobManager
-from sqlalchemy import BigInteger, DateTime, Integer, Text, column, exists, func, select, table
+from sqlalchemy import (
+    BigInteger,
+    DateTime,
+    Integer,
+    Text,
+    column,
+    exists,
+    func,
+    select,
+    table,
+    text,
+)
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Session
 
@@ -15,6 +26,10 @@ from demur.store.database import Database, driver_connection
 
 Lane = Literal["compute", "upkeep", "mirror"]
 """A worker runs one job of each lane at a time, so that none waits behind another lane's."""
+
+
+WORKER_PREFIX = "demur worker "
+"""How a worker's connections are named in PostgreSQL; its process id and host follow."""
 
 
 class Task(Enum):
@@ -67,6 +82,20 @@ def enqueue(session: Session, task: Task, *each: dict[str, int | str]) -> None:
         for arguments in each
     ]
     _manager.batch_defer_jobs(batch, connection=driver_connection(session))
+
+
+def disconnect_silent_workers(db: Database) -> None:
+    """End the connections of workers that are paused or cut off, which may be holding locks."""
+    statement = text("""
+        SELECT pg_terminate_backend(pid) FROM (
+            SELECT pid, max(state_change) OVER (PARTITION BY application_name) AS last_heard
+            FROM pg_stat_activity
+            WHERE datname = current_database() AND starts_with(application_name, :prefix)
+        ) AS connections WHERE last_heard < now() - :lease
+    """)
+    lease = timedelta(seconds=db.settings.lease_seconds)
+    with db.transaction() as session:
+        session.execute(statement, {"prefix": WORKER_PREFIX, "lease": lease})
 
 
 def has_live_worker(db: Database) -> bool:
