@@ -1,0 +1,121 @@
+"""A deployment's labelled cases, joined to the data of its first run as one dataset."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from demur.dataset import Column, Dataset
+from demur.experiment.columns import feature_names, row_moments, row_weights
+from demur.experiment.resolve import resolve
+from demur.method.arrays import Flags, Floats
+from demur.specs.experiment import ExperimentSpec
+
+STRATUM = ["version", "rejected"]
+
+# Below this share of distinct rows, equal rows are taken to be different cases.
+_MOSTLY_DISTINCT = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """The sealed rows come last, in order of time."""
+
+    dataset: Dataset
+    spec: ExperimentSpec
+    sealed: Flags
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """The data and the spec of the run that a person deployed, which retraining builds on."""
+
+    dataset: Dataset
+    spec: ExperimentSpec
+
+    @property
+    def resolved(self) -> ExperimentSpec:
+        return resolve(self.dataset, self.spec)
+
+    @property
+    def inputs(self) -> list[Column]:
+        names = {*feature_names(self.dataset, self.resolved), *self.dataset.probabilities.values()}
+        return [column for column in self.dataset.columns if column.name in names]
+
+
+def coverage_weights(labelled: pd.DataFrame, answered: "pd.Series[int]") -> Floats:
+    """How many cases each labelled one stands for, among those of its version and verdict.
+
+    `answered` counts all cases, labelled or not, by `STRATUM`.
+    """
+    strata = pd.MultiIndex.from_frame(labelled[STRATUM])
+    found = labelled.groupby(STRATUM)["rejected"].transform("size").to_numpy(np.float64)
+    weights: Floats = answered.reindex(strata).to_numpy(np.float64) / found
+    return weights
+
+
+def repeats(origin: Dataset, cases: pd.DataFrame, names: Sequence[str]) -> Flags:
+    """The cases whose values in these columns are those of an original row or an earlier case.
+
+    A model may have trained on such a case under another id. Where the original rows often
+    repeat each other, as in a few categorical columns, equal values mean nothing.
+    """
+    rows = pd.concat([origin.frame[list(names)], cases[list(names)]])
+    repeated = rows.round(9).duplicated().to_numpy()
+    if 1 - repeated[: len(origin)].mean() < _MOSTLY_DISTINCT:
+        return np.zeros(len(cases), dtype=bool)
+    return repeated[len(origin) :]
+
+
+def assemble(
+    origin: Origin, cases: pd.DataFrame, inputs: Dataset, most_original_rows: int
+) -> Snapshot:
+    """Put the latest original rows in front of the cases, in the columns of `inputs`.
+
+    `cases` gives each row of `inputs` its `case_id`, `label`, `weight`, `stream` and `sealed`.
+    """
+    spec, base = origin.resolved, origin.dataset
+    order = np.argsort(row_moments(base, spec), kind="stable")
+    kept = order[max(len(order) - most_original_rows, 0) :]
+    weights = row_weights(base, spec)
+    taken = [column.name for column in (*base.columns, *inputs.columns)]
+    case, weight = _unused("case", taken), _unused("weight", taken)
+
+    old = base.frame.iloc[kept].assign(**{weight: 1.0 if weights is None else weights[kept]})
+    new = inputs.frame.assign(
+        **{base.label: cases["label"], case: cases["case_id"], weight: cases["weight"]}
+    )
+    grouping = [name for name in dict.fromkeys([spec.stream_column, spec.group_column]) if name]
+    for name in grouping:
+        # A case that names no stream is a group of its own.
+        old[name], new[name] = old[name].astype("str"), cases["stream"].fillna(cases["case_id"])
+
+    columns = [
+        *inputs.columns,
+        Column(base.label, "label"),
+        *(Column(name, "ignored") for name in (*grouping, case, weight)),
+    ]
+    shared = [column.name for column in columns if column.name in old]
+    frame = pd.concat([old[shared], new], ignore_index=True)[[column.name for column in columns]]
+    columns = [replace(c, missing=int(frame[c.name].isna().sum())) for c in columns]
+    changes = {
+        "protocol": "held-out",
+        "split": spec.split_kind,
+        "withhold": (),
+        "time_column": None,
+        "weight_column": weight,
+        "group_column": spec.group_column,
+        "stream_column": spec.stream_column,
+    }
+    return Snapshot(
+        Dataset(frame, tuple(columns)),
+        ExperimentSpec.parse(origin.spec.model_dump() | changes),
+        np.concatenate([np.zeros(len(kept), dtype=bool), cases["sealed"].to_numpy(bool)]),
+    )
+
+
+def _unused(name: str, taken: Collection[str]) -> str:
+    while name in {other.casefold() for other in taken}:
+        name += "_"
+    return name

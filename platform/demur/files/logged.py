@@ -1,0 +1,87 @@
+"""The inputs that a deployment has logged, as columns to learn from."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import pandas as pd
+
+from demur.dataset import Column, Dataset
+from demur.errors import InputError
+from demur.files import kinds
+from demur.files.cells import Cells
+from demur.files.parquet import to_parquet
+from demur.files.preview import Layout, Preview
+from demur.files.reading import preview_dataset
+from demur.files.records import from_records
+from demur.files.table import Table
+from demur.settings import Settings
+from demur.specs.reading import ReadingSpec
+
+Inputs = Sequence[Mapping[str, object]]
+
+
+def offered_columns(
+    latest: Inputs, known: Sequence[Column], reserved: Collection[str], settings: Settings
+) -> list[Column]:
+    """The columns that a new model can count on: those that all the latest cases came with.
+
+    A `known` column keeps its kind. Any other must look like a feature, and not be `reserved`.
+    """
+    sent = {name.casefold(): name for name in latest[0]}
+    for inputs in latest:
+        names = {name.casefold() for name in inputs}
+        sent = {folded: name for folded, name in sent.items() if folded in names}
+    offered = [column for column in known if column.name.casefold() in sent]
+    old = {name.casefold() for name in (*reserved, *kinds.LABEL_NAMES, "id")}
+    old |= {column.name.casefold() for column in known}
+    new = [name for folded, name in sent.items() if folded not in old]
+    if not new:
+        return offered
+    table = _table(latest, new, settings)
+    for name in table.columns:
+        try:
+            kind, _ = kinds.read_column(_cells(table, name), None, [])
+        except InputError:  # Numbers or dates with stray words among them.
+            continue
+        if kind in ("numeric", "categorical"):
+            offered.append(Column(name, kind))
+    return offered
+
+
+def read_inputs(logged: Inputs, columns: Sequence[Column], settings: Settings) -> Dataset:
+    """These columns of the cases. A cell that is absent, or should be a number, is missing.
+
+    Nothing is refused, since only the columns that the live model read were ever checked.
+    """
+    table = _table(logged, [column.name for column in columns], settings)
+    values = {}
+    for column, name in zip(columns, table.columns, strict=True):
+        cells = _cells(table, name)
+        values[column.name] = cells.text() if column.kind == "categorical" else cells.numbers.values
+    return Dataset(pd.DataFrame(values), tuple(columns))
+
+
+def preview_snapshot(dataset: Dataset, name: str, settings: Settings) -> Preview:
+    """The preview of a table that came from no file."""
+    prefixes = [column.removesuffix(of) for of, column in dataset.probabilities.items()]
+    spec = ReadingSpec(
+        label=dataset.label,
+        ignore=dataset.names("ignored"),
+        numeric=dataset.names("numeric"),
+        categorical=dataset.names("categorical"),
+        probabilities=prefixes[0] if prefixes else None,
+    )
+    return preview_dataset(to_parquet(dataset), spec, settings, name)
+
+
+def _table(logged: Inputs, names: Sequence[str], settings: Settings) -> Table:
+    def record(inputs: Mapping[str, object]) -> dict[str, object]:
+        if not all(name in inputs for name in names):
+            folded = {name.casefold(): value for name, value in inputs.items()}
+            inputs = {name: folded.get(name.casefold()) for name in names} | dict(inputs)
+        return {name: inputs[name] for name in names}
+
+    return from_records(enumerate(map(record, logged), 1), Layout(format="records"), settings)
+
+
+def _cells(table: Table, name: str) -> Cells:
+    return Cells(table, name, ReadingSpec(), "point")
