@@ -1,0 +1,156 @@
+"""Real workers, killed, paused and cut off in the middle of real searches."""
+
+import json
+import signal
+from functools import cache
+
+import pytest
+from sqlalchemy import func, select, text
+
+from demur.experiment.run import run_experiment
+from demur.services import work as works
+from demur.services.execution import load_inputs
+from demur.services.runs import get_run
+from demur.services.sign_in import host_administrator
+from demur.store.embedded import EmbeddedServer
+from demur.store.evaluations import evaluations_hash
+from demur.store.queue import Task, enqueue, jobs
+from demur.store.tables.runs import RunRow
+from demur.store.tables.searches import SearchRow, ShardRow
+from tests.support.data import blobs, submit
+from tests.support.host import embedded_host, eventually, without_mlflow
+
+LARGE = {"search": "exhaustive", "keep_best": True, "gate": "threshold"}
+
+
+@cache
+def wide_table():
+    """Its exhaustive search has eight shards."""
+    return blobs(2400, 26, ("ash", "birch"))
+
+
+@pytest.fixture(scope="module")
+def undisturbed():
+    """Whether a run of the wide table stored what a search in one process, unshared, finds."""
+    found = []
+
+    def check(caller, run_id):
+        with caller.db.transaction() as session:
+            inputs = load_inputs(session, session.get_one(RunRow, run_id))
+            stored = session.scalars(select(SearchRow.evaluations_hash).filter_by(run_id=run_id))
+            hashes = stored.all()
+        if not found:
+            found.append(run_experiment(inputs.dataset, inputs.split, inputs.spec, inputs.profiles))
+        assert hashes == [evaluations_hash(found[0].searches[0].result.evaluations)]
+        assert [m.report for m in get_run(caller, run_id).models] == [found[0].profiles[0].report]
+
+    return check
+
+
+def scalars(db, query):
+    with db.transaction() as session:
+        return session.scalars(query).all()
+
+
+def finished_shards(db):
+    return set(scalars(db, select(ShardRow.position).where(ShardRow.result.is_not(None))))
+
+
+def ended(caller, run_id):
+    return eventually(lambda: (run := get_run(caller, run_id)).finished and run)
+
+
+def jobs_ended_by(worker, task):
+    lines = [json.loads(line) for line in worker.log.read_text().splitlines() if line[:1] == "{"]
+    return [line for line in lines if line["event"] == "job ended" and line["task"] == task]
+
+
+def test_another_worker_resumes_a_killed_workers_search_from_its_shards(host, admin, undisturbed):
+    run_id = submit(admin, wide_table(), **LARGE)
+    first = without_mlflow(host).spawn("worker")
+    eventually(lambda: len(finished_shards(admin.db)) >= 2)
+    first.kill()
+    first.wait()
+    kept, small_id = finished_shards(admin.db), submit(admin, name="small")
+
+    second = host.spawn("worker")
+    run, small = ended(admin, run_id), ended(admin, small_id)
+
+    undisturbed(admin, run_id)
+    resumed = {job["position"] for job in jobs_ended_by(second, "score_shard")}
+    assert resumed >= set(range(8)) - kept
+    assert len(resumed & kept) <= 1  # One may have been saved and not yet acknowledged.
+    assert small.finished_at < run.finished_at
+    eventually(lambda: scalars(admin.db, select(func.count(ShardRow.position))) == [0])
+
+
+def test_a_paused_workers_late_result_is_dropped(host, admin):
+    run_id = submit(admin, gate="auto")
+    paused = without_mlflow(host).spawn("worker")
+    eventually(lambda: get_run(admin, run_id).status == "running")
+    paused.send_signal(signal.SIGSTOP)
+
+    other = host.spawn("worker")
+    result = ended(admin, run_id)
+    other.terminate()
+    paused.send_signal(signal.SIGCONT)
+    eventually(lambda: jobs_ended_by(paused, "execute_run") or "retried" in paused.log.read_text())
+    other.wait()
+
+    run = get_run(admin, run_id)
+    assert (run.status, run.attempt, len(run.models)) == ("succeeded", 2, 1)
+    assert (run.finished_at, run.evaluations) == (result.finished_at, result.evaluations)
+    assert ended(admin, submit(admin)).status == "succeeded"  # The woken worker works on.
+
+
+def test_a_job_that_keeps_killing_workers_fails_with_a_reason(host, admin):
+    without_mlflow(host).env["DEMUR_MAX_ATTEMPTS"] = "2"
+    run_id = submit(admin, gate="auto")
+    for attempt in (1, 2):
+        worker = host.spawn("worker")
+        eventually(lambda: get_run(admin, run_id).attempt == attempt)  # noqa: B023
+        worker.kill()
+
+    host.spawn("worker")
+    run = ended(admin, run_id)
+
+    assert (run.status, "died or lost the database 2 times" in run.error) == ("failed", True)
+
+
+def test_cancelling_a_shared_search_empties_the_queue(host, admin):
+    run_id = submit(admin, wide_table(), **LARGE)
+    host.spawn("worker")
+    eventually(lambda: get_run(admin, run_id).progress and finished_shards(admin.db))
+    works.cancel(admin, RunRow, run_id)
+
+    eventually(lambda: not scalars(admin.db, select(jobs.c.id).filter_by(queue_name="compute")))
+    run = get_run(admin, run_id)
+    assert (run.status, run.evaluations, finished_shards(admin.db)) == ("cancelled", 0, set())
+
+
+def test_a_search_outlives_a_restart_and_connections_stay_flat_after_it(pg_bin, undisturbed):
+    with embedded_host(pg_bin, lease_seconds=6) as host:
+        without_mlflow(host).json("db", "start")
+        server = EmbeddedServer(host.settings)
+        with host.connect() as db:
+            admin = host_administrator(db)
+            run_id = submit(admin, wide_table(), **LARGE)
+            worker = host.spawn("worker")
+            eventually(lambda: finished_shards(db))
+            server.stop()
+            server.start()
+            ended(admin, run_id)
+            undisturbed(admin, run_id)
+
+            with db.transaction() as session:
+                enqueue(session, Task.EXECUTE_RUN, *[{"run_id": run_id}] * 500)
+            theirs = text("SELECT count(*) FROM pg_stat_activity WHERE application_name ~ 'worker'")
+            connections = []
+
+            def drained():
+                connections.extend(scalars(db, theirs))
+                return not scalars(db, select(jobs.c.id).filter_by(queue_name="compute").limit(1))
+
+            eventually(drained)
+            assert 0 < max(connections) <= 8
+            assert worker.poll() is None
