@@ -1,9 +1,19 @@
-"""A request for a new version of a profile."""
+"""A request for a new version of a profile: from utilities, from costs or from lotteries."""
 
-from pydantic import Field, model_validator
+from typing import Annotated, Literal, Self
 
+from pydantic import Field, StringConstraints, model_validator
+
+from demur.method.elicitation import Choice, Interview, all_cells, interview, outcomes_to_ask
 from demur.method.utilities import OUTCOMES, Utilities
 from demur.specs.base import Name, Spec, Text
+
+MOST_CLASSES = 30
+"""How many classes a form or an interview refines. Typed utilities in the API have no limit."""
+
+CellSpec = tuple[Literal["accept", "reject"], Text, Text]
+OutcomeSpec = Literal["tp", "fn", "fp", "tn"] | CellSpec
+Money = Annotated[float, Field(ge=-1e15, le=1e15)]
 
 
 class UtilitiesSpec(Spec):
@@ -17,6 +27,7 @@ class UtilitiesSpec(Spec):
 
     @model_validator(mode="after")
     def _valid(self) -> "UtilitiesSpec":
+        _refuse_repeats(self.refined)
         self.build()
         return self
 
@@ -28,9 +39,101 @@ class UtilitiesSpec(Spec):
         return Utilities.from_dict(self.model_dump())
 
 
+class CostsSpec(Spec):
+    """What one case of each outcome costs. A benefit is a negative cost."""
+
+    tp: Money = Field(title="TP", description=OUTCOMES["tp"])
+    fn: Money = Field(title="FN", description=OUTCOMES["fn"])
+    fp: Money = Field(title="FP", description=OUTCOMES["fp"])
+    tn: Money = Field(title="TN", description=OUTCOMES["tn"])
+    refined: list[tuple[Text, Text, Text, Money]] = Field(default=[])
+    currency: Annotated[Name, StringConstraints(max_length=12)] = Field(
+        title="Currency", description="Such as EUR, $ or minutes."
+    )
+
+    @model_validator(mode="after")
+    def _valid(self) -> Self:
+        _refuse_repeats(self.refined)
+        if not self.spread:
+            raise ValueError("All costs are equal, so no gate can save anything")
+        self.build()
+        return self
+
+    @property
+    def amounts(self) -> list[float]:
+        return [self.tp, self.fn, self.fp, self.tn, *(cell[-1] for cell in self.refined)]
+
+    @property
+    def spread(self) -> float:
+        """What one unit of utility is worth."""
+        return max(self.amounts) - min(self.amounts)
+
+    def build(self) -> Utilities:
+        """The cheapest outcome gets 1 and the dearest 0."""
+        dearest, spread = max(self.amounts), self.spread
+        tp, fn, fp, tn, *rest = ((dearest - cost) / spread for cost in self.amounts)
+        return Utilities(
+            tp, fn, fp, tn, dict(zip((c[:3] for c in self.refined), rest, strict=True))
+        )
+
+
+class LotteriesSpec(Spec):
+    """The answers to the lottery questions, in the order in which they were asked."""
+
+    classes: list[Text] = Field(default=[], max_length=MOST_CLASSES)
+    refined: list[CellSpec] = Field(
+        default=[],
+        max_length=200,
+        description="The outcomes to ask about one by one: verdict, predicted and actual class.",
+    )
+    best: OutcomeSpec
+    worst: OutcomeSpec
+    choices: list[Choice] = Field(
+        default=[], description="The sure outcome, the lottery, or both the same."
+    )
+
+    @model_validator(mode="after")
+    def _valid(self) -> Self:
+        if not set(self.refined) <= set(all_cells(self.classes)):
+            raise ValueError("A refined outcome names a class that is not among the classes")
+        self.interview()
+        return self
+
+    def interview(self) -> Interview:
+        outcomes = outcomes_to_ask(self.classes, self.refined)
+        return interview(outcomes, self.best, self.worst, self.choices)
+
+
 class ProfileSpec(Spec):
+    """Give one of `utilities`, `costs` and `lotteries`."""
+
     name: Name = Field(title="Name", description="An existing name gets a new version.")
-    utilities: UtilitiesSpec
+    utilities: UtilitiesSpec | None = None
+    costs: CostsSpec | None = None
+    lotteries: LotteriesSpec | None = None
     rationale: Text = Field(
         default="", max_length=20_000, title="Rationale", description="Why these utilities?"
     )
+
+    @model_validator(mode="after")
+    def _valid(self) -> Self:
+        self.build()
+        return self
+
+    def build(self) -> Utilities:
+        given = [part for part in (self.utilities, self.costs, self.lotteries) if part]
+        if len(given) != 1:
+            raise ValueError("Give exactly one of utilities, costs and lotteries")
+        if not isinstance(given[0], LotteriesSpec):
+            return given[0].build()
+        if (utilities := given[0].interview().utilities) is None:
+            raise ValueError("Some lottery questions are still to be answered")
+        return utilities
+
+
+def _refuse_repeats(refined: list[tuple[str, str, str, float]]) -> None:
+    seen = set()
+    for *cell, _ in refined:
+        if tuple(cell) in seen:
+            raise ValueError(f"The refined outcome {', '.join(cell)} is given twice")
+        seen.add(tuple(cell))

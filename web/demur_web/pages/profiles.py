@@ -1,0 +1,114 @@
+"""Profiles: the list, a version's page, and the forms for utilities and for costs."""
+
+import json
+
+from flask import Blueprint, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from werkzeug.wrappers import Response as Redirect
+
+from demur.errors import InputError
+from demur.method.elicitation import all_cells, wording
+from demur.method.utilities import DEFAULT_UTILITIES, OUTCOMES, Cell
+from demur.services import datasets, profiles
+from demur.services.profiles import ProfileView
+from demur.specs.catalogue import Listing
+from demur.specs.profile import MOST_CLASSES, CostsSpec, ProfileSpec, UtilitiesSpec
+from demur_web.catalogue import list_page
+from demur_web.errors import showing_refusal
+from demur_web.forms import from_query
+from demur_web.guard import caller
+
+blueprint = Blueprint("profiles", __name__, url_prefix="/profiles")
+blueprint.add_app_template_filter(wording)
+
+
+@blueprint.get("")
+def index() -> ResponseReturnValue:
+    return list_page("profiles", ProfileView, profiles.list_profiles, from_query(Listing))
+
+
+@blueprint.get("/<int:profile_id>")
+def show(profile_id: int) -> str:
+    versions = profiles.list_versions(caller(), profile_id)
+    profile = next(each for each in versions if each.id == profile_id)
+    return render_template("profiles/show.html", profile=profile, versions=versions)
+
+
+@blueprint.route("/new", methods=["GET", "POST"])
+def new() -> str | Redirect:
+    """Typed utilities or, with `?by=costs`, money; filled in from the version `like` if given."""
+    caller().require_writer()
+    by = "costs" if request.args.get("by") == "costs" else "utilities"
+    like = revised()
+    start = _starting_values(by, like)
+    cells = {cell[:3]: cell[3] for cell in start.refined} if start else {}
+    classes = list(dict.fromkeys(name for cell in cells for name in cell[1:]))
+    with showing_refusal():
+        classes = chosen_classes(classes)
+        if request.method == "POST" and "refine" not in request.form:
+            return save({by: _typed(by, classes)}, like)
+    return render_template(
+        "profiles/new.html",
+        by=by,
+        like=like,
+        start=start,
+        cells=cells,
+        classes=classes,
+        field_of=_field_of,
+        datasets=dataset_choices(),
+    )
+
+
+def revised() -> ProfileView | None:
+    """The version that the form revises."""
+    like = request.args.get("like", type=int)
+    return profiles.get_profile(caller(), like) if like else None
+
+
+def dataset_choices() -> list[tuple[int, str]]:
+    latest = datasets.list_datasets(caller(), Listing(per_page=100)).items
+    return [(d.id, f"{d.name}, version {d.version}: {d.classes} classes") for d in latest]
+
+
+def chosen_classes(default: list[str]) -> list[str]:
+    """The classes to refine: a dataset's if one was picked, else those typed, one on each line."""
+    if dataset_id := request.values.get("classes_of", type=int):
+        classes = list(datasets.get_dataset(caller(), dataset_id).preview.classes)
+    elif "classes" in request.values:
+        lines = (line.strip() for line in request.values["classes"].splitlines())
+        classes = list(dict.fromkeys(filter(None, lines)))
+    else:
+        classes = default
+    if len(classes) > MOST_CLASSES:
+        raise InputError(
+            f"A form refines at most {MOST_CLASSES} classes, not {len(classes)}. Type those that "
+            "matter most, or send the profile through the API."
+        )
+    return classes
+
+
+def save(source: dict[str, object], like: ProfileView | None) -> Redirect:
+    """Store the posted profile. A revision stays in its team."""
+    described = {name: request.form.get(name, "") for name in ("name", "rationale")}
+    author = caller().in_team(like.team_id) if like else caller()
+    profile = profiles.create_profile(author, ProfileSpec.parse(described | source))
+    dataset_id = request.args.get("dataset_id", type=int)
+    return redirect(url_for("profiles.show", profile_id=profile.id, dataset_id=dataset_id))
+
+
+def _starting_values(by: str, like: ProfileView | None) -> UtilitiesSpec | CostsSpec | None:
+    if by == "costs":
+        return like.answers.costs if like and like.answers else None
+    return like.utilities if like else UtilitiesSpec.of(DEFAULT_UTILITIES)
+
+
+def _field_of(cell: Cell) -> str:
+    """A field's name holds its classes, so what was typed survives a change to their list."""
+    return json.dumps(cell)
+
+
+def _typed(by: str, classes: list[str]) -> dict[str, object]:
+    typed = {name: text for name, text in request.form.items() if text.strip()}
+    names = [*OUTCOMES, "currency"] if by == "costs" else OUTCOMES
+    refined = [[*c, typed[_field_of(c)]] for c in all_cells(classes) if _field_of(c) in typed]
+    return {name: typed[name] for name in names if name in typed} | {"refined": refined}
