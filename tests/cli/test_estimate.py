@@ -1,8 +1,4 @@
-import json
-import os
 import shlex
-import subprocess
-import sys
 
 import pytest
 from click.testing import CliRunner
@@ -23,15 +19,10 @@ def study(admin):
     return studies.get_study(admin, study_id)
 
 
-def test_the_command_on_a_studys_page_starts_a_worker_and_repeats_it(admin, study, tmp_path):
-    blobs(30, 3).to_csv(tmp_path / "trees.csv", index=False)
-    words = [*shlex.split(repeat_command(admin, study))[1:], "--json"]
-    printed = subprocess.check_output(
-        [sys.executable, "-c", "from demur.cli.main import main; main()", *words],
-        cwd=tmp_path,
-        env=os.environ | {"DEMUR_DATABASE_URL": admin.db.url, "DEMUR_HOME": str(tmp_path / "home")},
-    )
-    found = json.loads(printed)
+def test_the_command_on_a_studys_page_repeats_it(admin, study, host, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blobs(30, 3).to_csv("trees.csv", index=False)
+    found = host.json(*shlex.split(repeat_command(admin, study))[1:])
     assert (found["status"], found["spec"]["features"]) == ("succeeded", ["x2", "x0"])
     assert (found["id"], found["dataset_id"]) == (study.id + 1, study.dataset_id)
     assert found["sensitivity"] == study.report.model_dump()["sensitivity"]

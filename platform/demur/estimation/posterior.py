@@ -108,7 +108,7 @@ def error_scores(planes: Floats, means: Floats, covariances: Floats) -> Floats:
 
 def standardised(side: Floats, sd: Floats) -> Floats:
     """`side / sd`; where nothing varies it is infinite, and a tie goes to class 0."""
-    ratio = np.where(side > 0, np.inf, -np.inf)
+    ratio: Floats = np.where(side > 0, np.inf, -np.inf)
     np.divide(side, sd, out=ratio, where=sd > 0)
     return ratio
 

@@ -4,7 +4,7 @@ import altair as alt
 
 from demur.experiment.study.report import EstimatorResult
 
-_CURVE, _OWN, _RAW = "Calibrated, ± RMS", "This study", "Raw, as it stands"
+_CURVE, _OWN, _RAW = "Calibrated ± RMS", "This study (◆)", "Raw (dashed)"
 
 
 def calibration_chart(result: EstimatorResult, quantity: str) -> alt.LayerChart:
@@ -26,7 +26,9 @@ def calibration_chart(result: EstimatorResult, quantity: str) -> alt.LayerChart:
         return alt.Chart({"values": [row | {"series": name} for row in rows]}).encode(
             x=alt.X("raw:Q").title(f"Raw estimate: {result.title}").axis(tickCount=6),
             y=alt.Y("calibrated:Q").title(true).axis(tickCount=6),
-            color=alt.Color("series:N").scale(domain=[_CURVE, _OWN, _RAW]).title(None),
+            color=alt.Color("series:N")
+            .scale(domain=[_CURVE, _OWN, _RAW])
+            .legend(title=None, symbolOpacity=1),
         )
 
     tooltip = [alt.Tooltip(f"{name}:Q", format=".3f") for name in own]

@@ -3,7 +3,7 @@
 import shlex
 
 from flask import Blueprint, Response, redirect, render_template, request, url_for
-from werkzeug.wrappers import Response as Redirect
+from flask.typing import ResponseReturnValue
 
 from demur.estimation.presets import PRESETS
 from demur.experiment.study.cases import check_size
@@ -11,6 +11,7 @@ from demur.services import datasets, studies
 from demur.services.caller import Caller
 from demur.specs.catalogue import Listing
 from demur.specs.study import MAX_ROWS, StudySpec, StudySubmission
+from demur_web.catalogue import list_page
 from demur_web.charts.studies import calibration_chart
 from demur_web.errors import showing_refusal
 from demur_web.forms import from_form, from_query
@@ -21,13 +22,15 @@ blueprint = Blueprint("studies", __name__, url_prefix="/studies")
 
 
 @blueprint.get("")
-def index() -> str:
-    page = studies.list_studies(caller(), from_query(Listing))
-    return render_template("studies/index.html", page=page, presets=PRESETS)
+def index() -> ResponseReturnValue:
+    listing = from_query(Listing)
+    return list_page(
+        "studies", studies.StudySummary, studies.list_studies, listing, presets=PRESETS
+    )
 
 
 @blueprint.route("/new", methods=["GET", "POST"])
-def new() -> str | Redirect:
+def new() -> ResponseReturnValue:
     """First the dataset; then the rest, filled in from the study `like` if one is given."""
     caller().require_writer()
     if (dataset_id := request.args.get("dataset_id", type=int)) is None:
@@ -67,7 +70,7 @@ def calibration(study_id: int, estimator: str) -> Response:
 
 
 @blueprint.post("/<int:study_id>/cancel")
-def cancel(study_id: int) -> Redirect:
+def cancel(study_id: int) -> ResponseReturnValue:
     studies.cancel_study(caller(), study_id)
     return redirect(url_for(".show", study_id=study_id))
 
