@@ -113,7 +113,7 @@ def main() -> int:
         dataset = read_dataset(file, ReadingSpec(), Settings()).dataset
         splits = [measure(*answers(dataset, seed)) for seed in range(options.splits)]
         means[file.stem] = pd.DataFrame(splits).mean()
-    results = pd.DataFrame(means).T
+    results = pd.concat(means, axis=1).T
     margins = results.filter(like="auto").min(axis=1) - results["threshold"]
     figures = [Figure("auto less the threshold, at worst", margins.min(), -0.003, margins.idxmin())]
     if WITH_INPUTS in results:

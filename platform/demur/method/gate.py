@@ -124,9 +124,12 @@ class Gate(BaseEstimator):  # type: ignore[misc]
 
     def score_one(self, proba: ArrayLike, case: Case | None = None) -> float:
         """The score of one row of probabilities, with its inputs as a mapping of names."""
-        values, features = self._probabilities(np.asarray(proba)[None]), self._needed_features
-        inputs = features.encode_one(case or {}) if features else None
-        return float(self.rule_.scores(values, inputs)[0])
+        return float(self.rule_.scores(*self._read_one(proba, case))[0])
+
+    def drivers_one(self, proba: ArrayLike, case: Case | None = None) -> dict[str, float]:
+        """Each term's push toward rejecting that one row."""
+        terms = self.rule_.drivers(*self._read_one(proba, case))
+        return {name: float(pushes[0]) for name, pushes in terms.items()}
 
     def candidate(self, kind: str) -> Self:
         """This gate as it would be had it chosen another of its `candidates_`."""
@@ -179,6 +182,10 @@ class Gate(BaseEstimator):  # type: ignore[misc]
     def _read(self, proba: Table, X: Table | None) -> tuple[Floats, Floats | None]:
         values = self._probabilities(proba)
         return values, _inputs(self._needed_features, X, len(values))
+
+    def _read_one(self, proba: ArrayLike, case: Case | None) -> tuple[Floats, Floats | None]:
+        values, features = self._probabilities(np.asarray(proba)[None]), self._needed_features
+        return values, features.encode_one(case or {}) if features else None
 
     def _probabilities(self, proba: Table) -> Floats:
         if not hasattr(self, "rule_"):

@@ -12,8 +12,11 @@ from demur.method.gates.threshold import fit_class_thresholds, fit_none, fit_thr
 
 _SIMPLE = {"none": fit_none, "threshold": fit_threshold, "class-threshold": fit_class_thresholds}
 _LEARNED = ("logistic", "boosted")
-_CLEARLY = 0.5
-"""How many standard errors of the paired difference make one gate clearly better."""
+
+# By how many standard errors a kind must beat the plain choice. The learned gates are
+# regularised, so a lucky lead of theirs costs little.
+_LEAD = 2.0
+_LEADS = {"logistic": 0.5, "boosted": 0.5, "average": 0.5}
 
 
 def fit_candidates(kind: GateKind, cases: Cases, bayes: BayesSearch) -> dict[str, Candidate]:
@@ -35,14 +38,17 @@ def choose(candidates: dict[str, Candidate], cases: Cases) -> str:
         return next(iter(candidates))
     plain = "threshold" if candidates["threshold"].score > 0 else "none"
     better = [
-        kind for kind in candidates if _clearly_better(candidates[kind], candidates[plain], cases)
+        kind
+        for kind, candidate in candidates.items()
+        if _leads(candidate, candidates[plain], cases, _LEADS.get(kind, _LEAD))
     ]
     return max(better, key=lambda kind: candidates[kind].score, default=plain)
 
 
-def _clearly_better(challenger: Candidate, holder: Candidate, cases: Cases) -> bool:
+def _leads(challenger: Candidate, holder: Candidate, cases: Cases, errors: float) -> bool:
+    """Whether the paired difference is above so many standard errors."""
     differences = cases.gains * ((challenger.cv_scores > 0).astype(int) - (holder.cv_scores > 0))
-    return bool(differences.mean() > _CLEARLY * differences.std() / np.sqrt(len(cases)))
+    return bool(differences.mean() > errors * differences.std() / np.sqrt(len(cases)))
 
 
 def _searched_in_each_fold(bayes: BayesSearch, cases: Cases) -> Candidate:
