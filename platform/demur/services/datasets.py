@@ -12,6 +12,7 @@ from demur.files.reading import read_dataset
 from demur.services.audit import Action, record
 from demur.services.caller import Caller
 from demur.services.catalogue import list_rows, versions
+from demur.services.filters import conditions
 from demur.services.views import CataloguedView, Page
 from demur.settings import Settings
 from demur.specs.base import checked_name
@@ -48,12 +49,16 @@ class NewDataset:
     reading: ReadingSpec | None = None
 
 
+def name_after(file_name: str) -> str:
+    return PurePath(file_name.removesuffix(".gz")).stem.strip() or file_name
+
+
 def read_upload(
     settings: Settings, content: bytes, file_name: str, spec: ReadingSpec, name: str | None = None
 ) -> NewDataset:
     """Read a file as a dataset, named after the file unless `name` is given. Stores nothing."""
     file_name = checked_name(file_name[-200:] or "table")
-    name = checked_name(name or PurePath(file_name.removesuffix(".gz")).stem or file_name)
+    name = checked_name(name or name_after(file_name))
     reading = read_dataset(content, spec, settings, file_name)
     return NewDataset(name, reading.dataset, reading.preview, content, spec)
 
@@ -100,7 +105,16 @@ def get_dataset(caller: Caller, dataset_id: int) -> DatasetView:
 
 
 def list_datasets(caller: Caller, listing: Listing) -> Page[DatasetSummary]:
-    return list_rows(caller, DatasetRow, DatasetSummary, listing)
+    return list_rows(caller, DatasetRow, DatasetSummary, listing, *conditions(DatasetRow, listing))
+
+
+def get_file(caller: Caller, dataset_id: int, *, as_read: bool = False) -> tuple[str, bytes]:
+    """The name and content of the uploaded file; `as_read`, or if there was none, of a Parquet."""
+    with caller.reading() as session:
+        row = caller.get(session, DatasetRow, dataset_id)
+        if row.file_name and row.file_blob and not as_read:
+            return row.file_name, get_blob(session, row.file_blob)
+        return f"{row.name}.parquet", get_blob(session, row.table_blob)
 
 
 def load_dataset(session: Session, row: DatasetRow) -> Dataset:

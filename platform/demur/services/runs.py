@@ -1,13 +1,17 @@
 """Finding runs and what they produced."""
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.orm import Session, defer
 
 from demur.experiment.report import Report, Verdict
 from demur.services.caller import Caller
 from demur.services.catalogue import list_rows
+from demur.services.filters import by_setting, conditions
 from demur.services.views import CataloguedView, Page, WorkView
 from demur.specs.catalogue import Listing
 from demur.specs.experiment import ExperimentSpec
+from demur.store.tables.datasets import SplitRow
+from demur.store.tables.profiles import ProfileRow
 from demur.store.tables.runs import ModelRow, RunRow
 from demur.store.tables.searches import SearchRow
 
@@ -22,6 +26,11 @@ class RunSummary(WorkView):
     low: float | None
     high: float | None
     verdict: Verdict | None
+
+
+class ListedRun(RunSummary):
+    profile: str
+    """The first profile, whose figures these are."""
 
 
 class ModelSummary(CataloguedView):
@@ -48,10 +57,19 @@ class RunRecord(RunSummary):
     versions: dict[str, str] | None
 
 
+class RunOutline(RunRecord):
+    """A run without its reports, which are large when there are many classes."""
+
+    models: list[ModelSummary]
+    others_on_same_rows: int
+
+
 class RunView(RunRecord):
     models: list[ModelView]
     """One for each profile, in the order submitted; none until the run has succeeded."""
     evaluations: int
+    others_on_same_rows: int
+    """How many other runs have been scored on the same held-out rows."""
 
     @property
     def mirrored(self) -> bool:
@@ -73,8 +91,40 @@ def get_run(caller: Caller, run_id: int) -> RunView:
             **dict(run),
             models=[ModelView.model_validate(model) for model in session.scalars(models)],
             evaluations=session.scalar(stored) or 0,
+            others_on_same_rows=_others_on_same_rows(session, caller, run),
         )
 
 
-def list_runs(caller: Caller, listing: Listing) -> Page[RunSummary]:
-    return list_rows(caller, RunRow, RunSummary, listing)
+def get_run_outline(caller: Caller, run_id: int) -> RunOutline:
+    with caller.reading() as session:
+        run = RunRecord.model_validate(caller.get(session, RunRow, run_id))
+        query = select(ModelRow).filter_by(run_id=run_id).order_by(ModelRow.position)
+        models = session.scalars(query.options(defer(ModelRow.report)))
+        return RunOutline(
+            **dict(run),
+            models=[ModelSummary.model_validate(model) for model in models],
+            others_on_same_rows=_others_on_same_rows(session, caller, run),
+        )
+
+
+def list_runs(caller: Caller, listing: Listing) -> Page[ListedRun]:
+    wanted = conditions(RunRow, listing, same_rows_as_split=_same_rows_as, **by_setting(RunRow))
+    page = list_rows(caller, RunRow, RunSummary, listing, *wanted)
+    firsts = ProfileRow.id.in_({run.profile_ids[0] for run in page.items})
+    with caller.reading() as session:
+        rows = session.execute(select(ProfileRow.id, ProfileRow.name).where(firsts))
+        names = {row.id: row.name for row in rows}
+    items = [ListedRun(**dict(run), profile=names[run.profile_ids[0]]) for run in page.items]
+    return Page(items=items, total=page.total, page=page.page, per_page=page.per_page)
+
+
+def _others_on_same_rows(session: Session, caller: Caller, run: RunSummary) -> int:
+    """Archived runs count too: they were looked at all the same."""
+    others = caller.sees(RunRow), RunRow.id != run.id, RunRow.status == "succeeded"
+    query = select(func.count(RunRow.id)).where(*others, _same_rows_as(run.split_id))
+    return session.scalars(query).one()
+
+
+def _same_rows_as(split_id: int) -> ColumnElement[bool]:
+    rows = select(SplitRow.held_out_hash).filter_by(id=split_id).correlate(None).scalar_subquery()
+    return RunRow.split_id.in_(select(SplitRow.id).filter_by(held_out_hash=rows))

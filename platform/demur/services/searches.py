@@ -1,13 +1,17 @@
-"""Storing a run's searches with all their evaluations."""
+"""Storing a run's searches with all their evaluations, and finding them."""
 
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
+from demur.errors import NotFoundError
 from demur.method.search.plan import Strategy
 from demur.method.search.problems import Level
 from demur.method.search.record import SearchRecord
 from demur.method.search.result import BestOfSize
+from demur.services.caller import Caller
 from demur.services.views import View
 from demur.store.evaluations import evaluations_hash, write_evaluations
+from demur.store.tables.runs import RunRow
 from demur.store.tables.searches import SearchRow
 
 
@@ -32,6 +36,16 @@ class SearchSummary(View):
     best_by_size: list[BestOfSize]
     distribution: list[ScoreRange] | None
     """The scores of all subsets, if the search kept only the best."""
+
+
+class SearchView(SearchSummary):
+    id: int
+    run_id: int
+    model_id: int | None
+    """The model whose gate was searched; None for a search of the classifier's features."""
+    chosen: bool
+    stored: int
+    evaluations_hash: str
 
 
 def summarise(search: SearchRecord) -> SearchSummary:
@@ -70,3 +84,28 @@ def add_search(
     session.flush()
     write_evaluations(session, row.id, evaluations)
     return row
+
+
+def get_search(caller: Caller, search_id: int) -> SearchView:
+    with caller.reading() as session:
+        query = _visible(caller).where(SearchRow.id == search_id)
+        row = session.scalar(query) if 0 < search_id < 2**63 else None
+    if row is None:
+        raise NotFoundError(f"There is no search {search_id}.")
+    return _view(row)
+
+
+def list_searches(caller: Caller, run_id: int) -> list[SearchView]:
+    """A run's searches: the classifier's, then those of each profile's gate."""
+    with caller.reading() as session:
+        query = _visible(caller).where(SearchRow.run_id == caller.get(session, RunRow, run_id).id)
+        return [_view(row) for row in session.scalars(query.order_by(SearchRow.id))]
+
+
+def _visible(caller: Caller) -> Select[SearchRow]:
+    return select(SearchRow).join(RunRow).where(caller.sees(RunRow))
+
+
+def _view(row: SearchRow) -> SearchView:
+    own = SearchView.model_fields.keys() - SearchSummary.model_fields.keys()
+    return SearchView(**row.summary, **{name: getattr(row, name) for name in own})

@@ -1,15 +1,67 @@
-"""The list of runs, which is the home page."""
+"""The list of runs, which is the home page, and a run's page."""
 
-from flask import Blueprint, render_template
+from flask import Blueprint, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
 
-from demur.services import runs
-from demur.specs.catalogue import Listing
-from demur_web.forms import from_query
+from demur.errors import NotFoundError
+from demur.services import evaluations, experiments, models, runs, searches, work
+from demur.services.runs import ListedRun, ModelView
+from demur.specs.experiment import ExperimentSpec
+from demur.specs.listings import EvaluationListing, RunListing
+from demur.store.tables.runs import RunRow
+from demur_web.catalogue import list_page
+from demur_web.confusion import excerpt
+from demur_web.forms import from_query, typed_values
 from demur_web.guard import caller
 
 blueprint = Blueprint("runs", __name__)
 
+_EVALUATIONS_SHOWN = 10
+
 
 @blueprint.get("/")
-def index() -> str:
-    return render_template("runs/index.html", page=runs.list_runs(caller(), from_query(Listing)))
+def index() -> ResponseReturnValue:
+    return list_page("runs", ListedRun, runs.list_runs, from_query(RunListing))
+
+
+@blueprint.get("/runs/<int:run_id>")
+def show(run_id: int) -> str:
+    """The result for one profile: that of `?model=`, or else the first."""
+    run = runs.get_run_outline(caller(), run_id)
+    experiment = experiments.get_experiment(caller(), run.experiment_id)
+    context = {"run": run, "experiment": experiment, "options": ExperimentSpec}
+    if not run.models:
+        return render_template("runs/show.html", model=None, **context)
+    own = [model.id for model in run.models]
+    model_id = request.args.get("model", own[0], type=int)
+    if model_id not in own:
+        raise NotFoundError(f"Run {run_id} has no model {model_id}.")
+    model = models.get_model(caller(), model_id)
+    return render_template(
+        "runs/show.html",
+        model=model,
+        profile=experiment.profiles[own.index(model_id)],
+        confusion=excerpt(model.report.confusion),
+        **context,
+        **_searches(model),
+    )
+
+
+@blueprint.post("/runs/<int:run_id>/cancel")
+def cancel(run_id: int) -> ResponseReturnValue:
+    work.cancel(caller(), RunRow, run_id)
+    return redirect(url_for(".show", run_id=run_id))
+
+
+def _searches(model: ModelView) -> dict[str, object]:
+    """The searches behind a model, with the evaluations of `?search=` or of the first chosen."""
+    every = searches.list_searches(caller(), model.run_id)
+    own = [search for search in every if search.model_id in (None, model.id)]
+    if not own:
+        return {"searches": []}
+    wanted = request.args.get("search", type=int)
+    shown = max(own, key=lambda search: (search.id == wanted, search.chosen))
+    asked = typed_values(EvaluationListing, request.args)
+    listing = EvaluationListing.parse({"per_page": _EVALUATIONS_SHOWN} | asked)
+    page = evaluations.list_evaluations(caller(), shown, listing)
+    return {"searches": own, "search": shown, "evaluations": page}

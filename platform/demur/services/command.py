@@ -1,0 +1,47 @@
+"""The `demur run` command that repeats an experiment."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from demur.errors import InputError
+from demur.method.utilities import Utilities
+from demur.specs.base import Spec
+from demur.specs.fields import spec_fields
+from demur.specs.reading import ReadingSpec
+from demur.store.tables.datasets import DatasetRow
+from demur.store.tables.profiles import ProfileRow
+
+
+def run_command(dataset: DatasetRow, profiles: Sequence[ProfileRow], spec: Spec) -> str | None:
+    """Quoted for a POSIX shell. None if the dataset came from no file."""
+    if dataset.file_name is None:
+        return None
+    file = f"./{dataset.file_name}" if dataset.file_name.startswith("-") else dataset.file_name
+    words = ["demur", "run", file, "--name", dataset.name]
+    words += _flags(ReadingSpec.parse(dataset.reading or {}))
+    # Utilities written out mean the same on any installation, whatever versions a profile gains.
+    typed = [_as_text(Utilities.from_dict(profile.utilities)) for profile in profiles]
+    for profile, text in zip(profiles, typed, strict=True):
+        words += ["--utilities", text] if all(typed) else ["--profile", str(profile.id)]
+    return shlex.join([*words, *_flags(spec)])
+
+
+def _as_text(utilities: Utilities) -> str:
+    """Empty if the text would not read back, as when a refined class has a comma in its name."""
+    with suppress(InputError):
+        if Utilities.parse(str(utilities)) == utilities:
+            return str(utilities)
+    return ""
+
+
+def _flags(spec: Spec) -> Iterator[str]:
+    for field in spec_fields(type(spec)):
+        value, flag = getattr(spec, field.name), field.name.replace("_", "-")
+        if value == field.default:
+            continue
+        if field.shape == "flag":
+            yield f"--{flag}" if value else f"--no-{flag}"
+        else:
+            for item in value if field.multiple else [value]:
+                yield from (f"--{flag}", str(item))

@@ -1,0 +1,78 @@
+"""Reading a search's evaluations, sorted and paged in the database."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Row, Select, func, select
+
+from demur.errors import InputError
+from demur.services.caller import Caller
+from demur.services.catalogue import sort
+from demur.services.searches import SearchView
+from demur.services.views import Page, View
+from demur.specs.listings import EvaluationListing
+from demur.store.tables.searches import evaluations
+
+_FIGURES = ("position", "size", "score", "tp", "fn", "fp", "tn")
+
+
+class Evaluation(View):
+    """A subset's score, which is not performance. For a classifier, `tp` is right and `fp` wrong."""
+
+    position: int
+    size: int
+    score: float
+    tp: int
+    fn: int
+    fp: int
+    tn: int
+    features: list[str]
+
+
+def list_evaluations(
+    caller: Caller, search: SearchView, listing: EvaluationListing
+) -> Page[Evaluation]:
+    """One page, best first unless another order is asked for."""
+    query, total = _query(search, listing), search.stored
+    with caller.reading() as session:
+        if listing.size or listing.feature:
+            counting = query.with_only_columns(func.count()).order_by(None)
+            total = session.scalars(counting).one()
+        skipped = (listing.page - 1) * listing.per_page
+        rows = session.execute(query.limit(listing.per_page).offset(skipped))
+        items = [Evaluation(**_values(search, row)) for row in rows]
+    return Page(items=items, total=total, page=listing.page, per_page=listing.per_page)
+
+
+def all_evaluations(
+    caller: Caller, search: SearchView, listing: EvaluationListing
+) -> Iterator[dict[str, Any]]:
+    """The fields of every evaluation that passes the filters, streamed: there may be millions."""
+    query = _query(search, listing).execution_options(yield_per=10_000)
+
+    def stream() -> Iterator[dict[str, Any]]:
+        with caller.reading() as session:
+            yield from (_values(search, row) for row in session.execute(query))
+
+    return stream()
+
+
+def _query(search: SearchView, listing: EvaluationListing) -> Select[Any]:
+    c = evaluations.c
+    figures = {name: c[name] for name in _FIGURES}
+    query = select(*figures.values(), c.subset).where(c.search_id == search.id)
+    if listing.size:
+        query = query.where(c.size == listing.size)
+    if listing.feature:
+        if listing.feature not in search.features:
+            raise InputError(f"This search has no feature {listing.feature!r}.")
+        query = query.where(func.get_bit(c.subset, search.features.index(listing.feature)) == 1)
+    return sort(query, listing, figures, c.score.desc(), c.size.asc(), c.position.asc())
+
+
+def _values(search: SearchView, row: Row[Any]) -> dict[str, Any]:
+    *figures, subset = row
+    bits = np.unpackbits(np.frombuffer(subset, np.uint8), bitorder="little").nonzero()[0]
+    names = [search.features[bit] for bit in bits.tolist()]
+    return dict(zip(_FIGURES, figures, strict=True), features=names)

@@ -1,0 +1,51 @@
+"""What a gate would gain and risk if it rejected more or fewer of the held-out rows."""
+
+import altair as alt
+
+from demur.experiment.report import Report
+
+_GATE, _CONFIDENCE = "By the gate's score", "By the classifier's confidence"
+
+
+def gain_by_rejection_rate(report: Report) -> alt.TopLevelMixin:
+    gain = report.net_gain.held_out
+    if report.second_level:
+        gain = report.second_level.net_gain_without
+    point = {"rejected": _own_rate(report), "gain": gain}
+    return _curves(report, point, ("rejected", "Share rejected"), ("gain", "Net gain", ".2~f"))
+
+
+def risk_by_coverage(report: Report) -> alt.TopLevelMixin:
+    accuracy = None if report.second_level else report.accuracies.net
+    point = {"coverage": 1 - _own_rate(report), "risk": None if accuracy is None else 1 - accuracy}
+    y = ("risk", "Risk: wrong among the accepted", ".1~%")
+    return _curves(report, point, ("coverage", "Coverage: share accepted"), y)
+
+
+def _own_rate(report: Report) -> float:
+    """The share that the gate rejects before any second level, as on its curve."""
+    return next((c.rejection_rate for c in report.candidates if c.chosen), report.rejection_rate)
+
+
+def _curves(
+    report: Report, point: dict[str, float | None], x: tuple[str, str], y: tuple[str, str, str]
+) -> alt.TopLevelMixin:
+    rows = [
+        {"order": order, "rejected": rate, "coverage": 1 - rate, "gain": gain, "risk": risk}
+        for order, curve in ((_GATE, report.curve), (_CONFIDENCE, report.confidence_curve))
+        for rate, gain, risk in zip(curve.rejection_rate, curve.gain, curve.risk, strict=True)
+    ]
+    axes = (
+        alt.X(f"{x[0]}:Q", title=x[1]).scale(domain=[0, 1]).axis(format=".0%", tickCount=5),
+        alt.Y(f"{y[0]}:Q", title=y[1]).axis(format=y[2], tickCount=5),
+        alt.Tooltip(f"{y[0]}:Q", title=y[1], format=".3~f"),
+    )
+    orders = alt.Scale(domain=[_GATE, _CONFIDENCE])
+    lines = alt.Chart({"values": rows}).mark_line(strokeWidth=2)
+    lines = lines.encode(
+        *axes,
+        color=alt.Color("order:N", title=None, scale=orders).legend(labelLimit=220, columns=1),
+        strokeDash=alt.StrokeDash("order:N", title=None, scale=orders),
+    )
+    dot = alt.Chart({"values": [point]}).mark_circle(size=130, opacity=1).encode(*axes)
+    return lines + dot

@@ -1,0 +1,74 @@
+"""Experiments: the form that submits one, their list and their pages."""
+
+from flask import Blueprint, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from demur.method.utilities import DEFAULT_UTILITIES
+from demur.services import datasets, experiments, runs, submission
+from demur.services.experiments import ExperimentSummary
+from demur.specs.catalogue import Listing
+from demur.specs.experiment import ExperimentSpec
+from demur.specs.listings import ExperimentListing, RunListing
+from demur.specs.new_experiment import NewExperiment
+from demur_web.catalogue import list_page
+from demur_web.errors import showing_refusal
+from demur_web.forms import from_form, from_query, typed_values
+from demur_web.guard import caller
+
+blueprint = Blueprint("experiments", __name__, url_prefix="/experiments")
+
+
+@blueprint.get("")
+def index() -> ResponseReturnValue:
+    listing, fetch = from_query(ExperimentListing), experiments.list_experiments
+    return list_page("experiments", ExperimentSummary, fetch, listing, options=ExperimentSpec)
+
+
+@blueprint.route("/new", methods=["GET", "POST"])
+def new() -> ResponseReturnValue:
+    """The form for `?dataset_id=`, or filled in from the experiment `?clone=`."""
+    caller().require_writer()
+    clone_id = request.args.get("clone", type=int)
+    source = experiments.get_experiment(caller(), clone_id) if clone_id else None
+    dataset_id = request.args.get("dataset_id", source and source.dataset_id, type=int)
+    if dataset_id is None:
+        latest = datasets.list_datasets(caller(), Listing(per_page=10))
+        return render_template("experiments/choose.html", datasets=latest)
+    if request.method == "POST":
+        with showing_refusal():
+            run_id = experiments.create_experiment(caller(), _typed_experiment(dataset_id))
+            return redirect(url_for("runs.show", run_id=run_id))
+    dataset = datasets.get_dataset(caller(), dataset_id)
+    chosen = (request.form or request.args).getlist("profile_id", type=int)
+    chosen = [profile_id for profile_id in chosen if 0 < profile_id < 2**63]
+    if source and not chosen and not request.form:
+        chosen = source.profile_ids
+    return render_template(
+        "experiments/new.html",
+        dataset=dataset,
+        source=source,
+        profiles=experiments.offered_profiles(caller(), dataset.team_id, chosen),
+        chosen=chosen,
+        options=ExperimentSpec,
+        default_utilities=DEFAULT_UTILITIES,
+    )
+
+
+@blueprint.get("/<int:experiment_id>")
+def show(experiment_id: int) -> str:
+    experiment = experiments.get_experiment(caller(), experiment_id)
+    latest = runs.list_runs(caller(), RunListing(experiment_id=experiment_id, per_page=5))
+    return render_template(
+        "experiments/show.html", experiment=experiment, runs=latest, options=ExperimentSpec
+    )
+
+
+@blueprint.post("/<int:experiment_id>/runs")
+def run_again(experiment_id: int) -> ResponseReturnValue:
+    return redirect(url_for("runs.show", run_id=submission.run_again(caller(), experiment_id)))
+
+
+def _typed_experiment(dataset_id: int) -> NewExperiment:
+    values = typed_values(NewExperiment, request.form)
+    values |= {"dataset_id": dataset_id, "profile_ids": request.form.getlist("profile_id")}
+    return NewExperiment.parse(values | {"spec": from_form(ExperimentSpec)})
