@@ -18,7 +18,7 @@ _FIGURES = ("position", "size", "score", "tp", "fn", "fp", "tn")
 
 
 class Evaluation(View):
-    """A subset's score, which is not performance. For a classifier, `tp` is right and `fp` wrong."""
+    """A score is not performance. For a classifier, `tp` counts right rows and `fp` wrong ones."""
 
     position: int
     size: int

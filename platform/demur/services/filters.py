@@ -15,7 +15,7 @@ Filter = Callable[[Any], ColumnElement[bool]]
 def conditions(
     table: type[Catalogued], listing: Listing, **special: Filter
 ) -> list[ColumnElement[bool]]:
-    """One for each filter that is set: a `special` one, or else the column of its name equals it."""
+    """One for each filter that is set: a `special` one, or else an equal value in its column."""
     return [
         special[name](value) if name in special else getattr(table, name) == value
         for name, value in listing
