@@ -78,7 +78,8 @@ def cancel(study_id: int) -> ResponseReturnValue:
 def repeat_command(reader: Caller, study: studies.StudyView) -> str:
     """The command line that would repeat a study."""
     dataset = datasets.get_dataset(reader, study.dataset_id)
-    words = ["demur", "estimate", dataset.file_name or "FILE"]
+    file = dataset.file_name or "FILE"
+    words = ["demur", "estimate", f"./{file}" if file.startswith("-") else file]
     for part in filter(None, (dataset.reading, study.spec)):
         for name, value in part.model_dump(mode="json", exclude_defaults=True).items():
             values = value if isinstance(value, list) else [value]
