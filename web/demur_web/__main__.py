@@ -1,7 +1,12 @@
 """The web server process, which `demur serve` and `demur up` start with the address to bind."""
 
 import os
+import shutil
 import sys
+from tempfile import mkdtemp
+
+# Where the server's processes pool their metrics. It must be set before the library loads.
+METRICS = os.environ["PROMETHEUS_MULTIPROC_DIR"] = mkdtemp(prefix="demur-metrics-")
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
@@ -25,6 +30,7 @@ class Server(BaseApplication):  # type: ignore[misc]  # Gunicorn has no type ann
             "timeout": 120,
             "loglevel": "warning",
             "control_socket_disable": True,
+            "on_exit": lambda _: shutil.rmtree(METRICS),
             "when_ready": lambda _: stop_with_supervisor(),
         }
         for name, value in options.items():

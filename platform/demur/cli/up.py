@@ -14,6 +14,7 @@ from demur.cli.host import administrator, revive_database
 from demur.errors import UnavailableError
 from demur.processes import Supervisor
 from demur.services.caller import Caller
+from demur.services.operations import queue_state
 from demur.services.people import issue_link
 
 host_option = click.option(
@@ -37,7 +38,8 @@ def up(demo: bool, workers: int, host: str, port: int) -> None:
         suppress(KeyboardInterrupt),
         _listen(host, port) as listener,
         administrator() as caller,
-        _web_server(caller, listener) as supervisor,
+        # A line for each request would scroll the link away.
+        _web_server(caller, listener, "warning") as supervisor,
     ):
         for _ in range(workers):
             supervisor.start("demur_workers")
@@ -60,15 +62,21 @@ def serve(host: str, port: int) -> None:
         suppress(KeyboardInterrupt),
         _listen(host, port) as listener,
         administrator() as caller,
-        _web_server(caller, listener) as supervisor,
+        _web_server(caller, listener, "info") as supervisor,
     ):
         click.echo(f"Demur is running at {_address(listener)}.")
         _supervise(caller, supervisor)
 
 
 @click.command()
-def worker() -> None:
+@click.option("--check", is_flag=True, help="Only exit with status 0 if this host has a live one.")
+def worker(check: bool) -> None:
     """Run one worker alone. On another host, it needs only DEMUR_DATABASE_URL."""
+    if check:
+        with administrator() as caller:
+            names = [found.name for found in queue_state(caller).workers]
+        # PostgreSQL cuts a long name short.
+        sys.exit(0 if any(socket.gethostname().startswith(n.split()[-1]) for n in names) else 1)
     os.execv(sys.executable, [sys.executable, "-P", "-m", "demur_workers"])
 
 
@@ -96,8 +104,9 @@ def _address(listener: socket.socket) -> str:
     return f"http://[{shown}]:{port}" if ":" in shown else f"http://{shown}:{port}"
 
 
-def _web_server(caller: Caller, listener: socket.socket) -> Supervisor:
-    supervisor = Supervisor({"DEMUR_DATABASE_URL": caller.db.url})
+def _web_server(caller: Caller, listener: socket.socket, usual_log_level: str) -> Supervisor:
+    log_level = os.environ.get("DEMUR_LOG_LEVEL", usual_log_level)
+    supervisor = Supervisor({"DEMUR_DATABASE_URL": caller.db.url, "DEMUR_LOG_LEVEL": log_level})
     supervisor.start("demur_web", f"fd://{listener.fileno()}", descriptors=[listener.fileno()])
     return supervisor
 

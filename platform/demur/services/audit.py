@@ -22,6 +22,11 @@ class Action(StrEnum):
     MIRRORED = "mirrored"
     DEPLOYED = "deployed"
     SEALED = "sealed"
+    TRIGGERED = "triggered"
+    COMPARED = "compared"
+    PROMOTED = "promoted"
+    KEPT = "kept"
+    SUPERSEDED = "superseded"
     ANNOTATED = "annotated"
     ARCHIVED = "archived"
     UNARCHIVED = "unarchived"
@@ -30,6 +35,7 @@ class Action(StrEnum):
     ACCESS_CHANGED = "access changed"
     PASSWORD_SET = "password set"
     REVOKED = "revoked"
+    JOB_RETRIED = "job retried"
 
 
 def record(

@@ -48,6 +48,10 @@ class Caller:
         if self.role != "administrator":
             raise ForbiddenError("Only an administrator can do this.")
 
+    def require_overseer(self) -> None:
+        if self.role == "member":
+            raise ForbiddenError("Only administrators and auditors can see this.")
+
     def require_team(self) -> int:
         if self.team_id is None:
             raise ForbiddenError("You are in no team yet. Ask an administrator to add you to one.")

@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, delete, func, select, true
 from sqlalchemy.orm import Session
 
-from demur.errors import ConflictError, ForbiddenError, InputError, NotFoundError
+from demur.errors import ConflictError, InputError, NotFoundError
 from demur.services.audit import Action, record
 from demur.services.caller import Caller
 from demur.services.sign_in import add_link, as_caller, new_session_key
@@ -52,20 +52,20 @@ def create_team(caller: Caller, spec: TeamSpec) -> TeamView:
 
 
 def list_people(caller: Caller) -> list[Person]:
-    _require_overseer(caller)
+    caller.require_overseer()
     with caller.reading() as session:
         return _people(session, true())
 
 
 def get_person(caller: Caller, user_id: int) -> Person:
     if user_id != caller.user_id:
-        _require_overseer(caller)
+        caller.require_overseer()
     with caller.reading() as session:
         return _people(session, User.id == _user(session, user_id).id)[0]
 
 
 def find_person(caller: Caller, name: str) -> Person | None:
-    _require_overseer(caller)
+    caller.require_overseer()
     with caller.reading() as session:
         return next(iter(_people(session, _named(name))), None)
 
@@ -121,11 +121,6 @@ def acting_as(caller: Caller, name: str) -> Caller:
         if user is None:
             raise NotFoundError(f"There is no active user named {name!r}.")
         return as_caller(caller.db, session, user)
-
-
-def _require_overseer(caller: Caller) -> None:
-    if caller.role == "member":
-        raise ForbiddenError("Only administrators and auditors can see the list of people.")
 
 
 def _named(name: str) -> ColumnElement[bool]:

@@ -1,13 +1,23 @@
 """The connection to Demur's database."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from typing import Any, cast
 
 import psycopg
 from psycopg import sql
 from pydantic_core import to_json
-from sqlalchemy import create_engine, func, make_url, select
+from sqlalchemy import (
+    ARRAY,
+    ColumnElement,
+    SQLColumnExpression,
+    any_,
+    create_engine,
+    func,
+    literal,
+    make_url,
+    select,
+)
 from sqlalchemy.exc import ArgumentError, OperationalError
 from sqlalchemy.orm import Session
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
@@ -55,23 +65,56 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[Session]:
         """A session that commits when the block ends, and stores nothing if the block raises."""
-        try:
-            with Session(self.engine, expire_on_commit=False) as session, session.begin():
-                yield session
-        except (OperationalError, psycopg.OperationalError) as error:
-            reason = str(getattr(error, "orig", error)).partition("\n")[0]
-            raise DatabaseDownError(f"The database is unavailable: {reason}") from error
+        with (
+            _naming_outages(),
+            Session(self.engine, expire_on_commit=False) as session,
+            session.begin(),
+        ):
+            yield session
+
+    def first_row(self, statement: str, values: Mapping[str, object]) -> tuple[Any, ...] | None:
+        """Commit one statement in one round trip, for the few that each prediction waits for."""
+        with _naming_outages(), closing(self.engine.raw_connection()) as pooled:
+            connection = cast(psycopg.Connection[Any], pooled.driver_connection)
+            connection.autocommit = True
+            try:
+                row = connection.execute(statement, values, prepare=True).fetchone()
+                connection.autocommit = False
+            except BaseException:
+                pooled.invalidate()
+                raise
+            return row
+
+    def has_sibling(self, suffix: str) -> bool:
+        with self.transaction() as session:
+            known = text("SELECT true FROM pg_database WHERE datname = :name")
+            return bool(session.scalar(known, {"name": f"{self.engine.url.database}_{suffix}"}))
 
     def sibling(self, suffix: str) -> str:
         """The URL of another database on the same server, which is created if it is missing."""
         name = f"{self.engine.url.database}_{suffix}"
-        with psycopg.connect(self.url, autocommit=True) as server:
-            if not server.execute("SELECT FROM pg_database WHERE datname = %s", [name]).rowcount:
+        if not self.has_sibling(suffix):
+            with psycopg.connect(self.url, autocommit=True) as server:
                 server.execute(sql.SQL("CREATE DATABASE {}").format(sql.Identifier(name)))
-        return self.engine.url.set(database=name).render_as_string(hide_password=False)
+        address = self.engine.url.set(drivername="postgresql", database=name)
+        return address.render_as_string(hide_password=False)
 
     def close(self) -> None:
         self.engine.dispose()
+
+
+@contextmanager
+def _naming_outages() -> Iterator[None]:
+    try:
+        yield
+    except (OperationalError, psycopg.OperationalError) as error:
+        reason = str(getattr(error, "orig", error)).partition("\n")[0]
+        raise DatabaseDownError(f"The database is unavailable: {reason}") from error
+
+
+def among(column: SQLColumnExpression[Any], values: Iterable[object]) -> ColumnElement[bool]:
+    """Like `in_`, but with one parameter for any number of values."""
+    return column == any_(literal(list(values), ARRAY(column.label(None).type)))
 
 
 def driver_connection(session: Session) -> psycopg.Connection[Any]:

@@ -38,6 +38,12 @@ class Task(Enum):
     EXECUTE_RUN = ("execute_run", "compute", 0)
     EXECUTE_STUDY = ("execute_study", "compute", 0)
     SCORE_SHARD = ("score_shard", "compute", -10)
+    SETTLE_DEPLOYMENT = ("settle_deployment", "upkeep", 0)
+    SWEEP_BACKLOG = ("sweep_backlog", "upkeep", 0)
+    REVIEW_DEPLOYMENT = ("review_deployment", "upkeep", -1)
+    REVIEW_ALL = ("review_all", "upkeep", -1)
+    ADVANCE_EVENT = ("advance_event", "compute", 1)
+    REPLAY_DEMO = ("replay_demo", "compute", -5)
     MIRROR_RUN = ("mirror_run", "mirror", 0)
     MIRROR_DEPLOYMENT = ("mirror_deployment", "mirror", 0)
 
@@ -47,7 +53,7 @@ class Task(Enum):
         self.priority = priority
 
 
-# Procrastinate's own tables, for reading only.
+# Procrastinate's own tables, as far as Demur reads them.
 jobs = table(
     "procrastinate_jobs",
     column("id", BigInteger),
@@ -82,6 +88,16 @@ def enqueue(session: Session, task: Task, *each: dict[str, int | str]) -> None:
         for arguments in each
     ]
     _manager.batch_defer_jobs(batch, connection=driver_connection(session))
+
+
+def run_now(session: Session, job_id: int) -> str | None:
+    """Make a failed or postponed job due, and return its task; None if there is no such job."""
+    statement = text("""
+        UPDATE procrastinate_jobs SET status = 'todo', scheduled_at = NULL, queueing_lock = NULL
+        WHERE id = :id AND status IN ('todo', 'failed') RETURNING task_name
+    """)
+    task: str | None = session.scalar(statement, {"id": job_id})
+    return task
 
 
 def disconnect_silent_workers(db: Database) -> None:

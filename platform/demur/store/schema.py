@@ -46,13 +46,18 @@ def latest_version() -> str:
 
 def _known_version(session: Session) -> str | None:
     version = MigrationContext.configure(session.connection()).get_current_revision()
-    if version is not None and version not in _versions():
+    if version is not None:
+        refuse_newer("The database", version)
+    return version
+
+
+def refuse_newer(what: str, version: str) -> None:
+    if version not in _versions():
         raise UnavailableError(
-            f"The database is at schema version {version}, which is newer than this Demur's "
+            f"{what} is at schema version {version}, which is newer than this Demur's "
             f"({latest_version()}). Update Demur: run `git pull` in a checkout, or "
             "`pip install --upgrade` with the source that you installed it from."
         )
-    return version
 
 
 @cache

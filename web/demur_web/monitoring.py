@@ -1,0 +1,71 @@
+"""A log line and a timing for each request, and the metrics that Prometheus reads."""
+
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import structlog
+from flask import Flask, Response, g, request
+from prometheus_client import CollectorRegistry, Histogram, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
+
+from demur.services.operations import QueueView
+
+_PROBES = ("operations.health", "operations.readiness")
+_requests = Histogram(
+    "demur_http_request_seconds", "Time taken to answer.", ["endpoint", "status"], registry=None
+)
+
+log = structlog.get_logger()
+
+
+def install(app: Flask) -> None:
+    app.before_request(_start)
+    app.after_request(_finish)
+
+
+def exposition(queue: QueueView) -> bytes:
+    """The metrics of all this server's processes, and those of the queue."""
+    registry = CollectorRegistry()
+    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+        MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    else:
+        registry.register(_requests)
+    registry.register(_QueueCollector(queue))
+    return generate_latest(registry)
+
+
+@dataclass(eq=False)
+class _QueueCollector(Collector):
+    queue: QueueView
+
+    def collect(self) -> Iterator[Metric]:
+        yield GaugeMetricFamily("demur_workers", "Live workers.", len(self.queue.workers))
+        jobs = GaugeMetricFamily("demur_jobs", "Jobs not yet done.", labels=["task", "state"])
+        for task, counts in self.queue.counts.items():
+            for state, count in counts.items():
+                jobs.add_metric([task, state], count)
+        yield jobs
+
+
+def _start() -> None:
+    g.started = time.perf_counter()
+
+
+def _finish(response: Response) -> Response:
+    seconds, endpoint = time.perf_counter() - g.started, request.endpoint
+    _requests.labels(endpoint or "none", response.status_code).observe(seconds)
+    if endpoint not in _PROBES:
+        log.info(
+            "request",
+            method=request.method,
+            # The rule, since a path may hold the secret of a sign-in link.
+            route=request.url_rule and request.url_rule.rule,
+            status=response.status_code,
+            seconds=round(seconds, 4),
+            user=g.get("caller") and g.caller.user_id,
+        )
+    return response
