@@ -101,9 +101,9 @@ def error_scores(planes: Floats, means: Floats, covariances: Floats) -> Floats:
     slopes = planes[:, :-1]
     side = (means * slopes[:, None]).sum(axis=-1) + planes[:, -1:]
     outer = slopes[:, None, :, None] * slopes[:, None, None, :]
-    return (
-        standardised(side, np.sqrt(np.maximum((covariances * outer).sum(axis=(2, 3)), 0))) * SIGNS
-    )
+    sd = np.sqrt(np.maximum((covariances * outer).sum(axis=(2, 3)), 0))
+    scores: Floats = standardised(side, sd) * SIGNS
+    return scores
 
 
 def standardised(side: Floats, sd: Floats) -> Floats:
