@@ -43,7 +43,8 @@ def queue_state(caller: Caller) -> QueueView:
     status = cast(jobs.c.status, Text)
     unfinished = status.in_(_STATES)
     connected = text("""
-        SELECT substr(application_name, length(:prefix) + 1) AS name, max(state_change) AS last_heard
+        SELECT substr(application_name, length(:prefix) + 1) AS name,
+            max(state_change) AS last_heard
         FROM pg_stat_activity
         WHERE datname = current_database() AND starts_with(application_name, :prefix)
         GROUP BY 1 HAVING max(state_change) > now() - :lease ORDER BY 1
