@@ -17,6 +17,7 @@ from sqlalchemy import (
     literal,
     make_url,
     select,
+    text,
 )
 from sqlalchemy.exc import ArgumentError, OperationalError
 from sqlalchemy.orm import Session
