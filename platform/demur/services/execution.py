@@ -15,6 +15,7 @@ from demur.method.monitor import monitored
 from demur.method.splits import Split
 from demur.method.utilities import Utilities
 from demur.services.datasets import load_dataset
+from demur.services.retraining.triggers import follow_run
 from demur.services.searches import add_search
 from demur.services.shards import SharingMonitor, drop_shards_of_ended_run
 from demur.services.work import Attempt, Job, finish, perform
@@ -46,6 +47,7 @@ class RunInputs:
 def execute_run(job: Job, run_id: int) -> None:
     perform(job, RunRow, run_id, _execute)
     drop_shards_of_ended_run(job.db, run_id)
+    follow_run(job.db, run_id)
 
 
 def load_inputs(session: Session, run: RunRow) -> RunInputs:

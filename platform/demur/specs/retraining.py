@@ -125,5 +125,10 @@ class RollbackSpec(ReasonSpec):
     )
 
 
+class EventPaging(Spec):
+    page: int = Field(default=1, ge=1, le=10**9)
+    per_page: int = Field(default=10, ge=1, le=1000)
+
+
 class MomentSpec(Spec):
     at: Moment = Field(title="Time", description="In UTC, unless it names a zone.")

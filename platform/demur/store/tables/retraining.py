@@ -48,7 +48,7 @@ class EventRow(Owned):
     status: Mapped[EventStatus]
     # What it waits for, or why it ended as it did.
     note: Mapped[str]
-    # A digest of the labels, causes and policy that last proved too little to start on.
+    # The labels, causes and policy that proved too little to start on; None until a worker looks.
     tried: Mapped[str | None]
     # How many cases had labels at the snapshot or, if there was none, at the end.
     labelled: Mapped[int | None]

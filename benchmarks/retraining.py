@@ -1,0 +1,132 @@
+"""What retraining is worth on a table in time order, replayed with late and partial labels.
+
+./run python -m benchmarks.retraining TABLE.csv
+
+The table's last column is its label. One run on the first rows is deployed several times, each
+under another policy, and the other rows go through the real services and queue, in a database
+that is made for the purpose. Each answer is scored against its true label, whether or not the
+deployment was ever given that label.
+"""
+
+import os
+import platform
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import click
+import numpy as np
+import pandas as pd
+
+from demur.cli.output import figure, print_table
+from demur.logs import configure_logging
+from demur.method.intervals import paired_interval, time_blocks
+from demur.method.utilities import DEFAULT_UTILITIES
+from demur.services.caller import Caller
+from demur.services.datasets import read_upload
+from demur.services.deployments import deploy, model_of_run
+from demur.services.installation import opened
+from demur.services.labels import label
+from demur.services.predictions import predict_table
+from demur.services.profiles import typed_profile
+from demur.services.retraining.events import list_events
+from demur.services.retraining.policies import set_policy
+from demur.services.sign_in import host_administrator
+from demur.services.submission import submit_file
+from demur.settings import Settings
+from demur.specs.deployment import CaseFileSpec, DeploymentSpec
+from demur.specs.experiment import ExperimentSpec
+from demur.specs.reading import ReadingSpec
+from demur.specs.retraining import EventPaging, PolicySpec
+from demur.store.programs import find_programs
+from demur_workers.worker import drain
+
+FIRST_ROWS = 4032
+BATCH = 336
+"""A batch's labels arrive once the next batch has been answered."""
+SHARE_OF_ACCEPTED_LABELLED = 0.3
+
+_EVERY = {"promotion": "automatic", "new_labels": 1500}
+POLICIES = {
+    "Never retrained": None,
+    "Clear lead, all rows": _EVERY,
+    "Any lead, all rows": _EVERY | {"evidence": "estimate"},
+    "Any lead, latest 4,000 rows": _EVERY | {"evidence": "estimate", "max_rows": 4000},
+}
+
+
+def replay(caller: Caller, name: str, stream: pd.DataFrame) -> pd.DataFrame:
+    """The deployment's answer to each row: `right` and `rejected`."""
+    truth = stream.iloc[:, -1].to_numpy()
+    sampled = np.random.default_rng(0).random(len(stream)) < SHARE_OF_ACCEPTED_LABELLED
+    cases = stream.iloc[:, :-1].assign(id=np.arange(len(stream)))
+    answers, due = [], []
+    for start in range(0, len(stream), BATCH):
+        batch = predict_table(caller, name, cases[start : start + BATCH], CaseFileSpec()).answers
+        answers += batch
+        label(caller, name, due)
+        due = [(a.id, truth[int(a.id)]) for a in batch if a.rejected or sampled[int(a.id)]]
+        drain(caller.db, ["compute", "upkeep"])
+    right = np.array([answer.predicted for answer in answers]) == truth
+    return pd.DataFrame({"right": right, "rejected": [answer.rejected for answer in answers]})
+
+
+def utility(right: pd.Series, rejected: pd.Series | bool) -> np.ndarray:
+    u = DEFAULT_UTILITIES
+    return np.where(rejected, np.where(right, u.fn, u.tn), np.where(right, u.tp, u.fp))
+
+
+def measure(caller: Caller, table: pd.DataFrame) -> list[tuple[object, ...]]:
+    first, stream = table[:FIRST_ROWS].to_csv(index=False).encode(), table[FIRST_ROWS:]
+    new = read_upload(caller.db.settings, first, "first.csv", ReadingSpec(label=table.columns[-1]))
+    run = submit_file(caller, new, [typed_profile(DEFAULT_UTILITIES)], ExperimentSpec(split="time"))
+    drain(caller.db, ["compute"])
+    blocks, rows, baseline = time_blocks(np.arange(len(stream))), [], None
+    for name, policy in POLICIES.items():
+        deploy(caller, DeploymentSpec(model_id=model_of_run(caller, run), name=name))
+        if policy:
+            set_policy(caller, name, PolicySpec.parse(policy))
+        answers = replay(caller, name, stream)
+        worth = utility(answers["right"], answers["rejected"])
+        baseline = worth if baseline is None else baseline
+        lead = paired_interval(worth, baseline, clusters=blocks)
+        ends = Counter(
+            e.status for e in list_events(caller, name, EventPaging(per_page=1000)).items
+        )
+        rows.append(
+            (
+                name,
+                ", ".join(f"{count} {status}" for status, count in ends.most_common()),
+                answers["right"].mean(),
+                answers["rejected"].mean(),
+                (worth - utility(answers["right"], False)).mean(),
+                worth.mean(),
+                f"{lead.value:.4f} ({figure(lead.low)} to {figure(lead.high)})" if policy else "",
+            )
+        )
+    return rows
+
+
+@click.command(help=__doc__)
+@click.argument("table", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def main(table: Path) -> None:
+    rows = pd.read_csv(table, dtype="str", keep_default_na=False)
+    if len(rows) < FIRST_ROWS + BATCH:
+        raise click.UsageError(f"The table needs at least {FIRST_ROWS + BATCH:,} rows.")
+    programs = find_programs(Settings())
+    with tempfile.TemporaryDirectory(prefix="demur-replay-") as home:
+        Path(home).chmod(0o755)  # Under root, PostgreSQL runs as another user.
+        settings = Settings(home=Path(home), database_url=None, pg_bin=programs, log_level="error")
+        configure_logging(settings)
+        with opened(settings) as db:
+            results = measure(host_administrator(db), rows)
+    header = ("Policy", "Events", "Accuracy", "Rejected", "Net gain", "Utility", "Lead over never")
+    print_table(header, results)
+    click.echo(
+        f"{len(rows) - FIRST_ROWS:,} cases; {platform.machine()}, {os.cpu_count()} CPUs, "
+        f"Python {platform.python_version()}"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,179 @@
+"""The commands that retrain a deployment, decide on the result, and go back on it."""
+
+import sys
+from contextlib import suppress
+from functools import partial
+
+import click
+
+from demur.cli.host import administrator, waiter
+from demur.cli.options import json_option, spec_options
+from demur.cli.output import console, figure, print_json, print_table
+from demur.experiment.report import Estimate
+from demur.services.caller import Caller
+from demur.services.deployments import VersionView, get_deployment
+from demur.services.retraining import decisions, events, policies
+from demur.services.retraining.events import EventView
+from demur.specs.fields import spec_fields
+from demur.specs.retraining import EventPaging, MomentSpec, PolicySpec, ReasonSpec, RollbackSpec
+
+
+@click.command()
+@click.argument("name")
+@spec_options(PolicySpec)
+@json_option
+def policy(name: str, spec: PolicySpec, as_json: bool) -> None:
+    """Show the retraining policy of the deployment NAME.
+
+    Any option sets a whole new policy, in which the options left out take their defaults.
+    """
+    with administrator() as caller:
+        if spec.model_fields_set:
+            policies.set_policy(caller, name, spec)
+        found = policies.get_policy(caller, name)
+    if as_json:
+        print_json(found)
+    elif found is None:
+        click.echo(f"{name} has no policy, so it is retrained only when a person asks.")
+    else:
+        click.echo(f"Version {found.version} of the policy of {name}, by {found.author}:")
+        values = (
+            (field.title, getattr(found.spec, field.name)) for field in spec_fields(PolicySpec)
+        )
+        print_table(("", ""), ((title, _setting(value)) for title, value in values))
+
+
+@click.command()
+@click.argument("name")
+@spec_options(ReasonSpec)
+@json_option
+def retrain(name: str, spec: ReasonSpec, as_json: bool) -> None:
+    """Retrain the deployment NAME, and wait until that ends or needs labels or approval."""
+    with administrator() as caller:
+        event = decisions.retrain(caller, name, spec)
+        click.echo(f"Retraining event {event.id} is under way.", err=True)
+        with suppress(KeyboardInterrupt), waiter(caller.db) as wait:
+            look = partial(events.get_event, caller, event.id)
+            event = wait.until(look, lambda found: found.at_rest)
+            if event.promoted_version:
+                wait.until(partial(get_deployment, caller, name), lambda found: found.mirrored)
+    _report(event, as_json)
+    if event.status in ("failed", "cancelled", "superseded") or not event.at_rest:
+        sys.exit(1)
+
+
+@click.command()
+@click.argument("event", type=int)
+@spec_options(ReasonSpec)
+@json_option
+def approve(event: int, spec: ReasonSpec, as_json: bool) -> None:
+    """Promote the challenger of the retraining event EVENT."""
+    with administrator() as caller:
+        decided = decisions.approve(caller, event, spec)
+        _await_alias(caller, decided.deployment_id)
+    _report(decided, as_json)
+
+
+@click.command()
+@click.argument("event", type=int)
+@spec_options(ReasonSpec)
+@json_option
+def decline(event: int, spec: ReasonSpec, as_json: bool) -> None:
+    """Keep the live model, and end the retraining event EVENT at whatever stage it is."""
+    with administrator() as caller:
+        _report(decisions.decline(caller, event, spec), as_json)
+
+
+@click.command()
+@click.argument("name")
+@spec_options(RollbackSpec)
+@json_option
+def rollback(name: str, spec: RollbackSpec, as_json: bool) -> None:
+    """Make the deployment NAME serve its previous model again."""
+    with administrator() as caller:
+        deployment = decisions.roll_back(caller, name, spec)
+        _await_alias(caller, deployment.id)
+    if as_json:
+        print_json(deployment)
+    else:
+        _print_version(deployment.versions[0])
+
+
+@click.command()
+@click.argument("name")
+@click.option("--at", help="Show only the model that was live at this time, in UTC unless zoned.")
+@json_option
+def timeline(name: str, at: str | None, as_json: bool) -> None:
+    """List the latest retraining events of the deployment NAME, and the models it has served."""
+    with administrator() as caller:
+        if at is None:
+            versions = get_deployment(caller, name).versions
+            found = events.list_events(caller, name, EventPaging(per_page=1000)).items
+        else:
+            versions, found = [events.live_at(caller, name, MomentSpec.parse({"at": at}).at)], []
+    if as_json:
+        print_json({"versions": versions, "events": found})
+        return
+    for version in reversed(versions):
+        _print_version(version)
+    for event in reversed(found):
+        click.echo()
+        _report(event, as_json=False)
+
+
+def _await_alias(caller: Caller, deployment_id: int) -> None:
+    with waiter(caller.db) as wait:
+        look = partial(get_deployment, caller, deployment_id)
+        if error := wait.until(look, lambda found: found.mirrored).mirror_error:
+            click.echo(f"Note: {error}", err=True)
+
+
+def _report(event: EventView, as_json: bool) -> None:
+    if as_json:
+        print_json(event)
+        return
+    say = console().print
+    by = f" by {event.decider}" if event.decider else ""
+    say(f"Retraining event {event.id} of {event.deployment}: {event.status}{by}", style="bold")
+    for cause in event.causes:
+        say(f"Cause ({cause.kind}): {cause.reason}")
+    if event.comparison:
+        say(f"On {event.comparison.cases:,} sealed cases:")
+        print_table(
+            ("Profile", "Net gain before", "After", "Lead in total utility (95% interval)"),
+            (
+                (
+                    p.profile,
+                    _value(p.before.net_gain),
+                    _value(p.after.net_gain),
+                    _lead(p.difference),
+                )
+                for p in event.comparison.profiles
+            ),
+        )
+    if event.note:
+        say(event.note)
+    if event.status == "pending":
+        say(f"To decide: demur approve {event.id}, or demur decline {event.id}")
+
+
+def _print_version(version: VersionView) -> None:
+    click.echo(
+        f"Version {version.number}, {version.cause} by {version.author or 'the policy'} on "
+        f"{version.live_from:%Y-%m-%d at %H:%M:%S} UTC: model {version.model_id} of run "
+        f"{version.run_id}."
+    )
+
+
+def _value(estimate: Estimate | None) -> float | None:
+    return estimate.value if estimate else None
+
+
+def _lead(lead: Estimate | None) -> str | None:
+    return lead and f"{figure(lead.value)} ({figure(lead.low)} to {figure(lead.high)})"
+
+
+def _setting(value: object) -> str:
+    if value is None or isinstance(value, bool):
+        return "on" if value else "off"
+    return str(value)

@@ -1,0 +1,121 @@
+"""Finding the causes for retraining that a policy names, and that have not fired yet."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from sqlalchemy import func, select
+
+from demur.files.wording import listed, quoted
+from demur.method.realised import Tally, realised_gain
+from demur.services.figures import load_tallies
+from demur.services.retraining.ledger import Cause, count_labelled, previous_event
+from demur.services.retraining.policies import spec_of
+from demur.services.retraining.situation import Situation
+from demur.store.tables.deployments import OutcomeRow
+from demur.store.tables.retraining import CauseRow, PolicyRow
+
+
+def new_causes(now: Situation, policy: PolicyRow) -> list[Cause]:
+    """What lasts, such as a class, fires once for each run that a person deploys."""
+    spec, found = spec_of(policy), list[Cause]()
+    keys = select(CauseRow.key).filter_by(deployment_id=now.deployment.id)
+    fired = set(now.session.scalars(keys))
+    if spec.new_class:
+        found += _new_classes(now)
+    if spec.changed_features:
+        found += _changed_features(now)
+    if spec.changed_upstream:
+        found += _changed_upstream(now)
+    if spec.revised_profile:
+        found += _revised_profile(now)
+    if spec.gain_floor is not None:
+        found += _low_gain(now, spec.gain_floor, spec.min_labels, fired)
+    if spec.new_labels:
+        found += _new_labels(now, spec.new_labels)
+    if spec.every_hours:
+        found += _schedule(now, policy, spec.every_hours)
+    return [cause for cause in found if cause.key not in fired]
+
+
+def _new_classes(now: Situation) -> Iterator[Cause]:
+    novel = select(OutcomeRow.label).where(
+        OutcomeRow.deployment_id == now.deployment.id, OutcomeRow.label.not_in(now.model.classes)
+    )
+    for name in now.session.scalars(novel.distinct().order_by(OutcomeRow.label)):
+        reason = f"Labels name the class {quoted(name)}, which the live model does not know."
+        yield Cause("new class", (now.origin.id, name), reason, [name])
+
+
+def _changed_features(now: Situation) -> Iterator[Cause]:
+    offered = {column.name for column in now.inputs}
+    for name in sorted(offered - {column.name for column in now.fitted_inputs}):
+        reason = f"Cases now come with the column {quoted(name)}."
+        yield Cause("changed features", (now.origin.id, "added", name), reason, [name])
+    if lost := sorted({column.name for column in now.model.inputs} - offered):
+        reason = f"Cases now leave empty what the live model reads: {listed(lost)}."
+        yield Cause("changed features", (now.origin.id, "lost", *lost), reason)
+
+
+def _changed_upstream(now: Situation) -> Iterator[Cause]:
+    if now.upstream != now.fitted_upstream:
+        old, new = (quoted(v) if v else "unnamed" for v in (now.fitted_upstream, now.upstream))
+        reason = f"The upstream model's version went from {old} to {new}."
+        yield Cause("changed upstream", (now.live.id, now.upstream), reason)
+
+
+def _revised_profile(now: Situation) -> Iterator[Cause]:
+    if now.profile_revised:
+        profile = now.profiles[0]
+        reason = f"Version {profile.version} of the profile {quoted(profile.name)} changed it."
+        yield Cause("revised profile", (now.origin.id, profile.id), reason)
+
+
+def _low_gain(now: Situation, floor: float, labels: int, fired: set[str]) -> Iterator[Cause]:
+    """Fires once for each spell below the floor: the gain must recover before it fires again."""
+    version = now.deployment.version
+    tallies = [t for t in load_tallies(now.session, now.deployment) if t.version == version]
+    gains = ((stretch[0].period, realised_gain(stretch)) for stretch in _stretches(tallies, labels))
+    known = ((until, gain.value) for until, gain in gains if gain)
+    latest = next(known, None)
+    if latest is None or latest[1] >= floor:
+        return
+    recovered = next((until for until, gain in known if gain >= floor), None)
+    reason = f"The recent realised net gain, {latest[1]:.4f}, is below the floor of {floor:g}."
+    spell = [
+        Cause("low gain", (version, floor, tally.period.timestamp()), reason)
+        for tally in tallies
+        if (recovered is None or recovered < tally.period) and tally.period <= latest[0]
+    ]
+    if not any(cause.key in fired for cause in spell):
+        yield spell[-1]
+
+
+def _stretches(tallies: list[Tally], labels: int) -> Iterator[list[Tally]]:
+    """Runs of periods, latest first, that each hold at least so many labelled cases."""
+    stretch: list[Tally] = []
+    held = 0
+    for tally in sorted(tallies, key=lambda each: each.period, reverse=True):
+        found = tally.tp + tally.fn + tally.fp + tally.tn
+        # A period whose labels are still to come says nothing yet.
+        if found:
+            stretch.append(tally)
+            held += found
+        if held >= labels:
+            yield stretch
+            stretch, held = [], 0
+
+
+def _new_labels(now: Situation, enough: int) -> Iterator[Cause]:
+    last = previous_event(now.session, now.deployment.id)
+    new = count_labelled(now.session, now.deployment.id) - ((last and last.labelled) or 0)
+    if new >= enough:
+        reason = f"{new:,} more cases have labels; the policy retrains after {enough:,}."
+        yield Cause("new labels", (last and last.id,), reason)
+
+
+def _schedule(now: Situation, policy: PolicyRow, hours: float) -> Iterator[Cause]:
+    last = previous_event(now.session, now.deployment.id)
+    since = (last.ended_at or last.created_at) if last else policy.created_at
+    clock = now.session.execute(select(func.clock_timestamp())).scalar_one()
+    if clock - since >= timedelta(hours=hours):
+        yield Cause("schedule", (last and last.id,), f"The policy retrains every {hours:g} h.")

@@ -1,0 +1,111 @@
+"""What people do: ask for retraining, approve or turn down its result, and roll back."""
+
+from sqlalchemy.orm import Session
+
+from demur.errors import ConflictError, ForbiddenError
+from demur.services.caller import Caller
+from demur.services.deployments import (
+    DeploymentView,
+    Reference,
+    VersionView,
+    describe,
+    find_deployment,
+    switch_model,
+)
+from demur.services.retraining import ledger
+from demur.services.retraining.events import EventView, get_event
+from demur.services.retraining.policies import spec_of
+from demur.services.retraining.triggers import queue_review
+from demur.specs.retraining import ReasonSpec, RollbackSpec
+from demur.store.tables.deployments import DeploymentRow
+from demur.store.tables.retraining import EventRow, PolicyRow
+from demur.store.tables.runs import ModelRow
+
+
+def retrain(caller: Caller, reference: Reference, spec: ReasonSpec) -> EventView:
+    """Ask for retraining. A request joins an event that has yet to take its snapshot."""
+    with caller.writing() as session:
+        deployment = ledger.hold(session, find_deployment(session, caller, reference).id)
+        ledger.require_active(deployment)
+        event = ledger.open_event(session, deployment.id)
+        if event and ledger.end_if_outdated(session, deployment, event):
+            event = None
+        if event and event.status != "waiting":
+            raise ConflictError(
+                f"Retraining event {event.id} is still {event.status}. Let it end, or decline it."
+            )
+        last = ledger.previous_event(session, deployment.id)
+        reason = spec.reason or f"{caller.name} asked for it."
+        cause = ledger.Cause("person", (last and last.id, caller.user_id), reason)
+        if not event or cause.key not in {c.key for c in ledger.causes_of(session, event.id)}:
+            event = ledger.add_causes(session, caller, caller.user_id, deployment, [cause])
+        event.tried = None
+        queue_review(session, deployment.id)
+    return get_event(caller, event.id)
+
+
+def approve(caller: Caller, event_id: int, spec: ReasonSpec) -> EventView:
+    """Promote the challenger of an event that is pending."""
+    with caller.writing() as session:
+        deployment, event = _hold_open(session, caller, event_id)
+        if event.status != "pending":
+            raise ConflictError(f"Retraining event {event.id} is still {event.status}.")
+        policy = session.get(PolicyRow, event.policy_id) if event.policy_id else None
+        if spec_of(policy).second_person and caller.user_id == event.author_id:
+            raise ForbiddenError("The policy needs someone other than the author to approve.")
+        ledger.promote(session, caller, deployment, event, f"{event.note} {spec.reason}".strip())
+        queue_review(session, deployment.id)
+    # Raised only now, so that the event's end is stored.
+    if event.status != "promoted":
+        raise ConflictError(f"Nothing was promoted. {event.note}")
+    return get_event(caller, event_id)
+
+
+def decline(caller: Caller, event_id: int, spec: ReasonSpec) -> EventView:
+    """Keep the live model: turn a pending challenger down, or cancel an event before that."""
+    with caller.writing() as session:
+        deployment, event = _hold_open(session, caller, event_id)
+        if event.status == "pending":
+            ledger.end_event(session, caller, event, "kept", f"{event.note} {spec.reason}".strip())
+        else:
+            ledger.end_event(session, caller, event, "cancelled", spec.reason)
+        queue_review(session, deployment.id)
+    return get_event(caller, event_id)
+
+
+def roll_back(caller: Caller, reference: Reference, spec: RollbackSpec) -> DeploymentView:
+    """Undo the latest switch that has not been undone. Again, and the one before it is undone."""
+    with caller.writing() as session:
+        deployment = ledger.hold(session, find_deployment(session, caller, reference).id)
+        ledger.lock_version(session, deployment)
+        ledger.require_active(deployment)
+        if spec.version not in (None, deployment.version):
+            raise ConflictError(
+                f"Version {deployment.version} is live, not {spec.version}, so nothing was changed."
+            )
+        previous = previous_version(describe(session, deployment))
+        if previous is None:
+            raise ConflictError(f"{deployment.name!r} has no earlier model to go back to.")
+        earlier = session.get_one(ModelRow, previous.model_id)
+        switch_model(session, caller, deployment, earlier, "rolled back", spec.reason)
+        if event := ledger.open_event(session, deployment.id):
+            ledger.end_if_outdated(session, deployment, event)
+        queue_review(session, deployment.id)
+        return describe(session, deployment)
+
+
+def previous_version(deployment: DeploymentView) -> VersionView | None:
+    """The version whose model a rollback would serve."""
+    standing: list[VersionView] = []
+    for version in reversed(deployment.versions):
+        standing = standing[:-1] if version.cause == "rolled back" else [*standing, version]
+    return standing[-2] if len(standing) > 1 else None
+
+
+def _hold_open(session: Session, caller: Caller, event_id: int) -> tuple[DeploymentRow, EventRow]:
+    event = caller.get(session, EventRow, event_id)
+    deployment = ledger.hold(session, event.deployment_id)
+    session.refresh(event)
+    if event.ended_at is not None:
+        raise ConflictError(f"Retraining event {event.id} has already ended ({event.status}).")
+    return deployment, event

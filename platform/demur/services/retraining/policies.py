@@ -1,0 +1,55 @@
+"""The versions of a deployment's retraining policy."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from demur.services.audit import Action, record
+from demur.services.caller import Caller
+from demur.services.deployments import Reference, find_deployment
+from demur.services.retraining.ledger import hold
+from demur.services.retraining.triggers import queue_review
+from demur.services.views import OwnedView
+from demur.specs.retraining import PolicySpec
+from demur.store.tables.retraining import PolicyRow
+
+
+class PolicyView(OwnedView):
+    deployment_id: int
+    version: int
+    spec: PolicySpec
+
+
+def set_policy(caller: Caller, reference: Reference, spec: PolicySpec) -> PolicyView:
+    """Store the policy as the deployment's next version, unless it is the present one."""
+    with caller.writing() as session:
+        deployment = hold(session, find_deployment(session, caller, reference).id)
+        row = latest_policy(session, deployment.id)
+        if row is None or spec_of(row) != spec:
+            row = PolicyRow(
+                team_id=deployment.team_id,
+                author_id=caller.user_id,
+                deployment_id=deployment.id,
+                version=row.version + 1 if row else 1,
+                spec=spec.model_dump(mode="json"),
+            )
+            session.add(row)
+            detail = {"deployment_id": deployment.id, "version": row.version, "spec": row.spec}
+            record(session, caller, Action.CREATED, row, seals=[row], **detail)
+            queue_review(session, deployment.id)
+        return PolicyView.model_validate(row)
+
+
+def get_policy(caller: Caller, reference: Reference) -> PolicyView | None:
+    with caller.reading() as session:
+        row = latest_policy(session, find_deployment(session, caller, reference).id)
+        return PolicyView.model_validate(row) if row else None
+
+
+def latest_policy(session: Session, deployment_id: int) -> PolicyRow | None:
+    query = select(PolicyRow).filter_by(deployment_id=deployment_id)
+    return session.scalar(query.order_by(PolicyRow.version.desc()).limit(1))
+
+
+def spec_of(policy: PolicyRow | None) -> PolicySpec:
+    """Without a policy, only a person starts an event, and the defaults govern it."""
+    return PolicySpec.parse(policy.spec if policy else {})

@@ -1,0 +1,211 @@
+"""The two jobs that move an event along. Each works from what is stored, so either may repeat.
+
+A review is short: it looks for causes, and for what the open event needs next. Advancing is long:
+it takes the snapshot or makes the comparison, and saves it only if the event has not moved since.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from demur.experiment.challenge import Comparison, Profile, compare, judge
+from demur.experiment.columns import row_weights
+from demur.files.logged import preview_snapshot
+from demur.method.splits import Role
+from demur.services.audit import Action, record
+from demur.services.caller import Caller
+from demur.services.datasets import NewDataset, add_dataset
+from demur.services.execution import load_inputs
+from demur.services.live import stored_model
+from demur.services.retraining import ledger
+from demur.services.retraining.causes import new_causes
+from demur.services.retraining.policies import latest_policy, spec_of
+from demur.services.retraining.situation import Situation
+from demur.services.retraining.snapshots import SnapshotData, TooEarlyError, take_snapshot
+from demur.services.retraining.triggers import queue_review
+from demur.services.submission import add_experiment
+from demur.services.work import Job, Superseded, reason_for
+from demur.store.database import Database, DatabaseDownError
+from demur.store.queue import Task, enqueue
+from demur.store.tables.deployments import DeploymentRow, OutcomeRow, VersionRow
+from demur.store.tables.profiles import ProfileRow
+from demur.store.tables.retraining import EventRow, PolicyRow
+from demur.store.tables.runs import ModelRow, RunRow
+
+
+def review(job: Job, deployment_id: int) -> None:
+    with job.db.transaction() as session:
+        deployment = ledger.hold(session, deployment_id)
+        event = ledger.open_event(session, deployment_id)
+        if event and (ledger.end_if_outdated(session, deployment, event) or _lost(session, event)):
+            event = None
+        policy = latest_policy(session, deployment_id)
+        if policy and deployment.archived_at is None and _takes_causes(event, policy):
+            causes = new_causes(Situation(session, job.db.settings, deployment), policy)
+            if causes and event and event.status == "pending":
+                note = "Nobody had decided when a new cause arose."
+                ledger.end_event(session, None, event, "superseded", note)
+                queue_review(session, deployment_id)
+                return
+            if causes:
+                event = ledger.add_causes(session, None, policy.author_id, deployment, causes)
+        if event and _can_advance(session, deployment, event):
+            event.tried = None
+            enqueue(session, Task.ADVANCE_EVENT, {"event_id": event.id})
+
+
+def advance(job: Job, event_id: int) -> None:
+    with job.db.transaction() as session:
+        event = session.get_one(EventRow, event_id)
+        deployment = session.get_one(DeploymentRow, event.deployment_id)
+        if not _can_advance(session, deployment, event):
+            return
+    step = _start if event.status == "waiting" else _compare
+    with suppress(Superseded):
+        try:
+            if not job.hopeless:
+                step(job.db, event)
+                return
+            reason = job.why_hopeless
+        except DatabaseDownError:
+            raise
+        except Exception as error:
+            reason = reason_for(error)
+        with _unmoved(job.db, event) as (session, _, event):
+            ledger.end_event(session, None, event, "failed", reason)
+
+
+def _takes_causes(event: EventRow | None, policy: PolicyRow) -> bool:
+    """Causes that arise after a snapshot are left until its event has ended.
+
+    An automatic policy must not stall on a result that it could not judge.
+    """
+    if event is None or event.status == "waiting":
+        return True
+    return event.status == "pending" and spec_of(policy).promotion == "automatic"
+
+
+def _lost(session: Session, event: EventRow) -> bool:
+    """End an event whose run has ended without a model, and say whether it has."""
+    run = session.get(RunRow, event.run_id) if event.run_id else None
+    if run and run.status == "failed":
+        ledger.end_event(session, None, event, "failed", f"Run {run.id} failed. {run.error}")
+    elif run and run.status == "cancelled":
+        ledger.end_event(session, None, event, "cancelled", f"Run {run.id} was cancelled.")
+    return event.ended_at is not None
+
+
+def _can_advance(session: Session, deployment: DeploymentRow, event: EventRow) -> bool:
+    if event.status == "waiting":
+        return event.tried != _circumstances(session, deployment, event)
+    return (
+        event.status == "training" and session.get_one(RunRow, event.run_id).status == "succeeded"
+    )
+
+
+def _circumstances(session: Session, deployment: DeploymentRow, event: EventRow) -> str:
+    """What must change before it is worth trying again to start."""
+    latest = select(func.max(OutcomeRow.label_id)).where(OutcomeRow.deployment_id == deployment.id)
+    policy, causes = latest_policy(session, deployment.id), ledger.causes_of(session, event.id)
+    return f"{session.scalar(latest)} {deployment.version} {policy and policy.id} {len(causes)}"
+
+
+@contextmanager
+def _unmoved(db: Database, seen: EventRow) -> Iterator[tuple[Session, DeploymentRow, EventRow]]:
+    """A transaction that holds the event, provided that it is still as it was seen."""
+    with db.transaction() as session:
+        deployment = ledger.hold(session, seen.deployment_id)
+        event = session.get_one(EventRow, seen.id)
+        if event.status != seen.status:
+            raise Superseded
+        if not ledger.end_if_outdated(session, deployment, event):
+            yield session, deployment, event
+            if event.ended_at is not None:
+                queue_review(session, deployment.id)
+            return
+    raise Superseded
+
+
+def _start(db: Database, seen: EventRow) -> None:
+    try:
+        with db.transaction() as session:
+            # The labels, their tallies and the weights must all be of one instant.
+            session.connection(execution_options={"isolation_level": "REPEATABLE READ"})
+            now = Situation(
+                session, db.settings, session.get_one(DeploymentRow, seen.deployment_id)
+            )
+            tried = _circumstances(session, now.deployment, seen)
+            policy = latest_policy(session, seen.deployment_id)
+            taken = take_snapshot(now, spec_of(policy), ledger.causes_of(session, seen.id))
+            profiles, origin = now.profiles, now.origin
+    except TooEarlyError as lack:
+        with _unmoved(db, seen) as (_, _, event):
+            event.note, event.tried = str(lack), tried
+        return
+
+    snapshot, name = taken.snapshot, f"{now.deployment.name[:170]}: labelled cases"
+    new = NewDataset(name, snapshot.dataset, preview_snapshot(snapshot.dataset, name, db.settings))
+    with _unmoved(db, seen) as (session, deployment, event):
+        if deployment.version != now.deployment.version:
+            queue_review(session, deployment.id)
+            return
+        actor = f"Demur, for {event.author}"
+        caller = Caller(db, event.author_id, actor, "member", {}, event.team_id)
+        stored = add_dataset(session, caller, new)
+        title = f"{deployment.name[:170]}: retraining {event.id}"
+        run = add_experiment(
+            session,
+            caller,
+            title,
+            stored,
+            new.dataset,
+            profiles,
+            snapshot.spec,
+            sealed=snapshot.sealed,
+        )
+        event.status, event.note, event.tried = "training", "", None
+        event.labelled, event.version = taken.labelled, deployment.version
+        event.policy_id, event.origin_run_id = policy.id if policy else None, origin.id
+        event.dataset_id, event.run_id = stored.id, run.id
+        event.data = taken.data.model_dump(mode="json")
+        detail = {"dataset_id": stored.id, "run_id": run.id, "data": event.data}
+        record(session, None, Action.SUBMITTED, event, **detail)
+
+
+def _compare(db: Database, seen: EventRow) -> None:
+    data = SnapshotData.model_validate(seen.data)
+    challenger_id, comparison = _comparison(db, seen, data)
+    with _unmoved(db, seen) as (session, deployment, event):
+        policy = spec_of(session.get(PolicyRow, event.policy_id) if event.policy_id else None)
+        better, why = judge(comparison, policy.evidence, stale=data.stale)
+        event.challenger_id, event.comparison = challenger_id, comparison.model_dump(mode="json")
+        record(session, None, Action.COMPARED, event, comparison=event.comparison)
+        if policy.promotion == "approval" or better is None:
+            event.status, event.note = "pending", why
+        elif better:
+            ledger.promote(session, None, deployment, event, why)
+        else:
+            ledger.end_event(session, None, event, "kept", why)
+
+
+def _comparison(db: Database, event: EventRow, data: SnapshotData) -> tuple[int, Comparison]:
+    with db.transaction() as session:
+        run = session.get_one(RunRow, event.run_id)
+        inputs = load_inputs(session, run)
+        names = [session.get_one(ProfileRow, each).name for each in run.profile_ids]
+        challenger = session.scalars(select(ModelRow).filter_by(run_id=run.id, position=0)).one()
+        challenged = select(ModelRow).join(VersionRow)
+        challenged = challenged.filter_by(deployment_id=event.deployment_id, number=event.version)
+        rows = (session.scalars(challenged).one(), challenger)
+        models = [stored_model(session, row.model_blob) for row in rows]
+    sealed, dataset = inputs.split.rows(Role.HELD_OUT), inputs.dataset
+    weights = row_weights(dataset, inputs.spec)
+    assert weights is not None  # Every snapshot has a column of weights.
+    # A column that callers now leave empty is not in the snapshot, but the live model reads it.
+    window = dataset.frame.iloc[sealed]
+    old, new = (m.decide(window.reindex(columns=[c.name for c in m.inputs])) for m in models)
+    profiles = list(map(Profile, run.profile_ids, names, inputs.profiles))
+    labels = dataset.labels.iloc[sealed]
+    return challenger.id, compare(old, new, labels, weights[sealed], profiles, data.unlabelled)

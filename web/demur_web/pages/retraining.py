@@ -1,0 +1,113 @@
+"""A deployment's timeline and retraining policy, and each retraining event."""
+
+from collections.abc import Callable
+
+from flask import Blueprint, Response, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from demur.errors import NotFoundError
+from demur.services import runs
+from demur.services.caller import Caller
+from demur.services.deployments import get_deployment
+from demur.services.retraining import decisions, events, policies
+from demur.services.retraining.events import EventView
+from demur.specs.retraining import EventPaging, MomentSpec, PolicySpec, ReasonSpec, RollbackSpec
+from demur_web.errors import showing_refusal
+from demur_web.forms import from_form, from_query
+from demur_web.guard import caller
+from demur_web.responses import chart
+
+blueprint = Blueprint("retraining", __name__)
+
+
+@blueprint.get("/deployments/<int:deployment_id>/timeline")
+def timeline(deployment_id: int) -> str:
+    deployment = get_deployment(caller(), deployment_id)
+    page = events.list_events(caller(), deployment_id, from_query(EventPaging))
+    live = never_live = None
+    if request.args.get("at"):
+        with showing_refusal():
+            try:
+                live = events.live_at(caller(), deployment_id, from_query(MomentSpec).at)
+            except NotFoundError as error:
+                never_live = str(error)
+    return render_template(
+        "retraining/timeline.html",
+        deployment=deployment,
+        page=page,
+        policy=policies.get_policy(caller(), deployment_id),
+        previous=decisions.previous_version(deployment),
+        live=live,
+        never_live=never_live,
+    )
+
+
+@blueprint.get("/deployments/<int:deployment_id>/timeline/chart")
+def gains(deployment_id: int) -> Response:
+    from demur_web.charts.retraining import before_and_after  # Altair is slow to import.
+
+    page = events.list_events(caller(), deployment_id, from_query(EventPaging))
+    return chart(before_and_after(page.items))
+
+
+@blueprint.get("/deployments/<int:deployment_id>/policy")
+def policy(deployment_id: int) -> str:
+    found = policies.get_policy(caller(), deployment_id)
+    return render_template(
+        "retraining/policy.html",
+        deployment=get_deployment(caller(), deployment_id),
+        policy=found,
+        spec=found.spec if found else PolicySpec(),
+    )
+
+
+@blueprint.post("/deployments/<int:deployment_id>/policy")
+def set_policy(deployment_id: int) -> ResponseReturnValue:
+    with showing_refusal():
+        saved = policies.set_policy(caller(), deployment_id, from_form(PolicySpec))
+        flash(f"Version {saved.version} of the policy is in force.")
+        return redirect(url_for(".timeline", deployment_id=deployment_id))
+    return policy(deployment_id)
+
+
+@blueprint.post("/deployments/<int:deployment_id>/retrain")
+def retrain(deployment_id: int) -> ResponseReturnValue:
+    with showing_refusal():
+        event = decisions.retrain(caller(), deployment_id, from_form(ReasonSpec))
+        return redirect(url_for(".show", event_id=event.id))
+    return timeline(deployment_id)
+
+
+@blueprint.post("/deployments/<int:deployment_id>/rollback")
+def roll_back(deployment_id: int) -> ResponseReturnValue:
+    with showing_refusal():
+        live = decisions.roll_back(caller(), deployment_id, from_form(RollbackSpec)).versions[0]
+        flash(f"The model of run {live.run_id} is live again, as version {live.number}.")
+        return redirect(url_for(".timeline", deployment_id=deployment_id))
+    return timeline(deployment_id)
+
+
+@blueprint.get("/events/<int:event_id>")
+def show(event_id: int) -> str:
+    event = events.get_event(caller(), event_id)
+    run = runs.get_run_summary(caller(), event.run_id) if event.run_id else None
+    return render_template("retraining/show.html", event=event, run=run, spec=event.policy)
+
+
+@blueprint.post("/events/<int:event_id>/approve")
+def approve(event_id: int) -> ResponseReturnValue:
+    return _decide(decisions.approve, event_id)
+
+
+@blueprint.post("/events/<int:event_id>/decline")
+def decline(event_id: int) -> ResponseReturnValue:
+    return _decide(decisions.decline, event_id)
+
+
+def _decide(
+    decision: Callable[[Caller, int, ReasonSpec], EventView], event_id: int
+) -> ResponseReturnValue:
+    with showing_refusal():
+        decision(caller(), event_id, from_form(ReasonSpec))
+        return redirect(url_for(".show", event_id=event_id))
+    return show(event_id)
