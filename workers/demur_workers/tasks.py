@@ -7,7 +7,8 @@ import structlog
 from procrastinate import App, BaseRetryStrategy, JobContext, RetryDecision, jobs
 
 from demur.errors import UnavailableError
-from demur.services import champion, execution, mirror, shards, studies
+from demur.services import champion, demo_deployment, execution, mirror, settling, shards, studies
+from demur.services.retraining import progress, triggers
 from demur.services.work import Interrupted, Job
 from demur.store.database import Database
 from demur.store.queue import Task, enqueue
@@ -16,8 +17,20 @@ SERVICES: dict[Task, Callable[..., None]] = {
     Task.EXECUTE_RUN: execution.execute_run,
     Task.EXECUTE_STUDY: studies.execute_study,
     Task.SCORE_SHARD: shards.score_shared_shard,
+    Task.SETTLE_DEPLOYMENT: settling.settle,
+    Task.SWEEP_BACKLOG: settling.sweep,
+    Task.REVIEW_DEPLOYMENT: progress.review,
+    Task.REVIEW_ALL: triggers.review_all,
+    Task.ADVANCE_EVENT: progress.advance,
+    Task.REPLAY_DEMO: demo_deployment.replay,
     Task.MIRROR_RUN: mirror.mirror_run,
     Task.MIRROR_DEPLOYMENT: champion.mirror_deployment,
+}
+
+# When workers queue these by themselves: cron's five fields, then seconds. Each gets a `timestamp`.
+PERIODIC: dict[Task, str] = {
+    Task.SWEEP_BACKLOG: "* * * * * */30",
+    Task.REVIEW_ALL: "* * * * *",
 }
 
 log = structlog.get_logger()
@@ -28,6 +41,11 @@ def register_tasks(app: App, db: Database) -> None:
     for task in Task:
         register = app.task(name=task.job_name, queue=task.lane, pass_context=True, retry=retry)
         register(_job_function(task, db))
+
+
+def schedule_periodic_tasks(app: App) -> None:
+    for task, cron in PERIODIC.items():
+        app.periodic(cron=cron)(app.tasks[task.job_name])
 
 
 def _job_function(task: Task, db: Database) -> Callable[..., None]:

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from demur.store.database import Database, DatabaseDownError
 from demur.store.queue import Lane, disconnect_silent_workers
 from demur_workers.fencing import FencedJobManager
-from demur_workers.tasks import register_tasks
+from demur_workers.tasks import register_tasks, schedule_periodic_tasks
 
 LANES: tuple[Lane, ...] = get_args(Lane)
 _POLL_SECONDS = 0.2
@@ -27,6 +27,7 @@ def work(db: Database) -> None:
 
     async def until_stopped() -> None:
         async with _app(db).open_async() as app:
+            schedule_periodic_tasks(app)
             loops = [asyncio.create_task(_keep_lane_going(app, db, lane)) for lane in LANES]
             loops.append(asyncio.create_task(_rescue_stalled_jobs(app, db)))
             loops.append(asyncio.create_task(_await_signal()))

@@ -1,10 +1,12 @@
 """Cases for a model to answer, and the true labels that arrive for them later."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from demur.dataset import Column
@@ -30,6 +32,8 @@ class Cases:
     ids: list[str] | None
     extras: pd.DataFrame
     """Those of the optional columns that are present."""
+    others: dict[str, pa.ChunkedArray]
+    """The text of every column that was not asked for."""
     warnings: list[str]
 
 
@@ -82,10 +86,16 @@ def read_cases(
     for name in times:
         if name in cells:
             extras[name] = cells[name].whole(cells[name].dates, "date", "Write it as 2024-01-31.")
+    used = {found.name for found in cells.values()} | {id_column and table.find(id_column)}
     return Cases(
         frame=pd.DataFrame({column.name: values[column.name] for column in needed}),
         ids=_ids(table, table.find(id_column)) if id_column else None,
         extras=pd.DataFrame(extras, index=pd.RangeIndex(len(table))),
+        others={
+            name: _respelled(Cells(table, name, spec, decimal))
+            for name in table.columns
+            if name not in used
+        },
         warnings=warnings,
     )
 
@@ -105,6 +115,17 @@ def read_labels(source: Source, settings: Settings, spec: ReadingSpec | None = N
     if table.layout.header is not None:  # The file may have started as an export of predictions.
         pairs = [(unguarded(case), unguarded(label)) for case, label in pairs]
     return Labels(pairs, warnings)
+
+
+def _respelled(cells: Cells) -> pa.ChunkedArray:
+    """The cells as typed, but for numbers such as 1,5 that only their own file could exunusual."""
+    with suppress(InputError):
+        if not cells.numbers.strays.any():
+            unusual = "[^-+0-9]" if cells.decimal == "comma" else "[^-+.0-9eE]"
+            numbers = pa.array(cells.numbers.values, from_pandas=True).cast(pa.string())
+            local = pc.and_(pc.match_substring_regex(cells.raw, unusual), numbers.is_valid())
+            return pc.if_else(local, numbers, cells.raw)
+    return cells.raw
 
 
 def _open(source: Source, spec: ReadingSpec, settings: Settings, expected: list[str]) -> Table:

@@ -31,6 +31,7 @@ class Decision(NamedTuple):
     answer: str | None
     score: float
     ballot: Ballot
+    drivers: dict[str, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +82,7 @@ class Model:
             decisions["drivers"] = pd.Series(drivers, index=frame.index, dtype=object)
         return decisions
 
-    def decide_one(self, case: Case) -> Decision:
+    def decide_one(self, case: Case, *, explain: bool = False) -> Decision:
         """The same decision for one mapping of column names to values, without pandas' costs."""
         if self.classifier is None:
             proba = read_probabilities(self._upstream.encode_one(case))[0][0]
@@ -91,7 +92,9 @@ class Model:
         verdicts = upheld(self.second_level, np.array([score]))
         predicted, rejected = self.classes[proba.argmax()], bool(verdicts[0])
         ballot = self._ballots(proba[None], verdicts, self.voting.top)[0] if self.voting else None
-        return Decision(predicted, rejected, None if rejected else predicted, score, ballot)
+        drivers = _strongest(self.gate.drivers_one(proba, case)) if explain and rejected else {}
+        answer = None if rejected else predicted
+        return Decision(predicted, rejected, answer, score, ballot, drivers)
 
     def to_state(self) -> State:
         """JSON values and arrays. Saved models hold these keys, so they never change."""
@@ -137,7 +140,13 @@ class Model:
         if rejected.any():
             terms = self.gate.drivers(proba[rejected], frame[rejected])
             names = terms.columns.tolist()
-            for row, pushes in zip(np.flatnonzero(rejected), terms.to_numpy(), strict=True):
-                strongest = np.argsort(-pushes, kind="stable")[:_MOST_DRIVERS]
-                drivers[row] = {names[t]: float(pushes[t]) for t in strongest if pushes[t] > 0}
+            for row, pushes in zip(
+                np.flatnonzero(rejected), terms.to_numpy().tolist(), strict=True
+            ):
+                drivers[row] = _strongest(dict(zip(names, pushes, strict=True)))
         return drivers
+
+
+def _strongest(pushes: dict[str, float]) -> dict[str, float]:
+    names = sorted(pushes, key=pushes.__getitem__, reverse=True)[:_MOST_DRIVERS]
+    return {name: pushes[name] for name in names if pushes[name] > 0}

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Select, SQLColumnExpression, func, select
+from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session, class_mapper, defer
 
-from demur.errors import InputError, NotFoundError
+from demur.errors import ConflictError, InputError, NotFoundError
 from demur.services.audit import Action, record
 from demur.services.caller import Caller, noun
 from demur.services.views import Page, View
@@ -98,6 +99,12 @@ def annotate(caller: Caller, table: type[Catalogued], row_id: int, change: Annot
             record(session, caller, Action.ANNOTATED, row, tags=tags, notes=notes)
         if change.archived not in (None, row.archived_at is not None):
             row.archived_at = func.now() if change.archived else None
+            try:
+                session.flush()
+            except IntegrityError:
+                raise ConflictError(
+                    f"Another {noun(table)} has taken this one's name. Archive that one first."
+                ) from None
             record(session, caller, Action.ARCHIVED if change.archived else Action.UNARCHIVED, row)
 
 

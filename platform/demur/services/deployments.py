@@ -14,7 +14,7 @@ from demur.specs.catalogue import Listing
 from demur.specs.deployment import DeploymentSpec, Period
 from demur.store.database import lock
 from demur.store.queue import Task, enqueue
-from demur.store.tables.deployments import Cause, DeploymentRow, VersionRow
+from demur.store.tables.deployments import Cause, DeploymentRow, TallyRow, VersionRow
 from demur.store.tables.runs import ModelRow, RunRow
 
 Reference = int | str
@@ -31,6 +31,14 @@ class DeploymentSummary(CataloguedView):
     def mirrored(self) -> bool:
         """Whether MLflow has been tried for the live version."""
         return self.mirrored_version == self.version or self.mirror_error is not None
+
+
+class DeploymentItem(DeploymentSummary):
+    """A line of the list. Its counts are of the cases that a worker has settled."""
+
+    predictions: int = 0
+    rejected: int = 0
+    labelled: int = 0
 
 
 class Promise(View):
@@ -147,8 +155,20 @@ def get_deployment(caller: Caller, reference: Reference) -> DeploymentView:
         return describe(session, find_deployment(session, caller, reference))
 
 
-def list_deployments(caller: Caller, listing: Listing) -> Page[DeploymentSummary]:
-    return list_rows(caller, DeploymentRow, DeploymentSummary, listing)
+def list_deployments(caller: Caller, listing: Listing) -> Page[DeploymentItem]:
+    page = list_rows(caller, DeploymentRow, DeploymentItem, listing)
+    counts = {
+        "predictions": TallyRow.predictions,
+        "rejected": TallyRow.rejected,
+        "labelled": TallyRow.tp + TallyRow.fn + TallyRow.fp + TallyRow.tn,
+    }
+    query = select(TallyRow.deployment_id, *map(func.sum, counts.values()))
+    query = query.where(TallyRow.deployment_id.in_([item.id for item in page.items]))
+    with caller.reading() as session:
+        rows = session.execute(query.group_by(TallyRow.deployment_id))
+        totals = {key: dict(zip(counts, map(int, sums), strict=True)) for key, *sums in rows}
+    items = [item.model_copy(update=totals.get(item.id)) for item in page.items]
+    return page.model_copy(update={"items": items})
 
 
 def describe(session: Session, deployment: DeploymentRow) -> DeploymentView:

@@ -4,16 +4,28 @@ import secrets
 from datetime import timedelta
 from hashlib import sha256
 
-from sqlalchemy import ColumnElement, exists, func, select
+from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
 from demur.errors import ForbiddenError
 from demur.services.audit import Action, record
 from demur.services.caller import Caller
 from demur.store.database import Database
-from demur.store.tables.accounts import ApiToken, Installation, Membership, SignInLink, Team, User
+from demur.store.tables.accounts import Installation, Membership, SignInLink, Team, User
 
 LINK_LIFETIME = timedelta(days=7)
+
+# What `as_caller` finds, in one statement, since every prediction waits for it.
+_TOKEN_HOLDER = """
+SELECT users.id, users.name, users.role, ARRAY(
+    SELECT ARRAY[teams.id::text, teams.name]
+    FROM teams LEFT JOIN memberships ON team_id = teams.id AND user_id = users.id
+    WHERE user_id IS NOT NULL OR users.role <> 'member'
+    ORDER BY user_id IS NULL, teams.id
+)
+FROM api_tokens JOIN users ON users.id = user_id
+WHERE secret_hash = %(hash)s AND revoked_at IS NULL AND active
+"""
 
 
 def host_administrator(db: Database) -> Caller:
@@ -29,12 +41,19 @@ def cookie_secret(db: Database) -> str:
 
 
 def caller_of_session(db: Database, session_key: str) -> Caller | None:
-    return _active_caller(db, User.session_key == session_key)
+    with db.transaction() as session:
+        user = session.scalar(select(User).where(User.session_key == session_key, User.active))
+        return as_caller(db, session, user) if user else None
 
 
 def caller_of_token(db: Database, secret: str) -> Caller | None:
-    holder = select(ApiToken.user_id).filter_by(secret_hash=hashed(secret), revoked_at=None)
-    return _active_caller(db, User.id == holder.scalar_subquery())
+    """Looked up anew for each request, so that a revoked token stops at once."""
+    row = db.first_row(_TOKEN_HOLDER, {"hash": hashed(secret)})
+    if row is None:
+        return None
+    user_id, name, role, pairs = row
+    teams = {int(team_id): team for team_id, team in pairs}
+    return Caller(db, user_id, name, role, teams, next(iter(teams), None))
 
 
 def add_link(session: Session, caller: Caller, user: User) -> str:
@@ -85,9 +104,3 @@ def as_caller(db: Database, session: Session, user: User) -> Caller:
 def hashed(secret: str) -> str:
     """Secrets are long and random, so one fast hash keeps them safe in storage."""
     return sha256(secret.encode(errors="replace")).hexdigest()
-
-
-def _active_caller(db: Database, which: ColumnElement[bool]) -> Caller | None:
-    with db.transaction() as session:
-        user = session.scalar(select(User).where(which, User.active))
-        return as_caller(db, session, user) if user else None

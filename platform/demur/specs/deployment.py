@@ -102,6 +102,9 @@ class LabelSpec(Spec):
 class LabelsSpec(Spec):
     labels: list[LabelSpec] = Field(description="A later label for an id corrects an earlier one.")
 
+    def pairs(self) -> list[tuple[str, str]]:
+        return [(each.id, each.label) for each in self.labels]
+
 
 class CaseListing(Spec):
     """Cases come newest first, and each page says where the next one starts."""

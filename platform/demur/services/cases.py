@@ -1,0 +1,131 @@
+"""Finding logged predictions, each with its label, at a cost that does not grow with the log."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from pydantic import Field
+from sqlalchemy import CompoundSelect, Select, select, union_all
+
+from demur.errors import NotFoundError
+from demur.files.single import Value
+from demur.services.caller import Caller
+from demur.services.deployments import Reference, find_deployment
+from demur.services.labels import latest_label
+from demur.services.predictions import Answer
+from demur.services.views import View
+from demur.specs.deployment import CaseListing
+from demur.store.tables.accounts import User
+from demur.store.tables.deployments import (
+    BacklogRow,
+    DeploymentRow,
+    LabelRow,
+    Outcome,
+    OutcomeRow,
+    PredictionRow,
+    UnlabelledRow,
+)
+
+
+class PredictionView(Answer):
+    deployment_id: int
+    case_time: datetime | None
+    stream: str | None
+    upstream_version: str | None
+    inputs: dict[str, Value]
+    label: str | None
+    outcome: Outcome | None = Field(description="Null until a worker has judged the latest label.")
+
+
+class LabelView(View):
+    label: str
+    author: str
+    created_at: datetime
+
+
+class PredictionRecord(PredictionView):
+    author: str
+    labels: list[LabelView] = Field(description="The label that holds, then those it corrected.")
+
+
+class Predictions(View):
+    items: list[PredictionView]
+    next: int | None = Field(description="The `before` of the next page; null on the last.")
+
+
+def list_predictions(caller: Caller, reference: Reference, listing: CaseListing) -> Predictions:
+    with caller.reading() as session:
+        deployment = find_deployment(session, caller, reference)
+        query = _with_labels().where(PredictionRow.deployment_id == deployment.id)
+        if listing.id:
+            query = query.where(PredictionRow.case_id == listing.id)
+        elif listing.unlabelled or listing.verdict:
+            ids = session.scalars(_unlabelled(deployment.id, listing)).all()
+            query = query.where(PredictionRow.id.in_(ids))
+        elif listing.before:
+            query = query.where(PredictionRow.id < listing.before)
+        rows = session.execute(query.order_by(PredictionRow.id.desc()).limit(listing.per_page + 1))
+        found = [PredictionView.model_validate(dict(row)) for row in rows.mappings()]
+    items = found[: listing.per_page]
+    return Predictions(items=items, next=items[-1].prediction_id if found != items else None)
+
+
+def every_prediction(
+    caller: Caller, reference: Reference, listing: CaseListing
+) -> Iterator[PredictionView]:
+    """All that match, from every page, for an export."""
+    before = None
+    while True:
+        paged = listing.model_copy(update={"before": before, "per_page": 1000})
+        page = list_predictions(caller, reference, paged)
+        yield from page.items
+        if (before := page.next) is None:
+            return
+
+
+def get_prediction(caller: Caller, prediction_id: int) -> PredictionRecord:
+    query = (
+        _with_labels()
+        .add_columns(User.name.label("author"))
+        .join_from(PredictionRow, User, User.id == PredictionRow.author_id)
+        .join(DeploymentRow, DeploymentRow.id == PredictionRow.deployment_id)
+        .where(PredictionRow.id == prediction_id, caller.sees(DeploymentRow))
+    )
+    history = (
+        select(LabelRow.label, LabelRow.created_at, User.name.label("author"))
+        .join(User, User.id == LabelRow.author_id)
+        .where(LabelRow.prediction_id == prediction_id)
+        .order_by(LabelRow.id.desc())
+    )
+    with caller.reading() as session:
+        if (row := session.execute(query).mappings().first()) is None:
+            raise NotFoundError(f"There is no prediction {prediction_id}.")
+        labels = [LabelView.model_validate(each) for each in session.execute(history)]
+    return PredictionRecord.model_validate(dict(row) | {"labels": labels})
+
+
+def _with_labels() -> Select[Any]:
+    label = latest_label(PredictionRow.id)
+    outcome = select(OutcomeRow.outcome).where(
+        OutcomeRow.prediction_id == PredictionRow.id, OutcomeRow.label == label
+    )
+    logged = select(*PredictionRow.__table__.c, PredictionRow.id.label("prediction_id"))
+    return logged.add_columns(label.label("label"), outcome.scalar_subquery().label("outcome"))
+
+
+def _unlabelled(deployment_id: int, listing: CaseListing) -> CompoundSelect[int]:
+    """The newest few ids of each verdict and of the backlog, each read from the end of an index."""
+    verdicts = [listing.verdict == "rejected"] if listing.verdict else [False, True]
+    verdict = select(PredictionRow.rejected).where(PredictionRow.id == BacklogRow.row_id)
+    waiting = select(BacklogRow.row_id).filter_by(deployment_id=deployment_id, log="predictions")
+    settled = select(UnlabelledRow.prediction_id).filter_by(deployment_id=deployment_id)
+
+    def newest(ids: Select[int]) -> Select[int]:
+        key = ids.selected_columns[0]
+        ids = ids.where(key < (listing.before or 2**63 - 1), latest_label(key).is_(None))
+        return ids.order_by(key.desc()).limit(listing.per_page + 1)
+
+    return union_all(
+        newest(waiting.where(verdict.scalar_subquery().in_(verdicts))),
+        *(newest(settled.filter_by(rejected=rejected)) for rejected in verdicts),
+    )

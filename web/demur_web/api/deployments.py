@@ -1,0 +1,138 @@
+"""Deployments, their predictions and their labels. A path names a deployment, or gives its id."""
+
+from apiflask.fields import UploadFile
+from flask import Response
+from pydantic import BaseModel
+
+from demur.services import cases, deployments, figures, labels, predictions
+from demur.services.cases import PredictionRecord, Predictions
+from demur.services.deployments import DeploymentItem, DeploymentView, Reference
+from demur.services.figures import Series, Status
+from demur.services.labels import Receipt
+from demur.services.predictions import Answer, Answers
+from demur.specs.catalogue import Listing
+from demur.specs.deployment import (
+    CaseFileSpec,
+    CaseListing,
+    CaseSpec,
+    CasesSpec,
+    DeploymentSpec,
+    LabelsSpec,
+)
+from demur_web.api.base import api_blueprint
+from demur_web.api.lists import add_list, file_response
+from demur_web.guard import caller
+from demur_web.pages.predictions import export_predictions
+
+blueprint = api_blueprint("deployments", __name__)
+
+add_list(blueprint, "deployments", Listing, DeploymentItem, deployments.list_deployments)
+
+
+class TableFile(BaseModel):
+    file: UploadFile
+
+
+def reference(deployment: str) -> Reference:
+    """No deployment's name is a bare number, so digits are an id."""
+    return int(deployment) if deployment.isdecimal() and len(deployment) < 19 else deployment
+
+
+@blueprint.post("/deployments")
+@blueprint.input(DeploymentSpec, arg_name="spec")
+@blueprint.output(DeploymentView, status_code=201)
+def deploy(spec: DeploymentSpec) -> DeploymentView:
+    """Serve a model under a name. If the name is in use, the model becomes its next version."""
+    return deployments.deploy(caller(), spec)
+
+
+@blueprint.get("/deployments/<deployment>")
+@blueprint.output(DeploymentView)
+def get_deployment(deployment: str) -> DeploymentView:
+    """A deployment, by name or id, with the history of its versions."""
+    return deployments.get_deployment(caller(), reference(deployment))
+
+
+@blueprint.get("/deployments/<deployment>/status")
+@blueprint.output(Status)
+def get_status(deployment: str) -> Status:
+    """Realised net gain, rejection rate and label coverage, in all and by version."""
+    return figures.get_status(caller(), reference(deployment))
+
+
+@blueprint.get("/deployments/<deployment>/series")
+@blueprint.output(Series)
+def get_series(deployment: str) -> Series:
+    """The same figures over time."""
+    return figures.get_series(caller(), reference(deployment))
+
+
+@blueprint.post("/deployments/<deployment>/predict")
+@blueprint.input(CaseSpec, arg_name="spec")
+@blueprint.output(Answer)
+def predict(deployment: str, spec: CaseSpec) -> Answer:
+    """Answer one case.
+
+    The prediction is logged before it is answered. The same id with the same inputs gets the
+    stored answer, so a request can safely be sent again; with other inputs it gets status 409.
+    """
+    return predictions.predict(caller(), reference(deployment), spec)
+
+
+@blueprint.post("/deployments/<deployment>/predictions")
+@blueprint.input(CasesSpec, arg_name="spec")
+@blueprint.output(Answers)
+def predict_many(deployment: str, spec: CasesSpec) -> Answers:
+    """Answer a batch of cases: all of them, or none."""
+    return Answers(answers=predictions.predict_many(caller(), reference(deployment), spec.cases))
+
+
+@blueprint.post("/deployments/<deployment>/predictions/file")
+@blueprint.input(TableFile, location="files", arg_name="sent")
+@blueprint.input(CaseFileSpec, location="query", arg_name="spec")
+@blueprint.output(Answers)
+def predict_file(deployment: str, sent: TableFile, spec: CaseFileSpec) -> Answers:
+    """Answer each row of a file, in any format that a dataset may have."""
+    content = sent.file.read()
+    return predictions.predict_table(
+        caller(), reference(deployment), content, spec, one_request=True
+    )
+
+
+@blueprint.get("/deployments/<deployment>/predictions.csv")
+@blueprint.input(CaseListing, location="query", arg_name="listing")
+@blueprint.doc(responses=file_response("predictions.csv"))
+def export(deployment: str, listing: CaseListing) -> Response:
+    """The whole filtered list of predictions. With its labels filled in, it is a file of labels."""
+    return export_predictions(reference(deployment), listing)
+
+
+@blueprint.get("/deployments/<deployment>/predictions")
+@blueprint.input(CaseListing, location="query", arg_name="listing")
+@blueprint.output(Predictions)
+def list_predictions(deployment: str, listing: CaseListing) -> Predictions:
+    """Logged predictions with their labels, or those that have none."""
+    return cases.list_predictions(caller(), reference(deployment), listing)
+
+
+@blueprint.get("/predictions/<int:prediction_id>")
+@blueprint.output(PredictionRecord)
+def get_prediction(prediction_id: int) -> PredictionRecord:
+    """One prediction, with its inputs and the history of its label."""
+    return cases.get_prediction(caller(), prediction_id)
+
+
+@blueprint.post("/deployments/<deployment>/labels")
+@blueprint.input(LabelsSpec, arg_name="spec")
+@blueprint.output(Receipt)
+def label(deployment: str, spec: LabelsSpec) -> Receipt:
+    """Give the true labels of cases. A worker then brings the figures up to date."""
+    return labels.label(caller(), reference(deployment), spec.pairs())
+
+
+@blueprint.post("/deployments/<deployment>/labels/file")
+@blueprint.input(TableFile, location="files", arg_name="sent")
+@blueprint.output(Receipt)
+def label_file(deployment: str, sent: TableFile) -> Receipt:
+    """The same, from the columns `id` and `label` of a file."""
+    return labels.label_table(caller(), reference(deployment), sent.file.read())

@@ -1,0 +1,112 @@
+"""A deployment over time: realised against promised gain, and the shares behind it."""
+
+import altair as alt
+
+from demur.services.deployments import DeploymentView
+from demur.services.figures import Point, Series
+
+_REALISED, _PROMISED = "Realised, with 95% interval", "Promised by the run (dashed)"
+_SHARES = ("Cases rejected", "Rejected cases labelled", "Accepted cases labelled")
+
+
+def gain_chart(series: Series, deployment: DeploymentView) -> alt.LayerChart:
+    promised = {version.number: version.promised.held_out for version in deployment.versions}
+    rows = [
+        _place(point)
+        | point.net_gain.model_dump()
+        | {"promised": promised.get(point.version), "labels": point.counts.fn + point.counts.tn}
+        for point in series.points
+    ]
+
+    def layer(name: str, field: str) -> alt.Chart:
+        return _over_time([row | {"series": name} for row in rows], series).encode(
+            y=alt.Y(f"{field}:Q").title("Net gain per case").axis(tickCount=6),
+            color=alt.Color("series:N")
+            .scale(domain=[_REALISED, _PROMISED])
+            .legend(title=None, symbolOpacity=1, labelLimit=220),
+            detail="version:N",
+        )
+
+    tooltip = [
+        *_place_tooltip(),
+        *(
+            alt.Tooltip(f"{name}:Q", format="+.3f")
+            for name in ("realised", "low", "high", "promised")
+        ),
+        alt.Tooltip("labels:Q", title="labelled rejections", format=","),
+    ]
+    layers = [
+        alt.Chart({"values": [{}]}).mark_rule().encode(y=alt.datum(0)),
+        layer(_PROMISED, "promised").mark_line(strokeDash=[5, 4]),
+        layer(_PROMISED, "promised").mark_tick(orient="horizontal", size=8, thickness=2),
+        layer(_REALISED, "low").mark_rule(strokeWidth=5, opacity=0.3).encode(y2="high:Q"),
+        layer(_REALISED, "realised").mark_line(strokeWidth=1.5),
+        layer(_REALISED, "realised").mark_circle(size=50, opacity=1).encode(tooltip=tooltip),
+    ]
+    return alt.LayerChart(layer=[*layers, *_switches(series)], height=280)
+
+
+def coverage_chart(series: Series) -> alt.LayerChart:
+    rows = [
+        _place(point) | {"series": name, "share": share}
+        for point in series.points
+        for name, share in zip(
+            _SHARES,
+            (point.rejection_rate, point.coverage.rejected, point.coverage.accepted),
+            strict=True,
+        )
+    ]
+    base = _over_time(rows, series).encode(
+        y=alt.Y("share:Q").title("Share").axis(format="%", tickCount=5).scale(domain=[0, 1]),
+        color=alt.Color("series:N").scale(domain=list(_SHARES)).legend(title=None),
+        detail="version:N",
+    )
+    points = base.mark_point(filled=True, size=50, opacity=1).encode(
+        shape=alt.Shape("series:N").scale(domain=list(_SHARES)).legend(title=None),
+        tooltip=[*_place_tooltip(), "series:N", alt.Tooltip("share:Q", format=".1%")],
+    )
+    return alt.LayerChart(layer=[base.mark_line(strokeWidth=1.5), points], height=200)
+
+
+def _place(point: Point) -> dict[str, object]:
+    first, last = (
+        f"{p:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+        for p in (point.first_period, point.last_period)
+    )
+    return {
+        "time": point.first_period.isoformat(),
+        "periods": first if first == last else f"{first} to {last}",
+        "version": point.version,
+        "predictions": point.predictions,
+    }
+
+
+def _place_tooltip() -> list[alt.Tooltip]:
+    return [
+        alt.Tooltip("periods:N", title="when"),
+        alt.Tooltip("version:N"),
+        alt.Tooltip("predictions:Q", format=","),
+    ]
+
+
+def _over_time(rows: list[dict[str, object]], series: Series) -> alt.Chart:
+    axis = alt.Axis(grid=False, tickCount=6, labelOverlap=True, labelSeparation=8)
+    if len(starts := {point.first_period for point in series.points}) == 1:
+        axis = alt.Axis(
+            grid=False, format="%Y-%m-%d %H:%M", values=[min(starts).timestamp() * 1000]
+        )
+    time = alt.X("time:T", axis=axis).title("Time of the cases (UTC)").scale(type="utc", padding=16)
+    return alt.Chart({"values": rows}).encode(x=time)
+
+
+def _switches(series: Series) -> list[alt.Chart]:
+    """A mark where each later version's cases begin."""
+    starts = {point.version: point.first_period for point in reversed(series.points)}
+    rows: list[dict[str, object]] = [
+        {"time": start.isoformat(), "name": f"v{version}"}
+        for version, start in starts.items()
+        if version != min(starts)
+    ]
+    base = _over_time(rows, series)
+    name = base.mark_text(align="left", baseline="top", dx=4).encode(text="name:N", y=alt.value(0))
+    return [base.mark_rule(strokeDash=[2, 3]), name] if rows else []

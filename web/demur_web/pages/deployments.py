@@ -1,0 +1,61 @@
+"""Deploying a model, the list of deployments, and what each has been worth."""
+
+from flask import Blueprint, Response, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from demur.services import deployments, figures, models
+from demur.services.deployments import DeploymentItem
+from demur.specs.catalogue import Listing
+from demur.specs.deployment import DeploymentSpec
+from demur.specs.listings import ModelListing
+from demur_web.catalogue import list_page
+from demur_web.charts import deployments as charts
+from demur_web.errors import showing_refusal
+from demur_web.forms import from_form, from_query
+from demur_web.guard import caller
+from demur_web.responses import chart
+
+blueprint = Blueprint("deployments", __name__, url_prefix="/deployments")
+
+_MODELS_OFFERED = 200
+
+
+@blueprint.get("")
+def index() -> ResponseReturnValue:
+    listing = from_query(Listing)
+    return list_page("deployments", DeploymentItem, deployments.list_deployments, listing)
+
+
+@blueprint.route("/new", methods=["GET", "POST"])
+def new() -> ResponseReturnValue:
+    caller().require_writer()
+    if request.method == "POST":
+        with showing_refusal():
+            made = deployments.deploy(caller(), from_form(DeploymentSpec))
+            flash(f"Version {made.version} of {made.name} is live.")
+            return redirect(url_for(".show", deployment_id=made.id))
+    if model_id := request.args.get("model_id", type=int):
+        offered = [models.get_model(caller(), model_id)]
+    else:
+        offered = models.list_models(caller(), ModelListing(per_page=_MODELS_OFFERED)).items
+    in_use = deployments.list_deployments(caller(), Listing(per_page=_MODELS_OFFERED)).items
+    return render_template(
+        "deployments/new.html", models=offered, in_use=in_use, spec=DeploymentSpec
+    )
+
+
+@blueprint.get("/<int:deployment_id>")
+def show(deployment_id: int) -> str:
+    status = figures.get_status(caller(), deployment_id)
+    return render_template("deployments/show.html", deployment=status.deployment, status=status)
+
+
+@blueprint.get("/<int:deployment_id>/gain.json")
+def gain_chart(deployment_id: int) -> Response:
+    series = figures.get_series(caller(), deployment_id)
+    return chart(charts.gain_chart(series, deployments.get_deployment(caller(), deployment_id)))
+
+
+@blueprint.get("/<int:deployment_id>/coverage.json")
+def coverage_chart(deployment_id: int) -> Response:
+    return chart(charts.coverage_chart(figures.get_series(caller(), deployment_id)))

@@ -1,0 +1,128 @@
+"""A deployment's cases: sending them, finding them, and labelling them."""
+
+from urllib.parse import unquote
+
+from flask import Blueprint, Response, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from pydantic_core import to_json
+
+from demur.errors import InputError
+from demur.services import cases, deployments, labels, predictions
+from demur.services.deployments import Reference
+from demur.services.labels import Receipt
+from demur.services.live import live_model
+from demur.services.predictions import ANSWER_COLUMNS
+from demur.specs.deployment import CaseFileSpec, CaseListing, CaseSpec, LabelsSpec
+from demur.specs.reading import ReadingSpec
+from demur_web.errors import showing_refusal
+from demur_web.forms import from_form, from_query
+from demur_web.guard import caller
+from demur_web.responses import csv_download
+
+blueprint = Blueprint("predictions", __name__)
+
+_LOGGED_COLUMNS = ("created_at", "case_time", "stream", "upstream_version", "outcome", "label")
+
+
+@blueprint.get("/deployments/<int:deployment_id>/predictions")
+def index(deployment_id: int) -> ResponseReturnValue:
+    listing = from_query(CaseListing)
+    if request.args.get("format") == "csv":
+        return export_predictions(deployment_id, listing)
+    page = cases.list_predictions(caller(), deployment_id, listing)
+    return _tab("predictions", deployment_id, page=page)
+
+
+@blueprint.route("/deployments/<int:deployment_id>/labels", methods=["GET", "POST"])
+def unlabelled(deployment_id: int) -> ResponseReturnValue:
+    if request.method == "POST":
+        with showing_refusal():
+            _say(_label(deployment_id))
+            return redirect(request.script_root + request.full_path)
+    listing = from_query(CaseListing, unlabelled=True)
+    page = cases.list_predictions(caller(), deployment_id, listing)
+    return _tab("labels", deployment_id, page=page, model=live_model(caller(), deployment_id))
+
+
+@blueprint.route("/deployments/<int:deployment_id>/predict", methods=["GET", "POST"])
+def new(deployment_id: int) -> ResponseReturnValue:
+    model = live_model(caller(), deployment_id)
+    if request.method == "POST":
+        with showing_refusal():
+            if "file" in request.files:
+                return _answer_file(deployment_id)
+            inputs = {c.name: request.form.get(f"input-{c.name}") for c in model.inputs}
+            spec = CaseSpec.parse({"id": request.form.get("case"), "inputs": inputs})
+            answer = predictions.predict(caller(), deployment_id, spec)
+            return redirect(url_for(".show", prediction_id=answer.prediction_id))
+    stand_ins = {"categorical": "text", "numeric": 0, "probability": 1 / len(model.classes)}
+    example = {column.name: stand_ins[column.kind] for column in model.inputs}
+    return _tab("predict", deployment_id, model=model, example=example, file_spec=CaseFileSpec)
+
+
+@blueprint.route("/predictions/<int:prediction_id>", methods=["GET", "POST"])
+def show(prediction_id: int) -> ResponseReturnValue:
+    case = cases.get_prediction(caller(), prediction_id)
+    if request.method == "POST":
+        with showing_refusal():
+            _say(_label_typed(case.deployment_id, {case.id: request.form.get("label", "")}))
+            return redirect(url_for(".show", prediction_id=prediction_id))
+    model = live_model(caller(), case.deployment_id)
+    return _tab("prediction", case.deployment_id, case=case, model=model)
+
+
+def export_predictions(reference: Reference, listing: CaseListing) -> Response:
+    """Every prediction that matches. With its `label` column filled in, it is a file of labels."""
+    deployment = deployments.get_deployment(caller(), reference)
+    rows = (
+        [
+            *case.cells(),
+            *(getattr(case, name) for name in _LOGGED_COLUMNS),
+            to_json(case.inputs).decode(),
+        ]
+        for case in cases.every_prediction(caller(), deployment.id, listing)
+    )
+    header = (*ANSWER_COLUMNS, *_LOGGED_COLUMNS, "inputs")
+    return csv_download(f"{deployment.name}-predictions", header, rows)
+
+
+def _tab(name: str, deployment_id: int, **context: object) -> str:
+    deployment = deployments.get_deployment(caller(), deployment_id)
+    return render_template(
+        f"deployments/{name}.html", deployment=deployment, reading_spec=ReadingSpec, **context
+    )
+
+
+def _answer_file(deployment_id: int) -> Response:
+    spec, reading = from_form(CaseFileSpec), from_form(ReadingSpec)
+    result = predictions.predict_table(
+        caller(), deployment_id, _file(), spec, reading, one_request=True
+    )
+    return csv_download("answers", ANSWER_COLUMNS, (answer.cells() for answer in result.answers))
+
+
+def _label(deployment_id: int) -> Receipt:
+    if "file" in request.files:
+        return labels.label_table(caller(), deployment_id, _file(), from_form(ReadingSpec))
+    # Ids are quoted in the fields' names, since a browser would change a line break in one.
+    typed = {name: text for name, text in request.form.items() if name.startswith("label-")}
+    return _label_typed(
+        deployment_id, {unquote(name.removeprefix("label-")): t for name, t in typed.items()}
+    )
+
+
+def _label_typed(deployment_id: int, typed: dict[str, str]) -> Receipt:
+    given = [{"id": case_id, "label": text} for case_id, text in typed.items() if text.strip()]
+    if not given:
+        raise InputError("No label was typed.")
+    return labels.label(caller(), deployment_id, LabelsSpec.parse({"labels": given}).pairs())
+
+
+def _file() -> bytes:
+    if not request.files["file"].filename:
+        raise InputError("Choose a file.")
+    return request.files["file"].read()
+
+
+def _say(receipt: Receipt) -> None:
+    flash(" ".join(receipt.sentences()))
