@@ -32,6 +32,7 @@ class ExperimentSummary(CataloguedView):
 class ExperimentView(ExperimentSummary):
     profiles: list[ProfileView]
     dataset_version: int
+    dataset_rows: int
     command: str | None
     """The command that repeats it, unless its dataset came from no file."""
 
@@ -62,6 +63,7 @@ def get_experiment(caller: Caller, experiment_id: int) -> ExperimentView:
             **dict(found),
             profiles=[ProfileView.model_validate(row) for row in profiles],
             dataset_version=dataset.version,
+            dataset_rows=dataset.rows,
             command=run_command(dataset, profiles, found.spec),
         )
 

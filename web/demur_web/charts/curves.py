@@ -4,7 +4,7 @@ import altair as alt
 
 from demur.experiment.report import Report
 
-_GATE, _CONFIDENCE = "By the gate's score", "By the classifier's confidence"
+_GATE, _CONFIDENCE = "By the gate's score", "By confidence"
 
 
 def gain_by_rejection_rate(report: Report) -> alt.TopLevelMixin:
@@ -44,7 +44,7 @@ def _curves(
     lines = alt.Chart({"values": rows}).mark_line(strokeWidth=2)
     lines = lines.encode(
         *axes,
-        color=alt.Color("order:N", title=None, scale=orders).legend(labelLimit=220, columns=1),
+        color=alt.Color("order:N", title=None, scale=orders).legend(labelLimit=220, columns=2),
         strokeDash=alt.StrokeDash("order:N", title=None, scale=orders),
     )
     dot = alt.Chart({"values": [point]}).mark_circle(size=130, opacity=1).encode(*axes)

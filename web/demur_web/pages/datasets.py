@@ -7,6 +7,7 @@ from demur.errors import InputError
 from demur.services import datasets, runs, uploads
 from demur.services.datasets import DatasetSummary
 from demur.specs.listings import DatasetListing, RunListing
+from demur.specs.study import MAX_ROWS
 from demur_web.catalogue import list_page
 from demur_web.errors import showing_refusal
 from demur_web.forms import from_query
@@ -36,7 +37,7 @@ def new() -> ResponseReturnValue:
 def show(dataset_id: int) -> str:
     dataset = datasets.get_dataset(caller(), dataset_id)
     latest = runs.list_runs(caller(), RunListing(dataset_id=dataset_id, per_page=5))
-    return render_template("datasets/show.html", dataset=dataset, runs=latest)
+    return render_template("datasets/show.html", dataset=dataset, runs=latest, study_rows=MAX_ROWS)
 
 
 @blueprint.post("/<int:dataset_id>/clone")

@@ -8,6 +8,7 @@ from demur.services import evaluations, experiments, models, runs, searches, wor
 from demur.services.runs import ListedRun, ModelView
 from demur.specs.experiment import ExperimentSpec
 from demur.specs.listings import EvaluationListing, RunListing
+from demur.specs.study import MAX_ROWS
 from demur.store.tables.runs import RunRow
 from demur_web.catalogue import list_page
 from demur_web.confusion import excerpt
@@ -41,6 +42,7 @@ def show(run_id: int) -> str:
         "runs/show.html",
         model=model,
         profile=experiment.profiles[own.index(model_id)],
+        study_rows=MAX_ROWS,
         confusion=excerpt(model.report.confusion),
         **context,
         **_searches(model),

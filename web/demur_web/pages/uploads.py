@@ -2,6 +2,7 @@
 
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
+from werkzeug.datastructures import MultiDict
 
 from demur.services import uploads
 from demur.specs.reading import ReadingSpec
@@ -53,8 +54,10 @@ def discard(upload_id: str) -> ResponseReturnValue:
 
 def _typed_reading() -> ReadingSpec:
     """Each column's control sends "option:name", or nothing to leave its kind to the reader."""
-    values = typed_values(ReadingSpec, request.form)
-    chosen = [text.partition(":") for text in request.form.getlist("kind")]
+    # A browser sends a line break in a column's name as two characters.
+    form = MultiDict((key, text.replace("\r\n", "\n")) for key, text in request.form.items(True))
+    values = typed_values(ReadingSpec, form)
+    chosen = [text.partition(":") for text in form.getlist("kind")]
     for option in _KINDS:
         names = [name for kind, _, name in chosen if kind == option]
         values[option] = [name for name in names if name != values.get("label")]
