@@ -4,16 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from demur.client import Client
     from demur.method.gate import Gate
     from demur.method.gated import GatedClassifier
     from demur.method.metafeatures import metafeatures
     from demur.method.naive_bayes import HistogramNB
     from demur.method.utilities import Utilities
 
-__all__ = ["Gate", "GatedClassifier", "HistogramNB", "Utilities", "metafeatures"]
+__all__ = ["Client", "Gate", "GatedClassifier", "HistogramNB", "Utilities", "metafeatures"]
 
 # Loaded on first use, so that the command line starts without scikit-learn or Numba.
 _MODULES = {
+    "Client": "demur.client",
     "Gate": "demur.method.gate",
     "GatedClassifier": "demur.method.gated",
     "HistogramNB": "demur.method.naive_bayes",

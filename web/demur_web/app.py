@@ -11,7 +11,7 @@ from werkzeug.routing import IntegerConverter
 
 from demur.services.sign_in import cookie_secret
 from demur.store.database import Database
-from demur_web import api, errors, guard, monitoring, pages, templating
+from demur_web import api, errors, guard, monitoring, openapi, pages, templating
 
 
 class _RowId(IntegerConverter):
@@ -40,6 +40,7 @@ def create_app(db: Database) -> APIFlask:
         app.register_blueprint(blueprint)
     for blueprint in _blueprints(api):
         app.register_blueprint(blueprint, url_prefix=guard.API_PREFIX)
+    openapi.install(app)
     monitoring.install(app)
     guard.install(app, db.settings)
     errors.install(app)

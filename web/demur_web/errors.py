@@ -46,7 +46,7 @@ def showing_refusal() -> Iterator[None]:
 def install(app: APIFlask) -> None:
     app.register_error_handler(DemurError, lambda error: _show(status_of(error), str(error)))
     app.register_error_handler(HTTPException, _http_error)
-    app.error_processor(_invalid_request)
+    app.register_error_handler(HTTPError, _invalid_request)
     app.after_request(_mark_refusal)
 
 

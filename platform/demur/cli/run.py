@@ -20,6 +20,7 @@ from demur.services.submission import submit_file
 from demur.settings import load_settings
 from demur.specs.experiment import ExperimentSpec
 from demur.specs.reading import ReadingSpec
+from demur.specs.study import MAX_ROWS
 from demur.store.tables.runs import RunRow
 
 
@@ -122,4 +123,6 @@ def _print_model(result: RunView, model: ModelView) -> None:
     print_table(("", ""), rows)
     for warning in report.warnings:
         say(f"Warning: {warning}")
+    if report.cases < 100 and report.cases + report.training_cases <= MAX_ROWS:
+        say("With so few rows, `demur estimate` shows how far an estimate can be trusted.")
     say(f"MLflow: {model.model_uri or model.mirror_error}", soft_wrap=True)

@@ -1,4 +1,4 @@
-"""The `demur run` command that repeats an experiment."""
+"""The commands that repeat an experiment or a study."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -17,14 +17,21 @@ def run_command(dataset: DatasetRow, profiles: Sequence[ProfileRow], spec: Spec)
     """Quoted for a POSIX shell. None if the dataset came from no file."""
     if dataset.file_name is None:
         return None
-    file = f"./{dataset.file_name}" if dataset.file_name.startswith("-") else dataset.file_name
-    words = ["demur", "run", file, "--name", dataset.name]
-    words += _flags(ReadingSpec.parse(dataset.reading or {}))
+    words = ["--name", dataset.name]
     # Utilities written out mean the same on any installation, whatever versions a profile gains.
     typed = [_as_text(Utilities.from_dict(profile.utilities)) for profile in profiles]
     for profile, text in zip(profiles, typed, strict=True):
         words += ["--utilities", text] if all(typed) else ["--profile", str(profile.id)]
-    return shlex.join([*words, *_flags(spec)])
+    reading = ReadingSpec.parse(dataset.reading or {})
+    return file_command("run", dataset.file_name, [reading, spec], words)
+
+
+def file_command(name: str, file: str, specs: Sequence[Spec], words: Sequence[str] = ()) -> str:
+    """A command on a file, with a flag for each value of the specs that is not its default."""
+    flags = (flag for spec in specs for flag in _flags(spec))
+    return shlex.join(
+        ["demur", name, f"./{file}" if file.startswith("-") else file, *words, *flags]
+    )
 
 
 def _as_text(utilities: Utilities) -> str:

@@ -1,7 +1,5 @@
 """Small-sample studies: the list, the form, and a study's page."""
 
-import shlex
-
 from flask import Blueprint, Response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
@@ -9,6 +7,7 @@ from demur.estimation.presets import PRESETS
 from demur.experiment.study.cases import check_size
 from demur.services import datasets, studies
 from demur.services.caller import Caller
+from demur.services.command import file_command
 from demur.specs.catalogue import Listing
 from demur.specs.study import MAX_ROWS, StudySpec, StudySubmission
 from demur_web.catalogue import list_page
@@ -78,10 +77,5 @@ def cancel(study_id: int) -> ResponseReturnValue:
 def repeat_command(reader: Caller, study: studies.StudyView) -> str:
     """The command line that would repeat a study."""
     dataset = datasets.get_dataset(reader, study.dataset_id)
-    file = dataset.file_name or "FILE"
-    words = ["demur", "estimate", f"./{file}" if file.startswith("-") else file]
-    for part in filter(None, (dataset.reading, study.spec)):
-        for name, value in part.model_dump(mode="json", exclude_defaults=True).items():
-            values = value if isinstance(value, list) else [value]
-            words += [f"--{name.replace('_', '-')}={each}" for each in values]
-    return shlex.join(words)
+    specs = [part for part in (dataset.reading, study.spec) if part]
+    return file_command("estimate", dataset.file_name or "FILE", specs)

@@ -1,0 +1,172 @@
+"""A client of Demur's HTTP API, for notebooks and programs."""
+
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import quote
+
+import httpx
+import pandas as pd
+
+from demur.errors import (
+    ConflictError,
+    DemurError,
+    ForbiddenError,
+    InputError,
+    NotFoundError,
+    UnavailableError,
+)
+from demur.method.utilities import Utilities
+
+Record = dict[str, Any]
+"""What the API returned, as its OpenAPI description gives it."""
+
+_ERRORS: dict[int, type[DemurError]] = {
+    401: ForbiddenError,
+    403: ForbiddenError,
+    404: NotFoundError,
+    409: ConflictError,
+    413: InputError,
+    422: InputError,
+}
+_POLL_SECONDS = 0.5
+
+
+class Client:
+    """Acts as the holder of an API token. A refusal is raised with the server's own message.
+
+    `url` and `token` default to DEMUR_URL and DEMUR_TOKEN. `team` is the id of the team to work
+    in, for someone who has several. Wherever an id is asked for, the record itself will do.
+    """
+
+    def __init__(
+        self, url: str | None = None, token: str | None = None, *, team: int | None = None
+    ) -> None:
+        url = url or os.environ.get("DEMUR_URL", "http://127.0.0.1:8000")
+        token = token or os.environ.get("DEMUR_TOKEN")
+        if not token:
+            raise InputError("Give a token, or set DEMUR_TOKEN. `demur token NAME` prints one.")
+        headers = {"Authorization": f"Bearer {token.strip()}"}
+        if team is not None:
+            headers["Demur-Team"] = str(team)
+        self._http = httpx.Client(
+            base_url=f"{url.rstrip('/')}/api/v1",
+            headers=headers,
+            timeout=httpx.Timeout(600, connect=10),
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def upload(self, table: pd.DataFrame | str | Path, name: str, **reading: object) -> Record:
+        """Store a DataFrame or a file as a dataset. `reading` takes `label`, `ignore` and so on."""
+        if isinstance(table, pd.DataFrame):
+            file = f"{name}.parquet", _parquet(table)
+        else:
+            file = Path(table).name, Path(table).read_bytes()
+        upload = self.request("POST", "/uploads", files={"file": file})
+        confirmation = {"upload_id": upload["id"], "name": name, "reading": reading}
+        return self.request("POST", "/datasets", json=confirmation)
+
+    def submit(
+        self,
+        dataset: Record | int,
+        *profiles: Utilities | Record | int,
+        name: str | None = None,
+        **spec: object,
+    ) -> Record:
+        """Queue an experiment, and return its run. `spec` takes `gate`, `protocol` and so on.
+
+        Each profile is a `Utilities`, or a stored profile's id. The stored ones come first.
+        """
+        body = {
+            "dataset_id": _id(dataset),
+            "profile_ids": [_id(each) for each in profiles if not isinstance(each, Utilities)],
+            "utilities": [str(each) for each in profiles if isinstance(each, Utilities)],
+            "name": name,
+            "spec": spec,
+        }
+        return self.request("POST", "/experiments", json=body)
+
+    def wait(self, run: Record | int, timeout: float | None = None) -> Record:
+        """The run, once it has succeeded. If it fails or is cancelled, that is raised."""
+        started = time.monotonic()
+        while (found := self.request("GET", f"/runs/{_id(run)}"))["finished_at"] is None:
+            if timeout is not None and time.monotonic() - started > timeout:
+                raise TimeoutError(f"Run {found['id']} is still {found['status']}.")
+            time.sleep(_POLL_SECONDS)
+        if found["status"] != "succeeded":
+            raise ConflictError(f"Run {found['id']}: {found['status']}. {found['error'] or ''}")
+        return found
+
+    def deploy(self, model: Record | int, name: str) -> Record:
+        """Serve one of a run's `models` under a name."""
+        return self.request("POST", "/deployments", json={"model_id": _id(model), "name": name})
+
+    def predict(
+        self,
+        deployment: str,
+        cases: pd.DataFrame,
+        *,
+        id: str = "id",
+        batch_size: int = 10_000,
+        **options: str,
+    ) -> pd.DataFrame:
+        """Log and answer each row, under the cases' own index. `id` names the column of ids.
+
+        `options` takes the `time` and `stream` columns, and the `upstream_version`. After an
+        error, call it again: the rows that were logged get their stored answers.
+        """
+        path, answers = f"{_deployment(deployment)}/predictions/file", []
+        for start in range(0, len(cases), batch_size):
+            batch = cases.iloc[start : start + batch_size]
+            sent = {"files": {"file": _parquet(batch)}, "params": {"id": id, **options}}
+            answers += self.request("POST", path, **sent)["answers"]
+        return pd.DataFrame(answers, index=cases.index)
+
+    def label(
+        self, deployment: str, labels: "pd.DataFrame | pd.Series[Any] | Mapping[Any, Any]"
+    ) -> Record:
+        """Send true labels: columns `id` and `label`, or a Series or mapping from id to label."""
+        if not isinstance(labels, pd.DataFrame):
+            labels = pd.Series(labels).rename_axis("id").reset_index(name="label")
+        path = f"{_deployment(deployment)}/labels/file"
+        return self.request("POST", path, files={"file": _parquet(labels)})
+
+    def status(self, deployment: str) -> Record:
+        """A deployment's realised net gain, rejection rate and label coverage."""
+        return self.request("GET", f"{_deployment(deployment)}/status")
+
+    def request(self, method: str, path: str, **options: Any) -> Record:
+        """Call any route that returns JSON, as in `request("GET", "/runs", params={"q": "x"})`."""
+        try:
+            response = self._http.request(method, path, **options)
+        except httpx.TransportError as error:
+            raise UnavailableError(f"{self._http.base_url} does not answer: {error}") from error
+        if response.status_code == httpx.codes.NO_CONTENT:
+            return {}
+        if response.headers.get("Content-Type") != "application/json":
+            raise UnavailableError(f"{response.url} answered {response.status_code}, without JSON.")
+        record: Record = response.json()
+        if response.is_error:
+            raise _ERRORS.get(response.status_code, UnavailableError)(record.get("message"))
+        return record
+
+
+def _id(thing: Record | int) -> int:
+    return int(thing["id"] if isinstance(thing, Mapping) else thing)
+
+
+def _deployment(name: str) -> str:
+    return f"/deployments/{quote(name, safe='')}"
+
+
+def _parquet(frame: pd.DataFrame) -> bytes:
+    """Columns of mixed Python objects travel as text, which the server reads like any file's."""
+    mixed = [name for name, kind in frame.dtypes.items() if kind == "object"]
+    return frame.astype(dict.fromkeys(mixed, "str")).rename(columns=str).to_parquet(index=False)

@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+
+from demur import Client, Utilities
+from demur.errors import ConflictError, ForbiddenError, InputError, NotFoundError
+from tests.support.data import blobs, work
+from tests.support.site import token_for
+
+UTILITIES = Utilities(tp=1, fn=0.6, fp=0, tn=0.9)
+
+
+@pytest.fixture
+def client(site, admin):
+    with Client(site, token_for(admin)) as found:
+        yield found
+
+
+def test_a_notebook_goes_from_a_dataframe_to_a_realised_gain(client, db):
+    def table(rows, seed):
+        frame = blobs(rows, classes=(1, 2, 3), seed=seed)
+        return frame.assign(x0=frame["x0"].mask(frame.index % 7 == 0), big=frame["x1"] > 0)
+
+    dataset = client.upload(table(400, 0), "trees", label="label")
+    queued = client.submit(dataset, UTILITIES, gate="threshold", bins=[8])
+    with pytest.raises(TimeoutError, match="still queued"):
+        client.wait(queued, timeout=0)
+    work(db)
+    client.deploy(client.wait(queued)["models"][0], "trees? yes")
+
+    cases = table(90, 1).assign(id=[f"{n:03}" for n in range(90)]).set_index(np.arange(90) + 5)
+    answers = client.predict("trees? yes", cases.drop(columns="label"), batch_size=40)
+    receipt = client.label(
+        "trees? yes", dict(zip(cases["id"], cases["label"], strict=True)) | {"x": 1}
+    )
+    work(db)
+
+    assert answers["id"].equals(cases["id"])
+    assert answers["answer"].isna().equals(answers["rejected"])
+    assert (receipt["new"], receipt["unknown"]) == (90, ["x"])
+    gains = np.where(answers["predicted"] == cases["label"].astype(str), -0.4, 0.9)
+    realised = client.status("trees? yes")["net_gain"]["realised"]
+    assert realised == pytest.approx((gains * answers["rejected"]).mean())
+    assert realised > 0
+
+
+def test_refusals_are_raised_with_the_servers_message(client, site):
+    with pytest.raises(InputError, match="colour"):
+        client.upload(blobs(), "trees", label="colour")
+    with pytest.raises(NotFoundError, match="no run 9"):
+        client.wait(9)
+    with pytest.raises(ForbiddenError, match="valid API token"):
+        Client(site, "a guess").wait(9)
+
+    run = client.submit(client.upload(blobs(), "trees"), UTILITIES)
+    client.request("POST", f"/runs/{run['id']}/cancel")
+    with pytest.raises(ConflictError, match="cancelled"):
+        client.wait(run)
+
+
+def test_the_reference_loads_from_the_package_alone(page, site):
+    requested = []
+    page.on("request", lambda request: requested.append(request.url))
+    page.goto("/api/docs")
+    page.get_by_text("/api/v1/runs/{run_id}", exact=True).click()
+
+    page.get_by_role("button", name="Try it out").wait_for()
+    assert [url for url in requested if not url.startswith((site, "data:"))] == []
