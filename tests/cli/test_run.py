@@ -12,6 +12,8 @@ from click.testing import CliRunner
 from demur.cli.main import main
 from demur.method.splits import Role
 from demur.services.execution import load_inputs
+from demur.services.runs import get_run
+from demur.services.sign_in import host_administrator
 from demur.store.embedded import EmbeddedServer
 from demur.store.tables.runs import RunRow
 from tests.support.data import blobs
@@ -74,6 +76,29 @@ def test_the_model_in_mlflow_gives_the_held_out_counts_in_a_new_process(first_us
     assert logged.data.metrics["net_gain"] == result["net_gain"]["held_out"]
     assert logged.data.params["protocol"] == "held-out"
     assert [path for path in (host.home / "mlflow").rglob("*") if "pkl" in path.name] == []
+
+
+def test_a_backup_carries_everything_to_an_empty_home(first_use, pg_bin, tmp_path):
+    source, _, result = first_use
+    file = tmp_path / "backup.tar"
+    head = source.json("backup", file)["audit_head"]
+    assert file.stat().st_mode & 0o077 == 0
+    assert "overwrites nothing" in source.run("restore", file).stderr
+
+    with embedded_host(pg_bin) as host, EmbeddedServer(host.settings).borrowed():
+        (tmp_path / "cut.tar").write_bytes(file.read_bytes()[:100_000])
+        assert "not a whole backup" in host.run("restore", tmp_path / "cut.tar").stderr
+        host.json("restore", file)
+
+        assert host.run("verify", result["id"]).returncode == 0
+        assert host.run("audit", "verify", "--head", head).returncode == 0
+        with host.connect() as db:
+            [model, _] = get_run(host_administrator(db), result["id"]).models
+            client = mlflow.MlflowClient(db.sibling("mlflow"))
+            [output] = client.get_run(model.mlflow_run_id).outputs.model_outputs
+            assert client.get_logged_model(output.model_id).artifact_location == model.model_uri
+        assert model.model_uri.startswith(host.home.as_uri())
+        assert mlflow.pyfunc.load_model(model.model_uri).predict(first_use[1]).shape == (400, 4)
 
 
 @pytest.mark.parametrize(

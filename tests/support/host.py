@@ -39,13 +39,15 @@ class Host:
         return json.loads(done.stdout)
 
     def spawn(self, *arguments):
+        return self.start([DEMUR, *map(str, arguments)], self.env)
+
+    def start(self, command, env):
         """Start a command. Its standard error goes to the file at `process.log`."""
         self.home.mkdir(exist_ok=True)
         log = self.home / f"process-{len(self.processes)}.log"
         with log.open("w") as errors:
-            command = [DEMUR, *map(str, arguments)]
             process = subprocess.Popen(
-                command, env=self.env, stdout=subprocess.PIPE, stderr=errors, text=True
+                command, env=env, stdout=subprocess.PIPE, stderr=errors, text=True
             )
         process.log = log
         self.processes.append(process)
