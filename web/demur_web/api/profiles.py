@@ -1,32 +1,21 @@
 """Profiles: versions of a team's utilities."""
 
-from flask import Response
-
 from demur.services import profiles
 from demur.services.profiles import InterviewView, ProfileView
-from demur.services.views import Page
+from demur.services.views import View
 from demur.specs.catalogue import Listing
 from demur.specs.profile import LotteriesSpec, ProfileSpec
 from demur_web.api.base import api_blueprint
-from demur_web.catalogue import export
+from demur_web.api.lists import add_list
 from demur_web.guard import caller
 
 blueprint = api_blueprint("profiles", __name__)
 
-
-@blueprint.get("/profiles")
-@blueprint.input(Listing, location="query", arg_name="listing")
-@blueprint.output(Page[ProfileView])
-def list_profiles(listing: Listing) -> Page[ProfileView]:
-    """The profiles, a version an item."""
-    return profiles.list_profiles(caller(), listing)
+add_list(blueprint, "profiles", Listing, ProfileView, profiles.list_profiles)
 
 
-@blueprint.get("/profiles.csv")
-@blueprint.input(Listing, location="query", arg_name="listing")
-def export_profiles(listing: Listing) -> Response:
-    """Every profile that matches, as CSV."""
-    return export("profiles", ProfileView, profiles.list_profiles, listing)
+class Versions(View):
+    items: list[ProfileView]
 
 
 @blueprint.post("/profiles")
@@ -57,8 +46,7 @@ def get_profile(profile_id: int) -> ProfileView:
 
 
 @blueprint.get("/profiles/<int:profile_id>/versions")
-@blueprint.output(Page[ProfileView])
-def list_versions(profile_id: int) -> Page[ProfileView]:
-    """Every version of a profile's name, latest first, on one page."""
-    found = profiles.list_versions(caller(), profile_id)
-    return Page(items=found, total=len(found), page=1, per_page=len(found))
+@blueprint.output(Versions)
+def list_versions(profile_id: int) -> Versions:
+    """Every version of a profile's name, latest first."""
+    return Versions(items=profiles.list_versions(caller(), profile_id))

@@ -1,0 +1,42 @@
+"""One run's gates under profiles that they were not tuned for."""
+
+from demur.errors import ConflictError
+from demur.experiment.revaluing import Sensitivity
+from demur.services.caller import Caller
+from demur.services.comparison import stored
+from demur.services.comparison.compare import compare
+from demur.services.comparison.lines import Line
+from demur.services.profiles import ProfileView
+from demur.services.runs import get_run_summary
+from demur.services.views import View
+from demur.specs.comparison import FurtherProfiles, Selection
+from demur.store.tables.runs import ModelRow
+
+
+class Matrix(View):
+    profiles: list[ProfileView]
+    """The run's own, then the further ones."""
+    rows: list[list[Line]]
+    """For each of the run's gates, its worth under each of `profiles`."""
+
+
+def value_matrix(caller: Caller, run_id: int, further: FurtherProfiles) -> Matrix:
+    run = get_run_summary(caller, run_id)
+    if run.status != "succeeded":
+        raise ConflictError(f"Run {run_id} has no gates to value: its status is {run.status}.")
+    selection = Selection.parse({"run": [run_id], "profile": run.profile_ids + further.profile})
+    found = compare(caller, selection, paired=False)
+    models = dict.fromkeys(line.model_id for line in found.lines)
+    rows = [[line for line in found.lines if line.model_id == model] for model in models]
+    return Matrix(profiles=found.profiles, rows=rows)
+
+
+def sensitivity(caller: Caller, model_id: int, *, grid: bool = True) -> Sensitivity:
+    """A model's held-out net gain over u(FN) and u(TN). The grid takes most of the time."""
+    with caller.reading() as session:
+        model = caller.get(session, ModelRow, model_id)
+        gates = stored.load_gates(session, caller, ModelRow.id == model.id)
+        runs = stored.load_runs(session, caller, [model.run_id])
+        profile = stored.load_profiles(session, caller, [model.profile_id])[model.profile_id]
+        scored = stored.load_scored(session, gates, runs)[model.id]
+    return scored.under(profile.utilities.build()).sensitivity(grid=grid)

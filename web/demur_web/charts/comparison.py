@@ -1,0 +1,146 @@
+"""Net gains side by side, a gate's gain over other utilities, and what the best subsets share.
+
+A verdict has a shape as well as a colour. Names are data, never fields or expressions.
+"""
+
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from demur.experiment.revaluing import GRID_STEPS, Sensitivity
+from demur.method.utilities import OUTCOMES
+from demur.services.comparison.lines import Line
+from demur.services.comparison.rerank import SharedFeatures
+
+if TYPE_CHECKING:
+    from altair import Color, Shape, Tooltip, TopLevelMixin
+
+_VERDICTS = {
+    "helps": ("triangle-up", "var(--series-1)"),
+    "unclear": ("circle", "var(--series-5)"),
+    "hurts": ("triangle-down", "var(--series-2)"),
+}
+_LINE_HEIGHT, _HEADING_HEIGHT = 40, 26
+
+
+def net_gains(lines: list[Line]) -> "TopLevelMixin":
+    """Each name stands above its interval, where a phone has room for it."""
+    import altair as alt  # Slow to import, and most requests draw nothing.
+
+    headings, rows, height = [], [], 0
+    for (_, profile), group in groupby(lines, lambda line: (line.profile_id, line.profile)):
+        height += _HEADING_HEIGHT
+        headings.append({"y": height - 10, "name": f"Under {profile}"})
+        for line in group:
+            height += _LINE_HEIGHT
+            row = {"y": height - 14, "name": line.name, "verdict": line.verdict}
+            rows.append(row | (line.net_gain.model_dump() if line.net_gain else {}))
+
+    y, left = alt.Y("y:Q").scale(domain=[height, 0], nice=False).axis(None), alt.value(0)
+    axis = alt.Axis(tickCount=6, format="+.3~f", grid=False)
+    title = "Held-out net gain per case, with its 95% interval"
+    colour, shape = _verdict_channels()
+    base = alt.Chart({"values": rows}).encode(y)
+    titles = alt.Chart({"values": headings}).encode(y, x=left, text="name:N")
+    fitting = alt.ExprRef("width")
+    layers = [
+        alt.Chart({"values": [{"zero": 0}]}).mark_rule(opacity=0.4).encode(x="zero:Q"),
+        base.mark_rule(color="var(--line)"),
+        titles.mark_text(align="left", fontSize=13, fontWeight=700, limit=fitting),
+        base.mark_text(align="left", dy=-15, fontSize=12, limit=fitting).encode(
+            x=left, text="name:N"
+        ),
+        base.mark_rule(strokeWidth=3, strokeCap="round").encode(
+            alt.X("low:Q", title=title, axis=axis), colour, x2="high:Q"
+        ),
+        base.mark_point(filled=True, size=150, opacity=1).encode(
+            alt.X("value:Q", title=title), colour, shape, tooltip=["name:N", *_figures()]
+        ),
+    ]
+    return alt.LayerChart(layer=layers, height=height)
+
+
+def heat_map(found: Sensitivity) -> "TopLevelMixin":
+    import altair as alt
+
+    half = 0.5 / GRID_STEPS
+    cells = [
+        p.model_dump()
+        | {"x": p.fn - half, "x2": p.fn + half, "y": p.tn - half, "y2": p.tn + half}
+        | {"size": abs(p.value)}
+        for p in found.grid
+    ]
+    scale = alt.Scale(domain=[-half, 1 + half], nice=False, zero=False)
+    axis = alt.Axis(values=[step / 5 for step in range(6)], format=".1f", grid=False)
+    colour, shape = _verdict_channels()
+    tooltip = [alt.Tooltip("fn:Q", title="u(FN)"), alt.Tooltip("tn:Q", title="u(TN)"), *_figures()]
+
+    def at(rows: list[dict[str, float]], x: str = "fn:Q", y: str = "tn:Q") -> alt.Chart:
+        return alt.Chart({"values": rows}).encode(
+            alt.X(x, title=f"u(FN): {OUTCOMES['fn']}", scale=scale, axis=axis),
+            alt.Y(y, title=f"u(TN): {OUTCOMES['tn']}", scale=scale, axis=axis),
+        )
+
+    own = at([found.own.model_dump()])
+    heat = alt.Opacity("size:Q").scale(range=[0.06, 0.6], zero=True).legend(None)
+    layers = [
+        at(cells, "x:Q", "y:Q")
+        .mark_rect(stroke="var(--card)", strokeWidth=1.5, strokeOpacity=1)
+        .encode(colour, heat, x2="x2:Q", y2="y2:Q", tooltip=tooltip),
+        at(cells)
+        .mark_point(filled=True, size=60, opacity=1)
+        .encode(colour, shape, tooltip=tooltip),
+        at(_break_even(found)).mark_line(color="var(--text)", strokeDash=[6, 4], clip=True),
+        own.mark_point(size=330, strokeWidth=3, color="var(--text)", opacity=1).encode(
+            tooltip=tooltip
+        ),
+    ]
+    return alt.LayerChart(layer=layers, height=380)
+
+
+def feature_shares(shared: SharedFeatures) -> "TopLevelMixin":
+    import altair as alt
+
+    orders = ["Re-ranked", "As searched"]
+    rows = [
+        {"feature": each.feature, "order": order, "share": share}
+        for each in shared.features
+        for order, share in zip(orders, (each.revalued, each.searched), strict=True)
+    ]
+    base = alt.Chart({"values": rows}, height=24 * len(shared.features)).encode(
+        alt.X("share:Q", title=f"Share of the {shared.best} best subsets")
+        .scale(domain=[0, 1])
+        .axis(format=".0%", tickCount=5),
+        alt.Y("feature:N", title=None, sort=None).axis(labelLimit=170),
+    )
+    dots = base.mark_point(filled=True, size=110, opacity=0.9).encode(
+        alt.Color("order:N", title=None).scale(domain=orders),
+        alt.Shape("order:N", title=None).scale(domain=orders, range=["circle", "diamond"]),
+        tooltip=["feature:N", "order:N", alt.Tooltip("share:Q", format=".0%")],
+    )
+    return base.mark_line(color="var(--edge)").encode(detail="feature:N") + dots
+
+
+def _break_even(found: Sensitivity) -> list[dict[str, float]]:
+    """Two points, beyond the map's edges, of the line on which the net gain is 0."""
+    if not (length := max(found.fn_share, found.tn_share)):
+        return []
+    across, up = found.tn_share / length, -found.fn_share / length
+    return [{"fn": found.tp + k * across, "tn": found.fp + k * up} for k in (-1.1, 1.1)]
+
+
+def _verdict_channels() -> tuple["Color", "Shape"]:
+    import altair as alt
+
+    shapes, colours = zip(*_VERDICTS.values(), strict=True)
+    return (
+        alt.Color("verdict:N", title=None).scale(domain=list(_VERDICTS), range=colours),
+        alt.Shape("verdict:N", title=None).scale(domain=list(_VERDICTS), range=shapes),
+    )
+
+
+def _figures() -> list["Tooltip"]:
+    import altair as alt
+
+    titles = {"value": "Net gain", "low": "From", "high": "To"}
+    numbers = [alt.Tooltip(f"{name}:Q", title=t, format="+.4f") for name, t in titles.items()]
+    return [*numbers, alt.Tooltip("verdict:N", title="Verdict")]
