@@ -8,6 +8,7 @@ from procrastinate import App, BaseRetryStrategy, JobContext, RetryDecision, job
 
 from demur.errors import UnavailableError
 from demur.services import champion, demo_deployment, execution, mirror, settling, shards, studies
+from demur.services.auditing import checks, verifications
 from demur.services.retraining import progress, triggers
 from demur.services.work import Interrupted, Job
 from demur.store.database import Database
@@ -23,6 +24,8 @@ SERVICES: dict[Task, Callable[..., None]] = {
     Task.REVIEW_ALL: triggers.review_all,
     Task.ADVANCE_EVENT: progress.advance,
     Task.REPLAY_DEMO: demo_deployment.replay,
+    Task.VERIFY_RUN: verifications.execute_verification,
+    Task.CHECK_RECORD: checks.perform_check,
     Task.MIRROR_RUN: mirror.mirror_run,
     Task.MIRROR_DEPLOYMENT: champion.mirror_deployment,
 }

@@ -18,19 +18,34 @@ from demur.store.tables.base import Base, Row
 GENESIS = "0" * 64
 
 
-def digest(values: Mapping[str, Any]) -> str:
-    """The SHA-256 of named values, as JSON with sorted keys and no spaces.
+def canonical(values: Mapping[str, Any]) -> str:
+    """Named values as ASCII JSON with sorted keys and no spaces. Stored hashes fix this form.
 
     Null values are left out, so a migration can add a nullable column and keep old hashes true.
     """
     present = {name: value for name, value in values.items() if value is not None}
-    text = json.dumps(present, sort_keys=True, separators=(",", ":"), default=_as_text)
-    return sha256(text.encode()).hexdigest()
+    return json.dumps(present, sort_keys=True, separators=(",", ":"), default=_as_text)
 
 
-def event_hash(entry: AuditEvent) -> str:
+def digest(values: Mapping[str, Any]) -> str:
+    return sha256(canonical(values).encode()).hexdigest()
+
+
+def hashed_values(entry: object) -> dict[str, object]:
+    """All that an event's hash covers: every column but the hash itself."""
     names = (column.name for column in AuditEvent.__table__.columns if column.name != "hash")
-    return digest({name: getattr(entry, name) for name in names})
+    return {name: getattr(entry, name) for name in names}
+
+
+def event_hash(entry: object) -> str:
+    return digest(hashed_values(entry))
+
+
+def head(session: Session) -> tuple[int, str]:
+    """The number and hash of the latest event."""
+    latest = select(AuditEvent.id, AuditEvent.hash).order_by(AuditEvent.id.desc()).limit(1)
+    number, latest_hash = session.execute(latest).first() or (0, GENESIS)
+    return number, latest_hash
 
 
 def fingerprints(session: Session, table: Table, where: ColumnElement[bool]) -> dict[str, str]:
@@ -71,8 +86,7 @@ def _write_pending(session: Session) -> None:
             item.entry.seals |= fingerprints(session, table, table.c.id.in_(ids))
 
     lock(session, "audit chain")
-    head = select(AuditEvent.id, AuditEvent.hash).order_by(AuditEvent.id.desc()).limit(1)
-    number, previous = session.execute(head).first() or (0, GENESIS)
+    number, previous = head(session)
     now = session.execute(select(func.clock_timestamp())).scalar_one()
     for item in pending:
         number += 1

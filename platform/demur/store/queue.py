@@ -44,6 +44,8 @@ class Task(Enum):
     REVIEW_ALL = ("review_all", "upkeep", -1)
     ADVANCE_EVENT = ("advance_event", "compute", 1)
     REPLAY_DEMO = ("replay_demo", "compute", -5)
+    VERIFY_RUN = ("verify_run", "compute", -4)
+    CHECK_RECORD = ("check_record", "compute", -4)
     MIRROR_RUN = ("mirror_run", "mirror", 0)
     MIRROR_DEPLOYMENT = ("mirror_deployment", "mirror", 0)
 

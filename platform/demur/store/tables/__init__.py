@@ -11,6 +11,7 @@ from demur.store.tables import (
     runs,
     searches,
     studies,
+    verifications,
 )
 
 __all__ = [
@@ -24,4 +25,5 @@ __all__ = [
     "runs",
     "searches",
     "studies",
+    "verifications",
 ]

@@ -1,0 +1,1 @@
+"""Reading the audit log, checking the record against it, and replaying runs."""

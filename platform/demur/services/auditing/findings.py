@@ -1,0 +1,95 @@
+"""What a check of the record finds, and reading rows that may have been made unreadable."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal, TypeVar
+
+import psycopg
+from sqlalchemy import CompoundSelect, Select, text
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.orm import Session
+
+from demur.services.views import View
+from demur.store.database import Database
+
+Value = TypeVar("Value")
+Kind = Literal["changed", "removed", "reordered", "added", "cut", "unreadable"]
+
+_OUTAGES = (OperationalError, psycopg.OperationalError)
+_NOUNS = {
+    "audit_checks": "check",
+    "audit_events": "event",
+    "api_tokens": "API token",
+    "retraining_policies": "retraining policy",
+    "sealed_batches": "batch",
+    "searches": "search",
+    "studies": "study",
+}
+
+
+class Finding(View):
+    kind: Kind
+    subject: str
+    """The table in which it was found."""
+    subject_id: int | None
+    message: str
+
+    @classmethod
+    def about(cls, kind: Kind, table: str, row_id: int, predicate: str) -> "Finding":
+        message = f"{row_name(table, row_id)} {predicate}."
+        return cls(kind=kind, subject=table, subject_id=row_id, message=message)
+
+
+def row_name(table: str, row_id: int) -> str:
+    """Such as "Run 12"."""
+    noun = _NOUNS.get(table, table.removesuffix("s").replace("_", " "))
+    return f"{noun[:1].upper()}{noun[1:]} {row_id}"
+
+
+@contextmanager
+def snapshot(db: Database) -> Iterator[Session]:
+    """A session that sees the database as of one instant, and blocks no writer."""
+    with db.transaction() as session:
+        session.execute(text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"))
+        yield session
+
+
+def streamed(
+    session: Session, query: Select[Any] | CompoundSelect[Any], rows: int = 200
+) -> Iterator[Sequence[Any]]:
+    """The rows of a query, a few at a time, through a cursor on the server."""
+    with session.execute(query.execution_options(yield_per=rows)) as result:
+        yield from result.partitions()
+
+
+def each_row(session: Session, query: Select[Any] | CompoundSelect[Any]) -> Iterator[Any]:
+    for rows in streamed(session, query):
+        yield from rows
+
+
+def guarded(session: Session, table: str, findings: Iterable[Finding]) -> Iterator[Finding]:
+    """A table too damaged to read is one more finding, after which the check goes on."""
+    try:
+        with session.begin_nested():
+            yield from findings
+    except _OUTAGES:
+        raise
+    except Exception as error:
+        reason = str(error).partition("\n")[0]
+        message = f"The table {table} could not be checked to its end: {reason!a:.200}."
+        yield Finding(kind="unreadable", subject=table, subject_id=None, message=message)
+
+
+def readable(
+    session: Session, read: Callable[[Sequence[int]], dict[int, Value]], ids: Sequence[int]
+) -> dict[int, Value | None]:
+    """What `read` gives for these ids, with None for each row that it cannot read."""
+    try:
+        with session.begin_nested():
+            return dict(read(ids))
+    except _OUTAGES:
+        raise
+    except Exception:
+        if len(ids) == 1:
+            return {ids[0]: None}
+    return {key: value for one in ids for key, value in readable(session, read, [one]).items()}

@@ -1,0 +1,159 @@
+"""Replaying a run from what is stored: its record, its stored models, then all of its work."""
+
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+from sqlalchemy import select
+
+from demur.experiment.outcomes import Outcomes
+from demur.experiment.result import Result
+from demur.experiment.run import rescore
+from demur.files.models import load_model
+from demur.files.parquet import content_hash
+from demur.method.monitor import current_monitor
+from demur.method.search.record import SearchRecord
+from demur.method.utilities import Utilities
+from demur.services.auditing.comparing import (
+    Comparison,
+    compare_evaluations,
+    compare_figures,
+    compare_verdicts,
+    judged,
+)
+from demur.services.auditing.findings import snapshot
+from demur.services.auditing.provenance import check_run, rows_of_run
+from demur.services.execution import RunInputs, library_versions, load_inputs
+from demur.services.searches import summarise
+from demur.services.work import reason_for
+from demur.store.blobs import get_blob
+from demur.store.database import Database, DatabaseDownError
+from demur.store.evaluations import read_evaluations
+from demur.store.tables.datasets import DatasetRow
+from demur.store.tables.runs import ModelRow, RunRow
+from demur.store.tables.searches import SearchRow
+
+_LEARNED = ("logistic", "boosted")
+_HEADLINE = ("net_gain", "low", "high", "verdict")
+# Sentences may be reworded, and the figures in them are compared where they stand as figures.
+_WORDS = ("warnings", "notes")
+
+
+def replay(db: Database, run_id: int) -> list[Comparison]:
+    """A replay that breaks down after a mismatch reports both; otherwise its error is raised."""
+    made: list[Comparison] = []
+    try:
+        for comparison in _comparisons(db, run_id):
+            made.append(comparison)
+    except DatabaseDownError:
+        raise
+    except Exception as error:
+        if all(comparison.outcome != "mismatch" for comparison in made):
+            raise
+        made.append(judged("refit", "The replay could not go on", (0, [reason_for(error)])))
+    return made
+
+
+def _comparisons(db: Database, run_id: int) -> Iterator[Comparison]:
+    current_monitor().progress("Checking the record", 0, 1)
+    with snapshot(db) as session:
+        run = session.get_one(RunRow, run_id)
+        rows = sum(map(len, rows_of_run(session, run).values()))
+        faults = [finding.message for finding in check_run(session, run)]
+    yield judged("record", "Its rows and files, against their seals", (rows, faults))
+
+    with db.transaction() as session:
+        models = select(ModelRow).filter_by(run_id=run_id).order_by(ModelRow.position)
+        searches = select(SearchRow).filter_by(run_id=run_id).order_by(SearchRow.id)
+        inputs = load_inputs(session, run)
+        stored = _Stored(
+            db, run, inputs, session.scalars(models).all(), session.scalars(searches).all()
+        )
+        cited = {"content_hash": session.get_one(DatasetRow, run.dataset_id).content_hash}
+    found = {"content_hash": content_hash(inputs.dataset)}
+    yield judged("record", "The table, against its hash", compare_figures(cited, found))
+
+    for model, utilities in zip(stored.models, inputs.profiles, strict=True):
+        current_monitor().progress("Scoring the stored models", model.position, len(stored.models))
+        yield from stored.rescored(model, utilities)
+    result = inputs.compute()
+    yield from stored.searched(result)
+    yield from stored.refitted(result)
+
+
+@dataclass(frozen=True)
+class _Stored:
+    db: Database
+    run: RunRow
+    inputs: RunInputs
+    models: Sequence[ModelRow]
+    searches: Sequence[SearchRow]
+
+    def rescored(self, row: ModelRow, utilities: Utilities) -> Iterator[Comparison]:
+        """The stored model must give each stored verdict, and those the stored figures."""
+        dataset, spec = self.inputs.dataset, self.inputs.spec
+        with self.db.transaction() as session:
+            model = load_model(get_blob(session, row.model_blob))
+        scored = rescore(model, dataset, self.inputs.split, spec)
+        verdicts = compare_verdicts(self._verdicts(row), scored)
+        yield judged("stored model", f"Model {row.id}: held-out verdicts", verdicts)
+
+        outcomes = Outcomes.of(scored, dataset, spec, model.classes, utilities)
+        rejected, gain = scored["rejected"].to_numpy(), row.report["net_gain"]
+        # The tuned threshold is no part of the model, so only the refit can check its figure.
+        figures = outcomes.figures(rejected, rejected).model_dump(mode="json")
+        figures["baselines"]["threshold"] = row.report["baselines"]["threshold"]
+        stored = {name: row.report[name] for name in figures if name in row.report}
+        stored["net_gain"] = gain["held_out"]
+        figures["net_gain"] = outcomes.gain(rejected)
+        headline = figures["net_gain"], gain["low"], gain["high"], row.report["verdict"]
+        for name, listed in {"model": row, "run": self.run}.items():
+            if listed is row or row.position == 0:
+                stored[name] = {column: getattr(listed, column) for column in _HEADLINE}
+                figures[name] = dict(zip(_HEADLINE, headline, strict=True))
+        tally = compare_figures(stored, figures)
+        yield judged("stored model", f"Model {row.id}: counts and figures", tally)
+
+    def searched(self, result: Result) -> Iterator[Comparison]:
+        """A gate's search starts from its classifier's answers, and so may differ where they do."""
+        records = [*result.searches, *(s for gated in result.profiles for s in gated.searches)]
+        may_differ = self._other_libraries and self.inputs.spec.classifier in _LEARNED
+        if len(records) != len(self.searches):
+            told = f"{len(self.searches)} are stored, and the replay made {len(records)}."
+            yield judged("search", "The searches", (len(records), [told]), may_differ=may_differ)
+            return
+        for done, (row, record) in enumerate(zip(self.searches, records, strict=True)):
+            current_monitor().progress("Comparing the evaluations", done, len(records))
+            yield self._compare_search(row, record, may_differ)
+
+    def refitted(self, result: Result) -> Iterator[Comparison]:
+        spec = self.inputs.spec
+        learned = spec.classifier in _LEARNED or spec.gate in ("auto", *_LEARNED)
+        may_differ = (learned or bool(spec.second_level)) and self._other_libraries
+        for row, gated in zip(self.models, result.profiles, strict=True):
+            report = {name: value for name, value in row.report.items() if name not in _WORDS}
+            tallies = {
+                "held-out verdicts": compare_verdicts(self._verdicts(row), gated.scored),
+                "its whole report": compare_figures(report, gated.report.model_dump(mode="json")),
+            }
+            for title, tally in tallies.items():
+                yield judged("refit", f"Model {row.id}: {title}", tally, may_differ=may_differ)
+
+    @property
+    def _other_libraries(self) -> bool:
+        return self.run.versions != library_versions()
+
+    def _compare_search(self, row: SearchRow, record: SearchRecord, may_differ: bool) -> Comparison:
+        with self.db.transaction() as session:
+            stored = read_evaluations(session, row.id, len(row.summary["features"]))
+        count, differences = compare_evaluations(stored, record.result.evaluations)
+        summary = summarise(record).model_dump(mode="json") | {"chosen": record.chosen}
+        _, more = compare_figures(row.summary | {"chosen": row.chosen}, summary)
+        whose = f"the gate of model {row.model_id}" if row.model_id else "the classifier"
+        title = f"Search {row.id}, for {whose}, at {record.bins} bins: evaluations"
+        return judged("search", title, (count, [*differences, *more]), may_differ=may_differ)
+
+    def _verdicts(self, row: ModelRow) -> pd.DataFrame:
+        with self.db.transaction() as session:
+            return pd.read_parquet(io.BytesIO(get_blob(session, row.cases_blob)))
