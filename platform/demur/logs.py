@@ -32,7 +32,9 @@ def configure_logging(settings: Settings) -> None:
             processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *render],
         )
     )
-    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    libraries = logging.ERROR if settings.log_level == "error" else logging.WARNING
+    logging.basicConfig(handlers=[handler], level=libraries, force=True)
+    logging.getLogger("psycopg.pool").setLevel(logging.ERROR)  # Demur reports an outage itself.
     logging.captureWarnings(True)
     for package in ("demur", "demur_web", "demur_workers"):
         logging.getLogger(package).setLevel(settings.log_level.upper())

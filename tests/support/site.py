@@ -18,6 +18,10 @@ from demur_web.app import create_app
 
 @pytest.fixture
 def app(db, lasting_home):
+    return make_app(db, lasting_home)
+
+
+def make_app(db, lasting_home):
     # The charts' script takes seconds to bundle, so all tests share one.
     (lasting_home / "cache").mkdir(exist_ok=True)
     db.settings.home.mkdir(exist_ok=True)
@@ -64,6 +68,12 @@ def api(app, admin):
 
 @pytest.fixture
 def site(app):
+    with served(app) as address:
+        yield address
+
+
+@contextmanager
+def served(app):
     """The address of the application, served on loopback by a thread of this process."""
     server = make_server("127.0.0.1", 0, app, threaded=True)
     threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()

@@ -1,5 +1,7 @@
 """Acknowledging a job only while this worker still holds it."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
 from typing import LiteralString
 
@@ -10,11 +12,12 @@ from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixe
 
 
 class FencedJobManager(JobManager):
-    """Mends two gaps in Procrastinate's acknowledgements.
+    """Mends three gaps in how Procrastinate meets pauses and outages.
 
     A worker that wakes from a long pause would mark as done a job that another has taken over,
-    and nothing would resume it if that other died. And an acknowledgement lost in an outage would
-    leave the job running for good, under a worker that is alive.
+    and nothing would resume it if that other died. An acknowledgement lost in an outage would
+    leave the job running for good, under a worker that is alive. And one failed heartbeat would
+    stop the worker, and throw away the work in hand.
     """
 
     async def finish_job(self, job: Job, status: Status, delete_job: bool) -> None:
@@ -31,6 +34,13 @@ class FencedJobManager(JobManager):
     ) -> None:
         call = "procrastinate_retry_job_v2(id, %(at)s, %(priority)s, %(queue)s, %(lock)s)"
         await self._if_still_held(job, call, at=retry_at, priority=priority, queue=queue, lock=lock)
+
+    async def update_heartbeat(self, worker_id: int) -> None:
+        with suppress(ConnectorException):
+            await super().update_heartbeat(worker_id)
+
+    async def list_jobs_to_abort_async(self, queue: str | None = None) -> Iterable[int]:
+        return ()  # Work is cancelled in its own row, which its job reads as it reports progress.
 
     @retry(
         retry=retry_if_exception_type(ConnectorException),

@@ -1,0 +1,128 @@
+"""How storing, long tables and shared searches scale.
+
+./run python -m benchmarks.scale [copy] [workers] [rows]
+"""
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+import numpy as np
+
+from benchmarks.scratch import NO_MLFLOW, clouds, scratch_installation, submit, succeeded
+from benchmarks.timing import Figure, report, seconds
+from demur.method.search.problems import GateProblem
+from demur.method.search.record import SearchRecord
+from demur.method.search.run import search
+from demur.processes import Supervisor
+from demur.services.caller import Caller
+from demur.services.runs import RunSummary
+from demur.services.searches import add_search
+from demur.store.database import driver_connection
+
+SHARED = {"search": "exhaustive", "keep_best": True, "gate": "threshold", "bins": [16]}
+
+
+def copy(admin: Caller) -> Iterator[Figure]:
+    """A whole search stored, against a COPY of the same rows from bytes that are ready made."""
+    rng = np.random.default_rng(0)
+    wrong = rng.random(2000) < 0.3
+    terms = rng.integers(-300, 300, (16, 2000), dtype=np.int16)
+    problem = GateProblem(terms, np.zeros(2000, np.int32), wrong, np.where(wrong, 0.85, -0.65))
+    run_id, numbers = submit(admin, clouds(100, 2, 2), "any", gate="none"), count(10**6)
+
+    def demur() -> float:
+        record = SearchRecord(
+            "gate", tuple("ABCDEFGHIJKLMNOP"), 16, {}, search(problem, "exhaustive"), True
+        )
+
+        def store() -> None:
+            with admin.db.transaction() as session:
+                add_search(session, run_id, None, record)
+
+        return seconds(store)
+
+    def plain() -> float:
+        rows = (
+            f"COPY (SELECT score, {next(numbers)}::bigint, position, tp, fn, fp, tn, size, subset "
+            "FROM evaluations WHERE search_id = 1 ORDER BY position) TO STDOUT (FORMAT binary)"
+        )
+        with (
+            admin.db.transaction() as session,
+            driver_connection(session).cursor().copy(rows) as out,
+        ):
+            ready = b"".join(out)
+
+        def store() -> None:
+            with admin.db.transaction() as session:
+                cursor = driver_connection(session).cursor()
+                with cursor.copy("COPY evaluations FROM STDIN (FORMAT binary)") as into:
+                    into.write(ready)
+
+        return seconds(store)
+
+    ours, theirs = np.min([(demur(), plain()) for _ in range(9)], axis=0)
+    detail = f"{ours * 1000:.0f} ms against {theirs * 1000:.0f} ms"
+    yield Figure("Storing 65,535 evaluations, over COPY", ours / theirs, 1.5, detail, at_most=True)
+
+
+def workers(admin: Caller) -> Iterator[Figure]:
+    """One search on one worker, then on two, which share nothing but the database's URL."""
+    table, times = clouds(2400, 30, 2), []
+    with ExitStack() as stack:
+        for hosts in (1, 2):
+            _start_worker(stack, admin, DEMUR_THREADS="1")
+            succeeded(admin, submit(admin, clouds(2400, 27, 2), "warm-up", **SHARED))
+            run_id = submit(admin, table, f"on {hosts}", **SHARED)
+            times.append(_duration(succeeded(admin, run_id)))
+    detail = f"2^30 subsets: {times[0]:.1f} s, then {times[1]:.1f} s"
+    yield Figure("Two one-thread workers, over one", times[0] / times[1], 1.7, detail)
+
+
+def rows(admin: Caller) -> Iterator[Figure]:
+    """A default run, from its worker's claim to its stored result."""
+    with ExitStack() as stack:
+        worker = _start_worker(stack, admin)
+        sizes = (2_000, 100_000, 1_000_000)  # The first compiles the kernels.
+        runs = [succeeded(admin, submit(admin, clouds(size, 16, 10), str(size))) for size in sizes]
+        small, large = map(_duration, runs[1:])
+        peak = _peak_gigabytes(worker)
+    detail = f"16 features, 10 classes: {large:.1f} s against {small:.1f} s"
+    yield Figure("A million rows, over 100,000", large / small, 12, detail, at_most=True)
+    yield Figure("The worker's peak memory, GB", peak, 3, at_most=True)
+
+
+def _start_worker(stack: ExitStack, admin: Caller, **variables: str) -> int:
+    """A worker with an empty home of its own. Returns its process id."""
+    own = {"DEMUR_HOME": stack.enter_context(TemporaryDirectory()), "DEMUR_LOG_LEVEL": "error"}
+    supervisor = Supervisor(NO_MLFLOW | own | {"DEMUR_DATABASE_URL": admin.db.url} | variables)
+    stack.enter_context(supervisor).start("demur_workers")
+    return supervisor.children[0].process.pid
+
+
+def _duration(run: RunSummary) -> float:
+    return (run.finished_at - run.started_at).total_seconds()
+
+
+def _peak_gigabytes(pid: int) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
+
+
+PARTS = {"copy": copy, "workers": workers, "rows": rows}
+
+
+@click.command(help=__doc__)
+@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
+def main(parts: tuple[str, ...]) -> None:
+    with scratch_installation() as admin:
+        figures = [figure for name in parts or PARTS for figure in PARTS[name](admin)]
+    sys.exit(report("Scale", figures))
+
+
+if __name__ == "__main__":
+    main()

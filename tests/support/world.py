@@ -1,0 +1,101 @@
+"""An installation with one of everything, each with the id 1, and the address of every route."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from demur.method.utilities import DEFAULT_UTILITIES
+from demur.services import catalogue, studies
+from demur.services.auditing.checks import request_check
+from demur.services.auditing.verifications import verify_run
+from demur.services.sign_in import host_administrator
+from demur.specs.audit import CheckSpec
+from demur.specs.catalogue import Annotation
+from demur.specs.study import StudySpec
+from demur.store.tables.runs import RunRow
+from tests.support.data import CHEAP_REVIEW, blobs, upload, work
+from tests.support.database import add_user
+from tests.support.retraining import Stream
+from tests.support.site import make_app, token_for
+
+PRIVATE = "<script>alert('private')</script>"
+"""The name of the first team's datasets, runs, studies and first class."""
+
+PATH_VALUES = {
+    "deployment": "1",
+    "ending": ".css",
+    "estimator": "resubstitution",
+    "filename": "demur.css",
+    "secret": "a-guess",
+    "things": "runs",
+    "upload_id": "0" * 32,
+}
+QUERIES = {
+    "api_comparison.export_comparison": {"run": 1},
+    "api_comparison.export_reranking": {"profile_id": 1, "search_id": 2},
+    "api_comparison.get_comparison": {"run": 1, "event": 1},
+    "api_comparison.get_reranking": {"profile_id": 1, "search_id": 2},
+    "api_comparison.get_shared_features": {"profile_id": 1, "search_id": 2},
+    "api_retraining.live_at": {"at": "2100-01-01"},
+    "compare.features_chart": {"search_id": 2},
+    "compare.gains_chart": {"run": 1},
+    "compare.index": {"run": [1, 2], "event": 1},
+    "compare.matrix": {"run_id": 1},
+    "compare.rerank": {"search_id": 2, "profile_id": 2},
+    "deployments.new": {"model_id": 1},
+    "experiments.new": {"clone": 1},
+    "profiles.new": {"like": 1},
+    "studies.new": {"dataset_id": 1},
+}
+"""What a route needs besides its path, to show something of the first team's."""
+
+
+@pytest.fixture(scope="session")
+def world_template(server, tmp_path_factory):
+    with server.database(tmp_path_factory.mktemp("world")) as db:
+        member, classes = add_user(db, "member"), (PRIVATE, "=1+1", "UNKNOWN")
+        token_for(member)
+        profiles = (DEFAULT_UTILITIES, CHEAP_REVIEW)
+        stream = Stream(
+            member, blobs(classes=classes), name=PRIVATE, gate="bayes", profiles=profiles
+        )
+        stream.send(blobs(250, classes=classes, seed=1), lambda _, row: row % 10)
+        stream.retrain()
+        small = upload(member, blobs(30, 2, classes[:2]), PRIVATE)
+        studies.submit_file_study(member, small, StudySpec(trials=1000))
+        catalogue.annotate(member, RunRow, 1, Annotation(tags=[PRIVATE], notes=PRIVATE))
+        verify_run(member, 1)
+        request_check(host_administrator(db), CheckSpec())
+        work(db)
+        db.close()
+        yield db.engine.url.database
+
+
+@pytest.fixture
+def world(server, world_template, tmp_path, lasting_home):
+    """A copy of it, with its application and a caller of each role."""
+    with server.database(tmp_path / "home", world_template) as db:
+        callers = {
+            "administrator": host_administrator(db),
+            "member": add_user(db, "colleague"),
+            "outsider": add_user(db, "outsider", team="Another"),
+            "auditor": add_user(db, "auditor", "auditor"),
+        }
+        yield SimpleNamespace(db=db, app=make_app(db, lasting_home), callers=callers)
+
+
+def routes(app):
+    """Each endpoint and method of the URL map, with an address that reaches it."""
+    adapter = app.url_map.bind("localhost")
+    for rule in app.url_map.iter_rules():
+        values = {name: PATH_VALUES.get(name, 1) for name in rule.arguments}
+        values |= QUERIES.get(rule.endpoint, {})
+        for method in sorted(rule.methods - {"HEAD", "OPTIONS"}):
+            address = adapter.build(rule.endpoint, values, method)
+            yield SimpleNamespace(
+                endpoint=rule.endpoint,
+                method=method,
+                address=address,
+                names_something=bool(values),
+                is_api=address.startswith("/api/v1/"),
+            )
