@@ -6,7 +6,7 @@ from functools import partial
 
 import click
 
-from demur.cli.host import administrator, waiter
+from demur.cli.host import Waiter, administrator, waiter
 from demur.cli.options import json_option, spec_options
 from demur.cli.output import console, figure, print_json, print_table
 from demur.experiment.report import Estimate
@@ -27,9 +27,10 @@ def policy(name: str, spec: PolicySpec, as_json: bool) -> None:
 
     Any option sets a whole new policy, in which the options left out take their defaults.
     """
-    with administrator() as caller:
+    with administrator() as caller, waiter(caller.db) as wait:
         if spec.model_fields_set:
             policies.set_policy(caller, name, spec)
+            await_retraining(caller, wait, name)
         found = policies.get_policy(caller, name)
     if as_json:
         print_json(found)
@@ -56,7 +57,7 @@ def retrain(name: str, spec: ReasonSpec, as_json: bool) -> None:
             look = partial(events.get_event, caller, event.id)
             event = wait.until(look, lambda found: found.at_rest)
             if event.promoted_version:
-                wait.until(partial(get_deployment, caller, name), lambda found: found.mirrored)
+                _await_alias(caller, wait, event.deployment_id)
     _report(event, as_json)
     if event.status in ("failed", "cancelled", "superseded") or not event.at_rest:
         sys.exit(1)
@@ -68,9 +69,9 @@ def retrain(name: str, spec: ReasonSpec, as_json: bool) -> None:
 @json_option
 def approve(event: int, spec: ReasonSpec, as_json: bool) -> None:
     """Promote the challenger of the retraining event EVENT."""
-    with administrator() as caller:
+    with administrator() as caller, waiter(caller.db) as wait:
         decided = decisions.approve(caller, event, spec)
-        _await_alias(caller, decided.deployment_id)
+        _await_alias(caller, wait, decided.deployment_id)
     _report(decided, as_json)
 
 
@@ -90,9 +91,9 @@ def decline(event: int, spec: ReasonSpec, as_json: bool) -> None:
 @json_option
 def rollback(name: str, spec: RollbackSpec, as_json: bool) -> None:
     """Make the deployment NAME serve its previous model again."""
-    with administrator() as caller:
+    with administrator() as caller, waiter(caller.db) as wait:
         deployment = decisions.roll_back(caller, name, spec)
-        _await_alias(caller, deployment.id)
+        _await_alias(caller, wait, deployment.id)
     if as_json:
         print_json(deployment)
     else:
@@ -121,11 +122,19 @@ def timeline(name: str, at: str | None, as_json: bool) -> None:
         _report(event, as_json=False)
 
 
-def _await_alias(caller: Caller, deployment_id: int) -> None:
-    with waiter(caller.db) as wait:
-        look = partial(get_deployment, caller, deployment_id)
-        if error := wait.until(look, lambda found: found.mirrored).mirror_error:
-            click.echo(f"Note: {error}", err=True)
+def await_retraining(caller: Caller, wait: Waiter, name: str) -> None:
+    """Wait for whatever retraining a change has set off, and say how the latest event stands."""
+    wait.until(partial(events.is_at_rest, caller, name), bool)
+    for event in events.list_events(caller, name, EventPaging(per_page=1)).items:
+        click.echo(f"Retraining event {event.id}: {event.status}. {event.note}", err=True)
+        if event.promoted_version:
+            _await_alias(caller, wait, event.deployment_id)
+
+
+def _await_alias(caller: Caller, wait: Waiter, deployment_id: int) -> None:
+    look = partial(get_deployment, caller, deployment_id)
+    if error := wait.until(look, lambda found: found.mirrored).mirror_error:
+        click.echo(f"Note: {error}", err=True)
 
 
 def _report(event: EventView, as_json: bool) -> None:
@@ -170,7 +179,7 @@ def _value(estimate: Estimate | None) -> float | None:
 
 
 def _lead(lead: Estimate | None) -> str | None:
-    return lead and f"{figure(lead.value)} ({figure(lead.low)} to {figure(lead.high)})"
+    return f"{figure(lead.value)} ({figure(lead.low)} to {figure(lead.high)})" if lead else None
 
 
 def _setting(value: object) -> str:

@@ -10,6 +10,7 @@ import click
 from demur.cli.host import administrator, waiter
 from demur.cli.options import FILE, json_option, spec_options
 from demur.cli.output import console, figure, print_json, print_table
+from demur.cli.retraining import await_retraining
 from demur.errors import InputError
 from demur.files.export import write_csv
 from demur.files.wording import counted
@@ -125,6 +126,7 @@ def _await_worker(caller: Caller, name: str, log: Log) -> None:
     end = look().stop
     with waiter(caller.db) as wait:
         wait.until(look, lambda span: not span or span.start >= end)
+        await_retraining(caller, wait, name)
 
 
 def _note(notes: Iterable[str]) -> None:

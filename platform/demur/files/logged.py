@@ -12,7 +12,7 @@ from demur.files.parquet import to_parquet
 from demur.files.preview import Layout, Preview
 from demur.files.reading import preview_dataset
 from demur.files.records import from_records
-from demur.files.table import Table
+from demur.files.table import Table, tidy
 from demur.settings import Settings
 from demur.specs.reading import ReadingSpec
 
@@ -33,7 +33,7 @@ def offered_columns(
     offered = [column for column in known if column.name.casefold() in sent]
     old = {name.casefold() for name in (*reserved, *kinds.LABEL_NAMES, "id")}
     old |= {column.name.casefold() for column in known}
-    new = [name for folded, name in sent.items() if folded not in old]
+    new = [name for folded, name in sent.items() if folded not in old and tidy(name) == name != ""]
     if not new:
         return offered
     table = _table(latest, new, settings)

@@ -39,7 +39,7 @@ NAME = "demo-digits"
 _TITLE = "Handwritten digits"
 _CREDIT = "By E. Alpaydin and C. Kaynak. From the UCI Machine Learning Repository."
 _TRAINING_ROWS = 447
-_CASES_A_DAY = 75
+_CASES_A_DAY = 90
 _PAUSE_SECONDS = 0.3
 
 _PROFILE = ProfileSpec(
@@ -65,7 +65,7 @@ def queue_deployment(caller: Caller, other_profile: ProfileSpec) -> None:
         content = _digits()[:_TRAINING_ROWS].to_csv(index=False).encode()
         reading = ReadingSpec(label="digit")
         new = read_upload(caller.db.settings, content, "digits.csv", reading, _TITLE)
-        spec = ExperimentSpec(withhold=("6",))
+        spec = ExperimentSpec(withhold=("6",), gate="logistic", bins=(8,))
         run = add_file_experiment(session, caller, new, [_PROFILE, other_profile], spec)
         session.get_one(DatasetRow, run.dataset_id).notes = _CREDIT
         enqueue(session, Task.REPLAY_DEMO, {"run_id": run.id})

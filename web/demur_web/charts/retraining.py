@@ -33,7 +33,10 @@ def before_and_after(events: Sequence[EventView]) -> alt.LayerChart:
         .title("Retraining event")
         .axis(labelAngle=0, labelOverlap=True),
         xOffset=alt.XOffset("model:N").scale(domain=_MODELS, paddingOuter=1.5),
-        y=alt.Y("with_gate:Q").title("Expected utility").scale(zero=False).axis(tickCount=5),
+        y=alt.Y("with_gate:Q")
+        .title("Expected utility")
+        .scale(zero=False)
+        .axis(tickCount=5, titlePadding=10),
         color=alt.Color("model:N").scale(domain=_MODELS).legend(title=None),
         tooltip=[
             *(alt.Tooltip(f"{name}:N", title=name.capitalize()) for name in ("model", "profile")),

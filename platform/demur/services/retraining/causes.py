@@ -66,7 +66,7 @@ def _changed_upstream(now: Situation) -> Iterator[Cause]:
 def _revised_profile(now: Situation) -> Iterator[Cause]:
     if now.profile_revised:
         profile = now.profiles[0]
-        reason = f"Version {profile.version} of the profile {quoted(profile.name)} changed it."
+        reason = f"Version {profile.version} of {quoted(profile.name)} has other utilities."
         yield Cause("revised profile", (now.origin.id, profile.id), reason)
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import func, select
+from sqlalchemy import Text, cast, func, select
 from sqlalchemy.orm import Session
 
 from demur.errors import NotFoundError
@@ -15,6 +15,7 @@ from demur.services.retraining.policies import spec_of
 from demur.services.retraining.snapshots import SnapshotData
 from demur.services.views import OwnedView, Page, View
 from demur.specs.retraining import EventPaging, PolicySpec
+from demur.store.queue import Task, jobs
 from demur.store.tables.retraining import CauseKind, CauseRow, EventRow, EventStatus, PolicyRow
 
 
@@ -87,6 +88,21 @@ def list_events(
             page=paging.page,
             per_page=paging.per_page,
         )
+
+
+def is_at_rest(caller: Caller, reference: Reference) -> bool:
+    """Whether workers have looked for causes, and done all that they can for any event."""
+    with caller.reading() as session:
+        this = {"deployment_id": find_deployment(session, caller, reference).id}
+        due = select(jobs.c.id).where(
+            jobs.c.task_name == Task.REVIEW_DEPLOYMENT.job_name,
+            jobs.c.args.contains(this),
+            cast(jobs.c.status, Text).in_(["todo", "doing"]),
+        )
+        busy = select(EventRow.id).filter_by(**this, ended_at=None, tried=None)
+        # One statement, since work passes from the one to the other.
+        either = due.exists() | busy.where(EventRow.status != "pending").exists()
+        return not session.scalar(select(either))
 
 
 def live_at(caller: Caller, reference: Reference, moment: datetime) -> VersionView:

@@ -1,0 +1,125 @@
+"""Retraining through the pages, the API and the commands."""
+
+import json
+
+from axe_playwright_python.sync_playwright import Axe
+from click.testing import CliRunner
+
+from demur.cli import retraining as commands
+from demur.cli.main import main
+from tests.support.data import blobs, work
+from tests.support.database import add_user
+from tests.support.reading_pages import words
+from tests.support.retraining import Stream
+from tests.support.site import page_client
+
+
+def test_a_member_goes_from_a_policy_to_a_rollback_in_the_browser(admin, page):
+    stream = Stream(admin)
+    timeline = f"/deployments/{stream.id}/timeline"
+
+    def check():
+        found = Axe().run(page).response["violations"]
+        assert [v["id"] for v in found if v["impact"] in ("serious", "critical")] == []
+
+    page.goto(timeline)
+    page.get_by_role("link", name="Set a policy").click()
+    page.get_by_label("Labels needed").fill("100")
+    page.get_by_role("button", name="Save the policy").click()
+    stream.send(blobs(200, seed=1, classes=("ash", "birch", "cedar", "<script>x</script>")))
+    page.reload()
+    page.get_by_role("link", name="Decide on event 1").click()
+    assert "the class '<script>x</script>'" in page.inner_text("main")
+    check()
+    page.get_by_role("button", name="Promote the challenger").click()
+    assert "Promoted as version 2 by admin" in page.inner_text("main")
+
+    page.goto(timeline)
+    page.get_by_role("button", name="Roll back").click()
+    page.wait_for_selector("[data-drawn] svg")
+    assert "live again, as version 3" in page.inner_text("main")
+    page.get_by_label("Time, in UTC").fill("2100-01-01T00:00")
+    page.get_by_role("button", name="Look up").click()
+    assert "Version 3 was live" in page.inner_text("#live")
+    check()
+
+
+def test_pages_show_each_state_and_each_refusal(admin, app, pages):
+    stream = Stream(admin)
+    own, auditor = f"/deployments/{stream.id}", page_client(app, add_user(admin.db, "a", "auditor"))
+
+    refused = pages.post(f"{own}/policy", data={"min_labels": "5", "new_labels": "777"})
+    assert (refused.status_code, 'value="777"' in refused.text) == (422, True)
+    assert pages.post(f"{own}/rollback").status_code == 409
+    assert pages.get(f"{own}/timeline?at=soon").status_code == 422
+    assert "No model was live then" in words(pages.get(f"{own}/timeline?at=2001-01-01T00:00"))
+
+    event = pages.post(f"{own}/retrain", data={"reason": "Spring"}).location
+    assert "Taking the snapshot" in words(pages.get(event))
+    work(admin.db)
+    assert "answered, and has 0. It will start by itself" in words(pages.get(event))
+
+    stream.policy(min_labels=20, second_person=True)
+    stream.send(300, lambda answer, row: answer.rejected)
+    text = words(pages.get(event))
+    assert "The accepted cases of the window have no labels." in text
+    assert "needs someone else to approve" in text
+    assert pages.post(f"{event}/approve").status_code == 403
+    assert "undefined" in words(pages.get(f"{own}/timeline"))
+    for address in (event, f"{own}/timeline", f"{own}/policy"):
+        seen = auditor.get(address)
+        assert (seen.status_code, seen.text.count('method="post"')) == (200, 1)  # Signing out.
+    declined = pages.post(f"{event}/decline", follow_redirects=True)
+    assert "Turned down by admin" in words(declined)
+
+
+def test_the_api_covers_the_loop(admin, api):
+    stream, own = Stream(admin), "/api/v1/deployments/trees"
+    assert api.get(f"{own}/policy").status_code == 404
+    assert api.put(f"{own}/policy", json={"min_labels": 100}).json["version"] == 1
+    assert api.get(f"{own}/policy").json["spec"]["min_labels"] == 100
+    stream.send()
+
+    first = api.post(f"{own}/events", json={}).json["id"]
+    assert api.post(f"/api/v1/events/{first}/approve", json={}).status_code == 409
+    assert api.post(f"/api/v1/events/{first}/decline", json={}).json["status"] == "cancelled"
+    asked = api.post(f"{own}/events", json={"reason": "Spring"})
+    work(admin.db)
+    event = f"/api/v1/events/{asked.json['id']}"
+    assert (asked.status_code, api.get(event).json["comparison"]["cases"]) == (202, 60)
+    assert api.post(f"{event}/approve", json={}).json["promoted_version"] == 2
+
+    promoted = api.post(f"{own}/rollback", json={"version": 2}).json["versions"][1]
+    assert api.get(f"{own}/live", query_string={"at": promoted["live_from"]}).json == promoted
+    listed = api.get(f"{own}/events?per_page=1").json
+    assert (listed["total"], listed["items"][0]["reason"]) == (2, "Spring")
+
+
+def test_the_commands_cover_the_loop(admin, monkeypatch, tmp_path):
+    stream = Stream(admin)
+    stream.send(250)
+    # The worker is this process's, and the commands do not wait for MLflow.
+    monkeypatch.setattr("demur.cli.host.Waiter._ensure_worker", lambda _: work(admin.db))
+    monkeypatch.setattr("demur.cli.host.unwind_on_signals", lambda: None)
+    monkeypatch.setattr(commands, "_await_alias", lambda *_: None)
+    env = {"DEMUR_DATABASE_URL": admin.db.url, "DEMUR_HOME": str(admin.db.settings.home)}
+
+    def demur(*arguments, status=0):
+        done = CliRunner(env=env).invoke(main, arguments, catch_exceptions=False)
+        assert done.exit_code == status, done.stderr
+        return done.stderr if status else done.stdout
+
+    assert "has no policy" in demur("policy", "trees")
+    assert "demur approve 1" in demur("retrain", "trees")
+    assert "kept by admin" in demur("decline", "1")
+    assert "Version 1 of the policy" in demur("policy", "trees", "--min-labels", "300")
+    assert "labels for 300 cases" in demur("retrain", "trees")
+    late = [answer.id for answer in stream.send(50, lambda answer, row: False)]
+    (tmp_path / "labels.csv").write_text("id,label\n" + "".join(f"{c},ash\n" for c in late))
+    demur("label", "trees", str(tmp_path / "labels.csv"))
+    assert json.loads(demur("approve", "2", "--json"))["promoted_version"] == 2
+    assert "Version 3, rolled back by admin" in demur("rollback", "trees")
+    assert "no earlier model" in demur("rollback", "trees", status=2)
+    assert "Net gain before" in demur("timeline", "trees")
+    found = json.loads(demur("timeline", "trees", "--at", "2100-01-01", "--json"))
+    assert [version["number"] for version in found["versions"]] == [3]
