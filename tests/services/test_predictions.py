@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
-from sqlalchemy import func, select
+from sqlalchemy import func, select, text
 
 from demur.errors import ConflictError, ForbiddenError, InputError, LimitError, NotFoundError
 from demur.services.cases import get_prediction
@@ -221,3 +221,15 @@ def test_votes_go_on_within_each_stream_across_requests(admin):
     assert [answer.answer for answer in answers] == voted
     assert voted != list(model.voting.answers(decisions["ballot"], [0] * 40))
     assert [answer.rejected for answer in answers] == decisions["rejected"].tolist()
+
+
+def test_serving_outlives_its_connections(admin, deployment):
+    specs, _ = fresh_cases(3)
+    answers = [predict(admin, "trees", spec) for spec in specs[:2]]
+    with admin.writing() as session:
+        others = "datname = current_database() AND pid <> pg_backend_pid()"
+        session.execute(
+            text(f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE {others}")
+        )
+    answers.append(predict(admin, "trees", specs[2]))
+    assert [answer.prediction_id for answer in answers] == [1, 2, 3]

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from flask import Flask, Response, current_app, g, redirect, request, session, url_for
+from flask import Flask, Request, Response, current_app, g, redirect, request, session, url_for
+from flask.sessions import SecureCookieSession, SecureCookieSessionInterface
 from flask.typing import ResponseReturnValue
 from flask_wtf import CSRFProtect
 from werkzeug.exceptions import Unauthorized
@@ -74,9 +75,21 @@ def install(app: Flask, settings: Settings) -> None:
         WTF_CSRF_CHECK_DEFAULT=False,
         WTF_CSRF_TIME_LIMIT=None,
     )
+    app.session_interface = _PageSessions()
     _csrf.init_app(app)
     app.before_request(_admit)
     app.after_request(_secure)
+
+
+class _PageSessions(SecureCookieSessionInterface):
+    """Only pages have a cookie, so a call of the API is spared the work of opening one."""
+
+    def open_session(self, app: Flask, request: Request) -> SecureCookieSession | None:
+        return (
+            None
+            if request.path.startswith(f"{API_PREFIX}/")
+            else super().open_session(app, request)
+        )
 
 
 def _admit() -> ResponseReturnValue | None:

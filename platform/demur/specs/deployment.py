@@ -16,7 +16,7 @@ LONGEST_ID = 200
 
 
 def _whole_as_text(value: object) -> object:
-    return str(value) if isinstance(value, int) else value
+    return str(value) if type(value) is int else value
 
 
 def _in_utc(moment: datetime) -> datetime:

@@ -1,7 +1,7 @@
 """The connection to Demur's database."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, cast
 
 import psycopg
@@ -25,6 +25,8 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_f
 
 from demur.errors import InputError, UnavailableError
 from demur.settings import Settings
+
+_CONNECTING: dict[str, Any] = {"connect_timeout": 10, "options": "-c timezone=UTC"}
 
 
 class DatabaseDownError(UnavailableError):
@@ -57,11 +59,12 @@ class Database:
         self.url = address.set(drivername="postgresql").render_as_string(hide_password=False)
         self.engine = create_engine(
             address.set(drivername="postgresql+psycopg"),
-            connect_args={"connect_timeout": 10, "options": "-c timezone=UTC"},
+            connect_args=_CONNECTING,
             json_serializer=lambda value: to_json(value, inf_nan_mode="null").decode(),
             pool_pre_ping=True,
             hide_parameters=True,
         )
+        self._idle: list[psycopg.Connection[Any]] = []
 
     @contextmanager
     def transaction(self) -> Iterator[Session]:
@@ -74,17 +77,16 @@ class Database:
             yield session
 
     def first_row(self, statement: str, values: Mapping[str, object]) -> tuple[Any, ...] | None:
-        """Commit one statement in one round trip, for the few that each prediction waits for."""
-        with _naming_outages(), closing(self.engine.raw_connection()) as pooled:
-            connection = cast(psycopg.Connection[Any], pooled.driver_connection)
-            connection.autocommit = True
-            try:
-                row = connection.execute(statement, values, prepare=True).fetchone()
-                connection.autocommit = False
-            except BaseException:
-                pooled.invalidate()
-                raise
-            return row
+        """Commit one statement in one round trip, for the few that each prediction waits for.
+
+        It must be safe to repeat: where the engine would first ping an idle connection, this tries
+        the statement, and tries it again on a new connection if the idle one has gone.
+        """
+        with suppress(IndexError, psycopg.OperationalError):
+            return self._first_row(self._idle.pop(), statement, values)
+        with _naming_outages():
+            connection = psycopg.connect(self.url, autocommit=True, **_CONNECTING)
+            return self._first_row(connection, statement, values)
 
     def has_sibling(self, suffix: str) -> bool:
         with self.transaction() as session:
@@ -102,6 +104,19 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+        while self._idle:
+            self._idle.pop().close()
+
+    def _first_row(
+        self, connection: psycopg.Connection[Any], statement: str, values: Mapping[str, object]
+    ) -> tuple[Any, ...] | None:
+        try:
+            row: tuple[Any, ...] | None = connection.execute(statement, values).fetchone()
+        except BaseException:
+            connection.close()
+            raise
+        self._idle.append(connection)
+        return row
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """A deployment over time: realised against promised gain, and the shares behind it."""
 
+from datetime import datetime
+
 import altair as alt
 
 from demur.services.deployments import DeploymentView
@@ -23,7 +25,7 @@ def gain_chart(series: Series, deployment: DeploymentView) -> alt.LayerChart:
             y=alt.Y(f"{field}:Q").title("Net gain per case").axis(tickCount=6),
             color=alt.Color("series:N")
             .scale(domain=[_REALISED, _PROMISED])
-            .legend(title=None, symbolOpacity=1, labelLimit=220),
+            .legend(title=None, symbolOpacity=1, columns=1, labelLimit=220),
             detail="version:N",
         )
 
@@ -36,7 +38,7 @@ def gain_chart(series: Series, deployment: DeploymentView) -> alt.LayerChart:
         alt.Tooltip("labels:Q", title="labelled rejections", format=","),
     ]
     layers = [
-        alt.Chart({"values": [{}]}).mark_rule().encode(y=alt.datum(0)),
+        alt.Chart({"values": [{}]}).mark_rule(aria=False).encode(y=alt.datum(0)),
         layer(_PROMISED, "promised").mark_line(strokeDash=[5, 4]),
         layer(_PROMISED, "promised").mark_tick(orient="horizontal", size=8, thickness=2),
         layer(_REALISED, "low").mark_rule(strokeWidth=5, opacity=0.3).encode(y2="high:Q"),
@@ -58,27 +60,28 @@ def coverage_chart(series: Series) -> alt.LayerChart:
     ]
     base = _over_time(rows, series).encode(
         y=alt.Y("share:Q").title("Share").axis(format="%", tickCount=5).scale(domain=[0, 1]),
-        color=alt.Color("series:N").scale(domain=list(_SHARES)).legend(title=None),
+        color=alt.Color("series:N").scale(domain=list(_SHARES)).legend(title=None, columns=1),
         detail="version:N",
     )
     points = base.mark_point(filled=True, size=50, opacity=1).encode(
-        shape=alt.Shape("series:N").scale(domain=list(_SHARES)).legend(title=None),
+        shape=alt.Shape("series:N").scale(domain=list(_SHARES)).legend(title=None, columns=1),
         tooltip=[*_place_tooltip(), "series:N", alt.Tooltip("share:Q", format=".1%")],
     )
     return alt.LayerChart(layer=[base.mark_line(strokeWidth=1.5), points], height=200)
 
 
 def _place(point: Point) -> dict[str, object]:
-    first, last = (
-        f"{p:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
-        for p in (point.first_period, point.last_period)
-    )
+    first, last = _spelled(point.first_period), _spelled(point.last_period)
     return {
         "time": point.first_period.isoformat(),
         "periods": first if first == last else f"{first} to {last}",
         "version": point.version,
         "predictions": point.predictions,
     }
+
+
+def _spelled(period: datetime) -> str:
+    return f"{period:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
 
 
 def _place_tooltip() -> list[alt.Tooltip]:
@@ -90,12 +93,19 @@ def _place_tooltip() -> list[alt.Tooltip]:
 
 
 def _over_time(rows: list[dict[str, object]], series: Series) -> alt.Chart:
-    axis = alt.Axis(grid=False, tickCount=6, labelOverlap=True, labelSeparation=8)
-    if len(starts := {point.first_period for point in series.points}) == 1:
-        axis = alt.Axis(
-            grid=False, format="%Y-%m-%d %H:%M", values=[min(starts).timestamp() * 1000]
-        )
-    time = alt.X("time:T", axis=axis).title("Time of the cases (UTC)").scale(type="utc", padding=16)
+    starts = sorted({point.first_period for point in series.points})
+    ticks = [start.timestamp() * 1000 for start in starts]
+    axis = alt.Axis(
+        values=ticks[:: len(ticks) // 8 + 1],
+        format="%d %b %H:%M" if any(start.hour for start in starts) else "%Y-%m-%d",
+        grid=False,
+        labelOverlap=True,
+        labelSeparation=8,
+    )
+    # A span of its own, since a single period would otherwise have none to put its tick on.
+    span = [ticks[0] - 1000, ticks[-1] + 1000] if ticks else [0, 1]
+    scale = alt.Scale(type="utc", domain=span, padding=16)
+    time = alt.X("time:T", axis=axis, scale=scale, title="Time of the cases (UTC)")
     return alt.Chart({"values": rows}).encode(x=time)
 
 

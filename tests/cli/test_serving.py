@@ -1,0 +1,70 @@
+"""`demur deploy`, `predict`, `label` and `status`, with a real worker and MLflow."""
+
+import json
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from demur.cli.main import main
+from demur.services.figures import get_status
+from demur.services.predictions import predict
+from demur.services.settling import backlog_span
+from tests.support.data import blobs
+from tests.support.host import eventually
+from tests.support.serving import deployed, fresh_cases
+
+
+@pytest.fixture
+def demur(host):
+    """Calls a command in this process, which spares it the seconds that imports take."""
+
+    def call(*arguments, status=0):
+        done = CliRunner().invoke(
+            main, list(map(str, arguments)), env=host.env, catch_exceptions=False
+        )
+        assert done.exit_code == status, done.stderr
+        return json.loads(done.stdout) if "--json" in arguments else done.output
+
+    return call
+
+
+def test_from_a_run_to_its_realised_gain(host, demur, admin, run, tmp_path):
+    from mlflow import MlflowClient, pyfunc
+
+    cases, answers, labels = (tmp_path / f"{name}.csv" for name in ("cases", "answers", "labels"))
+    frame = blobs(80, seed=1).assign(Ticket=[f"{number:03}" for number in range(80)])
+    frame.drop(columns="label").iloc[:, ::-1].to_csv(cases, index=False, sep=";", decimal=",")
+    frame.rename(columns={"Ticket": "id"}).to_csv(labels, columns=["id", "label"], index=False)
+    assert "Its profiles are 'Cautious'" in demur("deploy", 1, "a", "--profile", "b", status=2)
+    assert "no deployment named 'trees'" in demur("status", "trees", status=2)
+
+    deployed(admin, run.models[0], "singles")
+    predict(admin, "singles", fresh_cases(1)[0][0])
+    host.spawn("worker")
+    assert eventually(lambda: not backlog_span(admin, "singles", "predictions"))  # By its sweep.
+
+    name = "it's: trees@1"
+    assert "as its version 1" in demur("deploy", run.id, name)
+    made = demur("deploy", run.id, name, "--profile", run.models[1].profile, "--json")
+    assert (made["version"], made["mirrored_version"]) == (2, 2)
+    demur("predict", name, cases, "--id", "ticket", "--output", answers)
+    assert "unknown" in demur("status", name)
+    assert demur("label", name, labels, "--json")["new"] == 80
+    assert get_status(admin, name).labelled == 80
+
+    written = pd.read_csv(answers, dtype=str)
+    assert written["id"].tolist() == frame["Ticket"].tolist()
+    rejected = written["rejected"].map({"true": True, "false": False})
+    assert written["answer"].isna().tolist() == rejected.tolist()
+    earned = (written["predicted"] == frame["label"]).map({True: -0.2, False: 0.8}) * rejected
+    status = demur("status", name, "--json")
+    assert (status["predictions"], status["labelled"]) == (80, 80)
+    assert status["net_gain"]["realised"] == pytest.approx(earned.mean())
+    assert f"Realised net gain {earned.mean():.4f}" in demur("status", name)
+
+    client = MlflowClient(*[admin.db.sibling("mlflow")] * 2)
+    champion = client.get_model_version_by_alias("Default.it(27)s(3a) trees(40)1", "champion")
+    assert int(champion.version) == 2
+    served = pyfunc.load_model(champion.source).predict(frame)
+    assert served["rejected"].tolist() == rejected.tolist()
