@@ -21,6 +21,8 @@ _COMMANDS = {
     "decline": ("retraining", "Turn a challenger down, or cancel its event."),
     "rollback": ("retraining", "Serve a deployment's previous model again."),
     "timeline": ("retraining", "List a deployment's retraining events and switches."),
+    "verify": ("audit", "Replay a run from what is stored, and compare every figure."),
+    "audit": ("audit", "Check that the record is unchanged, or print its head hash."),
     "inspect": ("inspect", "Show how a file would be read."),
     "paper": ("paper", "Repeat the paper's studies beside their held-out figures."),
     "invite": ("people", "Add a person, or print a new sign-in link for one."),

@@ -8,7 +8,7 @@ from hashlib import sha256
 from typing import Any
 
 from pydantic_core import to_jsonable_python
-from sqlalchemy import ColumnElement, Table, event, func, select
+from sqlalchemy import Column, ColumnElement, Table, event, func, select
 from sqlalchemy.orm import Session
 
 from demur.store.database import lock
@@ -48,10 +48,13 @@ def head(session: Session) -> tuple[int, str]:
     return number, latest_hash
 
 
+def sealed_columns(table: Table) -> list[Column[Any]]:
+    return [column for column in table.columns if not column.info.get("mutable")]
+
+
 def fingerprints(session: Session, table: Table, where: ColumnElement[bool]) -> dict[str, str]:
     """The digest of each row's unchanging columns, under a key such as "runs/12"."""
-    fixed = [column for column in table.columns if not column.info.get("mutable")]
-    rows = session.execute(select(*fixed).where(where)).mappings()
+    rows = session.execute(select(*sealed_columns(table)).where(where)).mappings()
     return {f"{table.name}/{row['id']}": digest(dict(row)) for row in rows}
 
 

@@ -58,13 +58,14 @@ def read_events(session: Session, ids: Sequence[int]) -> dict[int, Any]:
 def true_number(session: Session, number: int) -> int | None:
     """The number under which a moved event still matches its hash, if that is close by."""
 
-    def read(ids: Sequence[int]) -> dict[int, int]:
+    def read(ids: Sequence[int]) -> dict[int, int | None]:
         event = session.execute(select(AuditEvent.__table__).filter_by(id=ids[0])).one()
         nearby = range(max(number - _FURTHEST_MOVE, 1), number + _FURTHEST_MOVE)
         values = hashed_values(event)
-        return {number: n for n in nearby if digest(values | {"id": n}) == event.hash}
+        fitting = (n for n in nearby if digest(values | {"id": n}) == event.hash)
+        return {number: next(fitting, None)}
 
-    return readable(session, read, [number]).get(number)
+    return readable(session, read, [number])[number]
 
 
 def changed_event(number: int) -> Finding:

@@ -1,0 +1,94 @@
+"""`demur verify` and `demur audit`. Their exit status is 1 when something does not match."""
+
+import sys
+from functools import partial
+
+import click
+
+from demur.cli.host import administrator, waiter
+from demur.cli.options import json_option, spec_options
+from demur.cli.output import print_json
+from demur.services.auditing import integrity, verifications
+from demur.services.auditing.integrity import Integrity
+from demur.services.auditing.verifications import VerificationView
+from demur.specs.audit import CheckSpec
+
+
+@click.command()
+@click.argument("run_id", metavar="RUN", type=int)
+@json_option
+def verify(run_id: int, as_json: bool) -> None:
+    """Replay RUN from what is stored, and compare every evaluation, verdict and count."""
+    with administrator() as caller, waiter(caller.db) as wait:
+        queued = verifications.verify_run(caller, run_id)
+        look = partial(verifications.get_verification, caller, queued.id)
+        try:
+            result = wait.watch(look)
+        except KeyboardInterrupt:
+            verifications.cancel_verification(caller, queued.id)
+            result = look()
+    if as_json:
+        print_json(result)
+    else:
+        _print_verification(result)
+    sys.exit(0 if result.matches else 1)
+
+
+@click.group()
+def audit() -> None:
+    """Check that the record is unchanged, or print its head hash."""
+
+
+@audit.command("verify")
+@spec_options(CheckSpec)
+@json_option
+def verify_record(spec: CheckSpec, as_json: bool) -> None:
+    """Check every event, and every row and file that the events sealed. Writes nothing."""
+    with administrator() as caller:
+        result = integrity.check_record(caller, spec)
+    if as_json:
+        print_json(result)
+    else:
+        _print_integrity(result)
+    sys.exit(0 if result.intact else 1)
+
+
+@audit.command()
+@json_option
+def head(as_json: bool) -> None:
+    """Print the latest event's hash. Keep it elsewhere, for `demur audit verify --head`."""
+    with administrator() as caller:
+        found = integrity.get_head(caller)
+    if as_json:
+        print_json(found)
+    else:
+        click.echo(found.head)
+
+
+def _print_verification(result: VerificationView) -> None:
+    for each in result.comparisons:
+        click.echo(f"{each.outcome:<9}{each.part:<14}{each.title} ({each.compared:,})")
+        for difference in each.differences:
+            click.echo(f"{'':<9}{difference}")
+    if result.matches is None:
+        click.echo(f"The replay ended as {result.status}. {result.error or ''}", err=True)
+    elif result.matches:
+        click.echo(f"Run {result.run_id} matches its replay.")
+    else:
+        click.echo(f"Run {result.run_id} does NOT match its replay.")
+    if result.apart:
+        click.echo("Apart from that, a logistic or boosted refit differs under these libraries.")
+
+
+def _print_integrity(result: Integrity) -> None:
+    for finding in result.findings:
+        click.echo(finding.message)
+    if result.more_findings:
+        click.echo(f"There are {result.more_findings:,} more findings.")
+    if not result.intact:
+        click.echo(f"The record is NOT intact ({result.events:,} events checked).")
+        return
+    click.echo(f"The record is intact: {result.events:,} events, and all that they sealed.")
+    if result.kept_head_event:
+        click.echo(f"The hash that you kept is that of event {result.kept_head_event:,}.")
+    click.echo(f"Head hash, to keep elsewhere for --head: {result.head}")
