@@ -7,10 +7,11 @@ import pytest
 
 from demur.errors import LimitError
 from demur.method.monitor import Monitor, monitored
+from demur.method.search.block_kernels import MAX_CLASSES
 from demur.method.search.exhaustive import score_shard
 from demur.method.search.keep_best import MAX_TIES
 from demur.method.search.plan import STRATEGIES, check_size
-from demur.method.search.problems import GateProblem, problem_from_arrays
+from demur.method.search.problems import ClassifierProblem, GateProblem, problem_from_arrays
 from demur.method.search.run import search
 from demur.method.search.shards import ShardResult
 from tests.search import twins
@@ -121,3 +122,14 @@ def test_a_monitor_cancels_by_raising(strategy):
 def test_too_large_a_search_is_refused(n_features, keep_best, way_out):
     with pytest.raises(LimitError, match=way_out):
         check_size(n_features, "exhaustive", keep_best, 2**32)
+
+
+def test_the_last_class_that_fits_can_win_and_one_more_is_refused():
+    def problem(n_classes):
+        terms = np.full((2, 1, n_classes), -1)
+        terms[0, 0, -1] = 0
+        return ClassifierProblem(terms, np.zeros((1, n_classes)), np.array([n_classes - 1]))
+
+    assert search(problem(MAX_CLASSES)).evaluations.score.tolist() == [1, 0, 1]
+    with pytest.raises(LimitError, match="32,769 classes"):
+        problem(MAX_CLASSES + 1)

@@ -44,7 +44,7 @@ def batch_cuts(
                 feature = changes[at]
                 _add(sums, source, terms[feature, start:stop], -1 if common[feature] else 1)
                 source = sums
-            total = n_marked = n_second = 0
+            total, n_marked, n_second = np.int64(0), 0, 0
             for row in range(stop - start):
                 marked = source[row] > 0
                 total += np.int32(tile_units[row] * marked)

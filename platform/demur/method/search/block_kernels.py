@@ -25,6 +25,9 @@ _MAX_PENDING = 2**15 - 1 - _TILE  # Rows that int16 counters can take before the
 _CLASS_BITS = 15
 _CLASS_MASK = 2**_CLASS_BITS - 1
 
+MAX_CLASSES = 2**_CLASS_BITS
+"""The most classes whose numbers fit the low bits of `tally_classes`' keys."""
+
 
 @kernel
 def tally_cuts(

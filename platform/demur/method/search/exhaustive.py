@@ -97,7 +97,8 @@ def _tally(
     """Fill the start of `totals` and `counts`, in whole lines, for subsets within one block."""
     length = max(len(block), LANES)
     totals[:length], counts[:, :length] = 0, 0
-    lines, first, second = (array[:length].reshape(-1, LANES) for array in (totals, *counts))
+    lines = totals[:length].reshape(-1, LANES)
+    first, second = (count[:length].reshape(-1, LANES) for count in counts)
     if isinstance(table, CutTable):
         rows = table.terms, table.cuts, table.units, table.kinds, table.order
         tally_cuts(*rows, block.start, lines, (first, second))

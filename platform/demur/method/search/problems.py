@@ -9,8 +9,9 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.errors import InputError
+from demur.errors import InputError, LimitError
 from demur.method.fixed_point import CLASSIFIER_CLIP, GATE_CLIP, OFFSET_CLIP
+from demur.method.search.block_kernels import MAX_CLASSES
 from demur.method.search.tables import ClassTable, CutTable, classifier_table, gate_table
 
 Level = Literal["classifier", "gate"]
@@ -124,6 +125,11 @@ class ClassifierProblem(_Problem):
     def __post_init__(self) -> None:
         self._require_rows()
         n_rows, n_classes = self.n_rows, self.terms.shape[-1]
+        if n_classes > MAX_CLASSES:
+            raise LimitError(
+                f"There are {n_classes:,} classes, and a feature search takes {MAX_CLASSES:,} at "
+                "most. Merge some classes, or give your own model's probabilities."
+            )
         self._settle("terms", np.int16, (self.n_features, n_rows, n_classes), -CLASSIFIER_CLIP, 0)
         self._settle("priors", np.int32, (n_rows, n_classes), -OFFSET_CLIP, 0)
         self._settle("truth", np.int64, (n_rows,), -1, _FINITE)
