@@ -42,12 +42,21 @@ def test_yeast_goes_from_its_file_to_its_net_gain(page, admin, db):
     expect(page.locator("#gates tbody tr")).to_have_count(len(report.candidates))
     expect(page.locator("#confusion")).to_contain_text("UNKNOWN")
     await_charts(page)
+    for chart, title in zip(
+        page.locator("#curves .chart").all(), ("Net gain", "Risk"), strict=True
+    ):
+        expect(chart).to_contain_text(title)
     assert_accessible(page)
 
     page.set_viewport_size({"width": 390, "height": 800})
     page.get_by_role("link", name="Size", exact=True).click()
     expect(page.get_by_role("region", name="Evaluations").locator("td").nth(1)).to_have_text("8")
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+    page.goto("/")
+    page.get_by_label("Compare run 1").check()
+    page.get_by_role("button", name="Compare the ticked runs").click()
+    expect(page).to_have_url("/compare?run=1")
 
 
 def test_names_stay_text_in_pages_charts_and_exports(page, pages, admin):

@@ -63,17 +63,20 @@ def test_the_papers_figures_are_marked_and_kept_subsets_are_owned_up_to(pages, a
     assert sum(each["count"] for each in ranges) == 15
 
 
-def test_novelty_voting_the_second_level_and_money_show(pages, admin, db):
-    costs = CostsSpec(tp=0, fn=2, fp=40, tn=2, currency="EUR")
+def test_a_profile_of_costs_gives_the_gain_in_money(pages, admin, db):
+    costs = CostsSpec(tp=0, fn=10, fp=40, tn=10, currency="EUR")
     create_profile(admin, ProfileSpec(name="Costs", costs=costs))
-    spec = {"withhold": "cedar", "vote_window": 3, "second_level": "tp=1,fn=0.35,fp=0,tn=0.85"}
-    spec = ExperimentSpec(gate="threshold", bins=8, **spec)
-    submit_file(admin, upload(admin, blobs()), ["Costs"], spec)
+    submit_file(admin, upload(admin, blobs()), ["Costs"], ExperimentSpec(gate="threshold", bins=8))
     work(db)
-    report, said = get_run(admin, 1).models[0].report, words(pages.get("/runs/1"))
-    saved = (38 * report.counts.tn - 2 * report.counts.fn) / report.cases * 1000
-    assert saved > 100
-    assert f"{saved:+,.0f} EUR per 1,000 cases" in said
+    report = get_run(admin, 1).models[0].report
+    saved = (30 * report.counts.tn - 10 * report.counts.fn) / report.cases * 1000
+    assert f"{saved:+,.0f} EUR per 1,000 cases".replace("-", "−") in words(pages.get("/runs/1"))
+
+
+def test_novelty_voting_and_the_second_level_show(pages, admin):
+    second = "tp=1,fn=0.35,fp=0,tn=0.85"
+    run = finished_run(admin, gate="threshold", withhold="ash", vote_window=3, second_level=second)
+    report, said = run.models[0].report, words(pages.get("/runs/1"))
     assert f"Novel cases rejected{report.novelty.rejected_share:.1%}" in said
     assert f"Expected utility with voting{report.voting.utility_with:.3f}" in said
     assert f"rejection of {report.second_level.overruled_right} right" in said

@@ -43,7 +43,8 @@ def model_report(model_id: int) -> Response:
 def model_cases(model_id: int) -> Response:
     """Each held-out row, counted from 1, with its class, the answer, and the gate's verdict."""
     cases = models.scored_cases(caller(), model_id)
-    return csv_download(f"model-{model_id}-cases", list(cases), cases.itertuples(index=False))
+    rows = cases.itertuples(index=False)
+    return csv_download(f"model-{model_id}-cases", list(cases.columns), rows)
 
 
 def model_confusion(model_id: int) -> Response:

@@ -72,7 +72,6 @@ def _query(search: SearchView, listing: EvaluationListing) -> Select[Any]:
 
 
 def _values(search: SearchView, row: Row[Any]) -> dict[str, Any]:
-    *figures, subset = row
-    bits = np.unpackbits(np.frombuffer(subset, np.uint8), bitorder="little").nonzero()[0]
+    bits = np.unpackbits(np.frombuffer(row.subset, np.uint8), bitorder="little").nonzero()[0]
     names = [search.features[bit] for bit in bits.tolist()]
-    return dict(zip(_FIGURES, figures, strict=True), features=names)
+    return dict(zip(_FIGURES, row[:-1], strict=True), features=names)

@@ -11,7 +11,7 @@ def gain_by_rejection_rate(report: Report) -> alt.TopLevelMixin:
     gain = report.net_gain.held_out
     if report.second_level:
         gain = report.second_level.net_gain_without
-    point = {"rejected": _own_rate(report), "gain": gain}
+    point: dict[str, float | None] = {"rejected": _own_rate(report), "gain": gain}
     return _curves(report, point, ("rejected", "Share rejected"), ("gain", "Net gain", ".2~f"))
 
 
@@ -48,4 +48,4 @@ def _curves(
         strokeDash=alt.StrokeDash("order:N", title=None, scale=orders),
     )
     dot = alt.Chart({"values": [point]}).mark_circle(size=130, opacity=1).encode(*axes)
-    return lines + dot
+    return alt.layer(lines, dot)

@@ -17,13 +17,14 @@ def best_by_size(search: SearchView) -> alt.TopLevelMixin:
         tooltip=["size:Q", alt.Tooltip("score:Q", format=".4f"), "ties:Q"],
     )
     winner = base.transform_filter(alt.FieldEqualPredicate(field="index", equal=search.winner))
-    return base.mark_line(point=len(rows) <= 60) + winner.mark_point(size=220, strokeWidth=2)
+    ring = winner.mark_point(size=220, strokeWidth=2)
+    return alt.layer(base.mark_line(point=len(rows) <= 60), ring)
 
 
 def distribution(search: SearchView) -> alt.TopLevelMixin:
     """How many subsets scored in each range. It is empty if the search kept every subset."""
     rows = [each.model_dump() for each in search.distribution or []]
-    return (
+    bars: alt.Chart = (
         alt.Chart({"values": rows}, height=200)
         .transform_calculate(score="(datum.low + datum.high) / 2")
         .mark_bar()
@@ -33,3 +34,4 @@ def distribution(search: SearchView) -> alt.TopLevelMixin:
             alt.Tooltip("sum(count):Q", title="Subsets", format=","),
         )
     )
+    return bars

@@ -30,7 +30,7 @@ def new() -> ResponseReturnValue:
     caller().require_writer()
     clone_id = request.args.get("clone", type=int)
     source = experiments.get_experiment(caller(), clone_id) if clone_id else None
-    dataset_id = request.args.get("dataset_id", source and source.dataset_id, type=int)
+    dataset_id = request.args.get("dataset_id", source.dataset_id if source else None, type=int)
     if dataset_id is None:
         latest = datasets.list_datasets(caller(), Listing(per_page=10))
         return render_template("experiments/choose.html", datasets=latest)
