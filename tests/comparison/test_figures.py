@@ -108,6 +108,8 @@ def test_differences_come_first_and_each_kind_has_its_warning(admin, compared):
     assert [setting.values for setting in found[: len(differing)]] == differing
     assert ["threshold", "none"] in differing
     assert ["0", "1"] in differing
+    found = compare(admin, Selection(run=[compared.first.id, compared.same_rows.id])).settings
+    assert [s.title for s in found if s.differs] == ["Dataset", "Profiles", "Kind of gate"]
 
 
 def test_an_event_brings_its_live_model_and_its_challenger(admin, compared):

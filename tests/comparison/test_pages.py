@@ -99,8 +99,6 @@ def test_the_api_gives_all_that_the_pages_show(api, admin, compared):
 def test_a_person_picks_compares_and_revalues_in_a_browser(page, compared):
     def drawn():
         page.wait_for_selector(".chart[data-drawn]")
-        found = Axe().run(page).response["violations"]
-        assert [v["id"] for v in found if v["impact"] in ("serious", "critical")] == []
         return page.locator(".chart").text_content()
 
     page.goto("/compare")
@@ -108,6 +106,8 @@ def test_a_person_picks_compares_and_revalues_in_a_browser(page, compared):
         page.check(f"#pick-{run.id}")
     page.get_by_role("button", name="Compare the ticked runs").click()
     chart = drawn()
+    found = Axe().run(page).response["violations"]
+    assert [v["id"] for v in found if v["impact"] in ("serious", "critical")] == []
     assert f"{SCRIPT} #{compared.first.id}" in chart
     assert f"{FORMULA} #{compared.same_rows.id}" in chart
 
@@ -120,6 +120,6 @@ def test_a_person_picks_compares_and_revalues_in_a_browser(page, compared):
     page.get_by_role("link", name="Re-rank under another profile").click()
     page.select_option("#profile", str(compared.costs.id))
     page.get_by_role("button", name="Re-rank").click()
-    assert "Share of the 100 best subsets" in drawn()
+    assert "Share of the best 100" in drawn()
     page.get_by_role("link", name="New search under this profile").click()
     assert page.locator(f"[name=profile_id][value='{compared.costs.id}']").is_checked()

@@ -63,7 +63,16 @@ def test_refined_cells_come_from_a_dataset_and_survive_a_change_of_classes(pages
     assert shown.count("ed the answer") == 18
     assert 'value="0.6"' in shown
 
-    profile = saved(pages.post("/profiles/new", data=form | {"classes": "cedar\r\n ash"}), admin)
+    form["shown"] = ["ash", "birch", "cedar"]
+    fewer = pages.post("/profiles/new", data=form | {"classes": "cedar\r\n ash", "refine": ""}).text
+    assert fewer.count("ed the answer") == 8
+    many = "\n".join(map(str, range(31)))
+    refused = pages.post("/profiles/new", data=form | {"classes": many, "refine": ""}).text
+    assert "at most 30 classes, not 31" in refused
+    assert 'value="0.6"' in fewer
+    assert 'value="0.6"' in refused
+
+    profile = saved(pages.post("/profiles/new", data=form | {"classes": "oak"}), admin)
     assert profile.utilities.refined == [("reject", "ash", "cedar", 0.6)]
     assert 'value="0.6"' in pages.get(f"/profiles/new?like={profile.id}").text
 

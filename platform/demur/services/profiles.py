@@ -20,7 +20,6 @@ class Answers(View):
     """What the author gave, when the utilities were worked out from it."""
 
     costs: CostsSpec | None = None
-    lotteries: LotteriesSpec | None = None
     questions: list[Question]
     """The lottery questions as they were asked, each with its choice."""
 
@@ -95,7 +94,7 @@ def typed_profile(utilities: Utilities) -> ProfileSpec:
     if utilities == DEFAULT_UTILITIES:
         name, rationale = "Cautious", "The utilities of Pittarelli's glass and yeast studies."
     else:
-        name, rationale = str(utilities)[:200], "Typed on the command line."
+        name, rationale = str(utilities)[:200], "Typed when an experiment was submitted."
     return ProfileSpec(name=name, utilities=UtilitiesSpec.of(utilities), rationale=rationale)
 
 
@@ -132,7 +131,7 @@ def _answers(spec: ProfileSpec) -> Json | None:
     if spec.utilities:
         return None
     questions = spec.lotteries.interview().answered if spec.lotteries else []
-    answers = Answers(costs=spec.costs, lotteries=spec.lotteries, questions=questions)
+    answers = Answers(costs=spec.costs, questions=questions)
     return answers.model_dump(mode="json")
 
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, model_validator
 
 from demur.method.elicitation import Choice, Interview, all_cells, interview, outcomes_to_ask
 from demur.method.utilities import OUTCOMES, Utilities
@@ -47,13 +47,13 @@ class CostsSpec(Spec):
     fp: Money = Field(title="FP", description=OUTCOMES["fp"])
     tn: Money = Field(title="TN", description=OUTCOMES["tn"])
     refined: list[tuple[Text, Text, Text, Money]] = Field(default=[])
-    currency: Annotated[Name, StringConstraints(max_length=12)] = Field(
-        title="Currency", description="Such as EUR, $ or minutes."
-    )
+    currency: Name = Field(title="Currency", description="Such as EUR, $ or minutes.")
 
     @model_validator(mode="after")
     def _valid(self) -> Self:
         _refuse_repeats(self.refined)
+        if len(self.currency) > 12:
+            raise ValueError("A currency has at most 12 characters")
         if not self.spread:
             raise ValueError("All costs are equal, so no gate can save anything")
         self.build()

@@ -36,7 +36,7 @@ def net_gains(lines: list[Line]) -> "TopLevelMixin":
             rows.append(row | (line.net_gain.model_dump() if line.net_gain else {}))
 
     y, left = alt.Y("y:Q").scale(domain=[height, 0], nice=False).axis(None), alt.value(0)
-    axis = alt.Axis(tickCount=6, format="+.3~f", grid=False)
+    axis = alt.Axis(tickCount=6, format=".4~f", grid=False)
     title = "Held-out net gain per case, with its 95% interval"
     colour, shape = _verdict_channels()
     base = alt.Chart({"values": rows}).encode(y)
@@ -107,13 +107,13 @@ def feature_shares(shared: SharedFeatures) -> "TopLevelMixin":
         for order, share in zip(orders, (each.revalued, each.searched), strict=True)
     ]
     base = alt.Chart({"values": rows}, height=24 * len(shared.features)).encode(
-        alt.X("share:Q", title=f"Share of the {shared.best} best subsets")
+        alt.X("share:Q", title=f"Share of the best {shared.best}")
         .scale(domain=[0, 1])
         .axis(format=".0%", tickCount=5),
         alt.Y("feature:N", title=None, sort=None).axis(labelLimit=170),
     )
     dots = base.mark_point(filled=True, size=110, opacity=0.9).encode(
-        alt.Color("order:N", title=None).scale(domain=orders),
+        alt.Color("order:N", title=None).scale(domain=orders).legend(columns=1),
         alt.Shape("order:N", title=None).scale(domain=orders, range=["circle", "diamond"]),
         tooltip=["feature:N", "order:N", alt.Tooltip("share:Q", format=".0%")],
     )

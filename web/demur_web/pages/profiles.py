@@ -1,6 +1,7 @@
 """Profiles: the list, a version's page, and the forms for utilities and for costs."""
 
 import json
+from collections.abc import Iterable
 
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -42,11 +43,13 @@ def new() -> str | Redirect:
     like = revised()
     start = _starting_values(by, like)
     cells = {cell[:3]: cell[3] for cell in start.refined} if start else {}
-    classes = list(dict.fromkeys(name for cell in cells for name in cell[1:]))
+    stored = [name for cell in cells for name in cell[1:]]
+    classes = _few_enough(request.form.getlist("shown") if request.form else stored)
     with showing_refusal():
-        classes = chosen_classes(classes)
+        # What is saved is what the grid showed, even if the list of classes was edited since.
         if request.method == "POST" and "refine" not in request.form:
             return save({by: _typed(by, classes)}, like)
+        classes = chosen_classes(classes)
     return render_template(
         "profiles/new.html",
         by=by,
@@ -73,12 +76,14 @@ def dataset_choices() -> list[tuple[int, str]]:
 def chosen_classes(default: list[str]) -> list[str]:
     """The classes to refine: a dataset's if one was picked, else those typed, one on each line."""
     if dataset_id := request.values.get("classes_of", type=int):
-        classes = list(datasets.get_dataset(caller(), dataset_id).preview.classes)
-    elif "classes" in request.values:
-        lines = (line.strip() for line in request.values["classes"].splitlines())
-        classes = list(dict.fromkeys(filter(None, lines)))
-    else:
-        classes = default
+        return _few_enough(datasets.get_dataset(caller(), dataset_id).preview.classes)
+    if "classes" in request.values:
+        return _few_enough(filter(None, map(str.strip, request.values["classes"].splitlines())))
+    return default
+
+
+def _few_enough(names: Iterable[str]) -> list[str]:
+    classes = list(dict.fromkeys(names))
     if len(classes) > MOST_CLASSES:
         raise InputError(
             f"A form refines at most {MOST_CLASSES} classes, not {len(classes)}. Type those that "

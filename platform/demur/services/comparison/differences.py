@@ -20,7 +20,9 @@ class Setting(View):
 
 def settings(runs: Sequence[StoredRun], profiles: dict[int, ProfileView]) -> list[Setting]:
     """Every setting, those that differ first."""
-    described = [_describe(run, profiles) for run in runs]
+    # Different splits may hold out the same rows, which then go by the first split's number.
+    splits = {run.held_out_hash: run.split_id for run in reversed(runs)}
+    described = [_describe(run, splits[run.held_out_hash], profiles) for run in runs]
     found = []
     for title in dict.fromkeys(title for each in described for title in each):
         values = [each.get(title, "not set") for each in described]
@@ -77,10 +79,10 @@ def _foreign_classes(entry: Entry) -> str | None:
     )
 
 
-def _describe(run: StoredRun, profiles: dict[int, ProfileView]) -> dict[str, str]:
+def _describe(run: StoredRun, split_id: int, profiles: dict[int, ProfileView]) -> dict[str, str]:
     described = {
         "Dataset": f"{run.dataset}, version {run.dataset_version}",
-        "Held-out rows": f"{run.held_out_rows:,} of split {run.split_id}",
+        "Held-out rows": f"{run.held_out_rows:,}, as in split {split_id}",
         "Profiles": ", ".join(profiles[each].title for each in run.profile_ids),
     }
     for field in spec_fields(ExperimentSpec):
