@@ -48,7 +48,7 @@ def compared(server, tmp_path_factory):
     with server.database(tmp_path_factory.mktemp("home")) as original:
         made = _fill(host_administrator(original))
         made.template = original.engine.url.database
-        original.engine.dispose()
+        original.close()
         yield made
 
 
