@@ -1,5 +1,7 @@
 import gzip
+import hashlib
 import io
+import struct
 
 import numpy as np
 import pandas as pd
@@ -62,6 +64,21 @@ def test_every_form_gives_the_clean_result(form):
     assert dataset.frame["when"][1] == pd.Timestamp("2024-02-03", tz="UTC")
     assert content_hash(dataset) == content_hash(read(CLEAN).dataset)
     assert content_hash(from_parquet(to_parquet(dataset))) == content_hash(dataset)
+
+
+def test_the_content_hash_keeps_its_form():
+    form = [
+        b'["when", "ignored", null, "time", 2]\n\0\0',
+        struct.pack("<2q", 1_706_659_200 * 10**6, 1_706_918_400 * 10**6),
+        b'["size", "numeric", null, "number", 2]\n\0\0' + struct.pack("<2d", 1.5, -1234.5),
+        '["town", "categorical", null, "text", 2]\n\0\1Zürich\0'.encode(),
+        '["label", "label", null, "text", 2]\n\0\0café\0tea\0'.encode(),
+    ]
+    assert content_hash(read(CLEAN).dataset) == hashlib.sha256(b"".join(form)).hexdigest()
+    assert (
+        content_hash(load_sample("glass"))
+        == "62fc0ce48e90c8e7850eeda0338d61455f5c31aa855ac5ccf5ab276860eff202"
+    )
 
 
 @pytest.mark.parametrize(

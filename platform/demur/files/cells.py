@@ -23,7 +23,8 @@ MARKERS = {"na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-"
 
 
 def _number_pattern(mark: str, group: str) -> str:
-    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group} '’\xa0{chr(0x202F)}][0-9]{{3}})+)"
+    lakhs, thousands = rf"[{group}][0-9]{{2}}", rf"[{group} '’\xa0{chr(0x202F)}][0-9]{{3}}"
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{lakhs})*(?:{thousands})+)"
     digits = rf"(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
     money = r"(?:[ \xa0]?[$€£¥][ \xa0]?)?"
     return rf"^[-+−]?{money}[-−]?{digits}(?:[eE][-+−]?[0-9]+|[ \xa0]?%|{money})$"
@@ -31,13 +32,15 @@ def _number_pattern(mark: str, group: str) -> str:
 
 _NUMBER = {"point": _number_pattern(".", ","), "comma": _number_pattern(",", ".")}
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_DAY = r"[0-9]{1,2}(?:st|nd|rd|th)?"
 _YEAR = r"(?:[0-9]{4}|[0-9]{2})"
-_TIME = r"(?:(?:,? +|T)[0-9]{1,2}:[0-9]{2}[0-9:.]* ?(?:[ap]m)? ?(?:Z|UTC|GMT|[-+][0-9:]{2,5})?)?"
+_TIME = r"(?:(?:,? +|T)[0-9]{1,2}:[0-9]{2}[0-9:.,]* ?(?:[ap]m)? ?(?:Z|UTC|GMT|[-+][0-9:]{2,5})?)?"
 _DAY_AND_MONTH = rf"^(?P<a>[0-9]{{1,2}})[-/.](?P<b>[0-9]{{1,2}})[-/.](?P<year>{_YEAR})"
 _DATE = (
     rf"(?i)^(?:[0-9]{{4}}[-/.][0-9]{{1,2}}[-/.][0-9]{{1,2}}|{_DAY_AND_MONTH[1:]}"
-    rf"|(?:[a-z]+, )?[0-9]{{1,2}}[- ]{_MONTH}[- ]{_YEAR}"
-    rf"|(?:[a-z]+, )?{_MONTH} [0-9]{{1,2}},? [0-9]{{4}}){_TIME}$"
+    rf"|{_WEEKDAY}{_DAY}[- ]?{_MONTH},?[- ]?{_YEAR}"
+    rf"|{_WEEKDAY}{_MONTH} +{_DAY},? (?:[0-9:]{{8}} )?[0-9]{{4}}){_TIME}$"
 )
 _PATTERNS = {mark: re.compile(pattern) for mark, pattern in _NUMBER.items()}
 _VALUES = [*_PATTERNS.values(), re.compile(_DATE)]
@@ -53,14 +56,20 @@ def is_missing(text: str) -> bool:
 
 
 def decimal_mark(table: Table, spec: ReadingSpec) -> str | None:
-    """The mark that settles a number such as 1,234, when the options or other numbers give one."""
-    if spec.decimal or table.layout.format != "text":
+    """The mark that settles a number such as 1,234, when the options or other numbers give one.
+
+    It is "mixed" for a sheet that has decimal commas in text cells: there, 1.234 may be such a
+    text or a true number.
+    """
+    if spec.decimal or table.layout.format not in ("text", "Excel"):
         return spec.decimal or "point"
     seen = set()
     for cells in table.columns.values():
         for text in set(cells[:100].to_pylist()):
             marks = [mark for mark, pattern in _PATTERNS.items() if pattern.match(text)]
             seen.update(marks if len(marks) == 1 else [])
+    if table.layout.format == "Excel" and "comma" in seen:
+        return "mixed"
     return seen.pop() if len(seen) == 1 else None
 
 
@@ -118,13 +127,20 @@ class Cells:
         counts = {mark: np.isfinite(reading).sum() for mark, reading in readings.items()}
         mark = max(marks, key=lambda mark: (counts[mark], mark == self.decimal))
         values = readings[mark]
-        if len(set(counts.values())) < len(marks) and self.decimal is None:
+        if len(set(counts.values())) < len(marks) and self.decimal not in _NUMBER:
             self._check_one_meaning(readings["point"], readings["comma"])
         return Parsed(pd.Series(values[codes]), (np.isnan(values) & ~self._absent)[codes])
 
+    @property
+    def _points_may_group(self) -> bool:
+        """Whether the file gives reason to think that 1.234 might be over a thousand."""
+        if self.decimal:
+            return self.decimal != "point"
+        return self.table.layout.separator == "semicolon"
+
     def _plain_numbers(self) -> NDArray[np.float64] | None:
         """The usual column, of nothing but numbers as programs write them, in one fast pass."""
-        if self.decimal != "point" and (self.decimal or self.table.layout.separator == "semicolon"):
+        if self._points_may_group:
             return None
         blank = pc.is_in(self.raw, pa.array([*BLANKS, *self.spec.missing]))
         try:
@@ -137,7 +153,7 @@ class Cells:
     def _check_one_meaning(self, point: NDArray[np.float64], comma: NDArray[np.float64]) -> None:
         distinct, codes = self._encoded
         doubtful = np.isfinite(point) & np.isfinite(comma) & (point != comma)
-        if self.table.layout.separator != "semicolon":  # Elsewhere, 1.234 is just what it seems.
+        if not self._points_may_group:
             doubtful &= _flags(pc.match_substring(distinct, ","))
         if doubtful.any():
             row = int(doubtful[codes].argmax())

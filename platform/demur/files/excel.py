@@ -5,14 +5,15 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import dropwhile
 
 import openpyxl
 
 from demur.errors import InputError
 from demur.files import limits
-from demur.files.grid import HEAD_ROWS, read_grid
+from demur.files.grid import HEAD_ROWS, Body, Head, find_head, to_table
 from demur.files.preview import Layout
-from demur.files.table import Row, Table, cell_text, pick
+from demur.files.table import Row, Table, cell_text, gather, pick
 from demur.files.wording import listed, option, quoted
 from demur.settings import Settings
 from demur.specs.reading import ReadingSpec
@@ -64,8 +65,24 @@ def _read_sheet(
             )
         name = (filled or list(sheets))[0]
     layout = Layout(format="Excel", sheet=name)
-    rows = _rows(sheets[name].values, settings)
-    return read_grid(rows, layout, settings, header=spec.header, expected=expected)
+    head = find_head(_rows(sheets[name].values, settings), layout, settings, spec.header, expected)
+    body = _body(_rows(sheets[name].values, settings), head, settings)
+    return to_table(head, body, layout, settings)
+
+
+def _body(rows: Iterable[Row], head: Head, settings: Settings) -> Body:
+    width = len(head.names)
+    others: list[Row] = []
+
+    def filled_out() -> Iterator[Row]:
+        for line, cells in dropwhile(lambda row: row[0] < head.next_line, rows):
+            if len(cells) > width or (len(cells) == 1 and cells[0].startswith("# ")):
+                others.append((line, cells))
+            else:
+                limits.check_bytes(line * width * limits.CELL_BYTES, settings)
+                yield line, cells + [""] * (width - len(cells))
+
+    return Body(*gather(filled_out(), width, settings, trim=True), others)
 
 
 def _rows(values: Iterable[Sequence[object]], settings: Settings) -> Iterator[Row]:

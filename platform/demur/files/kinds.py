@@ -19,17 +19,21 @@ LABEL_NAMES = ("label", "class", "target")
 
 _LIKELY_LABELS = ("true_label", "y_true", "labels", "outcome", "diagnosis", "species", "y")
 _ID_NAME = re.compile(
-    r"(?i:(^|[^a-z])(id|uuid|guid|identifier)$|^id[^a-z]|^(index|idx|#|no\.|nr|unnamed: 0)$"
+    r"(?i:(^|[^a-z])(id|uuid|guid|identifier)$|^id[^a-z]|^(index|idx|#|no\.|nr|unnamed: 0[.0-9]*)$"
     r"|^(row|case|record|serial|sample code)[ _.]?(no\.?|num|number)$)|[a-z](Id|ID)$"
 )
 _MEASURE = re.compile(r"-?[0-9][0-9.,]* ?[^\d\s.,-][^\d\s]*$")
-_DATE_NAME = re.compile(r"date|time|day|when", re.IGNORECASE)
+_DATE_NAME = re.compile(r"dat(e|um)|time|day|when|[ _](at|on)$", re.IGNORECASE)
 _FEWEST_ROWS = 8
 """Below this many rows, distinct values are no sign of an identifier."""
 
 _STRAY_ADVICE = (
     f"Mend the cell, list its text under {option('missing')}, "
     f"or name the column under {option('categorical')} or {option('ignore')}."
+)
+_SERIALS = (
+    "may hold a spreadsheet's dates, but is read as numbers. "
+    f"If so, format it as dates and save the file again, or set {option('ignore')}."
 )
 
 
@@ -91,21 +95,25 @@ def _infer(cells: Cells) -> tuple[ColumnKind, str | None]:
     numeric = len(numbers) > words and (
         words <= max(1, len(numbers) / 9) or len(np.unique(numbers)) > 10
     )
+    if numeric and words and not _ID_NAME.search(cells.name):
+        return "numeric", None  # To be refused for its stray word.
     if _is_identifier(cells, numbers if numeric else None):
         way = option("numeric" if numeric and not words else "categorical")
         return "identifier", f"looks like an identifier, so it is left out. To use it, set {way}."
     if numeric:
-        serials = _DATE_NAME.search(cells.name) and 20_000 < numbers.min() < numbers.max() < 60_000
-        return (
-            "numeric",
-            "may hold a spreadsheet's dates, but is read as numbers." if serials else None,
-        )
+        return "numeric", _SERIALS if _may_be_serial_dates(cells.name, numbers) else None
     distinct = cells.text().dropna().unique()
     if len(distinct) > 10 and np.mean([bool(_MEASURE.match(t)) for t in distinct[:100]]) > 0.9:
         return "categorical", "seems to hold numbers with a unit. Remove it to read them as such."
     if len(numbers) > words:
         return "categorical", "mixes numbers and words, so each is read as a category."
     return "categorical", None
+
+
+def _may_be_serial_dates(name: str, numbers: np.ndarray) -> bool:
+    """Spreadsheets count days from 1900. A telling name allows 1927 to 2064, any other 2000-40."""
+    low, high = (10_000, 60_000) if _DATE_NAME.search(name) else (36_526, 51_500)
+    return bool(low <= numbers.min() and numbers.max() <= high)
 
 
 def _is_identifier(cells: Cells, numbers: np.ndarray | None) -> bool:
@@ -121,7 +129,9 @@ def _is_identifier(cells: Cells, numbers: np.ndarray | None) -> bool:
     if (numbers != np.floor(numbers)).any():
         return False
     distinct, span = len(pd.unique(numbers)), np.ptp(numbers) + 1
-    if named:
+    first = cells.name == "column_1"
+    # pandas and R save their row numbers, in any order, under a header that has no name for them.
+    if named or (first and cells.table.layout.header):
         return distinct > min(20, rows / 2)
     if rows < _FEWEST_ROWS or distinct < 0.9 * rows:
         return False
@@ -129,7 +139,6 @@ def _is_identifier(cells: Cells, numbers: np.ndarray | None) -> bool:
     if span <= (1.5 * distinct if rows >= 30 else distinct):
         return True
     # With no name to go by, large and distinct whole numbers in the first column are serials.
-    first = cells.name == "column_1"
     return first and bool(numbers.min() >= 1000 or ((np.diff(numbers) > 0).all() and rows >= 30))
 
 

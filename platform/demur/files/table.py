@@ -95,9 +95,16 @@ def cell_text(value: object) -> str:
 def from_rows(
     names: Sequence[str], rows: Iterable[Row], layout: Layout, settings: Settings, *, trim: bool
 ) -> Table:
-    """Gather rows, each as long as `names`, into columns."""
+    """A table of rows that are each as long as `names`."""
     limits.check_columns(len(names), settings)
-    chunks: list[list[pa.Array]] = [[] for _ in names]
+    return from_columns(names, *gather(rows, len(names), settings, trim=trim), layout)
+
+
+def gather(
+    rows: Iterable[Row], width: int, settings: Settings, *, trim: bool
+) -> tuple[list[pa.ChunkedArray], NDArray[np.int64]]:
+    """Rows of one width as columns, and their lines."""
+    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
     lines = [np.empty(0, np.int64)]
     count = 0
     for numbers, flat in _batches(rows):
@@ -110,10 +117,9 @@ def from_rows(
         if trim:
             cells = pc.utf8_trim_whitespace(cells)
         for position, chunk in enumerate(chunks):
-            chunk.append(cells.take(np.arange(position, len(cells), len(names))))
+            chunk.append(cells.take(np.arange(position, len(cells), width)))
         lines.append(np.array(numbers, np.int64))
-    columns = [pa.chunked_array(chunk, pa.string()) for chunk in chunks]
-    return from_columns(names, columns, np.concatenate(lines), layout)
+    return [pa.chunked_array(chunk, pa.string()) for chunk in chunks], np.concatenate(lines)
 
 
 def _batches(rows: Iterable[Row]) -> Iterator[tuple[list[int], list[str]]]:

@@ -1,31 +1,31 @@
-"""Text files: delimited tables, ARFF and JSON Lines."""
+"""Text files: their decoding, and the formats ARFF and JSON Lines."""
 
-import csv
-import io
 import json
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 
 import arff
-import charset_normalizer
+from bs4.dammit import UnicodeDammit
 
 from demur.dataset import ColumnKind
 from demur.errors import InputError, LimitError
 from demur.files import limits
-from demur.files.cells import is_value
-from demur.files.grid import HEAD_ROWS, read_grid
-from demur.files.header import usual_width
+from demur.files.delimited import lines_of, read_delimited
+from demur.files.grid import HEAD_ROWS
 from demur.files.preview import Layout
 from demur.files.records import from_records
-from demur.files.table import Row, Table, cell_text, from_rows, tidy
+from demur.files.table import Table, cell_text, from_rows, tidy
 from demur.files.wording import option
 from demur.settings import Settings
-from demur.specs.reading import SEPARATORS, ReadingSpec
+from demur.specs.reading import ReadingSpec
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_LONGEST_LINE = 2**20
+_ENCODINGS = ["utf-8", "cp1252", "latin-1"]
+"""In this order, unless a byte-order mark decides. Statistical guesses misread short tables."""
+
+_LINE_BYTES = 2**20
+_CONTROL = re.compile(r"[\0-\x08]")
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*("|$)')
 _ARFF_INTEGER = re.compile(r"^(\s*@attribute\s.*\s)integer\s*$", re.IGNORECASE)
 
@@ -33,99 +33,56 @@ _ARFF_INTEGER = re.compile(r"^(\s*@attribute\s.*\s)integer\s*$", re.IGNORECASE)
 def read_text(
     content: bytes, spec: ReadingSpec, settings: Settings, expected: Collection[str]
 ) -> Table:
-    encoding = spec.encoding or _encoding(content)
+    count = _count_lines(content, settings)
+    text, encoding = _decode(content, spec.encoding)
     layout = Layout(format="text", encoding=encoding)
-    count = max(content.count(b"\n"), content.count(b"\r"))
-    limits.check_rows(count - max(HEAD_ROWS, settings.max_columns), settings)
-    try:
-        lines = _lines(content, encoding)
-        head = list(islice(lines, HEAD_ROWS + (spec.header or 0)))
-        first = next((t for line in head if (t := line.strip()) and t[0] != "%"), "%")
-        lines = chain(head, lines)
-        if first.lower().startswith("@relation") or (first == "%" and b"@" in content[:100_000]):
-            table = _read_arff(lines, count, layout, settings)
-        elif any(map(_JSON.match, head[:10])):
-            table = _read_json(lines, first, layout, settings)
-        else:
-            layout.separator = spec.separator or _separator(head[max(0, (spec.header or 0) - 1) :])
-            rows = _split(lines, layout.separator, skip=(spec.header or 1) - 1)
-            table = read_grid(rows, layout, settings, header=spec.header, expected=expected)
-    except UnicodeError:
-        raise InputError(f"The file is not {encoding} text. Set {option('encoding')}.") from None
-    if encoding == "cp1252" and not spec.encoding:
+    # An ARFF file may start with any number of comments.
+    first = next((t for line in lines_of(text) if (t := line.strip()) and t[0] != "%"), "")
+    if first.lower().startswith("@relation"):
+        table = _read_arff(lines_of(text), count, layout, settings)
+    elif any(map(_JSON.match, islice(lines_of(text), 10))):
+        table = _read_json(lines_of(text), count, layout, settings)
+    else:
+        table = read_delimited(text, layout, spec, settings, expected)
+    if not spec.encoding and not encoding.startswith("utf"):
         table.warnings.append(
-            "The file is not UTF-8, so it was read as Western European text (cp1252). "
+            f"The file is not UTF-8, so it was read as {encoding}. "
             f"If letters look wrong, set {option('encoding')}."
         )
     return table
 
 
-def _encoding(content: bytes) -> str:
-    # The library's own ranking goes by how wordlike the text is, and can put cp1252 above UTF-8.
-    matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1000)
-    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if match is None or (match.encoding == "cp1252" and match.chaos > 0.2):
-        raise InputError(
-            "The file is not text in UTF-8, UTF-16 or cp1252, nor Excel (.xlsx) or Parquet. "
-            f"Save it as one of these, or set {option('encoding')}."
-        )
-    return match.encoding.replace("_", "-")
-
-
-def _lines(content: bytes, encoding: str) -> Iterator[str]:
-    stream = io.TextIOWrapper(io.BytesIO(content), encoding)
-    line = stream.readline(_LONGEST_LINE).removeprefix("\ufeff")
-    while line:
-        if len(line) >= _LONGEST_LINE - 1:
+def _count_lines(content: bytes, settings: Settings) -> int:
+    """Refuse too many lines, or too long a one, before any memory is spent on decoding."""
+    count = max(content.count(b"\n"), content.count(b"\r"))
+    # Titles, or the declarations of an ARFF file, are no rows. Rows are counted again once split.
+    limits.check_rows(count - HEAD_ROWS - settings.max_columns, settings)
+    for end in range(_LINE_BYTES, len(content), _LINE_BYTES):
+        if all(content.find(mark, end - _LINE_BYTES, end) < 0 for mark in b"\n\r"):
             raise LimitError(
-                f"A line is past the limit of {_LONGEST_LINE:,} characters. "
+                f"A line is past the limit of {_LINE_BYTES:,} bytes. "
                 "Save the table with one row on each line."
             )
-        yield line
-        line = stream.readline(_LONGEST_LINE)
+    return count
 
 
-def _split(lines: Iterable[str], separator: str, skip: int = 0) -> Iterator[Row]:
-    lines = islice(lines, skip, None)
-    if separator == "space":
-        lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
-    delimiter = SEPARATORS.get(separator, separator)
-    # The empty last line is swallowed only by a quotation that is never closed.
-    reader = csv.reader(chain(lines, ["\n"]), delimiter=delimiter, skipinitialspace=True)
-    line, row = skip + 1, None
+def _decode(content: bytes, encoding: str | None) -> tuple[bytes, str]:
+    """The text as UTF-8 with plain line feeds, and the encoding that it came in."""
     try:
-        for cells in reader:
-            if row:
-                yield row
-            row, line = (line, cells), skip + reader.line_num + 1
-    except csv.Error:
-        row = line, [""]
-    if row and row[1]:
+        if encoding:
+            text = content.decode(encoding)
+        else:
+            decoded = UnicodeDammit(content, user_encodings=_ENCODINGS)
+            text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
+        plain = text.replace("\ufeff", "").encode()  # Joined files have a byte-order mark each.
+    except UnicodeError:
+        raise InputError(f"The file is not {encoding} text. Set {option('encoding')}.") from None
+    if len(_CONTROL.findall(text, 0, 1000)) > 2:
         raise InputError(
-            f"Line {row[0]} has a quotation mark that is never closed, or a cell of more than "
-            f"{csv.field_size_limit():,} characters. Mend the line."
+            "The file is not text, Excel (.xlsx) or Parquet. "
+            f"Save it as one of these, or set {option('encoding')}."
         )
-
-
-def _separator(head: list[str]) -> str:
-    """The separator that gives most rows one length, and most cells a number or a date."""
-
-    def merit(separator: str) -> float:
-        rows = []
-        try:
-            for _, cells in islice(_split(head, separator), 50):
-                rows += [cells] if cells else []
-        except InputError:
-            pass  # The head may end within a quotation.
-        if not rows or (width := usual_width(rows)) == 1:
-            return 0.3 if separator == "comma" else 0
-        values = sum(is_value(cell.strip()) for cell in rows[-1][:100]) / len(rows[-1][:100])
-        even = sum(len(row) == width for row in rows) / len(rows)
-        if separator == "space":  # Spaces also part words, so they need more evidence.
-            return even + values - (0.25 if even > 0.9 or values else 1)
-        return even + values
-
-    return max(SEPARATORS, key=merit)
+    return plain.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), encoding
 
 
 def _read_arff(lines: Iterable[str], count: int, layout: Layout, settings: Settings) -> Table:
@@ -153,21 +110,27 @@ def _read_arff(lines: Iterable[str], count: int, layout: Layout, settings: Setti
     return replace(table, declared=declared)
 
 
-def _read_json(lines: Iterable[str], first: str, layout: Layout, settings: Settings) -> Table:
+def _read_json(lines: Iterable[str], count: int, layout: Layout, settings: Settings) -> Table:
     layout.format = "JSON Lines"
-    if first.startswith("["):
-        raise InputError("The file is a JSON array. Save it as JSON Lines: one object a line.")
+    names: set[str] = set()
 
     def records() -> Iterator[tuple[int, dict[str, object]]]:
         for number, line in enumerate(lines, 1):
             if not line.strip():
                 continue
+            if line.lstrip().startswith("["):
+                raise InputError(
+                    f"Line {number} starts a JSON array. Save it as JSON Lines: one object a line."
+                )
             try:
                 record = json.loads(line, object_pairs_hook=_without_repeats)
             except (ValueError, RecursionError) as error:
                 raise InputError(f"Line {number} is not one JSON object: {error}.") from None
             if not isinstance(record, dict):
                 raise InputError(f"Line {number} is not one JSON object.")
+            if not names.issuperset(record):  # Each name stands for a cell in every row.
+                names.update(record)
+                limits.check_shape(count - HEAD_ROWS, len(names), settings)
             yield number, record
 
     return from_records(records(), layout, settings)
