@@ -16,6 +16,7 @@ from sklearn.preprocessing import KBinsDiscretizer
 from benchmarks.baselines import gate_scores
 from benchmarks.timing import Figure, report, side_by_side
 from demur import Gate, GatedClassifier, HistogramNB
+from demur.method.model import Model
 from demur.method.monitor import Monitor
 from demur.method.search.problems import GateProblem
 
@@ -51,10 +52,11 @@ def one_case(kind: str) -> list[Figure]:
     theirs = CategoricalNB().fit(binned, y)
     model = GatedClassifier(HistogramNB(), Gate(kind=kind)).fit(X, y)
     classifier, gate = model.estimator_, model.gate_
+    served = Model(classifier, gate, gate.utilities, gate.classes_, inputs=())
     row, case = X[:1], pd.Series(X[0]).add_prefix("x").to_dict()
     ways = {
         "predict_proba, then rejects": lambda: gate.rejects(classifier.predict_proba(row), row),
-        "a mapping, as served": lambda: gate.score_one(classifier.proba_one(case), case),
+        "a mapping, as served": lambda: served.decide_one(case),
         "decide, as a DataFrame": lambda: model.decide(row),
     }
     works = [lambda: theirs.predict_proba(binned[:1]), *ways.values()]

@@ -67,7 +67,6 @@ def test_every_way_of_asking_gives_the_same_bits(fitted, table):
         reloaded.predict_proba(X),
         fitted.predict_proba(X.iloc[:, ::-1].assign(other="ignored")),
         np.vstack([fitted.predict_proba(X[row : row + 1]) for row in range(len(X))]),
-        [reloaded.proba_one(case) for case in X.to_dict("records")],
     ):
         np.testing.assert_array_equal(proba, expected)
     np.testing.assert_array_equal(reloaded.predict(X), fitted.predict(X))
@@ -109,11 +108,11 @@ def test_missing_cells_leave_the_prior_and_outliers_go_to_the_end_bins():
     X = pd.DataFrame({"size": [1.0, 2, 3, 4], "kind": list("ppqq"), "same": 0.0})
     model = HistogramNB(prior={"b": 0.2, "a": 0.8}).fit(X, list("aabb"))
     assert model.n_bins_.tolist() == [16, 2, 1]
-    blank = {"size": None, "kind": "new", "same": 9}
-    assert model.proba_one(blank).tolist() == pytest.approx([0.8, 0.2], abs=0.001)
+    blank = pd.DataFrame([{"size": None, "kind": "new", "same": 9}])
+    assert model.predict_proba(blank)[0].tolist() == pytest.approx([0.8, 0.2], abs=0.001)
     for outside, end in ((-50, 1), (50, 4)):
         np.testing.assert_array_equal(
-            *(model.proba_one(blank | {"size": v}) for v in (outside, end))
+            *(model.predict_proba(blank.assign(size=v)) for v in (outside, end))
         )
 
 
@@ -164,3 +163,23 @@ def test_trees_fitted_to_bins_read_raw_values_alike():
     np.testing.assert_allclose(forest.margins(X), direct, atol=1e-6)
     halved = Forest.mean([forest, forest, forest]).margins(X)
     np.testing.assert_allclose(halved, forest.margins(X), atol=1e-12)
+
+
+def test_a_word_in_a_list_leaves_its_numbers_numeric():
+    model = HistogramNB(2).fit([[1.5, "x"], [2.5, "x"], [7.5, "x"], [8.5, "x"]], [0, 0, 1, 1])
+    assert model.predict([[2.0, "x"], [8.0, "x"]]).tolist() == [0, 1]
+
+
+def test_numbered_categories_survive_a_missing_cell():
+    whole, gappy = pd.Series([1, 2]), pd.Series([1, 2, None])
+    for fitted_to, asked in ((whole, gappy), (gappy[:2], whole)):
+        model = HistogramNB().fit(pd.DataFrame({"code": fitted_to.astype("category")}), ["a", "b"])
+        assert model.predict(pd.DataFrame({"code": asked}))[:2].tolist() == ["a", "b"]
+
+
+def test_labels_keep_their_type_and_may_have_only_one():
+    labels = [2**60, 2**60 + 1]
+    model = HistogramNB().fit([[0], [1]], pd.Series(labels, dtype="Int64"))
+    assert model.predict([[0], [1]]).tolist() == labels
+    with pytest.raises(InputError, match="Some labels are text"):
+        HistogramNB().fit([[0], [1]], pd.Series([1, "a"]))

@@ -50,7 +50,6 @@ def test_every_way_of_asking_gives_the_same_bits(gate):
     for scores in (
         reloaded.scores(np.asfortranarray(proba), X.iloc[:, ::-1]),
         [gate.scores(proba[row : row + 1], X[row : row + 1])[0] for row in range(30)],
-        list(map(reloaded.score_one, proba, X.to_dict("records"))),
     ):
         np.testing.assert_array_equal(scores, expected)
     assert reloaded.description_ == json.loads(json.dumps(gate.description_, allow_nan=False))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import KFold, TimeSeriesSplit
+from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 
 from demur import Gate
 from demur.errors import InputError
@@ -123,3 +123,32 @@ def test_bad_input_is_named(attempt, message):
 def test_an_unfitted_gate_says_so():
     with pytest.raises(NotFittedError):
         Gate().rejects(PROBA)
+
+
+def test_labels_that_count_the_columns_another_way_are_refused():
+    two, truth, _ = answers(200, classes=2)
+    for proba, labels in ((PROBA, TRUTH + 1), (two, truth + 1), (two, 2 * truth - 1)):
+        with pytest.raises(InputError, match=r"numbered from 0 to \d.*classes="):
+            fit(proba, labels)
+        assert not fit(proba, labels, classes=np.unique(labels)).notes_
+    one_empty_and_one_novel = np.where(TRUTH == 0, 3, TRUTH)
+    assert "always wrong: 3" in fit(PROBA, one_empty_and_one_novel).notes_[0]
+
+
+def test_single_precision_is_not_worth_a_note():
+    assert not fit(PROBA.astype(np.float32), TRUTH).notes_
+
+
+@pytest.mark.parametrize("cv", [GroupKFold(), 2.5])
+def test_folds_that_cannot_be_made_are_refused_with_the_way_out(cv):
+    with pytest.raises(InputError, match=r"split\(X, y, groups\)"):
+        fit(PROBA, TRUTH, cv=cv)
+
+
+def test_a_kind_that_was_not_tried_is_refused():
+    with pytest.raises(InputError, match="tried class-threshold, and not 'bayes'"):
+        fit(PROBA, TRUTH).candidate("bayes")
+
+
+def test_the_papers_gate_says_that_its_score_is_in_sample():
+    assert "in-sample" in Gate(paper=True).fit(PROBA, TRUTH).notes_[-1]

@@ -74,3 +74,11 @@ def test_the_papers_search_scores_other_rows_where_a_novel_class_is_wrong(table)
 def test_constant_features_alone_are_refused(table):
     with pytest.raises(InputError, match="Every feature is constant"):
         search_classifier(HistogramNB(), table[0][["constant"]], table[1])
+
+
+def test_a_sampled_search_is_not_fooled_by_classes_that_take_turns(monkeypatch):
+    monkeypatch.setattr("demur.method.classifiers.wrapper._LARGEST_TABLE", 0)
+    y = np.arange(4000) % 2
+    X = pd.DataFrame({"useless": np.arange(4000) // 2 % 2, "telling": y})
+    model, _ = search_classifier(HistogramNB(), X, y, folds=np.arange(4000) // 2000)
+    assert model.feature_names_in_.tolist() == ["telling"]

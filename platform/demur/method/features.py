@@ -70,7 +70,7 @@ class Features(Stored):
                 if positions is None:
                     row.append(np.nan if value is None or value is pd.NA else float(value))
                 else:
-                    row.append(np.nan if pd.isna(value) else positions.get(str(value), np.nan))
+                    row.append(np.nan if pd.isna(value) else positions.get(as_text(value), np.nan))
             except KeyError:
                 raise InputError(f"The case lacks the column {name!r}.") from None
             except (TypeError, ValueError):
@@ -112,12 +112,18 @@ class Features(Stored):
         positions = self._positions[index]
         if positions is not None:
             codes, seen = pd.factorize(column)
-            known = [positions.get(str(value), np.nan) for value in seen]
+            known = [positions.get(as_text(value), np.nan) for value in seen]
             return np.array([*known, np.nan], dtype=np.float64)[codes]
         try:
             return column.to_numpy(dtype=np.float64, na_value=np.nan)
         except (TypeError, ValueError) as error:
             raise InputError(f"The column {self.names[index]!r} needs numbers: {error}.") from None
+
+
+def as_text(value: object) -> str:
+    """The name of a category or a class. One missing cell turns 1 into 1.0, so both are "1"."""
+    whole = isinstance(value, float | np.floating) and float(value).is_integer()
+    return f"{value:.0f}" if whole else str(value)
 
 
 def row_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
@@ -136,10 +142,12 @@ def _as_frame(X: Table) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
         return X
     values = check_array(X, dtype=None, ensure_all_finite=False)
+    if values.dtype.kind == "U":
+        values = np.array(X, dtype=object)  # One word in a list must not turn its numbers to text.
     return pd.DataFrame(values, columns=[f"x{index}" for index in range(values.shape[1])])
 
 
 def _categories(column: pd.Series) -> tuple[str, ...] | None:
     if pd.api.types.is_numeric_dtype(column.infer_objects()):
         return None
-    return tuple(sorted({str(value) for value in column.dropna().tolist()}))
+    return tuple(sorted({as_text(value) for value in column.dropna().tolist()}))

@@ -21,8 +21,7 @@ def fold_numbers(cv: CrossValidation, strata: Integers, random_state: int | None
     if cv is None or isinstance(cv, int | np.integer):
         folds = _stratified(strata, DEFAULT_FOLDS if cv is None else int(cv), random_state)
     else:
-        given = cv.split(strata, strata) if hasattr(cv, "split") else cv
-        folds = _given(given if isinstance(given, np.ndarray) else list(given), len(strata))
+        folds = _given(_listed(cv, strata), len(strata))
     if folds.max() < 1:
         raise InputError("cv must make at least 2 folds.")
     return folds
@@ -41,6 +40,17 @@ def _stratified(strata: Integers, count: int, random_state: int | None) -> Integ
     dealt = shuffled[np.argsort(strata[shuffled], kind="stable")]
     folds[dealt] = np.arange(len(strata)) % max(count, 1)
     return folds
+
+
+def _listed(cv: BaseCrossValidator | Iterable[Any], strata: Integers) -> np.ndarray | list[Any]:
+    try:
+        given = cv.split(strata, strata) if hasattr(cv, "split") else cv
+        return given if isinstance(given, np.ndarray) else list(given)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"Cannot make folds from cv={cv!r}: {str(error).rstrip('.')}. Give a number of folds, "
+            "each row's fold, or splits such as list(GroupKFold().split(X, y, groups))."
+        ) from None
 
 
 def _given(given: np.ndarray | list[Any], rows: int) -> Integers:

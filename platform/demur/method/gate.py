@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 
 from demur.errors import InputError
 from demur.method.arrays import Flags, Floats
-from demur.method.features import Case, Features, Table, row_weights
+from demur.method.features import Features, Table, row_weights
 from demur.method.folds import CrossValidation, fold_numbers
 from demur.method.gates.auto import choose, fit_candidates
 from demur.method.gates.bayes import BayesSearch
@@ -82,7 +82,7 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         self._check_parameters()
         columns = _column_names(proba)
         values, renormalised = read_probabilities(proba)
-        names, novel, truth = match_labels(y, values.shape, classes, columns)
+        names, novel, truth = match_labels(y, values, classes, columns)
         if columns and (order := class_columns(columns, names)):
             values, columns = values.take(order, axis=1), [columns[index] for index in order]
         features = Features.of(X) if X is not None and self.kind in _MAY_READ_INPUTS else None
@@ -104,7 +104,8 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         self.searches_ = [record for each in self.candidates_.values() for record in each.searches]
         self._adopt(choose(self.candidates_, cases))
         notes = _notes(cases, self.utilities, names, novel, renormalised)
-        self.notes_ = (*notes, *self.candidates_[self.kind_].notes)
+        notes += [note for each in self.candidates_.values() for note in each.notes]
+        self.notes_ = tuple(dict.fromkeys(notes))
         return self
 
     def rejects(self, proba: Table, X: Table | None = None) -> Flags:
@@ -122,23 +123,17 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         index = proba.index if isinstance(proba, pd.DataFrame) else range(len(values))
         return pd.DataFrame(self.rule_.drivers(values, inputs), index=index)
 
-    def score_one(self, proba: ArrayLike, case: Case | None = None) -> float:
-        """The score of one row of probabilities, with its inputs as a mapping of names."""
-        return float(self.rule_.scores(*self._read_one(proba, case))[0])
-
-    def drivers_one(self, proba: ArrayLike, case: Case | None = None) -> dict[str, float]:
-        """Each term's push toward rejecting that one row."""
-        terms = self.rule_.drivers(*self._read_one(proba, case))
-        return {name: float(pushes[0]) for name, pushes in terms.items()}
-
     def candidate(self, kind: str) -> Self:
         """This gate as it would be had it chosen another of its `candidates_`."""
+        if kind not in self.candidates_:
+            raise InputError(f"This gate tried {', '.join(self.candidates_)}, and not {kind!r}.")
         other = copy(self)
         other._adopt(kind)
         return other
 
     @property
     def description_(self) -> dict[str, Any]:
+        """JSON values that say what the rule does, with a sentence under "summary"."""
         return {"kind": self.kind_} | self.rule_.describe(self.classes_)
 
     @property
@@ -180,14 +175,6 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         self.selection_score_, self.cv_scores_ = chosen.score, chosen.cv_scores
 
     def _read(self, proba: Table, X: Table | None) -> tuple[Floats, Floats | None]:
-        values = self._probabilities(proba)
-        return values, _inputs(self._needed_features, X, len(values))
-
-    def _read_one(self, proba: ArrayLike, case: Case | None) -> tuple[Floats, Floats | None]:
-        values, features = self._probabilities(np.asarray(proba)[None]), self._needed_features
-        return values, features.encode_one(case or {}) if features else None
-
-    def _probabilities(self, proba: Table) -> Floats:
         if not hasattr(self, "rule_"):
             raise NotFittedError("This Gate is not fitted yet; call fit first.")
         if isinstance(proba, pd.DataFrame):
@@ -198,7 +185,7 @@ class Gate(BaseEstimator):  # type: ignore[misc]
                 f"The probabilities have {values.shape[1]} columns, but the gate was fitted to "
                 f"{len(self.classes_)}."
             )
-        return values
+        return values, _inputs(self._needed_features, X, len(values))
 
     def _in_class_order(self, proba: pd.DataFrame) -> pd.DataFrame:
         given = _column_names(proba)

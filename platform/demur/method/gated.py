@@ -20,6 +20,8 @@ from demur.method.folds import CrossValidation, each_fold, fold_numbers
 from demur.method.gate import Gate
 from demur.method.monitor import current_monitor
 
+_ROWS_TO_COMPARE = 1000
+
 
 class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     """A classifier that has `predict_proba`, and a gate fitted to its out-of-fold answers.
@@ -48,6 +50,8 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         """Cross-fit the classifier, fit the gate to its answers, and refit it to all the rows."""
         if not hasattr(self.estimator, "predict_proba"):
             raise InputError(f"{type(self.estimator).__name__} has no predict_proba to gate.")
+        if not isinstance(self.gate, Gate | None):
+            raise InputError(f"gate is {self.gate!r}; it must be a Gate(utilities, kind).")
         (X,) = indexable(X)
         names, truth = read_labels(y, _num_samples(X))
         labels = names[truth]
@@ -64,6 +68,11 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         gate.fit(proba, labels, inputs, classes=self.classes_, sample_weight=weights, cv=folds)
         if rare := [str(name) for name in names[np.bincount(truth) <= folds.max()]]:
             gate.notes_ += (f"These classes have fewer rows than folds: {', '.join(rare)}.",)
+        if self._predicts_otherwise(X):
+            gate.notes_ += (
+                "The classifier's predict does not always give its likeliest class. The gate "
+                "judges the likeliest class, and decide answers with it.",
+            )
         self.gate_ = gate
         self._single_rows: dict[tuple[int, bool], pd.DataFrame] = {}
         return self
@@ -130,6 +139,13 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         if not has_fit_parameter(last, "sample_weight"):
             raise InputError(f"{type(last).__name__} does not take sample weights.")
         return estimator.fit(X, labels, **{f"{prefix}sample_weight": weights})
+
+    def _predicts_otherwise(self, X: Table) -> bool:
+        """Whether `predict` has a rule of its own, as under a tuned decision threshold."""
+        rows = _num_samples(X)
+        some = _safe_indexing(X, np.arange(0, rows, 1 + rows // _ROWS_TO_COMPARE))
+        likeliest = self.classes_[np.argmax(self.estimator_.predict_proba(some), axis=1)]
+        return bool((self.estimator_.predict(some) != likeliest).any())
 
     def _cross_fitted(
         self, X: Table, labels: np.ndarray, weights: Floats | None, folds: Integers

@@ -85,16 +85,19 @@ class Model:
     def decide_one(self, case: Case, *, explain: bool = False) -> Decision:
         """The same decision for one mapping of column names to values, without pandas' costs."""
         if self.classifier is None:
-            proba = read_probabilities(self._upstream.encode_one(case))[0][0]
+            proba = read_probabilities(self._upstream.encode_one(case))[0]
         else:
-            proba = self.classifier.proba_one(case)
-        score = self.gate.score_one(proba, case)
-        verdicts = upheld(self.second_level, np.array([score]))
+            proba = self.classifier.predictor_.proba(self.classifier.features_.encode_one(case))
+        rule, features = self.gate.rule_, self.gate.features_
+        inputs = features.encode_one(case) if features and rule.reads_inputs else None
+        scores = rule.scores(proba, inputs)
+        verdicts = upheld(self.second_level, scores)
         predicted, rejected = self.classes[proba.argmax()], bool(verdicts[0])
-        ballot = self._ballots(proba[None], verdicts, self.voting.top)[0] if self.voting else None
-        drivers = _strongest(self.gate.drivers_one(proba, case)) if explain and rejected else {}
+        ballot = self._ballots(proba, verdicts, self.voting.top)[0] if self.voting else None
+        terms = rule.drivers(proba, inputs) if explain and rejected else {}
+        drivers = _strongest({name: float(pushes[0]) for name, pushes in terms.items()})
         answer = None if rejected else predicted
-        return Decision(predicted, rejected, answer, score, ballot, drivers)
+        return Decision(predicted, rejected, answer, float(scores[0]), ballot, drivers)
 
     def to_state(self) -> State:
         """JSON values and arrays. Saved models hold these keys, so they never change."""

@@ -13,6 +13,7 @@ SUM_TOLERANCE = 0.01
 """A row whose sum is this close to 1 is renormalised; any other is refused."""
 
 _ROUNDING = 1e-9
+_SINGLE_ROUNDING = 1e-6  # That of float32, which is mended without remark.
 
 
 def read_probabilities(proba: Table) -> tuple[Floats, int]:
@@ -81,7 +82,7 @@ def _renormalise(values: Floats) -> tuple[int, int]:
         if abs(total - 1) > SUM_TOLERANCE + _ROUNDING:
             return row, mended
         divisor = total if abs(total - 1) > _ROUNDING else 1.0
-        mended += divisor != 1
+        mended += abs(total - 1) > _SINGLE_ROUNDING
         for column in range(values.shape[1]):
             values[row, column] = min(values[row, column] / divisor, 1.0)
     return -1, mended

@@ -14,7 +14,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from demur.errors import InputError
 from demur.method.arrays import Floats, Integers
-from demur.method.features import Case, Features, Table, row_weights
+from demur.method.features import Features, Table, row_weights
 from demur.method.state import State, Stored, from_state, to_state
 
 
@@ -64,10 +64,6 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """The likeliest class of each row; of tied classes, the first."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
-
-    def proba_one(self, case: Case) -> Floats:
-        """The probabilities of one case, given as a mapping of column names to values."""
-        return np.asarray(self.predictor_.proba(self.features_.encode_one(case))[0])
 
     @property
     def n_features_in_(self) -> int:
@@ -128,7 +124,8 @@ def read_labels(
 
     Any other label is refused or, if `novel` ones are allowed, has the position −1.
     """
-    labels = column_or_1d(y, warn=True)
+    # Given a Series of nullable integers or booleans, scikit-learn would make floats of them.
+    labels = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
     if len(labels) != rows:
         raise InputError(f"There are {rows} rows but {len(labels)} labels.")
     if not rows:
@@ -136,6 +133,8 @@ def read_labels(
     if (missing := pd.isna(labels)).any():
         raise InputError(f"Row {missing.argmax()} has no label.")
     codes, seen = pd.factorize(labels)
+    if len({isinstance(label, str) for label in seen}) > 1:
+        raise InputError("Some labels are text and some are not. Give them all one type.")
     if type_of_target(seen[:20], input_name="y", raise_unknown=True) == "continuous":
         raise InputError("The labels are continuous numbers, not classes.")
     names = np.sort(seen) if classes is None else np.asarray(classes)

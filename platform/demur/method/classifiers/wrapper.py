@@ -21,7 +21,7 @@ from demur.method.search.record import SearchRecord
 from demur.method.search.run import search
 
 _LARGEST_TABLE = 2**27
-"""Features × rows × classes in one search. Past it, evenly spaced rows are scored."""
+"""Features × rows × classes in one search. Past it, a random sample of rows is scored."""
 _FEWEST_SCORED_ROWS = 2000
 
 
@@ -109,7 +109,7 @@ def _read(
     room = max(_LARGEST_TABLE // (values.shape[1] * len(names)), _FEWEST_SCORED_ROWS)
     sampled = np.zeros(len(truth), dtype=bool)
     every = np.flatnonzero(np.any(scored, axis=0))
-    sampled[every[:: -(-len(every) // room)]] = True
+    sampled[np.random.default_rng(random_state).permutation(every)[:room]] = True
     fits = [(~held & (weights > 0), held & sampled) for held in scored]
     return _Rows(features, names, values, truth, weights, fits)
 

@@ -26,6 +26,7 @@ PAPER_BINS = 128
 _SMOOTHING = 1.0
 _PAPER_SMOOTHING = 0.01
 _BEYOND_ANY_SUM = len(NAMES) * GATE_CLIP + 1
+_IN_SAMPLE = "The gate's selection score is in-sample: the same rows fitted and chose the gate."
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +108,8 @@ class BayesSearch:
         chosen = tuple(names[position] for position in subset)
         rule, _ = self._fitter(cases, chosen, counts[best])(np.ones(len(cases), dtype=bool))
         scores = (problems[best].terms[subset].sum(axis=0) - problems[best].cuts) / SCALE
-        return Candidate(rule, scores, cases.net_gain(scores), tuple(searches), _notes(skipped))
+        notes = (*_notes(skipped), *([_IN_SAMPLE] if self.paper else []))
+        return Candidate(rule, scores, cases.net_gain(scores), tuple(searches), notes)
 
     def _problem(self, cases: Cases, names: tuple[str, ...], count: int) -> GateProblem:
         terms = np.empty((len(names), len(cases)), dtype=np.int16)
@@ -169,5 +171,6 @@ def _notes(skipped: dict[str, str]) -> tuple[str, ...]:
     for name, reason in skipped.items():
         by_reason.setdefault(reason, []).append(name)
     return tuple(
-        f"The search skipped {', '.join(names)} ({reason})." for reason, names in by_reason.items()
+        f"The bayes gate's search skipped {', '.join(names)} ({reason})."
+        for reason, names in by_reason.items()
     )

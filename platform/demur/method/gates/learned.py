@@ -113,8 +113,13 @@ def fit_learned(kinds: Sequence[str], cases: Cases, random_state: int) -> dict[s
         "boosted": (replace(rule, logistic=None), margins[-1]),
         "average": (rule, margins.mean(axis=0)),
     }
+    sampled = (
+        f"The learned gates were fitted to a weighted sample of {len(sample):,} of the "
+        f"{len(cases):,} rows. Their selection scores are of all the rows."
+    )
+    notes = (sampled,) if len(sample) < len(cases) else ()
     return {
-        kind: Candidate(rule, scores, cases.net_gain(scores))
+        kind: Candidate(rule, scores, cases.net_gain(scores), notes=notes)
         for kind, (rule, scores) in fitted.items()
         if kind in kinds or len(kinds) > 1
     }
