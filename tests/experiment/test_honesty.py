@@ -1,15 +1,17 @@
 """No sealed row, withheld class or in-sample figure may pass for something else."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from demur.experiment.outcomes import count_outcomes
 from demur.experiment.splitting import make_split
 from demur.files.models import dump_model
+from demur.method.intervals import gain_interval
 from demur.method.splits import Role
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
 from demur.specs.experiment import ExperimentSpec
-from tests.experiment.tables import changed, features, probabilities, run
+from tests.experiment.tables import changed, dataset_of, features, probabilities, run
 
 
 def scrambled(dataset, rows):
@@ -112,3 +114,37 @@ def test_the_papers_protocol_keeps_its_in_sample_figure_apart():
     counts = count_outcomes(result.scored, dataset)
     assert report.net_gain.held_out == pytest.approx(DEFAULT_UTILITIES.net_gain(**dict(counts)))
     assert run(dataset).report.in_sample is None
+
+
+def test_the_notes_say_when_only_a_sample_was_used(monkeypatch):
+    def samples():
+        return [note for note in run(features(), gate="auto").report.notes if "sample" in note]
+
+    assert not samples()
+    monkeypatch.setattr("demur.method.classifiers.wrapper._LARGEST_TABLE", 0)
+    monkeypatch.setattr("demur.method.classifiers.wrapper._FEWEST_SCORED_ROWS", 100)
+    monkeypatch.setattr("demur.method.gates.learned.MOST_ROWS", 150)
+    search, learned = samples()
+    assert "feature search scored a random sample of 100 of the 240 rows" in search
+    assert "learned gates were fitted to a weighted sample of 150 of the 240 rows" in learned
+
+
+@pytest.mark.parametrize("protocol", ["held-out", "nested", "paper"])
+def test_scored_copies_of_training_rows_are_warned_of(protocol):
+    frame = features(150).frame[["x", "y", "site", "label"]]
+    twice = dataset_of(pd.concat([frame, frame], ignore_index=True), ignored=["site"])
+
+    def warned(**options):
+        warnings = run(twice, protocol=protocol, **options).report.warnings
+        return any("exact copies" in warning for warning in warnings)
+
+    assert warned()
+    assert not warned(group_column="site")
+
+
+def test_the_nested_protocol_reports_the_wider_interval():
+    report = run(features(), protocol="nested").report
+    counts, gain = report.counts, report.net_gain
+    earned = np.repeat([0, -0.65, 0.85], [counts.tp + counts.fp, counts.fn, counts.tn])
+    plain = gain_interval(earned, DEFAULT_UTILITIES.gains("abc"))
+    assert gain.high - gain.low == pytest.approx(1.25 * (plain.high - plain.low))

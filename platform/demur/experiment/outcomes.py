@@ -22,7 +22,7 @@ from demur.experiment.report import (
 )
 from demur.method.arrays import Flags, Floats
 from demur.method.curves import risk_coverage
-from demur.method.intervals import gain_interval, paired_interval, time_blocks
+from demur.method.intervals import NESTED_WIDENING, gain_interval, paired_interval, time_blocks
 from demur.method.utilities import Utilities
 from demur.specs.experiment import ExperimentSpec
 
@@ -53,6 +53,7 @@ class Outcomes:
     utilities: Utilities
     weights: Floats | None
     clusters: Codes | None
+    widening: float = 1.0
 
     @classmethod
     def of(
@@ -79,6 +80,7 @@ class Outcomes:
             utilities=utilities,
             weights=None if weights is None else weights[rows],
             clusters=clusters,
+            widening=NESTED_WIDENING if spec.protocol == "nested" else 1.0,
         )
 
     @cached_property
@@ -108,7 +110,7 @@ class Outcomes:
         table = self.utilities.gains(self.classes)
         _, low, high = gain_interval(
             self.gains * rejected, table, weights=self.weights, clusters=self.clusters
-        )
+        ).widened(self.widening)
         return Estimate(value=self.gain(rejected), low=low, high=high)
 
     def advantage(self, rejected: Flags, over: Flags) -> Estimate:
@@ -116,7 +118,8 @@ class Outcomes:
         return self.difference(self.gains * rejected, self.gains * over)
 
     def difference(self, first: Floats, second: Floats) -> Estimate:
-        _, low, high = paired_interval(first, second, weights=self.weights, clusters=self.clusters)
+        paired = paired_interval(first, second, weights=self.weights, clusters=self.clusters)
+        _, low, high = paired.widened(self.widening)
         return Estimate(value=self.mean(first - second), low=low, high=high)
 
     def figures(self, rejected: Flags, by_threshold: Flags) -> Figures:

@@ -2,9 +2,14 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+import pandas as pd
+
 from demur.dataset import Dataset
-from demur.experiment.columns import listing, row_codes
+from demur.experiment.columns import feature_names, listing, row_codes
 from demur.experiment.report import Report
+from demur.experiment.splitting import turns
+from demur.method.intervals import NESTED_WIDENING
 from demur.method.model import Model
 from demur.method.second_level import FEWEST_REJECTIONS
 from demur.method.splits import Role, Split
@@ -12,6 +17,7 @@ from demur.specs.experiment import ExperimentSpec
 
 _FEW_CASES = 100
 _FEW_GROUPS = 10
+_MANY_COPIES = 0.05
 _NOISE = 1e-12
 
 
@@ -22,14 +28,17 @@ def warnings(
     return [
         *_about_the_outcome(report),
         *_about_the_evidence(report, dataset, split, spec),
+        *_about_the_copies(dataset, split, spec),
         *_about_the_classes(report, dataset, split, spec, model),
         *model.utilities.warnings(),
     ]
 
 
-def notes(report: Report, dataset: Dataset, spec: ExperimentSpec, model: Model) -> list[str]:
+def notes(
+    report: Report, dataset: Dataset, split: Split, spec: ExperimentSpec, model: Model
+) -> list[str]:
     """How the result came about."""
-    found = [_protocol(report, spec)]
+    found = [_protocol(report, spec), *_about_the_search(report, split)]
     if spec.split == "time":
         order = f"the column {spec.time_column!r}" if spec.time_column else "the file's own order"
         found.append(
@@ -62,7 +71,8 @@ def _protocol(report: Report, spec: ExperimentSpec) -> str:
             f"Each of the {report.cases:,} rows was scored once, by a model fitted and chosen on "
             f"the other {spec.folds - 1} of {spec.folds} outer folds. The model that is kept was "
             f"made the same way from all {report.training_cases:,} training rows; it has no "
-            "held-out rows of its own. The searches and selection scores are that model's."
+            "held-out rows of its own. The searches and selection scores are that model's. The "
+            f"folds' models share rows, so each interval is widened by {NESTED_WIDENING - 1:.0%}."
         )
     if report.in_sample:
         return (
@@ -75,6 +85,37 @@ def _protocol(report: Report, spec: ExperimentSpec) -> str:
         f"Every choice was made by {spec.folds}-fold cross-validation on "
         f"{report.training_cases:,} rows. The {report.cases:,} sealed rows were then scored once."
     )
+
+
+def _about_the_search(report: Report, split: Split) -> Iterator[str]:
+    scored = report.classifier.details.get("search_rows")
+    offered = len(split.rows(Role.TEST if report.in_sample else Role.TRAINING))
+    if isinstance(scored, int) and scored < offered:
+        yield (
+            f"To bound its memory, the feature search scored a random sample of {scored:,} of the "
+            f"{offered:,} rows. The classifier was fitted to all the training rows."
+        )
+
+
+def _about_the_copies(dataset: Dataset, split: Split, spec: ExperimentSpec) -> Iterator[str]:
+    """A model can remember a row, so a scored copy of one is not an unseen case."""
+    names = feature_names(dataset, spec)
+    # A few categories make equal rows of different cases, and so do probabilities of 0 and 1.
+    if not set(names).intersection(dataset.names("numeric")):
+        return
+    columns = dataset.frame[[*names, *dataset.probabilities.values(), dataset.label]]
+    keys = pd.util.hash_pandas_object(columns, index=False)
+    copies = scored = 0
+    for turn in turns(split, spec):
+        sealed = keys.iloc[turn.rows(Role.HELD_OUT)]
+        copies += sealed.isin(keys[np.isin(turn.roles, (Role.TRAINING, Role.TEST))]).sum()
+        scored += len(sealed)
+    if copies >= _MANY_COPIES * scored:
+        yield (
+            f"{copies:,} of the {scored:,} scored rows are exact copies of a training row. Unless "
+            "new cases repeat old ones as often, the figures flatter: remove the repeats, or keep "
+            "them together with a group column."
+        )
 
 
 def _about_the_outcome(report: Report) -> Iterator[str]:
@@ -98,8 +139,8 @@ def _about_the_evidence(
 ) -> Iterator[str]:
     if report.in_sample:
         yield (
-            f"The paper's protocol gives an in-sample gain of {report.in_sample.net_gain:.3f}; on "
-            f"sealed rows the same gate gains {report.net_gain.held_out:.3f}."
+            f"The paper's protocol gives an in-sample gain of {report.in_sample.net_gain:z.3f}; on "
+            f"sealed rows the same gate gains {report.net_gain.held_out:z.3f}."
         )
     if report.cases < _FEW_CASES:
         way_out = spec.protocol == "held-out" and spec.split != "time"

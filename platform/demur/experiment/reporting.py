@@ -92,7 +92,7 @@ def build_report(
     )
     words = {
         "warnings": remarks.warnings(report, dataset, split, spec, model),
-        "notes": remarks.notes(report, dataset, spec, model),
+        "notes": remarks.notes(report, dataset, split, spec, model),
     }
     return report.model_copy(update=words)
 

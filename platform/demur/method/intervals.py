@@ -10,6 +10,10 @@ from scipy.special import ndtri, stdtrit
 Floats = NDArray[np.float64]
 Verdict = Literal["helps", "hurts", "unclear"]
 
+NESTED_WIDENING = 1.25
+"""Under the nested protocol each row also trains the gates that score the others, so outcomes are
+not independent. Where a gate has little to learn, their mean spreads about this much more."""
+
 _TAILS = (0.025, 0.975)
 _DRAWS = 10_000
 _RESAMPLES = 2_000
@@ -32,6 +36,13 @@ class Interval(NamedTuple):
         if self.low is not None and self.low > 0:
             return "helps"
         return "hurts" if self.high is not None and self.high < 0 else "unclear"
+
+    def widened(self, factor: float) -> "Interval":
+        """The bounds, `factor` times as far from the mean, and within −1 to 1."""
+        if factor == 1 or self.low is None or self.high is None:
+            return self
+        low, high = (self.value + (end - self.value) * factor for end in (self.low, self.high))
+        return Interval(self.value, max(low, -1.0), min(high, 1.0))
 
 
 def gain_interval(
