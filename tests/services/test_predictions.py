@@ -129,6 +129,8 @@ def test_what_cannot_be_answered_is_refused_with_its_cause(admin, deployment):
         predict_table(admin, "trees", as_file([good]), CaseFileSpec(time="when"))
     with pytest.raises(LimitError, match="DEMUR_MAX_CASES"):
         predict_many(admin, "trees", [good] * 10_001)
+    with pytest.raises(LimitError, match="DEMUR_MAX_COLUMNS"):
+        predict(admin, "trees", CaseSpec(id="wide", inputs=dict.fromkeys(map(str, range(2001)))))
     with pytest.raises(ForbiddenError):
         predict(add_user(admin.db, "auditor", "auditor"), "trees", good)
     stranger = add_user(admin.db, "member", team="Other")

@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 
 from demur.errors import ConflictError, InputError, LimitError
 from demur.files.cases import Source
+from demur.files.limits import check_columns
 from demur.files.wording import listed
 from demur.method.model import Decision, Model
 from demur.method.voting import Voting
@@ -66,6 +67,7 @@ _last_seen_lock = Lock()
 def predict(caller: Caller, reference: Reference, spec: CaseSpec) -> Answer:
     """Answer one case. A new one takes a single statement, and waits for no other request."""
     caller.require_writer()
+    check_columns(len(spec.inputs), caller.db.settings)
     with _last_seen_lock:
         serving = _last_seen.get((caller.db, caller.team_id, reference))
     if serving and serving.team_id in caller.teams and not serving.model.voting:
@@ -80,6 +82,7 @@ def predict(caller: Caller, reference: Reference, spec: CaseSpec) -> Answer:
 def predict_many(caller: Caller, reference: Reference, specs: Sequence[CaseSpec]) -> list[Answer]:
     """Answer all the cases, or refuse them all."""
     _check_size(caller, len(specs))
+    check_columns(max((len(spec.inputs) for spec in specs), default=0), caller.db.settings)
     with caller.writing() as session:
         deployment, serving = _open(session, caller, reference)
         # A repeat is read as it was the first time, though a later model reads other columns.

@@ -37,7 +37,9 @@ def new() -> ResponseReturnValue:
     if model_id := request.args.get("model_id", type=int):
         offered = [models.get_model(caller(), model_id)]
     else:
-        offered = models.list_models(caller(), ModelListing(per_page=_MODELS_OFFERED)).items
+        offered = models.list_models(
+            caller(), from_query(ModelListing, per_page=_MODELS_OFFERED)
+        ).items
     in_use = deployments.list_deployments(caller(), Listing(per_page=_MODELS_OFFERED)).items
     return render_template(
         "deployments/new.html", models=offered, in_use=in_use, spec=DeploymentSpec
