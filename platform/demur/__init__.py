@@ -5,13 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from demur.client import Client
+    from demur.library import evaluate
     from demur.method.gate import Gate
     from demur.method.gated import GatedClassifier
     from demur.method.metafeatures import metafeatures
     from demur.method.naive_bayes import HistogramNB
     from demur.method.utilities import Utilities
 
-__all__ = ["Client", "Gate", "GatedClassifier", "HistogramNB", "Utilities", "metafeatures"]
+__all__ = [
+    "Client",
+    "Gate",
+    "GatedClassifier",
+    "HistogramNB",
+    "Utilities",
+    "evaluate",
+    "metafeatures",
+]
 
 # Loaded on first use, so that the command line starts without scikit-learn or Numba.
 _MODULES = {
@@ -20,6 +29,7 @@ _MODULES = {
     "GatedClassifier": "demur.method.gated",
     "HistogramNB": "demur.method.naive_bayes",
     "Utilities": "demur.method.utilities",
+    "evaluate": "demur.library",
     "metafeatures": "demur.method.metafeatures",
 }
 

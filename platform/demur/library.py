@@ -1,0 +1,40 @@
+"""A whole experiment from Python, with no database or server."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from demur.errors import InputError
+from demur.experiment.resolve import check
+from demur.experiment.run import run_experiment
+from demur.experiment.splitting import make_split
+from demur.files.reading import read_dataset
+from demur.method.utilities import DEFAULT_UTILITIES, Utilities
+from demur.settings import Settings
+from demur.specs.experiment import ExperimentSpec
+from demur.specs.reading import ReadingSpec
+
+
+def evaluate(
+    table: pd.DataFrame | str | PathLike[str],
+    utilities: Utilities = DEFAULT_UTILITIES,
+    **options: object,
+) -> dict[str, Any]:
+    """What a gate is worth on a DataFrame or a file: a run's report, as JSON values.
+
+    The options are those of `demur run`, such as `label="type"` or `protocol="nested"`. Nothing is
+    stored, and no model is kept.
+    """
+    if not isinstance(utilities, Utilities):
+        raise InputError(f"utilities is {utilities!r}; it must be a demur.Utilities.")
+    of_reading = {name: options.pop(name) for name in ReadingSpec.model_fields if name in options}
+    spec, settings = ExperimentSpec.parse(options), Settings()
+    source = table.to_parquet(index=False) if isinstance(table, pd.DataFrame) else Path(table)
+    reading = read_dataset(source, ReadingSpec.parse(of_reading), settings)
+    dataset = reading.dataset
+    check(dataset, spec, [utilities], settings.max_subsets)
+    (result,) = run_experiment(dataset, make_split(dataset, spec), spec, [utilities]).profiles
+    report = result.report.model_dump(mode="json")
+    return report | {"warnings": [*reading.preview.warnings, *report["warnings"]]}
