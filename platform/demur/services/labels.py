@@ -128,7 +128,8 @@ def _current_labels(
     """For each id that has been answered: its prediction's id, and its label if it has one."""
     query = select(PredictionRow.case_id, PredictionRow.id, latest_label(PredictionRow.id))
     query = query.where(PredictionRow.deployment_id == deployment_id)
-    found, remaining = {}, iter(case_ids)
+    found: dict[str, tuple[int, str | None]] = {}
+    remaining = iter(case_ids)
     while some := list(islice(remaining, _IDS_AT_ONCE)):
         rows = session.execute(query.where(among(PredictionRow.case_id, some)))
         found |= {case_id: (prediction_id, text) for case_id, prediction_id, text in rows}

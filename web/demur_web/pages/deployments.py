@@ -5,6 +5,7 @@ from flask.typing import ResponseReturnValue
 
 from demur.services import deployments, figures, models
 from demur.services.deployments import DeploymentItem
+from demur.services.runs import ModelSummary
 from demur.specs.catalogue import Listing
 from demur.specs.deployment import DeploymentSpec
 from demur.specs.listings import ModelListing
@@ -35,7 +36,7 @@ def new() -> ResponseReturnValue:
             flash(f"Version {made.version} of {made.name} is live.")
             return redirect(url_for(".show", deployment_id=made.id))
     if model_id := request.args.get("model_id", type=int):
-        offered = [models.get_model(caller(), model_id)]
+        offered: list[ModelSummary] = [models.get_model(caller(), model_id)]
     else:
         offered = models.list_models(
             caller(), from_query(ModelListing, per_page=_MODELS_OFFERED)

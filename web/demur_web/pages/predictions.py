@@ -121,7 +121,7 @@ def _label_typed(deployment_id: int, typed: dict[str, str]) -> Receipt:
 def _file() -> bytes:
     if not request.files["file"].filename:
         raise InputError("Choose a file.")
-    return request.files["file"].read()
+    return request.files["file"].stream.read()
 
 
 def _say(receipt: Receipt) -> None:
