@@ -17,27 +17,16 @@ from demur.method.utilities import Utilities
 from demur.services.audit import Action, record
 from demur.services.caller import Caller
 from demur.services.catalogue import find_named
-from demur.services.datasets import NewDataset, add_dataset, load_dataset
+from demur.services.datasets import NewDataset, add_dataset
 from demur.services.profiles import add_profile
 from demur.specs.experiment import ExperimentSpec
 from demur.specs.profile import ProfileSpec
-from demur.specs.submission import Submission
 from demur.store.blobs import put_blob
 from demur.store.database import lock
 from demur.store.queue import Task, enqueue
 from demur.store.tables.datasets import DatasetRow, SplitRow
 from demur.store.tables.profiles import ProfileRow
 from demur.store.tables.runs import ExperimentRow, RunRow
-
-
-def submit(caller: Caller, submission: Submission) -> int:
-    """Queue an experiment on a stored dataset, and return the id of its run."""
-    with caller.writing() as session:
-        stored = caller.get(session, DatasetRow, submission.dataset_id)
-        profiles = [caller.get(session, ProfileRow, each) for each in submission.profile_ids]
-        dataset = load_dataset(session, stored)
-        name = submission.name or stored.name
-        return add_experiment(session, caller, name, stored, dataset, profiles, submission.spec).id
 
 
 def submit_file(
