@@ -53,7 +53,9 @@ def test_it_runs_the_demo_and_mlflow_serves_its_model(
         serve = ["mlflow", "models", "serve", "-m", uri, "-p", str(port), "--env-manager", "local"]
         host.start(serve, env)
         served = httpx.Client(transport=httpx.HTTPTransport(retries=9), timeout=60)
-        case = dict(RI=1.52, Na=13, Mg=3.6, Al=1.4, Si=72, K=0.5, Ca=8, Ba=0, Fe=0)
+        case = {"RI": 1.52, "Na": 13, "Si": 72} | dict.fromkeys(
+            ("Mg", "Al", "K", "Ca", "Ba", "Fe"), 1
+        )
         answer = served.post(
             f"http://127.0.0.1:{port}/invocations", json={"dataframe_records": [case]}
         )

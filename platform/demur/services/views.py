@@ -59,6 +59,11 @@ class Page(View, Generic[Item]):
     page: int
     per_page: int
 
+    @classmethod
+    def model_parametrized_name(cls, params: tuple[type, ...]) -> str:
+        """A name without brackets, which OpenAPI does not allow."""
+        return f"{params[0].__name__}Page"
+
     @property
     def pages(self) -> int:
         return max(1, -(-self.total // self.per_page))

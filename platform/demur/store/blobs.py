@@ -1,6 +1,8 @@
 """Storing bytes under their SHA-256, in chunks, since PostgreSQL caps one value at 1 GB."""
 
+from collections.abc import Iterator
 from hashlib import sha256
+from itertools import groupby
 
 from sqlalchemy import exists, select
 from sqlalchemy.dialects.postgresql import insert
@@ -30,8 +32,20 @@ def put_blob(session: Session, content: bytes) -> str:
 
 def get_blob(session: Session, digest: str) -> bytes:
     """The bytes stored under a digest, provided that they still match it."""
-    query = select(BlobChunk.content).where(BlobChunk.digest == digest).order_by(BlobChunk.position)
-    content = b"".join(session.scalars(query))
-    if sha256(content).hexdigest() != digest:
-        raise ConflictError(f"The stored content with SHA-256 {digest} was changed or removed.")
-    return content
+    return dict(get_blobs(session, {digest}))[digest]
+
+
+def get_blobs(session: Session, digests: set[str]) -> Iterator[tuple[str, bytes]]:
+    """The same for several, in one query that is streamed so that one is in memory at a time."""
+    query = select(BlobChunk.digest, BlobChunk.content).where(BlobChunk.digest.in_(digests))
+    query = query.order_by(BlobChunk.digest, BlobChunk.position).execution_options(yield_per=4)
+    lacking = set(digests)
+    for digest, chunks in groupby(session.execute(query), lambda chunk: chunk.digest):
+        content = b"".join(chunk.content for chunk in chunks)
+        if sha256(content).hexdigest() == digest:
+            lacking.remove(digest)
+            yield digest, content
+    if lacking:
+        raise ConflictError(
+            f"The stored content with SHA-256 {min(lacking)} was changed or removed."
+        )

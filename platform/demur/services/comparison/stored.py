@@ -1,16 +1,14 @@
 """Loading what is compared, in a number of queries that does not depend on how much that is."""
 
 import io
-from collections.abc import Collection, Iterator, Sequence
-from hashlib import sha256
-from itertools import groupby
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import pandas as pd
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
-from demur.errors import ConflictError, NotFoundError
+from demur.errors import NotFoundError
 from demur.experiment.outcomes import Outcomes
 from demur.experiment.report import Estimate, Verdict
 from demur.experiment.revaluing import ScoredGate, Valuation
@@ -20,8 +18,8 @@ from demur.services.caller import Caller, OwnedRow, noun
 from demur.services.profiles import ProfileView
 from demur.services.views import View
 from demur.specs.experiment import ExperimentSpec
+from demur.store.blobs import get_blobs
 from demur.store.tables.base import Status
-from demur.store.tables.blobs import BlobChunk
 from demur.store.tables.datasets import DatasetRow, SplitRow
 from demur.store.tables.profiles import ProfileRow
 from demur.store.tables.runs import ModelRow, RunRow
@@ -141,9 +139,9 @@ def load_scored(
     session: Session, gates: Collection[StoredGate], runs: dict[int, StoredRun]
 ) -> dict[int, ScoredGate]:
     """Each model's held-out verdicts by its id, to be valued `under` some utilities."""
-    cases = dict(_blobs(session, {gate.cases_blob for gate in gates}))
+    cases = dict(get_blobs(session, {gate.cases_blob for gate in gates}))
     scored = {}
-    for digest, content in _blobs(session, {runs[gate.run_id].table_blob for gate in gates}):
+    for digest, content in get_blobs(session, {runs[gate.run_id].table_blob for gate in gates}):
         dataset = from_parquet(content)
         for gate in (gate for gate in gates if runs[gate.run_id].table_blob == digest):
             spec, rows = runs[gate.run_id].spec, pd.read_parquet(io.BytesIO(cases[gate.cases_blob]))
@@ -153,22 +151,6 @@ def load_scored(
                 can_reject=(spec.gate if spec.protocol == "nested" else gate.gate) != "none",
             )
     return scored
-
-
-def _blobs(session: Session, digests: set[str]) -> Iterator[tuple[str, bytes]]:
-    """One query, streamed so that only one table is in memory at a time."""
-    query = select(BlobChunk.digest, BlobChunk.content).where(BlobChunk.digest.in_(digests))
-    query = query.order_by(BlobChunk.digest, BlobChunk.position).execution_options(yield_per=4)
-    lacking = set(digests)
-    for digest, chunks in groupby(session.execute(query), lambda chunk: chunk.digest):
-        content = b"".join(chunk.content for chunk in chunks)
-        if sha256(content).hexdigest() == digest:
-            lacking.remove(digest)
-            yield digest, content
-    if lacking:
-        raise ConflictError(
-            f"The stored content with SHA-256 {min(lacking)} was changed or removed."
-        )
 
 
 def _in_order(rows: Sequence[Any], ids: Sequence[int], what: str) -> list[Any]:
