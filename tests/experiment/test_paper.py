@@ -5,7 +5,8 @@ import pytest
 from click.testing import CliRunner
 
 from demur.cli.paper import paper
-from demur.experiment.paper import ACCURACY, GAINS, TUMOUR_UTILITIES, simulate_type_4
+from demur.experiment.paper import ACCURACY, GAINS, TUMOUR_UTILITIES, paper_splits, simulate_type_4
+from demur.method.splits import Role
 
 
 def test_the_tumour_utilities_give_the_papers_figure():
@@ -19,15 +20,27 @@ def test_type_4_is_the_first_of_type_1_averaged_with_the_first_of_each_other():
     assert simulate_type_4(glass.tail(2), "type", ["RI"]).empty
 
 
+def test_the_refit_keeps_the_test_rows_and_seals_training_rows():
+    whole, sealed = paper_splits(214, 39, seed=0)
+    roles = (Role.TRAINING, Role.TEST, Role.HELD_OUT)
+    assert [len(whole.rows(role)) for role in roles] == [175, 39, 0]
+    assert [len(sealed.rows(role)) for role in roles] == [136, 39, 39]
+    assert whole.rows(Role.TEST).tolist() == sealed.rows(Role.TEST).tolist()
+
+
 def test_the_published_gains_recur_in_sample_and_shrink_on_sealed_rows():
     studies = json.loads(CliRunner().invoke(paper, ["--splits", "3", "--json"]).stdout)["studies"]
-    assert [study["test_rows"] for study in studies] == [39, 269, 114]
+    sizes = [(study["training_rows"], study["test_rows"]) for study in studies]
+    assert sizes == [(175, 39), (1215, 269), (455, 114), (455, 114)]
+    searched, four = (study["figures"][0]["in_sample"] for study in studies[2:])
+    assert four["mean"] == pytest.approx(106 / 114, abs=0.03)
+    assert searched["low"] > four["high"]
     for study in studies[:2]:
         figures = {row["figure"]: row for row in study["figures"]}
         for row in (figures[ACCURACY], figures[GAINS["bayes"]]):
             assert row["in_sample"]["mean"] == pytest.approx(row["published"], abs=0.1)
         gain = figures[GAINS["bayes"]]
-        assert gain["held_out"]["mean"] < gain["in_sample"]["mean"] / 2
+        assert gain["held_out"]["mean"] < gain["refit_in_sample"]["mean"] / 2
 
 
 def test_the_table_marks_the_in_sample_figures():

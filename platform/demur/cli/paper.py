@@ -27,9 +27,9 @@ def paper(splits: int, as_json: bool) -> None:
     from demur.files.samples import load_sample
 
     studies = []
-    for name in STUDIES:
+    for name, asked in STUDIES.items():
         click.echo(f"Running the {name} study", err=True)
-        studies.append(run_study(name, load_sample(name), splits))
+        studies.append(run_study(name, load_sample(asked.sample), splits))
     if as_json:
         print_json({"splits": splits, "studies": studies})
         return
@@ -38,27 +38,36 @@ def paper(splits: int, as_json: bool) -> None:
     console().print(
         f"Each cell is the mean (lowest to highest) over the random splits, {splits} in all. "
         "In-sample is the paper's protocol: the test rows choose the features and fit the gate, "
-        "so those figures are not performance. Held-out is the same model on the sealed rows."
+        "so those figures are not performance. That leaves no row unseen, so each split is then "
+        "refitted with some training rows sealed. Refit is that gate's mean in-sample figure, and "
+        "Held-out is the same gate on the sealed rows."
     )
 
 
 def _print(study: "StudyResult") -> None:
     console().print(
-        f"{study.name.capitalize()}: {study.training_rows} training rows, {study.test_rows} test "
-        f"rows, {study.held_out_rows} sealed rows",
+        f"{study.title}: {study.training_rows:,} training rows ({study.held_out_rows} of them "
+        f"sealed for the refit) and {study.test_rows} test rows",
         style="bold",
     )
     print_table(
-        ["", "Published", "In-sample", "Held-out"],
+        ["", "Published", "In-sample", "Refit", "Held-out"],
         [
-            (row.figure, f"{row.published:.3f}", _cell(row.in_sample), _cell(row.held_out))
+            (
+                row.figure,
+                f"{row.published:.3f}",
+                _cell(row.in_sample),
+                _cell(row.refit_in_sample, with_range=False),
+                _cell(row.held_out),
+            )
             for row in study.figures
         ],
     )
     console().print()
 
 
-def _cell(spread: "Spread | None") -> str:
+def _cell(spread: "Spread | None", *, with_range: bool = True) -> str:
     if spread is None:
         return "undefined"
-    return f"{spread.mean:.3f} ({spread.low:.3f} to {spread.high:.3f})"
+    ends = f" ({spread.low:z.3f} to {spread.high:z.3f})" if with_range else ""
+    return f"{spread.mean:z.3f}{ends}"

@@ -1,12 +1,13 @@
 """The glass, yeast and tumour studies of Pittarelli's "Utility-Based Metaclassification".
 
-The paper's splits are unpublished, so each study runs over several random ones. The paper leaves
-no row unused, so as many rows as it tests on are taken from its training rows and sealed.
+The paper's splits are unpublished, so each study runs over several random ones of its sizes. Those
+leave no row unseen, so each is run a second time, with some of its training rows sealed.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -39,29 +40,50 @@ TUMOUR_UTILITIES = Utilities.parse(
 """The paper's equations (4). They refine all eight outcomes, so the generic four go unused."""
 
 
+TUMOUR_FEATURES = (
+    "fractal dimension error",
+    "worst perimeter",
+    "worst compactness",
+    "worst concavity",
+)
+"""The columns that the paper's four features probably were; docs/paper.md has the argument."""
+
+Basis = Literal["in_sample", "refit_in_sample", "held_out"]
+_REFIT: dict[Role, Basis] = {Role.TEST: "refit_in_sample", Role.HELD_OUT: "held_out"}
+
+
 @dataclass(frozen=True)
 class Study:
+    """`features` are the only columns that the search may choose from, if any are given."""
+
+    title: str
+    sample: str
     test_rows: int
     utilities: Utilities
     published: Mapping[str, float]
+    features: tuple[str, ...] = ()
 
+
+_GLASS = {ACCURACY: 26 / 39, GAINS["bayes"]: 0.283333, TYPE_4: 1}
+_YEAST = {
+    ACCURACY: 150 / 269,
+    GAINS["bayes"]: 0.317658,
+    GAINS["threshold"]: 0.088,
+    GAINS["class-threshold"]: 0.172,
+}
+_TUMOUR = {ACCURACY: 106 / 114, GAINS["bayes"]: 0.00175439, GAINS["threshold"]: 0.0254}
 
 STUDIES = {
-    "glass": Study(39, DEFAULT_UTILITIES, {ACCURACY: 26 / 39, GAINS["bayes"]: 0.283333, TYPE_4: 1}),
-    "yeast": Study(
-        269,
-        DEFAULT_UTILITIES,
-        {
-            ACCURACY: 150 / 269,
-            GAINS["bayes"]: 0.317658,
-            GAINS["threshold"]: 0.088,
-            GAINS["class-threshold"]: 0.172,
-        },
-    ),
-    "tumour": Study(
+    "glass": Study("Glass", "glass", 39, DEFAULT_UTILITIES, _GLASS),
+    "yeast": Study("Yeast", "yeast", 269, DEFAULT_UTILITIES, _YEAST),
+    "tumour": Study("Tumour, searching all 30 features", "tumour", 114, TUMOUR_UTILITIES, _TUMOUR),
+    "tumour-four": Study(
+        "Tumour, searching the four features that the paper probably used",
+        "tumour",
         114,
         TUMOUR_UTILITIES,
-        {ACCURACY: 106 / 114, GAINS["bayes"]: 0.00175439, GAINS["threshold"]: 0.0254},
+        _TUMOUR,
+        TUMOUR_FEATURES,
     ),
 }
 
@@ -75,16 +97,21 @@ class Spread(Part):
 
 
 class Comparison(Part):
-    """A published figure, ours on the paper's test rows, and the same model's on sealed rows."""
+    """A published figure beside ours."""
 
     figure: str
     published: float
     in_sample: Spread | None
+    """On the test rows, under the paper's protocol and with its numbers of rows."""
+    refit_in_sample: Spread | None
+    """The same on the same test rows, once the held-out rows are taken from the training rows."""
     held_out: Spread | None
+    """That refitted classifier and gate, on the held-out rows."""
 
 
 class StudyResult(Part):
     name: str
+    title: str
     splits: int
     training_rows: int
     test_rows: int
@@ -93,25 +120,32 @@ class StudyResult(Part):
 
 
 def run_study(name: str, dataset: Dataset, splits: int) -> StudyResult:
-    """Repeat one of the `STUDIES` on its dataset, over the splits seeded 0, 1 and so on."""
+    """Repeat one of the `STUDIES` on its sample, over the splits seeded 0, 1 and so on."""
     study = STUDIES[name]
-    found: dict[tuple[str, Role], list[float]] = {}
+    dataset = _narrowed(dataset, study.features)
+    found: dict[tuple[str, Basis], list[float]] = {}
     for seed in range(splits):
         current_monitor().progress(f"The {name} study", seed, splits)
-        for figure, role, value in _measure(study, dataset, seed):
-            found.setdefault((figure, role), []).append(value)
+        whole, sealed = paper_splits(len(dataset), study.test_rows, seed)
+        for figure, basis, value in (
+            *_measure(study, dataset, whole, seed, {Role.TEST: "in_sample"}),
+            *_measure(study, dataset, sealed, seed, _REFIT),
+        ):
+            found.setdefault((figure, basis), []).append(value)
     return StudyResult(
         name=name,
+        title=study.title,
         splits=splits,
-        training_rows=len(dataset) - 2 * study.test_rows,
+        training_rows=len(dataset) - study.test_rows,
         test_rows=study.test_rows,
         held_out_rows=study.test_rows,
         figures=[
             Comparison(
                 figure=figure,
                 published=published,
-                in_sample=_spread(found.get((figure, Role.TEST))),
-                held_out=_spread(found.get((figure, Role.HELD_OUT))),
+                in_sample=_spread(found.get((figure, "in_sample"))),
+                refit_in_sample=_spread(found.get((figure, "refit_in_sample"))),
+                held_out=_spread(found.get((figure, "held_out"))),
             )
             for figure, published in study.published.items()
         ],
@@ -126,34 +160,42 @@ def simulate_type_4(glass: pd.DataFrame, label: str, features: list[str]) -> pd.
     return firsts.drop(index="1").add(firsts.loc["1"], axis="columns") / 2
 
 
-def _measure(study: Study, dataset: Dataset, seed: int) -> Iterator[tuple[str, Role, float]]:
-    split = _random_split(len(dataset), study.test_rows, seed)
+def paper_splits(rows: int, test_rows: int, seed: int) -> tuple[Split, Split]:
+    """A split like the paper's, not stratified, and the same with `test_rows` others sealed."""
+    counts = [test_rows, test_rows, rows - 2 * test_rows]
+    roles = np.repeat(np.array([Role.TEST, Role.HELD_OUT, Role.TRAINING], dtype=np.int8), counts)
+    roles, folds = np.random.default_rng(seed).permutation(roles), np.full(rows, -1, dtype=np.int8)
+    unsealed = np.where(roles == Role.HELD_OUT, np.int8(Role.TRAINING), roles)
+    return Split(unsealed, folds), Split(roles, folds)
+
+
+def _narrowed(dataset: Dataset, features: tuple[str, ...]) -> Dataset:
+    ignored = set(dataset.features).difference(features) if features else set()
+    columns = (replace(c, kind="ignored") if c.name in ignored else c for c in dataset.columns)
+    return Dataset(dataset.frame, tuple(columns))
+
+
+def _measure(
+    study: Study, dataset: Dataset, split: Split, seed: int, scored: Mapping[Role, Basis]
+) -> Iterator[tuple[str, Basis, float]]:
     spec = resolve(dataset, ExperimentSpec(protocol="paper", seed=seed))
     level = fit_object_level(dataset, split, spec)
     for kind, figure in GAINS.items():
         if figure not in study.published:
             continue
-        model = fit_model(
-            dataset, spec.model_copy(update={"gate": kind}), level, study.utilities
-        ).model
-        for role in (Role.TEST, Role.HELD_OUT):
+        of_kind = spec.model_copy(update={"gate": kind})
+        model = fit_model(dataset, of_kind, level, study.utilities).model
+        for role, basis in scored.items():
             cases = decisions(model, dataset, split.rows(role))
             outcomes = Outcomes.of(cases, dataset, spec, model.classes, study.utilities)
-            yield figure, role, outcomes.gain(cases["rejected"].to_numpy())
+            yield figure, basis, outcomes.gain(cases["rejected"].to_numpy())
             if kind == "bayes":
-                yield ACCURACY, role, outcomes.mean(~outcomes.wrong)
+                yield ACCURACY, basis, outcomes.mean(~outcomes.wrong)
             if kind == "bayes" and TYPE_4 in study.published:
                 glass = dataset.frame.iloc[split.rows(role)]
                 simulated = simulate_type_4(glass, dataset.label, dataset.features)
                 if len(simulated):
-                    yield TYPE_4, role, float(model.decide(simulated)["rejected"].mean())
-
-
-def _random_split(rows: int, test_rows: int, seed: int) -> Split:
-    """Not stratified, like the paper's."""
-    counts = [test_rows, test_rows, rows - 2 * test_rows]
-    roles = np.repeat(np.array([Role.TEST, Role.HELD_OUT, Role.TRAINING], dtype=np.int8), counts)
-    return Split(np.random.default_rng(seed).permutation(roles), np.full(rows, -1, dtype=np.int8))
+                    yield TYPE_4, basis, float(model.decide(simulated)["rejected"].mean())
 
 
 def _spread(values: list[float] | None) -> Spread | None:
