@@ -7,14 +7,19 @@ from demur.errors import ForbiddenError, InputError
 from demur.services.auditing import integrity
 from demur.services.auditing.integrity import check_record, examine, get_head
 from demur.services.auditing.seals import SEALED
+from demur.services.auditing.verifications import get_verification, verify_run
+from demur.services.cases import list_predictions
 from demur.services.catalogue import annotate
 from demur.services.labels import label
+from demur.services.sign_in import host_administrator
 from demur.services.submission import run_again
 from demur.services.work import cancel
 from demur.specs.audit import CheckSpec
 from demur.specs.catalogue import Annotation
+from demur.specs.deployment import CaseListing
 from demur.store.tables.runs import RunRow
 from tests.audit.tampering import copy_of, rewrite_chain, tamper
+from tests.support.data import work
 
 SWAP = (
     "UPDATE audit_events SET id = -id WHERE id IN (3, 4);"
@@ -79,6 +84,9 @@ TAMPERING = [
     ("UPDATE predictions SET rejected = NOT rejected WHERE id = 3", BATCH.format("predictions")),
     ("DELETE FROM predictions WHERE id = 20", BATCH.format("predictions")),
     ("UPDATE labels SET label = 'x' WHERE id = 3", BATCH.format("labels")),
+    ("UPDATE tallies SET gain = gain + 0.01", "Deployment 1 shows figures that do not follow"),
+    ("DELETE FROM tallies", "Deployment 1 shows figures that do not follow"),
+    ("UPDATE outcomes SET label = 'x' WHERE prediction_id = 3", "Deployment 1 shows figures"),
     ("UPDATE runs SET finished_at = 'infinity'", "Run 1 was changed"),
     ("UPDATE models SET report = repeat('9', 5000)::json WHERE id = 1", "Model 1 was changed"),
     ("UPDATE audit_events SET at = 'infinity' WHERE id = 2", "Event 2 was changed"),
@@ -143,6 +151,21 @@ def test_ordinary_work_leaves_the_record_intact(db, admin):
     assert findings(db) == ["Run 3 was removed before it ended."]
 
 
+def test_an_installation_with_one_of_everything_is_intact(server, world_template, tmp_path):
+    with server.database(tmp_path, world_template) as db:
+        admin = host_administrator(db)
+        label(
+            admin,
+            1,
+            [(case.id, "=1+1") for case in list_predictions(admin, 1, CaseListing()).items],
+        )
+        retrained = verify_run(admin, 2)
+        work(db)
+
+        assert findings(db) == []
+        assert get_verification(admin, retrained.id).matches
+
+
 def test_only_a_kept_head_shows_a_cut_tail(db, admin):
     annotate(admin, RunRow, 1, Annotation(notes="Inconvenient"))
     kept = get_head(admin)
@@ -198,7 +221,7 @@ def test_every_table_that_triggers_guard_is_checked(db):
 
 
 def test_refusals(outsider):
-    with pytest.raises(ForbiddenError, match="every team"):
+    with pytest.raises(ForbiddenError, match="auditors"):
         check_record(outsider, CheckSpec())
     with pytest.raises(InputError, match="64 hexadecimal digits"):
         CheckSpec.parse({"head": "abc"})

@@ -59,7 +59,7 @@ def test_an_auditor_replays_a_run_and_every_evaluation_matches(db, run, auditor)
 @pytest.mark.parametrize(
     "spec",
     [
-        {"gate": "auto", "gate_search": "forward", "second_level": "tp=1,fn=0.5,fp=0,tn=1"},
+        {"gate": "auto", "gate_search": "greedy-forward", "second_level": "tp=1,fn=0.5,fp=0,tn=1"},
         {"protocol": "nested", "folds": 3, "classifier": "logistic", "gate": "threshold"},
         {"protocol": "paper", "withhold": ("ash",), "vote_window": 3},
     ],
@@ -160,9 +160,9 @@ def test_only_a_learned_refit_under_other_libraries_is_reported_apart(admin, mon
 
 
 def test_a_large_replay_gives_way_to_a_run_and_keeps_its_shards(db, admin, monkeypatch):
-    wide = finished_run(admin, blobs(100, features=9), gate="threshold").id
+    wide = finished_run(admin, blobs(100, features=11), gate="threshold").id
     monkeypatch.setattr(shards, "SHARD_WORK", 1)
-    monkeypatch.setattr(shards, "MIN_SHARD_SUBSETS", 2**9 // giving_way.FEWEST_SHARDS)
+    monkeypatch.setattr(shards, "MIN_SHARD_SUBSETS", 2**11 // giving_way.FEWEST_SHARDS)
     queued, small = verify_run(admin, wide), run_again(admin, 1)
 
     def kept_shards():
@@ -177,7 +177,7 @@ def test_a_large_replay_gives_way_to_a_run_and_keeps_its_shards(db, admin, monke
     work(db)
 
     result = get_verification(admin, queued.id)
-    assert (result.matches, result.evaluations, kept_shards()) == (True, 2**9 - 1, 0)
+    assert (differences(result), result.evaluations, kept_shards()) == ("", 2**11 - 1, 0)
     assert get_run_summary(admin, small).finished_at < result.finished_at
 
 

@@ -59,4 +59,4 @@ def evidence_zip(run_id: int) -> Response:
         sums["report.html"] = add("report.html", [report.encode()])
         add("SHA256SUMS", (f"{digest}  {path}\n".encode() for path, digest in sums.items()))
     file.seek(0)
-    return send_file(file, "application/zip", True, f"{folder}.zip")
+    return send_file(file, "application/octet-stream", True, f"{folder}.zip")

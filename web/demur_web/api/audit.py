@@ -96,7 +96,7 @@ def get_model_lineage(model_id: int) -> Lineage:
 
 
 @blueprint.get("/runs/<int:run_id>/evidence.zip")
-@blueprint.doc(responses={200: {"description": "The file.", "content": {"application/zip": {}}}})
+@blueprint.doc(responses=file_response("evidence.zip"))
 def get_evidence(run_id: int) -> Response:
     """A run's printable report, data, split, models, verdicts, evaluations, events and hashes."""
     return evidence_zip(run_id)

@@ -6,7 +6,7 @@ from sqlalchemy import func, select
 
 from demur.errors import NotFoundError
 from demur.services.audit import Action, record
-from demur.services.auditing.integrity import Integrity, examine, require_overseer
+from demur.services.auditing.integrity import Integrity, examine
 from demur.services.caller import Caller
 from demur.services.views import View
 from demur.services.work import Interrupted, Job
@@ -28,7 +28,7 @@ class CheckView(View):
 
 def request_check(caller: Caller, spec: CheckSpec) -> CheckView:
     """Queue a check, unless the same one is waiting. An auditor may."""
-    require_overseer(caller)
+    caller.require_overseer()
     with caller.db.transaction() as session:
         lock(session, "audit checks")
         row = session.scalar(select(CheckRow).filter_by(kept_head=spec.head, finished_at=None))
@@ -40,7 +40,7 @@ def request_check(caller: Caller, spec: CheckSpec) -> CheckView:
 
 
 def get_check(caller: Caller, check_id: int) -> CheckView:
-    require_overseer(caller)
+    caller.require_overseer()
     with caller.reading() as session:
         if (row := session.get(CheckRow, check_id)) is None:
             raise NotFoundError(f"There is no check {check_id}.")
@@ -48,7 +48,7 @@ def get_check(caller: Caller, check_id: int) -> CheckView:
 
 
 def latest_check(caller: Caller) -> CheckView | None:
-    require_overseer(caller)
+    caller.require_overseer()
     with caller.reading() as session:
         row = session.scalar(select(CheckRow).order_by(CheckRow.id.desc()).limit(1))
         return CheckView.model_validate(row) if row else None

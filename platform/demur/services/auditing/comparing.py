@@ -19,6 +19,8 @@ Outcome = Literal["match", "mismatch", "apart"]
 _MOST_DIFFERENCES = 10
 # Curves are stored to six decimals, so rounding alone can move one by a millionth.
 _TOLERANCE = 2e-6
+# These keys hold sentences, which a later Demur may reword. Their seal still covers them.
+_WORDS = ("warnings", "notes", "summary", "skipped")
 
 
 class Comparison(View):
@@ -92,7 +94,8 @@ def _leaves(path: str, stored: object, replayed: object) -> Iterator[tuple[str, 
     """Keys that only the replay has are skipped, since a later Demur may report more."""
     if isinstance(stored, dict) and isinstance(replayed, dict):
         for key, value in stored.items():
-            yield from _leaves(f"{path}.{key}".removeprefix("."), value, replayed.get(key))
+            if key not in _WORDS:
+                yield from _leaves(f"{path}.{key}".removeprefix("."), value, replayed.get(key))
     elif isinstance(stored, list) and isinstance(replayed, list) and len(stored) == len(replayed):
         for position, pair in enumerate(zip(stored, replayed, strict=True)):
             yield from _leaves(f"{path}[{position}]", *pair)

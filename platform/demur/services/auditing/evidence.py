@@ -93,7 +93,7 @@ def exhibits(caller: Caller, evidence: Evidence) -> Iterator[Exhibit]:
         folder, cases = f"models/{model.id}", models.scored_cases(caller, model.id)
         file = models.get_model_file(caller, model.id)
         yield Exhibit(f"{folder}/model.demur", "The classifier and its gate", [file])
-        lines = _csv(list(cases), cases.itertuples(index=False))
+        lines = _csv(list(cases.columns), cases.itertuples(index=False))
         yield Exhibit(f"{folder}/verdicts.csv", "Each held-out row's answer and verdict", lines)
     for search in evidence.searches:
         rows = _evaluations(caller, search.id)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any, Literal, TypeVar
 
 import psycopg
-from sqlalchemy import CompoundSelect, Select, text
+from sqlalchemy import Executable, text
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
@@ -54,15 +54,13 @@ def snapshot(db: Database) -> Iterator[Session]:
         yield session
 
 
-def streamed(
-    session: Session, query: Select[Any] | CompoundSelect[Any], rows: int = 200
-) -> Iterator[Sequence[Any]]:
+def streamed(session: Session, query: Executable, rows: int = 200) -> Iterator[Sequence[Any]]:
     """The rows of a query, a few at a time, through a cursor on the server."""
     with session.execute(query.execution_options(yield_per=rows)) as result:
         yield from result.partitions()
 
 
-def each_row(session: Session, query: Select[Any] | CompoundSelect[Any]) -> Iterator[Any]:
+def each_row(session: Session, query: Executable) -> Iterator[Any]:
     for rows in streamed(session, query):
         yield from rows
 

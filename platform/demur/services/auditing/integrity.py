@@ -9,9 +9,9 @@ from pydantic import Field, computed_field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from demur.errors import ForbiddenError
 from demur.services.auditing import contents, seals
 from demur.services.auditing.findings import Finding, Kind, guarded, snapshot, streamed
+from demur.services.auditing.totals import changed_totals
 from demur.services.caller import Caller
 from demur.services.views import View
 from demur.specs.audit import CheckSpec
@@ -41,15 +41,8 @@ class Integrity(View):
         return not self.findings
 
 
-def require_overseer(caller: Caller) -> None:
-    if caller.role == "member":
-        raise ForbiddenError(
-            "The chain covers every team, so only an auditor or an administrator can do this."
-        )
-
-
 def get_head(caller: Caller) -> Head:
-    require_overseer(caller)
+    caller.require_overseer()
     with caller.reading() as session:
         number, latest = chain.head(session)
     return Head(events=number, head=latest)
@@ -57,7 +50,7 @@ def get_head(caller: Caller) -> Head:
 
 def check_record(caller: Caller, spec: CheckSpec) -> Integrity:
     """Check everything in this process, and write nothing."""
-    require_overseer(caller)
+    caller.require_overseer()
     return examine(caller.db, spec.head)
 
 
@@ -75,6 +68,9 @@ def examine(
 
         found = everything()
         findings = list(islice(found, MOST_FINDINGS))
+        if not findings:  # Totals can be judged only by a record that is intact.
+            found = guarded(session, "tallies", changed_totals(session))
+            findings = list(islice(found, MOST_FINDINGS))
         return Integrity(
             more_findings=sum(1 for _ in found),
             findings=findings,

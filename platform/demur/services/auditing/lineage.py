@@ -1,6 +1,6 @@
 """Where an answer came from: its model, run, profile, split and file, and what was live when."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -12,6 +12,7 @@ from demur.errors import NotFoundError
 from demur.method.utilities import Utilities
 from demur.services.auditing.contents import changed_batches
 from demur.services.auditing.findings import Finding, row_name, snapshot
+from demur.services.auditing.log import history_of
 from demur.services.auditing.provenance import check_seals
 from demur.services.caller import Caller
 from demur.services.catalogue import sort
@@ -95,6 +96,8 @@ def prediction_lineage(caller: Caller, prediction_id: int) -> Lineage:
             sealed=(version, deployment),
         )
         findings = list(changed_batches(session, batch.id)) if batch else []
+        created = history_of("deployments", deployment.id) & (AuditEvent.action == "created")
+        findings += check_seals(session, {"deployments": [deployment.id]}, created)
         return _trace(session, model, [answer, served], findings)
 
 
@@ -139,8 +142,8 @@ class _Link:
     name: str
     at: datetime
     author: str | None
-    facts: dict[str, str | None]
-    hashes: dict[str, str | None] = field(default_factory=dict)
+    facts: Mapping[str, str | None]
+    hashes: Mapping[str, str | None] = field(default_factory=dict)
     sealed: tuple[Row, Row] | None = None
     """The row whose seal vouches for this step, and the subject of the event that sealed it."""
 
@@ -159,8 +162,8 @@ def _trace(
 def _links(session: Session, model: ModelRow) -> Iterator[_Link]:
     def link(
         row: ModelRow | RunRow | ProfileRow | SplitRow | DatasetRow,
-        facts: dict[str, str | None],
-        hashes: dict[str, str | None],
+        facts: Mapping[str, str | None],
+        hashes: Mapping[str, str | None],
     ) -> _Link:
         sealed = row, run if row is model else row
         return _Link(row, row.name, row.created_at, row.author, facts, hashes, sealed)

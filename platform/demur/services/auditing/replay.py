@@ -36,8 +36,6 @@ from demur.store.tables.searches import SearchRow
 
 _LEARNED = ("logistic", "boosted")
 _HEADLINE = ("net_gain", "low", "high", "verdict")
-# Sentences may be reworded, and the figures in them are compared where they stand as figures.
-_WORDS = ("warnings", "notes")
 
 
 def replay(db: Database, run_id: int) -> list[Comparison]:
@@ -132,10 +130,10 @@ class _Stored:
         learned = spec.classifier in _LEARNED or spec.gate in ("auto", *_LEARNED)
         may_differ = (learned or bool(spec.second_level)) and self._other_libraries
         for row, gated in zip(self.models, result.profiles, strict=True):
-            report = {name: value for name, value in row.report.items() if name not in _WORDS}
+            report = gated.report.model_dump(mode="json")
             tallies = {
                 "held-out verdicts": compare_verdicts(self._verdicts(row), gated.scored),
-                "its whole report": compare_figures(report, gated.report.model_dump(mode="json")),
+                "its whole report": compare_figures(row.report, report),
             }
             for title, tally in tallies.items():
                 yield judged("refit", f"Model {row.id}: {title}", tally, may_differ=may_differ)
