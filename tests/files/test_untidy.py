@@ -197,3 +197,10 @@ def test_sparse_records_are_refused_before_they_are_filled_out():
 def test_an_endless_line_is_refused():
     with pytest.raises(LimitError, match="one row on each line"):
         read(gzip.compress(b"1," * 2**21))
+
+
+@pytest.mark.parametrize("content", ["", "\ufeff"])
+def test_an_empty_file_gets_one_message(content, caplog):
+    with pytest.raises(InputError, match="The file is empty"):
+        read(content)
+    assert not caplog.records

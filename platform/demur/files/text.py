@@ -1,6 +1,7 @@
 """Text files: their decoding, and the formats ARFF and JSON Lines."""
 
 import json
+import logging
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
@@ -28,6 +29,9 @@ _LINE_BYTES = 2**20
 _CONTROL = re.compile(r"[\0-\x08]")
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*("|$)')
 _ARFF_INTEGER = re.compile(r"^(\s*@attribute\s.*\s)integer\s*$", re.IGNORECASE)
+
+# It says of an empty file that characters were replaced. None ever are: latin-1 has every byte.
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 
 def read_text(
