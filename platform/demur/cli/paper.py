@@ -36,7 +36,7 @@ def paper(splits: int, as_json: bool) -> None:
     for study in studies:
         _print(study)
     console().print(
-        f"Each cell is the mean (lowest to highest) over the random splits, {splits} in all. "
+        f"Each cell is the mean, then the range, over the random splits, {splits} in all. "
         "In-sample is the paper's protocol: the test rows choose the features and fit the gate, "
         "so those figures are not performance. That leaves no row unseen, so each split is then "
         "refitted with some training rows sealed. Refit is that gate's mean in-sample figure, and "
@@ -69,5 +69,5 @@ def _print(study: "StudyResult") -> None:
 def _cell(spread: "Spread | None", *, with_range: bool = True) -> str:
     if spread is None:
         return "undefined"
-    ends = f" ({spread.low:z.3f} to {spread.high:z.3f})" if with_range else ""
+    ends = f"\n{spread.low:z.3f} to {spread.high:z.3f}" if with_range else ""
     return f"{spread.mean:z.3f}{ends}"

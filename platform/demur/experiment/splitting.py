@@ -90,7 +90,7 @@ class _Divider:
         """A fold for each of these rows; in time, each fold is one unbroken stretch."""
         self._require(rows, count)
         if self.ranks is None:
-            return deal(self._strata(rows), count, self.rng)
+            return deal(self._strata(rows), count, self.rng).astype(np.int8)
         return cut(self.ranks[rows], np.full(count, 1 / count))
 
     def _strata(self, rows: Rows) -> NDArray[np.intp]:

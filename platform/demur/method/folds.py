@@ -8,6 +8,7 @@ from sklearn.model_selection import BaseCrossValidator
 
 from demur.errors import InputError
 from demur.method.arrays import Flags, Integers
+from demur.method.splits import deal
 
 CrossValidation: TypeAlias = int | BaseCrossValidator | Iterable[Any] | None
 
@@ -19,7 +20,8 @@ def fold_numbers(cv: CrossValidation, strata: Integers, random_state: int | None
     if len(strata) < 2:
         raise InputError("Cross-validation needs at least 2 rows, but there is 1 sample or none.")
     if cv is None or isinstance(cv, int | np.integer):
-        folds = _stratified(strata, DEFAULT_FOLDS if cv is None else int(cv), random_state)
+        count = DEFAULT_FOLDS if cv is None else max(int(cv), 1)
+        folds = deal(strata, count, np.random.default_rng(random_state))
     else:
         folds = _given(_listed(cv, strata), len(strata))
     if folds.max() < 1:
@@ -31,15 +33,6 @@ def each_fold(folds: Integers) -> Iterator[Flags]:
     """For each fold, which rows are in it."""
     for fold in np.flatnonzero(np.bincount(folds)):
         yield folds == fold
-
-
-def _stratified(strata: Integers, count: int, random_state: int | None) -> Integers:
-    """Deal each stratum's rows out in turn, so that a rare one is spread as far as it goes."""
-    shuffled = np.random.default_rng(random_state).permutation(len(strata))
-    folds = np.empty(len(strata), dtype=np.int64)
-    dealt = shuffled[np.argsort(strata[shuffled], kind="stable")]
-    folds[dealt] = np.arange(len(strata)) % max(count, 1)
-    return folds
 
 
 def _listed(cv: BaseCrossValidator | Iterable[Any], strata: Integers) -> np.ndarray | list[Any]:

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri, stdtrit
 
-Floats = NDArray[np.float64]
+from demur.method.arrays import Floats
+
 Verdict = Literal["helps", "hurts", "unclear"]
 
 NESTED_WIDENING = 1.25

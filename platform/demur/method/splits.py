@@ -62,11 +62,11 @@ class Split:
         return hashlib.sha256(self.to_bytes()).hexdigest()
 
 
-def deal(strata: NDArray[np.intp], parts: int, rng: np.random.Generator) -> NDArray[np.int8]:
+def deal(strata: NDArray[np.intp], parts: int, rng: np.random.Generator) -> NDArray[np.int64]:
     """Deal rows into parts like cards, so that each stratum is spread as evenly as it can be."""
     shuffled = rng.permutation(len(strata))
     order = shuffled[np.argsort(strata[shuffled], kind="stable")]
-    dealt = np.empty(len(strata), dtype=np.int8)
+    dealt = np.empty(len(strata), dtype=np.int64)
     dealt[order] = np.arange(len(strata)) % parts
     return dealt
 
