@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from types import TracebackType
 from typing import Self
 
@@ -81,7 +82,8 @@ class Supervisor:
             try:
                 child.process.wait(max(0, deadline - time.monotonic()))
             except (subprocess.TimeoutExpired, KeyboardInterrupt):
-                os.killpg(child.process.pid, signal.SIGKILL)
+                with suppress(ProcessLookupError):  # It may have ended just now.
+                    os.killpg(child.process.pid, signal.SIGKILL)
                 child.process.wait()
 
 

@@ -233,3 +233,9 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(form, where, damage
         return
     assert dataset.labels.notna().all()
     assert dataset.features
+
+
+def test_a_quoted_list_between_commas_does_not_make_thousands_of_other_numbers():
+    content = b'codes,size,label\n"1,2",1.234,a\n"3,4",2.345,b\n'
+    frame = read_dataset(content, ReadingSpec(), SETTINGS).dataset.frame
+    assert frame["size"].tolist() == [1.234, 2.345]

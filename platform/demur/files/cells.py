@@ -67,6 +67,9 @@ def decimal_mark(table: Table, spec: ReadingSpec) -> str | None:
     for cells in table.columns.values():
         for text in set(cells[:100].to_pylist()):
             marks = [mark for mark, pattern in _PATTERNS.items() if pattern.match(text)]
+            # Between commas, "1,2" may be a list, so it cannot make thousands of 1.234.
+            if table.layout.separator == "comma" and "." in text and "point" in marks:
+                marks = ["point"]
             seen.update(marks if len(marks) == 1 else [])
     if table.layout.format == "Excel" and "comma" in seen:
         return "mixed"
