@@ -1,4 +1,4 @@
-"""The cost of serving one case over HTTP, and of a deployment's pages as its log grows.
+"""The cost of serving one case over HTTP, against a bare Flask route that inserts one row.
 
 Run as `python -m benchmarks.serving`. It uses a throwaway database and the loopback interface.
 """
@@ -10,61 +10,28 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from itertools import count
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import click
 from flask import Flask, request
 from sqlalchemy import text
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
+from benchmarks.scratch import scratch_installation
 from benchmarks.timing import Figure, report, side_by_side
 from demur.logs import configure_logging
-from demur.processes import unwind_on_signals
 from demur.services.caller import Caller
 from demur.services.figures import get_status
-from demur.services.installation import opened
-from demur.services.labels import label
-from demur.services.predictions import predict_many
-from demur.services.settling import settle
-from demur.services.sign_in import host_administrator
-from demur.services.work import Job
-from demur.settings import Settings, load_settings
+from demur.settings import load_settings
 from demur.store.database import Database
-from demur.store.programs import find_programs
 from demur_web.app import create_app
 from tests.support.data import blobs, finished_run
 from tests.support.serving import deployed, fresh_cases
-from tests.support.site import page_client, token_for
+from tests.support.site import token_for
 
 FEATURES, THREADS, REQUESTS = 16, 4, 200
-CASES_A_DAY = 1_000
 CLASSES = tuple("abcdefghij")
-
-_PAGES = {
-    "The list of deployments": "/deployments",
-    "A deployment's page": "/deployments/1",
-    "Its chart of gain": "/deployments/1/gain.json",
-    "Its unlabelled cases": "/deployments/1/labels",
-    "Its predictions": "/deployments/1/predictions",
-}
-# Further days are copies of the first, written as serving writes them.
-_COPY_DAYS = """
-WITH copied AS (
-    INSERT INTO predictions (
-        deployment_id, version, author_id, case_id, case_time, inputs, predicted, rejected, answer
-    )
-    SELECT
-        deployment_id, version, author_id, day || '-' || case_id, case_time + day * interval '1d',
-        inputs, predicted, rejected, answer
-    FROM generate_series(1, :days - 1) AS day, predictions ORDER BY day, id
-    RETURNING id
-)
-INSERT INTO backlog SELECT 1, 'predictions', id FROM copied
-"""
 
 
 def both_apps() -> DispatcherMiddleware:
@@ -154,55 +121,9 @@ def route_figures(caller: Caller, rounds: int = 15) -> Iterator[Figure]:
         yield Figure(f"One case over HTTP, {gate} gate", bare / seconds, 0.5, detail)
 
 
-def fill(caller: Caller, predictions: int) -> None:
-    """A deployment with this many predictions, a thousand a day, of which a tenth are labelled."""
-    deployed(caller, finished_run(caller).models[0])
-    cases, truth = fresh_cases(CASES_A_DAY, time="2020-01-01T12:00")
-    predict_many(caller, "trees", cases)
-    days, labelled = predictions // CASES_A_DAY, list(truth.items())[::10]
-    with caller.writing() as session:
-        session.execute(text(_COPY_DAYS), {"days": days})
-    later = [(f"{day}-{key}", name) for day in range(1, days) for key, name in labelled]
-    label(caller, "trees", labelled + later)
-    settle(Job(caller.db), 1)
-    status = get_status(caller, "trees")
-    if (status.predictions, status.labelled) != (predictions, predictions // 10):
-        raise RuntimeError(f"The tallies are wrong: {status}")
-
-
-def page_figures(small: Caller, large: Caller, predictions: int) -> Iterator[Figure]:
-    fill(small, predictions // 100)
-    fill(large, predictions)
-    clients = [page_client(create_app(caller.db), caller) for caller in (small, large)]
-    for name, path in _PAGES.items():
-        if {client.get(path).status_code for client in clients} != {200}:
-            raise RuntimeError(f"{path} could not be shown.")
-        few, many = side_by_side(*(partial(client.get, path) for client in clients), rounds=20)
-        detail = f"{many * 1000:.1f} ms with {predictions:,} cases, against {few * 1000:.1f} ms"
-        yield Figure(name, many / few, 2, detail, at_most=True)
-
-
-@click.command()
-@click.option("--only", type=click.Choice(["route", "pages"]), help="Measure one of the two.")
-@click.option("--predictions", default=1_000_000, help="A multiple of 100,000.")
-def main(only: str | None, predictions: int) -> None:
-    unwind_on_signals()
-    programs = find_programs(load_settings())
-    with TemporaryDirectory() as home, ExitStack() as stack:
-        Path(home).chmod(0o755)  # Under root, PostgreSQL runs as another user.
-        settings = Settings(home=Path(home), database_url=None, pg_bin=programs, log_level="error")
-        configure_logging(settings)
-        db = stack.enter_context(opened(settings))
-
-        def installation(name: str) -> Caller:
-            own = settings.model_copy(update={"database_url": db.sibling(name)})
-            return host_administrator(stack.enter_context(opened(own)))
-
-        figures: list[Figure] = []
-        if only != "pages":
-            figures += route_figures(host_administrator(db))
-        if only != "route":
-            figures += page_figures(installation("small"), installation("large"), predictions)
+def main() -> None:
+    with scratch_installation() as admin:
+        figures = list(route_figures(admin))
     sys.exit(report("Serving", figures))
 
 

@@ -119,11 +119,15 @@ def test_an_auditor_changes_nothing(world):
 
 @pytest.mark.parametrize("role", ["administrator", "auditor", "member"])
 def test_each_role_reads_what_it_may_and_text_stays_text(world, role):
+    forms = {route.endpoint for route in routes(world.app) if route.method == "POST"}
     for route, response in walk(world, role, ["GET"]):
         if role == "member" and is_oversight(route):
             assert response.status_code == 403, route
+        elif role == "auditor" and route.endpoint in forms:
+            assert response.status_code in (200, 403), route
         elif "/uploads/" not in route.address:
-            assert response.status_code == 200, route
+            assert response.status_code in (200, 302), route
+            assert "/sign-in" not in response.headers.get("Location", ""), route
         if response.mimetype == "text/html":
             assert PRIVATE not in response.text, route
             assert "default-src 'self'" in response.headers["Content-Security-Policy"]

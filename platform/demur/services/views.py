@@ -11,7 +11,9 @@ Item = TypeVar("Item")
 
 
 class View(BaseModel):
-    model_config = ConfigDict(from_attributes=True, frozen=True)
+    model_config = ConfigDict(
+        from_attributes=True, frozen=True, json_schema_mode_override="serialization"
+    )
 
 
 class OwnedView(View):
