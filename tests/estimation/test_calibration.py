@@ -162,6 +162,8 @@ def test_a_table_refuses_an_estimate_from_another_setting():
         "n is 12, not 10": estimate_error(X[:10], y[:10], c=0.5),
         "sampling is": estimate_error(X, np.arange(12) < 5, c=0.5),
         "rule is": estimate_error(X, y, "3nn"),
+        "features is 2, not 1": estimate_error(X[:, 0], y, c=0.5),
+        "features is 2, not 4": estimate_error(np.c_[X, X**2], y, c=0.5),
         '"offset": null': estimate_error(X, y),
         '"folds": 3': estimate_error(X, y, "lda", Estimator("cross-validation", folds=3), c=0.5),
     }
@@ -171,6 +173,16 @@ def test_a_table_refuses_an_estimate_from_another_setting():
     other_prior = calibrate_gaussian((6, 6), GaussianPrior(MEANS, 5, 3, 6), c=0.5, trials=100)
     with pytest.raises(InputError, match="its prior is"):
         table.require(other_prior.setting)
+
+
+def test_a_discrete_table_allows_empty_bins_and_refuses_extra_ones():
+    table, y = calibrate_discrete(12, 4, trials=100), np.arange(12) % 2
+    fewer, more = (
+        estimate_error(np.arange(12) % bins, y, "histogram", "resubstitution") for bins in (3, 5)
+    )
+    assert table(fewer) == table(fewer.estimate)
+    with pytest.raises(InputError, match="number of bins is 4, not 5"):
+        table(more)
 
 
 def test_fixed_class_sizes_say_nothing_of_the_class_probabilities():
@@ -209,6 +221,7 @@ def test_a_gate_accepts_a_bin_whose_gain_is_exactly_zero():
 
 IMPROPER = GaussianPrior(np.zeros((2, 2)), nu=0, S=0, kappa=0)
 LINE = [[0, 0], [1, 1], [2, 2], [0, 1], [1, 5], [3, 2]]
+FLAT = np.c_[np.arange(30), np.repeat([0.1, 0.7], 15)], np.repeat([0, 1], 15)
 REFINED = Utilities(1, 0, 0, 1, {("accept", "a", "b"): 0.5})
 
 
@@ -221,6 +234,14 @@ REFINED = Utilities(1, 0, 0, 1, {("accept", "a", "b"): 0.5})
         (lambda: calibrate_gaussian((2, 9, 3), PRIOR), "3 class sizes for 2"),
         (lambda: bayesian_gaussian(LINE, [0, 0, 0, 1, 1, 1], IMPROPER), "class 0, S is singular"),
         (lambda: bayesian_gaussian(LINE, [0] * 6, IMPROPER), "class 1, nu is not above 0"),
+        (lambda: bayesian_gaussian(*FLAT, IMPROPER), "class 0, S is singular"),
+        (lambda: GaussianPrior(MEANS, 1, np.ones((2, 2)), 0, "known"), "cannot be singular"),
+        (lambda: bayesian_gaussian(*FLAT, "open"), "must be a GaussianPrior"),
+        (lambda: calibrate_gaussian(20, "open"), "must be a GaussianPrior"),
+        (lambda: bayesian_gaussian(*FLAT, PRIOR, random_state=-1), "random_state is -1"),
+        (lambda: estimate_error(*FLAT, random_state=None), "random_state is None"),
+        (lambda: calibrate_discrete(20, 4, trials=9)([0.1, 0.2]), "one raw estimate at a time"),
+        (lambda: estimate_gain([1, 2], [0], DEFAULT_UTILITIES), "one value for each case"),
         (lambda: bayesian_gaussian([1, 2], [0, 1], PRIOR), "for 2 features; X has 1"),
         (lambda: bayesian_gaussian(LINE, [0, 1] * 3, PRIOR, ([1], 0)), "2 coefficients"),
         (lambda: GaussianPrior(MEANS, 1, [[1, 2], [2, 1]]), "no negative eigenvalue"),

@@ -204,6 +204,11 @@ def test_small_exact_tables_follow_from_every_possible_sample(exact):
     found = [[k, p, m / p, s / p - (m / p) ** 2] for k, (p, m, s) in sorted(sums.items())]
     assert np.array(found) == close([[k, p, mean, rms**2] for k, p, mean, rms in exact["rows"]])
     assert math.sqrt(variance) == close(exact["rms_bayesian"])
+    errors, chance, mean, spread = np.transpose(found)
+    gap = errors / exact["n"] - mean
+    overall = [chance @ mean, chance @ gap, *np.sqrt([chance @ (spread + gap**2), chance @ spread])]
+    names = ("mean_true_error", "bias_raw", "rms_raw", "rms_calibrated")
+    assert overall == close([exact[name] for name in names])
 
 
 @pytest.mark.parametrize("exact", EXAMPLES["exact_calibration"])
@@ -220,3 +225,7 @@ def test_simulated_tables_match_the_exact_ones(exact):
         assert table(errors / n).rms == approx(rms, abs=allowed)
     mse = sum(row.size * row.variance for row in table.bins) / trials
     assert math.sqrt(mse) == approx(exact["rms_calibrated"], rel=0.01)
+    means, sizes = [(row.mean, row.raw) for row in table.bins], [row.size for row in table.bins]
+    true, raw = np.average(means, axis=0, weights=sizes)
+    allowed = 4 * exact["rms_raw"] / math.sqrt(trials)
+    assert [true, raw - true] == approx([exact["mean_true_error"], exact["bias_raw"]], abs=allowed)

@@ -1,9 +1,10 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -138,6 +139,12 @@ def test_a_bootstrap_that_leaves_nothing_out_is_drawn_again():
         ((["a", "b"], [0, 1]), "numbers only"),
         (([1, 2, 3], [0, 1]), "one label for each case"),
         (([1, 2], ["a", None]), "missing label"),
+        (([1, 2], pd.Series(["a", None], dtype="string")), "missing label"),
+        (([1, 2], pd.Series(["a", 2])), "mixes text and numbers"),
+        (([1, 1e308], [0, 1]), "Rescale"),
+        (([0.3, 1.2], [0, 1], "Histogram"), "X holds fractions"),
+        (([1, 2], [0, 1], ExtraTreesClassifier), "Give an instance"),
+        (([1, 2], [0, 1], ExtraTreesRegressor()), "is a regressor"),
         (([1, 2], ["a", "a"]), "needs two classes"),
         (([1, 2, 3], [0, 1, 2]), "for two classes"),
         (([1, 2, 3], [0, 1, 1]), "at least 5 rows"),

@@ -14,6 +14,8 @@ Labels = NDArray[np.int16]
 Weights = NDArray[np.int8]
 """How many times each point is in each training set: [sample, refit, point]."""
 
+_LARGEST = 1e150  # Sums of the squares of larger numbers would overflow.
+
 
 @dataclass(frozen=True)
 class Samples:
@@ -38,8 +40,10 @@ class Samples:
                 f"X has shape {points.shape} and y has shape {labels.shape}; "
                 "give one row of features and one label for each case."
             )
-        names, codes = _numbered(labels)
-        return cls(np.ascontiguousarray(points[None]), codes.astype(np.int16)[None], names)
+        if np.abs(points).max() > _LARGEST:
+            raise InputError(f"X holds a number beyond ±{_LARGEST:g}. Rescale that feature.")
+        classes, codes = _numbered(labels)
+        return cls(np.ascontiguousarray(points[None]), codes.astype(np.int16)[None], classes)
 
     @property
     def n(self) -> int:
@@ -59,11 +63,19 @@ class Samples:
 
 
 def _numbered(labels: NDArray[np.generic]) -> tuple[int, NDArray[np.generic]]:
-    if any(label is None or label != label for label in labels.tolist()):
+    """The number of classes, and each label's class."""
+    import pandas as pd  # Here, so that a spec loads without it.
+
+    if pd.isna(labels).any():
         raise InputError("y has a missing label. Leave out the rows that have none.")
     if set(labels.tolist()) <= {0, 1}:
         return 2, labels
-    names, codes = np.unique(labels, return_inverse=True)
+    try:
+        names, codes = np.unique(labels, return_inverse=True)
+    except TypeError:
+        raise InputError(
+            "y mixes text and numbers. Give every label as one or the other."
+        ) from None
     if len(names) < 2:
         raise InputError(f"Every label is {names.tolist()[0]!r}; an error rate needs two classes.")
     return len(names), codes

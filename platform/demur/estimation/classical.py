@@ -13,7 +13,7 @@ from demur.estimation.kernels import sampling
 from demur.estimation.posterior import SIGNS, standardised
 from demur.estimation.rules import Classifier, Discriminant, Histogram, Rule, continuous_rule
 from demur.estimation.shares import Shares
-from demur.estimation.values import Estimator, RawEstimate
+from demur.estimation.values import Estimator, RawEstimate, whole
 
 MAX_POINTS = 10_000
 """Points and bins are numbered in 16 bits, and leave-one-out takes the square of this in bytes."""
@@ -47,19 +47,30 @@ def estimate_error(
     """
     sample, method = Samples.of(X, y), Estimator.of(estimator)
     costs = loss_table(loss, sample.classes)
-    if rule == "histogram":
-        cells, bins = np.unique(sample.X[0], axis=0, return_inverse=True)
-        sample = Samples(bins.reshape(1, -1, 1).astype(np.float64), sample.y, sample.classes)
-        fitting: Rule = Histogram(len(cells), costs)
+    if isinstance(rule, str) and rule.lower() == "histogram":
+        sample, width = _in_numbered_bins(sample)
+        fitting: Rule = Histogram(width, costs)
     elif loss is None:
-        fitting = continuous_rule(rule, Shares.of(c).offset)
+        fitting, width = continuous_rule(rule, Shares.of(c).offset), sample.X.shape[2]
     else:
         raise InputError("Only the histogram rule takes a loss.")
     sizes = sample.sizes[0]
     fitting.check(sizes, sample.X.shape[2])
     check_estimators([method], fitting, sample.n, sizes)
-    value = Estimates(sample, fitting, costs, (random_state,)).of(method).item()
-    return RawEstimate(value, tuple(sizes.tolist()), fitting.describe(), method.describe())
+    seed = whole(random_state, "random_state", 0)
+    value = Estimates(sample, fitting, costs, (seed,)).of(method).item()
+    return RawEstimate(value, tuple(sizes.tolist()), width, fitting.describe(), method.describe())
+
+
+def _in_numbered_bins(sample: Samples) -> tuple[Samples, int]:
+    """The sample with its distinct rows as bins 0, 1 and so on, and how many there are."""
+    if (sample.X % 1).any():
+        raise InputError(
+            "The histogram rule needs the number of each case's bin, and X holds fractions. "
+            "Cut the features into bins first, or use the rule naive-bayes."
+        )
+    cells, bins = np.unique(sample.X[0], axis=0, return_inverse=True)
+    return Samples(bins.reshape(1, -1, 1).astype(np.float64), sample.y, sample.classes), len(cells)
 
 
 def check_estimators(
@@ -159,12 +170,12 @@ class Estimates:
         return zero
 
     def _left_out(self, refits: int, training_sets: Callable[[int], Weights]) -> Floats:
-        whole = self._samples
-        step = max(1, _CELLS // (refits * max(whole.n, whole.X.shape[2] ** 2)))
+        batch = self._samples
+        step = max(1, _CELLS // (refits * max(batch.n, batch.X.shape[2] ** 2)))
         parts = []
-        for start in range(0, len(whole.y), step):
+        for start in range(0, len(batch.y), step):
             rows = slice(start, start + step)
-            part = Samples(whole.X[rows], whole.y[rows], whole.classes)
+            part = Samples(batch.X[rows], batch.y[rows], batch.classes)
             parts.append(left_out_loss(part, self._rule, self._loss, training_sets(len(part.y))))
         return np.concatenate(parts)
 

@@ -59,9 +59,11 @@ def estimate_gain(
         trials: The size of the simulation that calibrates the in-sample gain.
         random_state: Seeds that simulation.
     """
-    if not np.isin(finite(wrong, "wrong"), (0, 1)).all() or np.ndim(values) != 1:
+    numbers, flags = finite(values, "values"), finite(wrong, "wrong")
+    paired = numbers.ndim == 1 and numbers.size and numbers.shape == flags.shape
+    if not paired or not np.isin(flags, (0, 1)).all():
         raise InputError("Give one value for each case, and in wrong a True or False for each.")
-    cases = Samples.of(values, wrong)
+    cases = Samples.of(numbers, flags)
     edges, places = quantile_bins(cases.X[0, :, 0], whole(bins, "bins", 2))
     counts = Samples(places.reshape(1, -1, 1), cases.y).counts(len(edges) + 1)[0]
     loss = gate_loss(utilities)

@@ -33,13 +33,16 @@ class Belief:
         """The posterior after each of these samples. An empty class keeps its prior."""
         member = (samples.y[:, None] == np.arange(2)[:, None]).astype(np.float64)
         size = member.sum(axis=-1)
-        mean = member @ samples.X / np.maximum(size, 1)[..., None]
+        # Measured from one of its own points, a class's constant feature has no spread at all.
+        origin = np.take_along_axis(samples.X, member.argmax(axis=-1)[..., None], axis=1)
+        offsets = (samples.X[:, None] - origin[:, :, None]) * member[..., None]
+        shift = offsets.sum(axis=2) / np.maximum(size, 1)[..., None]
         nu = self.nu + size
         pull = size / np.where(nu > 0, nu, 1)
-        gap = mean - self.m
+        gap = origin + shift - self.m
         scale = self.S
         if self.covariance != "known":
-            centred = (samples.X[:, None] - mean[:, :, None]) * member[..., None]
+            centred = (offsets - shift[:, :, None]) * member[..., None]
             between = gap[..., :, None] * gap[..., None, :]
             scale = scale + centred.mT @ centred + (self.nu * pull)[..., None, None] * between
         return Belief(self.covariance, self.m + pull[..., None] * gap, nu, self.kappa + size, scale)
@@ -132,6 +135,8 @@ class GaussianPrior:
             raise InputError("nu cannot be negative.")
         dof = shaped(0 if model == "known" else kappa, "kappa", (1, 2))
         self._belief = Belief(model, means[None], weight, dof, _scales(S, means.shape[1]))
+        if model == "known" and not _positive_definite(self._belief.S).all():
+            raise InputError("A known covariance S cannot be singular. Leave a feature out.")
 
     def __repr__(self) -> str:
         arguments = ", ".join(f"{name}={value!r}" for name, value in describe(self).items())
@@ -139,6 +144,9 @@ class GaussianPrior:
 
 
 def belief_of(prior: GaussianPrior) -> Belief:
+    """A function and not a method, to keep it off the public class."""
+    if not isinstance(prior, GaussianPrior):
+        raise InputError(f"prior is {prior!r}; it must be a GaussianPrior.")
     return prior._belief
 
 

@@ -9,7 +9,7 @@ from demur.estimation.arrays import Floats, Samples, finite
 from demur.estimation.gaussian import Belief, GaussianPrior, belief_of
 from demur.estimation.rules import Classifier, Discriminant, Rule, continuous_rule
 from demur.estimation.shares import Shares
-from demur.estimation.values import Estimate
+from demur.estimation.values import Estimate, whole
 
 SIGNS = np.array([1.0, -1.0])
 """The side of a plane on which a point of each class is an error."""
@@ -44,17 +44,18 @@ def bayesian_gaussian(
         random_state: Seeds the simulation, which only a rule that is not linear needs.
     """
     sample, shares = Samples.of(X, y), Shares.of(c, c_prior)
-    posterior = checked_posterior(belief_of(prior), sample)
+    posterior = _checked_posterior(belief_of(prior), sample)
     if isinstance(rule, tuple):
         moments = plane_moments(posterior, _plane(rule, posterior.features))
     else:
         fitting = continuous_rule(rule, shares.offset)
         fitting.check(sample.sizes[0], posterior.features)
-        moments = error_moments(posterior, fitting, sample, np.random.default_rng(random_state))
+        rng = np.random.default_rng(whole(random_state, "random_state", 0))
+        moments = error_moments(posterior, fitting, sample, rng)
     return (shares if fixed_sizes else shares.given(sample.sizes)).estimate(*moments)
 
 
-def checked_posterior(prior: Belief, sample: Samples) -> Belief:
+def _checked_posterior(prior: Belief, sample: Samples) -> Belief:
     if sample.classes != 2:
         raise InputError(f"The Gaussian model is for two classes, and y has {sample.classes}.")
     if sample.X.shape[2] != prior.features:
@@ -74,9 +75,8 @@ def error_moments(
     """The posterior mean and variance of each class's error, for a batch of one."""
     if isinstance(rule, Discriminant):
         return plane_moments(posterior, rule.planes(sample))
-    return _simulated_mean(posterior, rule, sample, rng), _simulated_variance(
-        posterior, rule, sample, rng
-    )
+    mean = _simulated_mean(posterior, rule, sample, rng)
+    return mean, _simulated_variance(posterior, rule, sample, rng)
 
 
 def plane_moments(posterior: Belief, planes: Floats) -> tuple[Floats, Floats]:

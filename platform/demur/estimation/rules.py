@@ -170,8 +170,12 @@ class Borrowed(Rule):
     batch = 1
 
     def __init__(self, classifier: Classifier) -> None:
-        from sklearn.base import clone
+        from sklearn.base import clone, is_regressor
 
+        if isinstance(classifier, type):
+            raise InputError(f"The rule is a class. Give an instance: {classifier.__name__}().")
+        if hasattr(classifier, "__sklearn_tags__") and is_regressor(classifier):
+            raise InputError(f"{type(classifier).__name__} is a regressor; a rule must classify.")
         self._clone = clone
         unseeded = {
             name: 0

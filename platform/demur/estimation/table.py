@@ -80,14 +80,26 @@ class CalibrationTable(BaseModel):
     def __call__(self, raw: float | RawEstimate) -> Estimate:
         """A result of `estimate_error` is refused if it was made in another setting."""
         if isinstance(raw, RawEstimate):
-            fixed = self.setting.sampling["sizes"] is not None
-            sampling = self.setting.sampling | {"sizes": list(raw.sizes) if fixed else None}
-            made = {"n": sum(raw.sizes), "rule": raw.rule, "estimator": raw.estimator}
-            self.require(self.setting.model_copy(update=made | {"sampling": sampling}))
+            self._require_origin(raw)
             raw = raw.estimate
-        value = np.round(finite(raw, "The raw estimate"), _DECIMALS).item()
-        row = self.bins[bisect_left(self.cuts, value)]
+        value = finite(raw, "The raw estimate")
+        if value.size != 1:
+            raise InputError(f"A table calibrates one raw estimate at a time, not {value.size}.")
+        row = self.bins[bisect_left(self.cuts, np.round(value, _DECIMALS).item())]
         return Estimate(row.mean, math.sqrt(row.variance))
+
+    def _require_origin(self, raw: RawEstimate) -> None:
+        own = self.setting
+        fixed = own.sampling["sizes"] is not None
+        sampling = own.sampling | {"sizes": list(raw.sizes) if fixed else None}
+        made = {"n": sum(raw.sizes), "rule": raw.rule, "estimator": raw.estimator}
+        self.require(own.model_copy(update=made | {"sampling": sampling}))
+        # A sample may leave some of the prior's bins empty, but has each of its features.
+        binned = own.prior["model"] == "discrete"
+        width = np.array(own.prior["alpha" if binned else "m"]).shape[1]
+        if raw.width > width or (raw.width < width and not binned):
+            unit = "bins" if binned else "features"
+            raise _mismatch([f"number of {unit} is {width}, not {raw.width}"])
 
     def require(self, setting: Setting) -> None:
         """Refuse to serve any setting but the table's own."""
@@ -97,10 +109,14 @@ class CalibrationTable(BaseModel):
             if own != getattr(setting, part)
         ]
         if differences:
-            raise InputError(
-                f"This calibration table does not match: its {'; its '.join(differences)}. "
-                "Build a table for this setting."
-            )
+            raise _mismatch(differences)
+
+
+def _mismatch(differences: list[str]) -> InputError:
+    return InputError(
+        f"This calibration table does not match: its {'; its '.join(differences)}. "
+        "Build a table for this setting."
+    )
 
 
 def _bin_starts(cumulative: list[int]) -> list[int]:

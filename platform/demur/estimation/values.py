@@ -94,6 +94,8 @@ class RawEstimate:
 
     estimate: float
     sizes: tuple[int, ...]
+    width: int
+    """The number of features; for the histogram rule, of bins that hold a case."""
     rule: Description
     estimator: Description
 
