@@ -7,7 +7,6 @@ from demur.cli.estimate import print_report
 from demur.cli.main import main
 from demur.services import studies
 from demur.specs.study import StudySpec
-from demur_web.pages.studies import repeat_command
 from tests.support.data import blobs, upload, work
 
 
@@ -22,7 +21,7 @@ def study(admin):
 def test_the_command_on_a_studys_page_repeats_it(admin, study, host, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blobs(30, 3).to_csv("trees.csv", index=False)
-    found = host.json(*shlex.split(repeat_command(admin, study))[1:])
+    found = host.json(*shlex.split(studies.repeat_command(admin, study))[1:])
     assert (found["status"], found["spec"]["features"]) == ("succeeded", ["x2", "x0"])
     assert (found["id"], found["dataset_id"]) == (study.id + 1, study.dataset_id)
     assert found["sensitivity"] == study.report.model_dump()["sensitivity"]

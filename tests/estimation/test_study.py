@@ -62,6 +62,9 @@ def test_a_study_states_its_prior_and_every_estimate(shelf):
     assert report.classes == {"ill": 12, "well": 12}
     assert "open-minded prior" in report.summary
     assert f"{report.bayesian.estimate:.1%}" in report.summary
+    assert 'Always answering "ill" is wrong on about 50.0%' in report.summary
+    assert not any("do not show" in warning for warning in report.warnings)
+    assert "read the raw figures too" in report.notes[-1]
     assert len(report.estimators) == 7
     for row in report.estimators[:-1]:
         assert row.raw.estimate == estimate_error(np.c_[A, B], Y, "lda", row.estimator).estimate
@@ -108,9 +111,13 @@ def test_implausible_rows_are_warned_of(shelf):
     assert (
         "implausible under the sceptical prior: the classes are further apart" in report.warnings[0]
     )
+    assert "the table's nearest end" in report.warnings[0]
+    assert not any("nearest end" in doubt for doubt in report.sensitivity[2].surprises)
     assert "The choice of prior matters" in report.warnings[1]
     outlier = study(dataset(a=np.r_[90, A[1:]], b=B, label=LABEL), shelf)
     assert any("outliers" in trait for trait in outlier.prior.surprises)
+    raw = outlier.estimators[2].raw.estimate
+    assert f"report raw cross-validation, which needs none: {raw:.3f}" in outlier.warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -138,6 +145,8 @@ def test_categories_several_classes_and_a_known_share(shelf):
     calibrated = report.prior.calibrated
     assert abs(calibrated.estimate - report.bayesian.estimate) < calibrated.rms
     assert "10% of real use" in report.assumptions[-2]
+    assert 'Always answering "not x" is wrong on about 10.0%' in report.summary
+    assert "do not show that the histogram classifier beats always" in report.warnings[-1]
 
 
 def test_probabilities_get_a_study_of_the_gate(shelf):
@@ -146,7 +155,7 @@ def test_probabilities_get_a_study_of_the_gate(shelf):
     data = dataset(p_yes=top, p_no=1 - top, label=np.where(wrong, "no", "yes"))
     report, gain = study(data, shelf), estimate_gain(top, wrong, DEFAULT_UTILITIES, trials=1000)
     assert (report.quantity, report.classes) == ("net gain", {"right": 31, "wrong": 9})
-    assert report.notes == [
+    assert report.notes[:-1] == [
         f"The fitted gate rejects an answer when highest is below {gain.edges[0]:.6g}."
     ]
     in_sample = report.estimators[0]
@@ -158,6 +167,7 @@ def test_probabilities_get_a_study_of_the_gate(shelf):
     assert report.bayesian.estimate == pytest.approx(gain.bayesian.estimate)
     perfect = study(dataset(p_yes=top, p_no=1 - top, label=["yes"] * 40), shelf)
     assert "net gain is exactly 0" in perfect.summary
+    assert not any("do not show" in warning for warning in perfect.warnings)
 
 
 @pytest.mark.parametrize("typed", [["b", "a"], "b, a", ["2", "1"], "B,A,", ["b", "a", "2"]])
@@ -171,6 +181,24 @@ def test_unusable_features_and_rows_are_left_out_with_a_note():
     assert (cases.spec.features, cases.sample.n) == (("a", "gap"), 23)
     assert [note.split()[0] for note in cases.notes] == ["twice", "flat", "Rows"]
     assert "first 2 of 4" in prepare(data, StudySpec()).notes[0]
+
+
+def test_a_feature_that_nobody_asked_for_does_not_cost_many_rows():
+    data = dataset(sparse=np.r_[np.full(12, np.nan), B[12:]], a=A, label=LABEL)
+    assert prepare(data, StudySpec()).sample.X.shape == (1, 24, 1)
+    assert prepare(data, StudySpec(features="a,sparse")).sample.X.shape == (1, 12, 2)
+
+
+@pytest.mark.parametrize("unit", [1e300, 1e-300])
+def test_extreme_units_give_the_same_sample(unit):
+    extreme = prepare(dataset(a=A * unit, b=B, label=LABEL), StudySpec())
+    assert np.allclose(extreme.sample.X, prepare(PLAIN, StudySpec()).sample.X)
+
+
+def test_copied_rows_are_warned_of_and_coincidences_are_not(shelf):
+    twice = dataset(a=np.tile(A[:12], 2), b=np.tile(B[:12], 2), label=LABEL)
+    assert "earlier row in every feature: 12." in study(twice, shelf).warnings[-1]
+    assert prepare(dataset(a=A.round(), b=B.round(), label=LABEL), StudySpec()).copies == 0
 
 
 @pytest.mark.parametrize(
@@ -190,6 +218,7 @@ def test_unusable_features_and_rows_are_left_out_with_a_note():
         (dataset(a=A, label=["x"] + ["y"] * 23), {}, "'x' has only one"),
         (dataset(a=A, b=B, label=["x"] * 2 + ["y"] * 22), {"rule": "qda"}, "smaller class has 2"),
         (dataset(a=A * 0, label=LABEL), {}, "no feature that varies"),
+        (dataset(a=LABEL, label=LABEL), {"rule": "lda"}, "Try the rule histogram"),
         (dataset(a=LABEL, label=LABEL), {"rule": "lda", "features": "a"}, "holds categories"),
         (
             dataset(p_ill=Y * 1.0, p_well=1.0 - Y, label=LABEL),

@@ -69,6 +69,7 @@ def test_a_gate_study_through_the_api(api, pages, admin):
     assert api.get(f"{address}/tables/bolstered").status_code == 404
     assert api.post(f"{address}/cancel").status_code == 409
     assert api.get("/api/v1/studies").json["items"][0]["estimate"] == report["bayesian"]["estimate"]
+    assert "net gain" in api.get("/api/v1/studies.csv").text
     assert "not performance" in pages.get(f"/studies/{queued.json['id']}").text
 
 

@@ -82,7 +82,7 @@ def print_report(report: StudyReport) -> None:
             for prior in report.sensitivity
         ],
     )
-    say(f"\nThe {report.prior.title.lower()} prior: {report.prior.belief}")
+    say(f"\nThe {report.prior.title.lower()} prior: {report.prior.belief} It assumes:")
     say(*(f"- {assumption}" for assumption in report.assumptions), sep="\n")
 
 

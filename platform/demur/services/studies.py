@@ -7,16 +7,24 @@ from sqlalchemy.orm import Session
 from demur.dataset import Dataset
 from demur.errors import NotFoundError
 from demur.estimation.table import CalibrationTable
-from demur.experiment.study.cases import check_size, prepare
+from demur.experiment.study.cases import prepare
 from demur.experiment.study.report import EstimatorResult, StudyReport
 from demur.experiment.study.run import run_study
+from demur.experiment.study.selection import check_size
 from demur.method.monitor import monitored
 from demur.services import work
 from demur.services.audit import Action, record
 from demur.services.calibrations import StoredTables, find_table
 from demur.services.caller import Caller
 from demur.services.catalogue import list_rows
-from demur.services.datasets import DatasetSummary, NewDataset, add_dataset, load_dataset
+from demur.services.command import file_command
+from demur.services.datasets import (
+    DatasetSummary,
+    NewDataset,
+    add_dataset,
+    get_dataset,
+    load_dataset,
+)
 from demur.services.execution import library_versions
 from demur.services.views import Page, WorkView
 from demur.specs.catalogue import Listing
@@ -132,6 +140,13 @@ def get_table(caller: Caller, study_id: int, estimator: str) -> CalibrationTable
     if table is None:
         raise NotFoundError(f"The calibration table of study {study_id} is no longer stored.")
     return table
+
+
+def repeat_command(caller: Caller, study: StudyView) -> str:
+    """The command line that would repeat a study."""
+    dataset = get_dataset(caller, study.dataset_id)
+    specs = [part for part in (dataset.reading, study.spec) if part]
+    return file_command("estimate", dataset.file_name or "FILE", specs)
 
 
 def list_studies(caller: Caller, listing: Listing) -> Page[StudySummary]:

@@ -3,21 +3,14 @@
 from demur.estimation.table import CalibrationTable
 from demur.services import studies
 from demur.services.studies import StudySummary, StudyView
-from demur.services.views import Page
 from demur.specs.catalogue import Listing
 from demur.specs.study import StudySubmission
 from demur_web.api.base import api_blueprint
+from demur_web.api.lists import add_list
 from demur_web.guard import caller
 
 blueprint = api_blueprint("studies", __name__)
-
-
-@blueprint.get("/studies")
-@blueprint.input(Listing, location="query", arg_name="listing")
-@blueprint.output(Page[StudySummary])
-def list_studies(listing: Listing) -> Page[StudySummary]:
-    """The studies, each with its Bayesian estimate and its prior."""
-    return studies.list_studies(caller(), listing)
+add_list(blueprint, "studies", Listing, StudySummary, studies.list_studies)
 
 
 @blueprint.post("/studies")

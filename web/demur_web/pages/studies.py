@@ -4,10 +4,8 @@ from flask import Blueprint, Response, redirect, render_template, request, url_f
 from flask.typing import ResponseReturnValue
 
 from demur.estimation.presets import PRESETS
-from demur.experiment.study.cases import check_size
+from demur.experiment.study.selection import check_size
 from demur.services import datasets, studies
-from demur.services.caller import Caller
-from demur.services.command import file_command
 from demur.specs.catalogue import Listing
 from demur.specs.study import MAX_ROWS, StudySpec, StudySubmission
 from demur_web.catalogue import list_page
@@ -58,7 +56,7 @@ def show(study_id: int) -> str:
         "studies/show.html",
         study=study,
         plotted=study.report and study.result(request.args.get("estimator")),
-        command=repeat_command(caller(), study),
+        command=studies.repeat_command(caller(), study),
     )
 
 
@@ -72,10 +70,3 @@ def calibration(study_id: int, estimator: str) -> Response:
 def cancel(study_id: int) -> ResponseReturnValue:
     studies.cancel_study(caller(), study_id)
     return redirect(url_for(".show", study_id=study_id))
-
-
-def repeat_command(reader: Caller, study: studies.StudyView) -> str:
-    """The command line that would repeat a study."""
-    dataset = datasets.get_dataset(reader, study.dataset_id)
-    specs = [part for part in (dataset.reading, study.spec) if part]
-    return file_command("estimate", dataset.file_name or "FILE", specs)

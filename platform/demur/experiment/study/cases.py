@@ -1,8 +1,7 @@
 """From a dataset to the two-class sample that a study works on. Nothing here is chosen by label."""
 
 import math
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -19,10 +18,18 @@ from demur.estimation.rules import Histogram, Rule, continuous_rule
 from demur.estimation.scaling import Scaling, scaling_of
 from demur.estimation.shares import Shares
 from demur.estimation.values import Estimator
-from demur.experiment.columns import find_column, listing
+from demur.experiment.study.selection import (
+    check_size,
+    continuous_features,
+    copied_rows,
+    named_features,
+    note_default,
+    numbers,
+    two_classes,
+)
 from demur.method.metafeatures import METAFEATURES, metafeature_values
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
-from demur.specs.study import MAX_FEATURES, MAX_ROWS, MIN_ROWS, RuleName, StudySpec
+from demur.specs.study import MAX_ROWS, RuleName, StudySpec
 
 _BINS = 4
 _DEFAULT_CELLS, _MAX_CELLS = 16, 1_024
@@ -39,6 +46,7 @@ class Cases:
     loss: Floats
     scaling: Scaling = "none"
     notes: list[str] = field(default_factory=list)
+    copies: int = 0
 
     @property
     def quantity(self) -> Literal["error", "net gain"]:
@@ -53,7 +61,7 @@ class Cases:
 def prepare(dataset: Dataset, spec: StudySpec) -> Cases:
     """The study's cases, or a refusal. It is quick, so it can run before anything is stored."""
     check_size(len(dataset))
-    spec = StudySpec.parse(dict(spec) | {"features": _named_features(dataset, spec.features)})
+    spec = StudySpec.parse(dict(spec) | {"features": named_features(dataset, spec.features)})
     rule = _rule(dataset, spec)
     spec = spec.model_copy(
         update={
@@ -67,36 +75,11 @@ def prepare(dataset: Dataset, spec: StudySpec) -> Cases:
     sizes = cases.sample.sizes[0]
     cases.rule.check(sizes, cases.sample.X.shape[2])
     check_estimators([Estimator(str(spec.estimator))], cases.rule, cases.sample.n, sizes)
-    return cases
-
-
-def check_size(rows: int) -> None:
-    if rows > MAX_ROWS:
-        raise LimitError(
-            f"A study takes at most {MAX_ROWS:,} rows, and this dataset has {rows:,}. "
-            "With so many you can hold a part out: start a run instead."
-        )
-    if rows < MIN_ROWS:
-        raise InputError(f"A study needs at least {MIN_ROWS} usable rows, and there are {rows}.")
+    return replace(cases, copies=copied_rows(dataset))
 
 
 def _prior_shares(spec: StudySpec) -> Shares:
     return Shares.of(None if spec.prevalence is None else 1 - spec.prevalence)
-
-
-def _named_features(dataset: Dataset, typed: tuple[str, ...]) -> list[str]:
-    """Features are named by header or by position, and several may share a line."""
-    lines = [[text] if text in dataset.features else text.split(",") for text in typed]
-    return [_feature(dataset, part) for line in lines for part in line if part.strip()]
-
-
-def _feature(dataset: Dataset, typed: str) -> str:
-    with suppress(InputError):
-        if (name := find_column(dataset, typed)) in dataset.features:
-            return name
-    raise InputError(
-        f"{typed!r} is not a feature. There are: {listing(dataset.features) or 'none'}."
-    )
 
 
 def _rule(dataset: Dataset, spec: StudySpec) -> RuleName:
@@ -105,7 +88,9 @@ def _rule(dataset: Dataset, spec: StudySpec) -> RuleName:
         rule = "gate"
     elif rule == "auto":
         rule = "lda" if numeric and numeric.issuperset(spec.features) else "histogram"
-    unused = ["features", "positive"] if rule == "gate" else ["metafeature", "utilities"]
+    unused = (
+        ["features", "prevalence", "positive"] if rule == "gate" else ["metafeature", "utilities"]
+    )
     unused += ["bins"] if rule in ("lda", "qda", "3nn") else []
     if given := [name for name in unused if getattr(spec, name)]:
         raise InputError(f"The rule {rule} takes no {given[0]}. Leave it out, or change the rule.")
@@ -151,48 +136,14 @@ def _describe_gate(name: str, edges: Floats, verdicts: Floats) -> str:
         return f"The fitted gate rejects {'every' if verdicts.all() else 'no'} answer."
     bounds = ["", *(f"{edge:.6g}" for edge in edges), ""]
     changes = np.flatnonzero(np.diff(verdicts, prepend=0, append=0)).reshape(-1, 2)
-    ranges = [
-        f"from {low} to below {high}"
-        if low and high
-        else f"{low} or more"
-        if low
-        else f"below {high}"
-        for low, high in ((bounds[start], bounds[stop]) for start, stop in changes)
-    ]
+    ranges = [_describe_range(bounds[start], bounds[stop]) for start, stop in changes]
     return f"The fitted gate rejects an answer when {name} is {', or '.join(ranges)}."
 
 
-def _two_classes(
-    labels: "pd.Series[str]", spec: StudySpec, notes: list[str]
-) -> tuple["pd.Series[bool]", tuple[str, str]]:
-    counts = labels.value_counts().sort_index()
-    names = [str(name) for name in counts.index]
-    positive = spec.positive or (names[-1] if len(names) == 2 else str(counts.idxmax()))
-    if positive not in names:
-        raise InputError(f"No usable row has the class {positive!r}. Found: {listing(names)}.")
-    names.remove(positive)
-    if not names:
-        raise InputError(f"Every usable row has the class {positive!r}; a study needs two classes.")
-    if len(names) > 1:
-        notes.append(f"The study tells {positive} from the other {len(names)} classes together.")
-    classes = (names[0] if len(names) == 1 else f"not {positive}", positive)
-    y = labels == positive
-    for name, size in zip(classes, (len(y) - y.sum(), y.sum()), strict=True):
-        if size < 2:
-            raise InputError(
-                f"The class {name!r} has only one usable row; a study needs two or more."
-            )
-    return y, classes
-
-
-def _note_default(chosen: list[str], dataset: Dataset, spec: StudySpec, notes: list[str]) -> None:
-    if not chosen:
-        raise InputError(f"The rule {spec.rule} finds no feature that varies and that it can use.")
-    if not spec.features and len(chosen) < len(dataset.features):
-        notes.append(
-            f"No features were chosen, so the study uses the first {len(chosen)} of "
-            f"{len(dataset.features)} that the rule can use."
-        )
+def _describe_range(low: str, high: str) -> str:
+    if not low:
+        return f"below {high}"
+    return f"from {low} to below {high}" if high else f"{low} or more"
 
 
 def _binned(dataset: Dataset, spec: StudySpec) -> Cases:
@@ -211,13 +162,13 @@ def _binned(dataset: Dataset, spec: StudySpec) -> Cases:
         if spec.features or (1 < len(values) <= _MAX_CELLS and fits):
             codes[name] = code
             shape.append(len(values))
-    _note_default(list(codes), dataset, spec, notes)
+    note_default(list(codes), dataset, spec, notes)
     if (cells := math.prod(shape)) > _MAX_CELLS:
         raise LimitError(
             f"These features make {cells:,} bins together, and the most is {_MAX_CELLS:,}. "
             "Use fewer features or bins, or another rule."
         )
-    y, classes = _two_classes(dataset.labels, spec, notes)
+    y, classes = two_classes(dataset.labels, spec, notes)
     sample = Samples.of(np.ravel_multi_index(tuple(codes.values()), shape), y)
     resolved = {"features": tuple(codes), "bins": bins, "positive": classes[1]}
     loss = loss_table(None, 2)
@@ -228,13 +179,13 @@ def _binned(dataset: Dataset, spec: StudySpec) -> Cases:
 
 def _continuous(dataset: Dataset, spec: StudySpec) -> Cases:
     notes: list[str] = []
-    features = _continuous_features(dataset, spec, notes)
+    features = continuous_features(dataset, spec, notes)
     frame = dataset.frame.dropna(subset=features)
     if left_out := len(dataset) - len(frame):
         notes.append(f"Rows with a missing value in these features are left out: {left_out}.")
     check_size(len(frame))
-    y, classes = _two_classes(frame[dataset.label], spec, notes)
-    X = frame[features].to_numpy(np.float64)[None]
+    y, classes = two_classes(frame[dataset.label], spec, notes)
+    X = numbers(frame[features])[None]
     # Discriminants give the same answers after any linear map; the other rules would not.
     scaling: Scaling = "whitened" if spec.rule in ("lda", "qda") else "standardised"
     centre, matrix = scaling_of(X, scaling)
@@ -249,31 +200,3 @@ def _continuous(dataset: Dataset, spec: StudySpec) -> Cases:
         scaling,
         notes,
     )
-
-
-def _continuous_features(dataset: Dataset, spec: StudySpec, notes: list[str]) -> list[str]:
-    numeric = sorted(dataset.names("numeric"), key=lambda name: dataset.frame[name].hasnans)
-    chosen: list[str] = []
-    for name in spec.features or numeric:
-        if name not in numeric:
-            raise InputError(
-                f"The rule {spec.rule} needs numbers, and {name!r} holds categories. "
-                "Leave it out, or use the rule histogram."
-            )
-        values = dataset.frame[[*chosen, name]].dropna().to_numpy(np.float64)
-        if spec.features:
-            check_size(len(values))
-        if len(values) >= MIN_ROWS and _full_rank(values):
-            chosen.append(name)
-        elif spec.features:
-            notes.append(f"{name} is left out: it is constant, or follows from the other features.")
-        if len(chosen) == MAX_FEATURES:
-            break
-    _note_default(chosen, dataset, spec, notes)
-    return chosen
-
-
-def _full_rank(values: Floats) -> bool:
-    if (np.ptp(values, axis=0) <= 1e-12 * np.abs(values).max(axis=0)).any():
-        return False
-    return bool(np.linalg.eigvalsh(np.atleast_2d(np.corrcoef(values.T)))[0] > 1e-9)

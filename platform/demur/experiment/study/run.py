@@ -72,8 +72,8 @@ def run_study(dataset: Dataset, spec: StudySpec, tables: Tables) -> StudyReport:
         prior=prior,
         assumptions=wording.assumptions(cases),
         sensitivity=list(priors.values()),
-        notes=cases.notes,
-        warnings=wording.warnings(cases, prior, list(priors.values())),
+        notes=[*cases.notes, wording.track_record(cases)],
+        warnings=wording.warnings(cases, prior, list(priors.values()), results),
     )
 
 
@@ -139,6 +139,7 @@ def _under_prior(
     else:
         posterior = belief_of(model.prior).given(cases.sample)
         bayesian = cases.shares.estimate(*error_moments(posterior, cases.rule, cases.sample, rng))
+    doubts = [wording.surprise(found) for found in surprises(cases.sample, model, rng)]
     return PriorResult(
         name=preset,
         title=PRESETS[preset].title,
@@ -147,8 +148,14 @@ def _under_prior(
         expected=_figure(cases, _overall(table)),
         calibrated=_figure(cases, table(raw)),
         bayesian=_figure(cases, bayesian),
-        surprises=[wording.surprise(found) for found in surprises(cases.sample, model, rng)],
+        surprises=[*doubts, wording.OFF_THE_TABLE] if _off_the_table(raw, table) else doubts,
     )
+
+
+def _off_the_table(raw: float, table: CalibrationTable) -> bool:
+    """Whether taking the end bin for `raw` ignores a difference larger than the stated RMS."""
+    beyond = max(table.bins[0].raw - raw, raw - table.bins[-1].raw)
+    return round(beyond, 6) > table(raw).rms
 
 
 def _overall(table: CalibrationTable) -> Estimate:

@@ -5,7 +5,7 @@ from demur.estimation.presets import COVARIANCE_CASES, PRESETS
 from demur.estimation.rules import Histogram
 from demur.estimation.values import ESTIMATORS, EstimatorName
 from demur.experiment.study.cases import Cases
-from demur.experiment.study.report import PriorResult
+from demur.experiment.study.report import EstimatorResult, Figure, PriorResult
 
 _CLASSIFIERS = {
     "lda": "linear discriminant",
@@ -22,18 +22,35 @@ _CAVEAT = (
 )
 
 
+OFF_THE_TABLE = (
+    "the raw estimate lies beyond those of nearly all its samples, so the calibrated figure is "
+    "only that of the table's nearest end"
+)
+
+
 def summary(cases: Cases, prior: PriorResult) -> str:
     figure = prior.bayesian
     subject = f"the {_CLASSIFIERS[cases.spec.rule]} fitted on these {cases.sample.n:,} rows"
-    if figure.estimate == figure.rms == 0:
+    if cases.quantity == "net gain" and figure.estimate == figure.rms == 0:
         return f"{subject[0].upper()}{subject[1:]} changes nothing, so its net gain is exactly 0."
     if cases.quantity == "error":
         claim = f"is wrong on about {figure.estimate:.1%} of new cases"
         doubt = f"{100 * figure.rms:.1f} points"
+        commoner, error = _best_guess(cases)
+        against = f"Always answering {commoner} is wrong on about {error:.1%}."
     else:
         claim = f"has a net gain of about {figure.estimate:.3f} for each new case"
-        doubt = f"{figure.rms:.3f}"
-    return f"Under the {prior.title.lower()} prior, {subject} {claim}, give or take {doubt} (RMS)."
+        doubt, against = f"{figure.rms:.3f}", "Accepting every answer gains 0."
+    return (
+        f"Under the {prior.title.lower()} prior, {subject} {claim}, give or take {doubt} (RMS). "
+        f"{against}"
+    )
+
+
+def _best_guess(cases: Cases) -> tuple[str, float]:
+    """The commoner class in real use, and the expected error of always answering it."""
+    shares = cases.shares.values / cases.shares.values.sum()
+    return f'"{cases.classes[int(shares.argmax())]}"', float(shares.min())
 
 
 def estimator_title(cases: Cases, name: EstimatorName) -> str:
@@ -44,21 +61,24 @@ def estimator_title(cases: Cases, name: EstimatorName) -> str:
 
 def assumptions(cases: Cases) -> list[str]:
     """The chosen prior in full, and how it meets the features' own scale."""
-    return [*(_binned(cases) or _gaussian(cases)), _sampling(cases), _CAVEAT]
+    rule = cases.rule
+    model = _binned(cases, rule.bins) if isinstance(rule, Histogram) else _gaussian(cases)
+    return [*model, _sampling(cases), _CAVEAT]
 
 
-def _binned(cases: Cases) -> list[str]:
-    if not isinstance(cases.rule, Histogram):
-        return []
+def _binned(cases: Cases, bins: int) -> list[str]:
     weight = PRESETS[cases.spec.prior].alpha
     sentences = [
-        f"Each case falls in one of {cases.rule.bins:,} bins. Numbers were cut once, at their "
+        f"Each case falls in one of {bins:,} bins. Numbers were cut once, at their "
         "quantiles over all rows, without looking at the labels; the bins then count as fixed.",
         f"The prior counts as {weight:g} imagined case{'' if weight == 1 else 's'} of each class "
         "in each bin (a Dirichlet prior). It takes no account of the order of the bins.",
     ]
     if cases.quantity == "net gain":
-        sentences.append("The model that gave the probabilities was not fitted on these rows.")
+        sentences.append(
+            "The model that gave the probabilities must not have been fitted on these rows. "
+            "The study cannot check that."
+        )
     return sentences
 
 
@@ -93,25 +113,90 @@ def surprise(found: Surprise) -> str:
     return f"{found.trait} than in {1 - max(found.share, 0.001):.1%} of its samples"
 
 
-def warnings(cases: Cases, chosen: PriorResult, presets: list[PriorResult]) -> list[str]:
-    found = []
-    if chosen.surprises:
-        fitting = " and ".join(p.title.lower() for p in presets if not p.surprises)
-        advice = f"They are plausible under: {fitting}." if fitting else "No preset fits them."
-        found.append(
-            f"These rows are implausible under the {chosen.title.lower()} prior: "
-            f"{'; '.join(chosen.surprises)}. The calibrated and Bayesian estimates may be further "
-            f"off than their RMS says. {advice}"
+def track_record(cases: Cases) -> str:
+    """What the benchmarks on real tables found, which a reader needs beside the answer."""
+    if cases.quantity == "net gain":
+        return (
+            "On the real tables tried, only the sceptical prior removed the optimism of the "
+            "in-sample gain, so read its answer too."
         )
+    return (
+        "A preset is a general guess. With LDA on the real tables tried, none beat raw "
+        "cross-validation and the stated RMS was too small, so read the raw figures too."
+    )
+
+
+def warnings(
+    cases: Cases, chosen: PriorResult, presets: list[PriorResult], results: list[EstimatorResult]
+) -> list[str]:
+    found = (
+        _implausible(chosen, presets, results),
+        _sensitive(chosen, presets),
+        _not_shown(cases, chosen.bayesian),
+        _too_many_bins(cases),
+        _copies(cases),
+    )
+    return [warning for warning in found if warning]
+
+
+def _implausible(
+    chosen: PriorResult, presets: list[PriorResult], results: list[EstimatorResult]
+) -> str | None:
+    if not chosen.surprises:
+        return None
+    if fitting := " and ".join(p.title.lower() for p in presets if not p.surprises):
+        advice = f"They are plausible under: {fitting}."
+    else:
+        raw = next(row.raw for row in results if row.estimator == "cross-validation")
+        advice = (
+            f"No preset fits them, so report raw cross-validation, which needs none: "
+            f"{raw.estimate:.3f}."
+        )
+    return (
+        f"These rows are implausible under the {chosen.title.lower()} prior: "
+        f"{'; '.join(chosen.surprises)}. The calibrated and Bayesian estimates may be further "
+        f"off than their RMS says. {advice}"
+    )
+
+
+def _sensitive(chosen: PriorResult, presets: list[PriorResult]) -> str | None:
     answers = [p.bayesian.estimate for p in presets]
-    if max(answers) - min(answers) > chosen.bayesian.rms:
-        found.append(
-            f"The choice of prior matters: the Bayesian estimate runs from {min(answers):.3f} to "
-            f"{max(answers):.3f} over the presets, which is more than its RMS. Report the range."
-        )
-    if isinstance(cases.rule, Histogram) and 2 * cases.rule.bins > cases.sample.n:
-        found.append(
-            f"With {cases.rule.bins:,} bins for {cases.sample.n:,} rows, the prior outweighs the "
-            "data. Use fewer features or bins."
-        )
-    return found
+    if max(answers) - min(answers) <= chosen.bayesian.rms:
+        return None
+    return (
+        f"The choice of prior matters: the Bayesian estimate runs from {min(answers):.3f} to "
+        f"{max(answers):.3f} over the presets, which is more than its RMS."
+    )
+
+
+def _not_shown(cases: Cases, figure: Figure) -> str | None:
+    """Whether the answer is less than two RMS better than having no classifier, or no gate."""
+    if cases.quantity == "net gain":
+        lead, rival = figure.estimate, "accepting every answer"
+    else:
+        commoner, error = _best_guess(cases)
+        lead, rival = error - figure.estimate, f"always answering {commoner}"
+    if round(lead - 2 * figure.rms, 9) > 0 or figure.estimate == figure.rms == 0:
+        return None
+    return (
+        f"These rows do not show that the {_CLASSIFIERS[cases.spec.rule]} beats {rival}: "
+        "it is not ahead by twice its RMS."
+    )
+
+
+def _too_many_bins(cases: Cases) -> str | None:
+    if not isinstance(cases.rule, Histogram) or 2 * cases.rule.bins <= cases.sample.n:
+        return None
+    return (
+        f"With {cases.rule.bins:,} bins for {cases.sample.n:,} rows, most bins hold too few rows "
+        "to outweigh the prior. Use fewer features or bins."
+    )
+
+
+def _copies(cases: Cases) -> str | None:
+    if not cases.copies:
+        return None
+    return (
+        f"Rows that repeat an earlier row in every feature: {cases.copies:,}. Copies make every "
+        "estimate too good and too sure; remove them, unless they are separate cases."
+    )
