@@ -31,6 +31,7 @@ PATH_VALUES = {
     "upload_id": "0" * 32,
 }
 QUERIES = {
+    "api_audit.list_live_models": {"at": "2100-01-01"},
     "api_comparison.export_comparison": {"run": 1},
     "api_comparison.export_reranking": {"profile_id": 1, "search_id": 2},
     "api_comparison.get_comparison": {"run": 1, "event": 1},
@@ -53,22 +54,31 @@ QUERIES = {
 @pytest.fixture(scope="session")
 def world_template(server, tmp_path_factory):
     with server.database(tmp_path_factory.mktemp("world")) as db:
-        member, classes = add_user(db, "member"), (PRIVATE, "=1+1", "UNKNOWN")
-        token_for(member)
-        profiles = (DEFAULT_UTILITIES, CHEAP_REVIEW)
-        stream = Stream(
-            member, blobs(classes=classes), name=PRIVATE, gate="bayes", profiles=profiles
-        )
-        stream.send(blobs(250, classes=classes, seed=1), lambda _, row: row % 10)
-        stream.retrain()
-        small = upload(member, blobs(30, 2, classes[:2]), PRIVATE)
-        studies.submit_file_study(member, small, StudySpec(trials=1000))
-        catalogue.annotate(member, RunRow, 1, Annotation(tags=[PRIVATE], notes=PRIVATE))
-        verify_run(member, 1)
-        request_check(host_administrator(db), CheckSpec())
-        work(db)
+        furnish(db)
         db.close()
         yield db.engine.url.database
+
+
+def furnish(db):
+    member, classes = add_user(db, "member"), (PRIVATE, "=1+1", "UNKNOWN")
+    token_for(member)
+    profiles = (DEFAULT_UTILITIES, CHEAP_REVIEW)
+    stream = Stream(
+        member,
+        blobs(classes=classes),
+        name=PRIVATE,
+        gate="bayes",
+        gate_search="greedy-forward",
+        profiles=profiles,
+    )
+    stream.send(blobs(250, classes=classes, seed=1), lambda _, row: row % 10)
+    stream.retrain()
+    small = upload(member, blobs(30, 2, classes[:2]), PRIVATE)
+    studies.submit_file_study(member, small, StudySpec(trials=1000))
+    catalogue.annotate(member, RunRow, 1, Annotation(tags=[PRIVATE], notes=PRIVATE))
+    verify_run(member, 1)
+    request_check(host_administrator(db), CheckSpec())
+    work(db)
 
 
 @pytest.fixture
@@ -96,6 +106,6 @@ def routes(app):
                 endpoint=rule.endpoint,
                 method=method,
                 address=address,
-                names_something=bool(values),
+                names_something=bool(values.keys() - {"at"}),
                 is_api=address.startswith("/api/v1/"),
             )

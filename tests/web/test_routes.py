@@ -123,9 +123,11 @@ def test_each_role_reads_what_it_may_and_text_stays_text(world, role):
     for route, response in walk(world, role, ["GET"]):
         if role == "member" and is_oversight(route):
             assert response.status_code == 403, route
+        elif "/uploads/" in route.address:
+            assert response.status_code == 404, route
         elif role == "auditor" and route.endpoint in forms:
             assert response.status_code in (200, 403), route
-        elif "/uploads/" not in route.address:
+        else:
             assert response.status_code in (200, 302), route
             assert "/sign-in" not in response.headers.get("Location", ""), route
         if response.mimetype == "text/html":
