@@ -12,14 +12,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pydantic import ValidationError
-from sqlalchemy import delete, select
+from sqlalchemy import delete
 
 from demur.errors import ConflictError, InputError
 from demur.services.views import View
-from demur.store import dumps, queue
+from demur.store import chain, dumps, queue
 from demur.store.database import Database, lock
 from demur.store.schema import latest_version, refuse_newer, upgrade_schema
-from demur.store.tables.audit import AuditEvent
 
 # Where MLflow keeps the addresses of its files, which move with the home.
 _MLFLOW_ADDRESSES = {
@@ -47,11 +46,10 @@ def back_up(db: Database, file: Path) -> Manifest:
     try:
         with TemporaryDirectory(dir=file.parent) as scratch, db.transaction() as session:
             lock(session, "mlflow")
-            head = select(AuditEvent.hash).order_by(AuditEvent.id.desc()).limit(1)
             manifest = Manifest(
                 schema_version=latest_version(),
                 made_at=datetime.now(UTC),
-                audit_head=session.scalars(head).one(),
+                audit_head=chain.head(session)[1],
                 artifacts_uri=artifacts.as_uri(),
                 has_mlflow=db.has_sibling("mlflow"),
             )
@@ -74,27 +72,35 @@ def restore(db: Database, file: Path) -> Manifest:
             "folder, or DEMUR_DATABASE_URL to an empty database."
         )
     artifacts = db.settings.home / "mlflow"
-    artifacts.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=db.settings.home) as scratch:
-        folder = Path(scratch)
-        manifest = _unpack(file, folder)
-        moved = manifest.artifacts_uri, artifacts.as_uri()
-        if (folder / "mlflow").exists():
-            shutil.copytree(folder / "mlflow", artifacts, dirs_exist_ok=True)
-        if manifest.has_mlflow:
-            mlflow = db.sibling("mlflow")
-            if dumps.has_tables(mlflow):
-                raise ConflictError(
-                    f"MLflow's database, {mlflow.rpartition('/')[2]}, is not empty."
-                )
-            dumps.load(db.settings, mlflow, folder / "mlflow.dump")
-            dumps.move_addresses(mlflow, _MLFLOW_ADDRESSES, *moved)
-        dumps.load(db.settings, db.url, folder / "demur.dump")
+    try:
+        artifacts.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=db.settings.home) as scratch:
+            manifest = _unpack(file, Path(scratch))
+            if manifest.has_mlflow:
+                _restore_mlflow(db, Path(scratch), manifest.artifacts_uri, artifacts)
+            dumps.load(db.settings, db.url, Path(scratch, "demur.dump"))
+    except OSError as error:
+        raise InputError(f"Cannot restore into {db.settings.home}: {error}.") from error
     upgrade_schema(db)
+    moved = manifest.artifacts_uri, artifacts.as_uri()
     dumps.move_addresses(db.url, {"models": ["model_uri"]}, *moved)
     with db.transaction() as session:
         session.execute(delete(queue.workers))  # So that their jobs are taken back at once.
     return manifest
+
+
+def _restore_mlflow(db: Database, unpacked: Path, old_uri: str, artifacts: Path) -> None:
+    url = db.sibling("mlflow")
+    if dumps.has_tables(url):
+        raise ConflictError(
+            f"MLflow's database, {db.engine.url.database}_mlflow, is not empty. If a restore "
+            "broke off, drop that database, or set DEMUR_HOME to a new folder."
+        )
+    if (unpacked / "mlflow").exists():
+        (unpacked / "mlflow").chmod(0o700)
+        shutil.copytree(unpacked / "mlflow", artifacts, dirs_exist_ok=True)
+    dumps.load(db.settings, url, unpacked / "mlflow.dump")
+    dumps.move_addresses(url, _MLFLOW_ADDRESSES, old_uri, artifacts.as_uri())
 
 
 def _archive(members: list[Path], file: Path) -> Path:
@@ -109,13 +115,19 @@ def _archive(members: list[Path], file: Path) -> Path:
 
 
 def _without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
-    return member.replace(uid=0, gid=0, uname="", gname="")
+    member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
+    return member
 
 
 def _unpack(file: Path, folder: Path) -> Manifest:
     try:
         with tarfile.open(file) as archive:
-            archive.extractall(folder, filter="data")
+            # Not `extractall`, which cannot be kept inside a folder before Python 3.11.4.
+            for member in archive:
+                target = (folder / member.name).resolve()
+                if member.isfile() and target.is_relative_to(folder.resolve()):
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    archive.makefile(member, str(target))
         manifest = Manifest.model_validate_json((folder / "manifest.json").read_bytes())
     except (tarfile.TarError, EOFError, FileNotFoundError, ValidationError) as error:
         raise InputError(f"{file} is not a whole backup that `demur backup` wrote.") from error

@@ -46,6 +46,9 @@ def _run(settings: Settings, url: str, program: str, *arguments: str) -> None:
     parts = {name: str(value) for name, value in conninfo_to_dict(url).items()}
     secret = {"PGPASSWORD": parts.pop("password")} if "password" in parts else {}
     command = [find_programs(settings) / program, f"--dbname={make_conninfo(**parts)}", *arguments]
-    outcome = subprocess.run(command, env=os.environ | secret, capture_output=True, text=True)
+    try:
+        outcome = subprocess.run(command, env=os.environ | secret, capture_output=True, text=True)
+    except OSError as error:
+        raise UnavailableError(f"Cannot run {command[0]}: {error.strerror}.") from error
     if outcome.returncode:
         raise UnavailableError(f"{program} failed: {outcome.stderr.strip()[-600:]}")
