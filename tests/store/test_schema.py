@@ -4,10 +4,10 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from procrastinate.schema import SchemaManager
-from sqlalchemy import text
+from sqlalchemy import make_url, text
 from sqlalchemy.exc import DBAPIError
 
-from demur.errors import UnavailableError
+from demur.errors import DemurError, UnavailableError
 from demur.services import installation
 from demur.store.tables.base import Base
 
@@ -25,7 +25,10 @@ def test_the_first_revision_still_creates_the_same_queue():
     assert sha256(SchemaManager.get_schema().encode()).hexdigest().startswith("c70ec4b400a60ad9")
 
 
-@pytest.mark.parametrize(("version", "mend"), [("0001", "demur db upgrade"), ("9999", "git pull")])
+@pytest.mark.parametrize(
+    ("version", "mend"),
+    [("0001", "demur db upgrade"), ("9999", "git pull"), ("f4a9b2", "another program")],
+)
 def test_another_schema_is_refused_with_the_command_that_mends_it(db, version, mend):
     with db.transaction() as session:
         session.execute(text("UPDATE alembic_version SET version_num = :v"), {"v": version})
@@ -52,3 +55,23 @@ def test_the_database_refuses_changes_to_the_record(db, run):
         for statement in (*statements, f"TRUNCATE {table} CASCADE"):
             with pytest.raises(DBAPIError, match="never changes"), db.transaction() as session:
                 session.execute(text(statement))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [({"password": "a-guess"}, "password authentication"), ({"query": {"ssl": "on"}}, "options")],
+)
+def test_a_wrong_address_is_refused_by_its_setting_and_cause(db, change, cause):
+    url = db.engine.url.set(**change).render_as_string(hide_password=False)
+    settings = db.settings.model_copy(update={"database_url": url})
+
+    with pytest.raises(DemurError, match=cause) as refusal, installation.connected(settings):
+        pass
+    assert "DEMUR_DATABASE_URL" in str(refusal.value)
+    assert make_url(url).password not in str(refusal.value)
+
+
+def test_a_user_without_rights_is_told_so(db):
+    as_stranger = text("SET LOCAL ROLE pg_monitor; SELECT FROM runs")
+    with pytest.raises(UnavailableError, match="should own it"), db.transaction() as session:
+        session.execute(as_stranger)

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from demur.services.audit import Action, record
 from demur.services.sign_in import new_session_key
 from demur.settings import Settings
-from demur.store.database import Database, lock
+from demur.store.database import Database, DatabaseDownError, lock
 from demur.store.embedded import EmbeddedServer
 from demur.store.schema import check_schema, is_empty, upgrade_schema
 from demur.store.tables.accounts import Installation, Membership, Team, User
@@ -25,7 +25,13 @@ def connected(settings: Settings) -> Iterator[Database]:
     with ExitStack() as stack:
         if settings.database_url is None:
             stack.enter_context(EmbeddedServer(settings).borrowed())
-        yield stack.enter_context(closing(Database(database_url(settings), settings)))
+        db = stack.enter_context(closing(Database(database_url(settings), settings)))
+        try:
+            with db.transaction() as session:
+                session.connection()
+        except DatabaseDownError as error:
+            raise DatabaseDownError(f"{error}. Check DEMUR_DATABASE_URL.") from error
+        yield db
 
 
 @contextmanager

@@ -6,6 +6,8 @@ from typing import Any, cast
 
 import psycopg
 from psycopg import sql
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.errors import InsufficientPrivilege
 from pydantic_core import to_json
 from sqlalchemy import (
     ARRAY,
@@ -19,7 +21,7 @@ from sqlalchemy import (
     select,
     text,
 )
-from sqlalchemy.exc import ArgumentError, OperationalError
+from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.orm import Session
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
@@ -57,6 +59,12 @@ class Database:
             )
         self.settings = settings
         self.url = address.set(drivername="postgresql").render_as_string(hide_password=False)
+        try:
+            conninfo_to_dict(self.url)
+        except psycopg.ProgrammingError:  # Its message may quote the password.
+            raise InputError(
+                "PostgreSQL does not understand DEMUR_DATABASE_URL. Check the options after its ?."
+            ) from None
         self.engine = create_engine(
             address.set(drivername="postgresql+psycopg"),
             connect_args=_CONNECTING,
@@ -70,7 +78,7 @@ class Database:
     def transaction(self) -> Iterator[Session]:
         """A session that commits when the block ends, and stores nothing if the block raises."""
         with (
-            _naming_outages(),
+            _naming_faults(),
             Session(self.engine, expire_on_commit=False) as session,
             session.begin(),
         ):
@@ -84,7 +92,7 @@ class Database:
         """
         with suppress(IndexError, psycopg.OperationalError):
             return self._first_row(self._idle.pop(), statement, values)
-        with _naming_outages():
+        with _naming_faults():
             connection = psycopg.connect(self.url, autocommit=True, **_CONNECTING)
             return self._first_row(connection, statement, values)
 
@@ -97,7 +105,7 @@ class Database:
         """The URL of another database on the same server, which is created if it is missing."""
         name = f"{self.engine.url.database}_{suffix}"
         if not self.has_sibling(suffix):
-            with psycopg.connect(self.url, autocommit=True) as server:
+            with _naming_faults(), psycopg.connect(self.url, autocommit=True) as server:
                 server.execute(sql.SQL("CREATE DATABASE {}").format(sql.Identifier(name)))
         address = self.engine.url.set(drivername="postgresql", database=name)
         return address.render_as_string(hide_password=False)
@@ -120,12 +128,19 @@ class Database:
 
 
 @contextmanager
-def _naming_outages() -> Iterator[None]:
+def _naming_faults() -> Iterator[None]:
     try:
         yield
-    except (OperationalError, psycopg.OperationalError) as error:
-        reason = str(getattr(error, "orig", error)).partition("\n")[0]
-        raise DatabaseDownError(f"The database is unavailable: {reason}") from error
+    except (DBAPIError, psycopg.Error) as error:
+        cause = getattr(error, "orig", error)
+        reason = str(cause).partition("\n")[0]
+        if isinstance(cause, psycopg.OperationalError):
+            raise DatabaseDownError(f"The database is unavailable: {reason}") from error
+        if isinstance(cause, InsufficientPrivilege):
+            raise UnavailableError(
+                f"The database refused: {reason}. The user in DEMUR_DATABASE_URL should own it."
+            ) from error
+        raise
 
 
 def among(column: SQLColumnExpression[Any], values: Iterable[object]) -> ColumnElement[bool]:

@@ -52,6 +52,10 @@ def _known_version(session: Session) -> str | None:
 
 
 def refuse_newer(what: str, version: str) -> None:
+    if not version.isdecimal():
+        raise UnavailableError(
+            f"{what} is another program's (schema version {version}). Check DEMUR_DATABASE_URL."
+        )
     if version not in _versions():
         raise UnavailableError(
             f"{what} is at schema version {version}, which is newer than this Demur's "
