@@ -1,7 +1,6 @@
 """One worker process, which `demur worker` and `demur up` start."""
 
 import os
-import socket
 import sys
 from contextlib import suppress
 
@@ -13,10 +12,10 @@ from demur.logs import configure_logging
 from demur.processes import stop_with_supervisor, unwind_on_signals
 from demur.services.installation import opened
 from demur.settings import load_settings
-from demur.store.queue import WORKER_PREFIX
+from demur.store.queue import WORKER_PREFIX, worker_name
 from demur_workers.worker import work
 
-os.environ["PGAPPNAME"] = f"{WORKER_PREFIX}{os.getpid()} on {socket.gethostname()}"
+os.environ["PGAPPNAME"] = WORKER_PREFIX + worker_name(os.getpid())
 unwind_on_signals()
 stop_with_supervisor()
 try:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 import structlog
 from procrastinate import App, BaseRetryStrategy, JobContext, RetryDecision, jobs
@@ -12,7 +13,7 @@ from demur.services.auditing import checks, verifications
 from demur.services.retraining import progress, triggers
 from demur.services.work import Interrupted, Job
 from demur.store.database import Database
-from demur.store.queue import Task, enqueue
+from demur.store.queue import Task, enqueue, is_held
 
 SERVICES: dict[Task, Callable[..., None]] = {
     Task.EXECUTE_RUN: execution.execute_run,
@@ -53,10 +54,11 @@ def schedule_periodic_tasks(app: App) -> None:
 
 def _job_function(task: Task, db: Database) -> Callable[..., None]:
     def run(context: JobContext, **arguments: int | str) -> None:
-        started = time.monotonic()
+        started, attempts = time.monotonic(), context.job.attempts
+        held = partial(is_held, job_id=context.job.id or 0, attempts=attempts)
         with structlog.contextvars.bound_contextvars(task=task.job_name, **arguments):
             try:
-                SERVICES[task](Job(db, context.job.attempts, context.should_abort), **arguments)
+                SERVICES[task](Job(db, attempts, context.should_abort, held), **arguments)
             except Interrupted:
                 # A new job, since an orderly shutdown must not count against this one's attempts.
                 with db.transaction() as session:
@@ -67,7 +69,10 @@ def _job_function(task: Task, db: Database) -> Callable[..., None]:
 
 
 class _Backoff(BaseRetryStrategy):
-    """Waits longer each time. An outage is waited out; any other error gets a few attempts."""
+    """Waits longer each time. An outage is waited out; any other error gets a few attempts.
+
+    One more call follows those, in which the service finds its job hopeless and ends its work.
+    """
 
     def __init__(self, max_attempts: int) -> None:
         self._max_attempts = max_attempts
@@ -75,7 +80,7 @@ class _Backoff(BaseRetryStrategy):
     def get_retry_decision(
         self, *, exception: BaseException, job: jobs.Job
     ) -> RetryDecision | None:
-        if job.attempts + 1 >= self._max_attempts and not isinstance(exception, UnavailableError):
+        if job.attempts >= self._max_attempts and not isinstance(exception, UnavailableError):
             return None
         seconds = min(2 ** min(job.attempts, 10), 60)
         log.warning("job will be retried", task=job.task_name, error=str(exception), wait=seconds)

@@ -16,6 +16,7 @@ from demur.processes import Supervisor
 from demur.services.caller import Caller
 from demur.services.operations import queue_state
 from demur.services.people import issue_link
+from demur.store.queue import worker_name
 
 host_option = click.option(
     "--host", default="127.0.0.1", show_default=True, help="The address to listen on."
@@ -75,8 +76,7 @@ def worker(check: bool) -> None:
     if check:
         with administrator() as caller:
             names = [found.name for found in queue_state(caller).workers]
-        # PostgreSQL cuts a long name short.
-        sys.exit(0 if any(socket.gethostname().startswith(n.split()[-1]) for n in names) else 1)
+        sys.exit(0 if any(name == worker_name(int(name.split()[0])) for name in names) else 1)
     os.execv(sys.executable, [sys.executable, "-P", "-m", "demur_workers"])
 
 
@@ -105,7 +105,7 @@ def _address(listener: socket.socket) -> str:
 
 
 def _web_server(caller: Caller, listener: socket.socket, usual_log_level: str) -> Supervisor:
-    log_level = os.environ.get("DEMUR_LOG_LEVEL", usual_log_level)
+    log_level = os.environ.get("DEMUR_LOG_LEVEL") or usual_log_level
     supervisor = Supervisor({"DEMUR_DATABASE_URL": caller.db.url, "DEMUR_LOG_LEVEL": log_level})
     supervisor.start("demur_web", f"fd://{listener.fileno()}", descriptors=[listener.fileno()])
     return supervisor

@@ -38,6 +38,8 @@ class Job:
     db: Database
     interruptions: int = 0
     stopping: Callable[[], bool] = bool
+    held: Callable[[Session], bool] = bool
+    """False once the queue has given the job to another worker."""
 
     @property
     def hopeless(self) -> bool:
@@ -47,7 +49,8 @@ class Job:
     def why_hopeless(self) -> str:
         return (
             f"Its worker died or lost the database {self.interruptions} times while working on "
-            "it. The likeliest cause is too little memory: try fewer rows or features."
+            "it. Its log may say why. The likeliest cause is too little memory: try fewer rows or "
+            "features."
         )
 
 
@@ -100,7 +103,9 @@ def perform(
     """Claim the row and call `work`, which must `finish` it. If that raises, the row fails."""
     with job.db.transaction() as session:
         row = session.scalar(unfinished(table, row_id))
-        if row is None:
+        # A worker that wakes from a pause must not claim work for which it no longer has a job:
+        # the other's attempt would end, and nothing would resume this one.
+        if row is None or not job.held(session):
             return
         if job.hopeless:
             finish(session, None, row, "failed", error=job.why_hopeless)

@@ -1,5 +1,6 @@
 """Queuing work for the workers, in the same transaction as the change that calls for it."""
 
+import socket
 from datetime import timedelta
 from enum import Enum
 from typing import Literal
@@ -100,6 +101,17 @@ def run_now(session: Session, job_id: int) -> str | None:
     """)
     task: str | None = session.scalar(statement, {"id": job_id})
     return task
+
+
+def is_held(session: Session, job_id: int, attempts: int) -> bool:
+    """Whether a job is still with the worker that took it after this many attempts."""
+    same = jobs.c.id == job_id, jobs.c.attempts == attempts
+    return bool(session.scalar(select(exists().where(*same))))
+
+
+def worker_name(pid: int) -> str:
+    """A worker's name on this host, cut short as PostgreSQL cuts the name of a connection."""
+    return f"{pid} on {socket.gethostname()}"[: 63 - len(WORKER_PREFIX)]
 
 
 def disconnect_silent_workers(db: Database) -> None:

@@ -69,7 +69,7 @@ def perform_check(job: Job, check_id: int) -> None:
             return
         row.finished_at = func.now()
         if result is None:
-            row.error = "Its worker died each time. Run `demur audit verify` instead."
+            row.error = "It broke off each time. Run `demur audit verify` instead."
             record(session, None, Action.FAILED, row, seals=[row])
         else:
             row.result = result.model_dump(mode="json")

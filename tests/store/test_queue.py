@@ -1,0 +1,42 @@
+"""Work must never be left unfinished with no job to finish it."""
+
+from sqlalchemy import select, text
+
+from demur.services.auditing import checks
+from demur.services.execution import execute_run
+from demur.services.runs import get_run
+from demur.specs.audit import CheckSpec
+from demur.store.queue import Task, jobs
+from demur_workers import tasks
+from tests.support.data import submit, work
+
+
+def test_a_worker_whose_job_was_taken_back_claims_nothing(admin, monkeypatch):
+    run_id, seen = submit(admin), []
+
+    def wake_from_a_pause(job, run_id):
+        if not seen:
+            with job.db.transaction() as session:
+                retry = "procrastinate_retry_job_v2(id, now(), NULL, NULL, NULL)"
+                session.execute(text(f"SELECT {retry} FROM procrastinate_jobs"))
+        execute_run(job, run_id)
+        seen.append(get_run(admin, run_id).status)
+
+    monkeypatch.setitem(tasks.SERVICES, Task.EXECUTE_RUN, wake_from_a_pause)
+    work(admin.db)
+
+    assert (seen, get_run(admin, run_id).attempt) == (["queued", "succeeded"], 1)
+
+
+def test_work_whose_job_raises_every_time_ends_with_a_reason(admin, monkeypatch):
+    monkeypatch.setattr(checks, "examine", lambda *_: 1 / 0)
+    check = checks.request_check(admin, CheckSpec())
+    for attempts in (admin.db.settings.max_attempts - 1, "attempts"):
+        with admin.db.transaction() as session:
+            due = f"UPDATE procrastinate_jobs SET attempts = {attempts}, scheduled_at = NULL"
+            session.execute(text(due))
+        work(admin.db)
+
+    assert "broke off" in checks.get_check(admin, check.id).error
+    with admin.db.transaction() as session:
+        assert session.scalars(select(jobs.c.id)).all() == []
