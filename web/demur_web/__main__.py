@@ -11,6 +11,7 @@ METRICS = os.environ["PROMETHEUS_MULTIPROC_DIR"] = mkdtemp(prefix="demur-metrics
 from flask import Flask
 from gunicorn.app.base import BaseApplication
 
+from demur.errors import DemurError
 from demur.logs import configure_logging
 from demur.processes import stop_with_supervisor
 from demur.services.installation import database_url
@@ -30,7 +31,6 @@ class Server(BaseApplication):  # type: ignore[misc]  # Gunicorn has no type ann
             "timeout": 120,
             "loglevel": "warning",
             "control_socket_disable": True,
-            "on_exit": lambda _: shutil.rmtree(METRICS),
             "when_ready": lambda _: stop_with_supervisor(),
         }
         for name, value in options.items():
@@ -45,4 +45,12 @@ class Server(BaseApplication):  # type: ignore[misc]  # Gunicorn has no type ann
         return app
 
 
-Server().run()
+first_process = os.getpid()
+try:
+    Server().run()
+except DemurError as error:
+    print(f"Error: {error}", file=sys.stderr)
+    sys.exit(2)
+finally:
+    if os.getpid() == first_process:  # The forked ones leave by this way too.
+        shutil.rmtree(METRICS)

@@ -20,8 +20,13 @@ class _RowId(IntegerConverter):
     regex = r"[0-9]{1,18}"
 
 
+class _App(APIFlask):
+    def log_exception(self, exc_info: object) -> None:
+        monitoring.log_failure()  # Flask's own line has the path.
+
+
 def create_app(db: Database) -> APIFlask:
-    app = APIFlask(
+    app = _App(
         __name__,
         title="Demur",
         version="1",

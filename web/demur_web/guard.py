@@ -115,8 +115,9 @@ def _admit() -> ResponseReturnValue | None:
 def _token_holder() -> Caller | None:
     given = request.authorization
     found = caller_of_token(database(), given.token) if given and given.token else None
-    if found and (team := request.headers.get("Demur-Team", type=int)) is not None:
-        return found.in_team(team)
+    if found and (team := request.headers.get("Demur-Team")):
+        # Never ignored, since what the call stores would then go to another team.
+        return found.in_team(request.headers.get("Demur-Team", team, type=int))
     return found
 
 

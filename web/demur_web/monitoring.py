@@ -38,6 +38,11 @@ def exposition(queue: QueueView) -> bytes:
     return generate_latest(registry)
 
 
+def log_failure() -> None:
+    """Log the unforeseen error that is being handled."""
+    log.exception("request failed", method=request.method, route=_route())
+
+
 @dataclass(eq=False)
 class _QueueCollector(Collector):
     queue: QueueView
@@ -62,10 +67,14 @@ def _finish(response: Response) -> Response:
         log.info(
             "request",
             method=request.method,
-            # The rule, since a path may hold the secret of a sign-in link.
-            route=request.url_rule and request.url_rule.rule,
+            route=_route(),
             status=response.status_code,
             seconds=round(seconds, 4),
             user=g.get("caller") and g.caller.user_id,
         )
     return response
+
+
+def _route() -> str | None:
+    """The rule, since a path may hold the secret of a sign-in link."""
+    return request.url_rule.rule if request.url_rule else None

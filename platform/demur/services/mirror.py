@@ -1,6 +1,7 @@
 """Copying finished runs to MLflow, in a job of its own, so that a run never depends on it."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -22,6 +23,8 @@ from demur.store.tables.runs import ModelRow, RunRow
 
 if TYPE_CHECKING:
     from demur.registry import Entry, Registry
+
+_USER_AND_PASSWORD = re.compile(r"://\S*@")
 
 
 class MlflowError(UnavailableError):
@@ -46,17 +49,21 @@ def mirror_run(job: Job, run_id: int) -> None:
 @contextmanager
 def registry_session(db: Database) -> Iterator[tuple["Registry", Session]]:
     """MLflow and a transaction, for one worker at a time: MLflow's creation of things races."""
-    from demur.registry import Registry
-
     with db.transaction() as session:
         lock(session, "mlflow")
         try:
+            from demur.registry import Registry
+
             if uri := os.environ.get("MLFLOW_TRACKING_URI"):
                 yield Registry(uri), session
             else:
-                yield Registry(db.sibling("mlflow"), db.settings.home / "mlflow"), session
+                artifacts = db.settings.home / "mlflow"
+                artifacts.mkdir(mode=0o700, parents=True, exist_ok=True)
+                yield Registry(db.sibling("mlflow"), artifacts), session
         except Exception as error:  # MLflow lets through the errors of whatever stands behind it.
-            raise MlflowError(f"MLflow could not be updated: {error!s:.300}") from error
+            # Pages and logs show the reason, so it has neither a password nor a cause with one.
+            reason = _USER_AND_PASSWORD.sub("://", str(error))
+            raise MlflowError(f"MLflow could not be updated: {reason:.300}") from None
 
 
 def _entry(session: Session, model: ModelRow) -> "Entry":
