@@ -173,7 +173,7 @@ def test_a_large_replay_gives_way_to_a_run_and_keeps_its_shards(db, admin, monke
         with pytest.raises(Interrupted):
             execute_verification(Job(db), queued.id)
         assert (kept_shards(), get_verification(admin, queued.id).status) == (done, "queued")
-    monkeypatch.setattr("demur.services.shards._FEWEST_SHARDS", 10**6)
+    monkeypatch.setattr("demur.services.shards.FEWEST_SHARDS", 10**6)
     work(db)
 
     result = get_verification(admin, queued.id)

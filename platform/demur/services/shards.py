@@ -33,15 +33,15 @@ from demur.store.tables.base import UNFINISHED
 from demur.store.tables.runs import RunRow
 from demur.store.tables.searches import ShardRow, SharedProblem
 
-# Below this, a search ends sooner than it could be shared.
-_FEWEST_SHARDS = 8
+# Below this, a search ends sooner than it could be shared or resumed.
+FEWEST_SHARDS = 8
 # Above this, the copies made to send a problem would multiply the memory that its run needs.
 _MOST_BYTES = 2**28
 
 
 class SharingMonitor(AttemptMonitor):
     def run_shards(self, problem: Problem, shards: Sequence[Shard]) -> Iterable[ShardResult]:
-        if len(shards) < _FEWEST_SHARDS or problem.terms.nbytes > _MOST_BYTES:
+        if len(shards) < FEWEST_SHARDS or problem.terms.nbytes > _MOST_BYTES:
             return super().run_shards(problem, shards)
         with self.attempt.owning() as (session, run):
             known = select(SharedProblem.id).filter_by(run_id=run.id, digest=problem.digest)
@@ -70,7 +70,7 @@ def score_shared_shard(job: Job, run_id: int, problem_id: int, position: int) ->
     except Exception as error:
         _fail(job.db, run_id, reason_for(error))
     else:
-        through_outages()(partial(_save, job.db, run_id, row, _pack(result.to_arrays())))
+        through_outages()(partial(_save, job.db, run_id, row, pack(result.to_arrays())))
 
 
 def drop_shards_of_ended_run(db: Database, run_id: int) -> None:
@@ -81,7 +81,7 @@ def drop_shards_of_ended_run(db: Database, run_id: int) -> None:
 
 def _share(session: Session, run_id: int, problem: Problem, shards: Sequence[Shard]) -> int:
     shared = SharedProblem(
-        run_id=run_id, digest=problem.digest, shards=len(shards), content=_pack(problem.to_arrays())
+        run_id=run_id, digest=problem.digest, shards=len(shards), content=pack(problem.to_arrays())
     )
     session.add(shared)
     session.flush()
@@ -122,20 +122,20 @@ def _count_done(session: Session, problem_id: int) -> int:
 def _results(db: Database, problem_id: int) -> Iterator[ShardResult]:
     with db.transaction() as session:
         packed = session.scalars(select(ShardRow.result).filter_by(problem_id=problem_id)).all()
-    return (ShardResult.from_arrays(_unpack(result)) for result in packed if result)
+    return (ShardResult.from_arrays(unpack(result)) for result in packed if result)
 
 
 @lru_cache(maxsize=1)
 def _problem(db: Database, problem_id: int) -> Problem:
     with db.transaction() as session:
-        return problem_from_arrays(_unpack(session.get_one(SharedProblem, problem_id).content))
+        return problem_from_arrays(unpack(session.get_one(SharedProblem, problem_id).content))
 
 
-def _pack(arrays: Arrays) -> bytes:
+def pack(arrays: Arrays) -> bytes:
     file = io.BytesIO()
     np.savez(file, allow_pickle=False, **arrays)
     return file.getvalue()
 
 
-def _unpack(content: bytes) -> Arrays:
+def unpack(content: bytes) -> Arrays:
     return dict(np.load(io.BytesIO(content)))

@@ -1,21 +1,20 @@
-"""A replay's large search, which keeps each finished shard and gives way to waiting runs."""
+"""A replay's large search, which keeps each finished shard and gives way to waiting runs.
 
-import io
+A run's search is shared among workers instead: see `demur.services.shards`.
+"""
+
 from collections.abc import Iterable, Iterator, Sequence
 
-import numpy as np
 from sqlalchemy import Text, cast, delete, exists, func, select
 
 from demur.method.search.problems import Problem
 from demur.method.search.shards import Shard, ShardResult
+from demur.services.shards import FEWEST_SHARDS, pack, unpack
 from demur.services.work import AttemptMonitor, Interrupted
 from demur.store.database import Database
 from demur.store.queue import Task, jobs
 from demur.store.tables.base import UNFINISHED
 from demur.store.tables.verifications import ReplayedShard, VerificationRow
-
-# A shorter search ends about as soon as the replay could compute its way back to it.
-FEWEST_SHARDS = 8
 
 _MORE_URGENT = [
     task.job_name
@@ -37,13 +36,12 @@ class YieldingMonitor(AttemptMonitor):
             with db.transaction() as session:
                 kept = session.get(ReplayedShard, (*search, shard.start))
             if kept:
-                yield ShardResult.from_arrays(np.load(io.BytesIO(kept.result)))
+                yield ShardResult.from_arrays(unpack(kept.result))
                 continue
             (result,) = super().run_shards(problem, [shard])
-            np.savez(packed := io.BytesIO(), allow_pickle=False, **result.to_arrays())
             with self.attempt.owning() as (session, _):
                 key = {"verification_id": search[0], "problem": search[1], "start": shard.start}
-                session.add(ReplayedShard(**key, result=packed.getvalue()))
+                session.add(ReplayedShard(**key, result=pack(result.to_arrays())))
             if _others_wait(db):
                 raise Interrupted
             yield result
