@@ -1,6 +1,7 @@
 """`demur verify` and `demur audit`. Their exit status is 1 when something does not match."""
 
 import sys
+from contextlib import suppress
 from functools import partial
 
 import click
@@ -8,6 +9,7 @@ import click
 from demur.cli.host import administrator, waiter
 from demur.cli.options import json_option, spec_options
 from demur.cli.output import print_json
+from demur.errors import ConflictError
 from demur.services.auditing import integrity, verifications
 from demur.services.auditing.integrity import Integrity
 from demur.services.auditing.verifications import VerificationView
@@ -25,7 +27,8 @@ def verify(run_id: int, as_json: bool) -> None:
         try:
             result = wait.watch(look)
         except KeyboardInterrupt:
-            verifications.cancel_verification(caller, queued.id)
+            with suppress(ConflictError):  # It has ended just now.
+                verifications.cancel_verification(caller, queued.id)
             result = look()
     if as_json:
         print_json(result)

@@ -1,6 +1,7 @@
 """`demur run`: from a file to a net gain."""
 
 import sys
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import click
 from demur.cli.host import administrator, waiter
 from demur.cli.options import FILE, json_option, spec_options
 from demur.cli.output import console, figure, print_json, print_table
+from demur.errors import ConflictError
 from demur.files.limits import check_bytes
 from demur.method.utilities import DEFAULT_UTILITIES, OUTCOMES, Utilities
 from demur.services import work
@@ -74,8 +76,11 @@ def _await(caller: Caller, run_id: int) -> RunView:
         try:
             wait.watch(partial(get_run_summary, caller, run_id))
         except KeyboardInterrupt:
-            work.cancel(caller, RunRow, run_id)
-        return wait.until(partial(get_run, caller, run_id), lambda found: found.mirrored)
+            with suppress(ConflictError):  # It has ended just now.
+                work.cancel(caller, RunRow, run_id)
+        with suppress(KeyboardInterrupt):  # The result need not wait for MLflow's copy.
+            return wait.until(partial(get_run, caller, run_id), lambda found: found.mirrored)
+        return get_run(caller, run_id)
 
 
 def _as_json(result: RunView) -> dict[str, object]:
@@ -123,6 +128,8 @@ def _print_model(result: RunView, model: ModelView) -> None:
     print_table(("", ""), rows)
     for warning in report.warnings:
         say(f"Warning: {warning}")
+    for note in report.notes:
+        say(f"Note: {note}")
     if report.cases < 100 and report.cases + report.training_cases <= MAX_ROWS:
         say("With so few rows, `demur estimate` shows how far an estimate can be trusted.")
-    say(f"MLflow: {model.model_uri or model.mirror_error}", soft_wrap=True)
+    say(f"MLflow: {model.model_uri or model.mirror_error or 'not copied yet'}", soft_wrap=True)
