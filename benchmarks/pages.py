@@ -17,10 +17,10 @@ from benchmarks.scratch import clouds, scratch_installation, submit
 from benchmarks.timing import Figure, report, side_by_side
 from demur.logs import configure_logging
 from demur.services.caller import Caller
-from demur.services.deployments import deploy
-from demur.services.labels import label
 from demur.services.people import issue_link
-from demur.services.predictions import predict_table
+from demur.services.serving.deployments import deploy
+from demur.services.serving.labels import label
+from demur.services.serving.predictions import predict_table
 from demur.settings import Settings
 from demur.specs.deployment import CaseFileSpec, DeploymentSpec
 from demur.store.tables.base import Base

@@ -24,13 +24,13 @@ from demur.method.intervals import paired_interval, time_blocks
 from demur.method.utilities import DEFAULT_UTILITIES
 from demur.services.caller import Caller
 from demur.services.datasets import read_upload
-from demur.services.deployments import deploy, model_of_run
 from demur.services.installation import opened
-from demur.services.labels import label
-from demur.services.predictions import predict_table
 from demur.services.profiles import typed_profile
 from demur.services.retraining.events import list_events
 from demur.services.retraining.policies import set_policy
+from demur.services.serving.deployments import deploy, model_of_run
+from demur.services.serving.labels import label
+from demur.services.serving.predictions import predict_table
 from demur.services.sign_in import host_administrator
 from demur.services.submission import submit_file
 from demur.settings import Settings

@@ -3,9 +3,9 @@
 import pytest
 
 from demur.method.utilities import DEFAULT_UTILITIES
-from demur.services.labels import label
-from demur.services.predictions import predict_many
 from demur.services.runs import get_run
+from demur.services.serving.labels import label
+from demur.services.serving.predictions import predict_many
 from demur.services.sign_in import host_administrator
 from tests.audit.tampering import HOSTILE
 from tests.support.data import CHEAP_REVIEW, blobs, finished_run, work

@@ -8,9 +8,9 @@ from demur.services.auditing import integrity
 from demur.services.auditing.integrity import check_record, examine, get_head
 from demur.services.auditing.seals import SEALED
 from demur.services.auditing.verifications import get_verification, verify_run
-from demur.services.cases import list_predictions
 from demur.services.catalogue import annotate
-from demur.services.labels import label
+from demur.services.serving.cases import list_predictions
+from demur.services.serving.labels import label
 from demur.services.sign_in import host_administrator
 from demur.services.submission import run_again
 from demur.services.work import cancel

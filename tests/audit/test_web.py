@@ -14,7 +14,7 @@ from markupsafe import escape
 from playwright.sync_api import expect
 
 from demur.services.auditing.log import SUBJECTS
-from demur.services.predictions import predict
+from demur.services.serving.predictions import predict
 from demur_web.pages.audit import subject_url
 from tests.audit.tampering import HOSTILE, rewrite_chain, tamper
 from tests.support.data import work

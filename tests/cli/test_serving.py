@@ -7,9 +7,9 @@ import pytest
 from click.testing import CliRunner
 
 from demur.cli.main import main
-from demur.services.figures import get_status
-from demur.services.predictions import predict
-from demur.services.settling import backlog_span
+from demur.services.serving.figures import get_status
+from demur.services.serving.predictions import predict
+from demur.services.serving.settling import backlog_span
 from tests.support.data import blobs
 from tests.support.host import eventually
 from tests.support.serving import deployed, fresh_cases

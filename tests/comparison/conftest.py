@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import pytest
 
 from demur.method.utilities import DEFAULT_UTILITIES
-from demur.services.labels import label
-from demur.services.predictions import predict_many
 from demur.services.profiles import create_profile
 from demur.services.retraining.decisions import retrain
+from demur.services.serving.labels import label
+from demur.services.serving.predictions import predict_many
 from demur.services.sign_in import host_administrator
 from demur.specs.profile import ProfileSpec
 from demur.specs.retraining import ReasonSpec

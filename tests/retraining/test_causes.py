@@ -7,13 +7,13 @@ import pandas as pd
 from scipy.special import softmax
 
 from demur.method.utilities import Utilities
-from demur.services.deployments import get_deployment
-from demur.services.labels import label
 from demur.services.profiles import create_profile
 from demur.services.retraining import decisions, progress
 from demur.services.retraining.triggers import review_all
 from demur.services.runs import get_run
-from demur.services.settling import settle
+from demur.services.serving.deployments import get_deployment
+from demur.services.serving.labels import label
+from demur.services.serving.settling import settle
 from demur.services.work import Job
 from demur.specs.profile import ProfileSpec, UtilitiesSpec
 from demur.specs.retraining import ReasonSpec, RollbackSpec

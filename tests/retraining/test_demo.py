@@ -3,9 +3,9 @@
 from sqlalchemy import func, select
 
 from demur.services import demo_deployment
-from demur.services.deployments import get_deployment
 from demur.services.profiles import typed_profile
 from demur.services.retraining.events import list_events
+from demur.services.serving.deployments import get_deployment
 from demur.services.work import Job
 from demur.store.tables.audit import AuditEvent
 from tests.support.data import CHEAP_REVIEW, work

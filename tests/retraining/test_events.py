@@ -12,10 +12,10 @@ import sqlalchemy as sa
 from demur.errors import ConflictError, ForbiddenError, NotFoundError
 from demur.method.splits import Role
 from demur.services import work as works
-from demur.services.deployments import get_deployment
 from demur.services.execution import execute_run
 from demur.services.retraining import decisions, events, policies, progress
 from demur.services.runs import get_run
+from demur.services.serving.deployments import get_deployment
 from demur.services.work import Job
 from demur.specs.retraining import PolicySpec, ReasonSpec, RollbackSpec
 from demur.store import chain

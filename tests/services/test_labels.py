@@ -9,13 +9,13 @@ from sqlalchemy import select, text
 from sqlalchemy.exc import DBAPIError
 
 from demur.method.utilities import Utilities
-from demur.services import settling
-from demur.services.cases import every_prediction, get_prediction, list_predictions
-from demur.services.figures import get_series, get_status
-from demur.services.labels import label, label_table
-from demur.services.predictions import predict, predict_many
-from demur.services.sealing import batch_digest, batch_of, stray_rows
-from demur.services.settling import settle, sweep
+from demur.services.serving import settling
+from demur.services.serving.cases import every_prediction, get_prediction, list_predictions
+from demur.services.serving.figures import get_series, get_status
+from demur.services.serving.labels import label, label_table
+from demur.services.serving.predictions import predict, predict_many
+from demur.services.serving.sealing import batch_digest, batch_of, stray_rows
+from demur.services.serving.settling import settle, sweep
 from demur.services.work import Job
 from demur.specs.deployment import CaseListing
 from demur.store.predictions import log_all

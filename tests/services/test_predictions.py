@@ -9,10 +9,10 @@ import pytest
 from sqlalchemy import func, select, text
 
 from demur.errors import ConflictError, ForbiddenError, InputError, LimitError, NotFoundError
-from demur.services.cases import get_prediction
 from demur.services.catalogue import annotate
-from demur.services.deployments import get_deployment, switch_model
-from demur.services.predictions import predict, predict_many, predict_table
+from demur.services.serving.cases import get_prediction
+from demur.services.serving.deployments import get_deployment, switch_model
+from demur.services.serving.predictions import predict, predict_many, predict_table
 from demur.specs.catalogue import Annotation
 from demur.specs.deployment import CaseFileSpec, CaseSpec
 from demur.store.database import lock

@@ -3,9 +3,9 @@
 from sqlalchemy import func, select
 
 from demur.services.execution import load_inputs
-from demur.services.labels import label
-from demur.services.predictions import predict_table
 from demur.services.retraining import decisions, events, policies
+from demur.services.serving.labels import label
+from demur.services.serving.predictions import predict_table
 from demur.specs.deployment import CaseFileSpec
 from demur.specs.retraining import PolicySpec, ReasonSpec
 from demur.store.tables.deployments import PredictionRow

@@ -2,8 +2,8 @@
 
 import pytest
 
-from demur.services.deployments import deploy
-from demur.services.live import stored_model
+from demur.services.serving.deployments import deploy
+from demur.services.serving.live import stored_model
 from demur.specs.deployment import CaseSpec, DeploymentSpec
 from tests.support.data import blobs
 

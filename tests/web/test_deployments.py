@@ -6,8 +6,8 @@ import io
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
-from demur.services.labels import label
-from demur.services.predictions import predict_many
+from demur.services.serving.labels import label
+from demur.services.serving.predictions import predict_many
 from demur.services.sign_in import caller_of_token
 from demur.services.tokens import issue_token, revoke_token
 from demur.specs.people import TokenSpec

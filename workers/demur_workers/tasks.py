@@ -8,9 +8,10 @@ import structlog
 from procrastinate import App, BaseRetryStrategy, JobContext, RetryDecision, jobs
 
 from demur.errors import UnavailableError
-from demur.services import champion, demo_deployment, execution, mirror, settling, shards, studies
+from demur.services import demo_deployment, execution, mirror, shards, studies
 from demur.services.auditing import checks, verifications
 from demur.services.retraining import progress, triggers
+from demur.services.serving import champion, settling
 from demur.services.work import Interrupted, Job
 from demur.store.database import Database
 from demur.store.queue import Task, enqueue, is_held

@@ -11,9 +11,9 @@ from demur.cli.options import json_option, spec_options
 from demur.cli.output import console, figure, print_json, print_table
 from demur.experiment.report import Estimate
 from demur.services.caller import Caller
-from demur.services.deployments import VersionView, get_deployment
 from demur.services.retraining import decisions, events, policies
 from demur.services.retraining.events import EventView
+from demur.services.serving.deployments import VersionView, get_deployment
 from demur.specs.fields import spec_fields
 from demur.specs.retraining import EventPaging, MomentSpec, PolicySpec, ReasonSpec, RollbackSpec
 

@@ -15,12 +15,12 @@ from demur.errors import InputError
 from demur.files.export import write_csv
 from demur.files.wording import counted
 from demur.method.utilities import OUTCOMES
-from demur.services import deployments
 from demur.services.caller import Caller
-from demur.services.figures import Status, get_status
-from demur.services.labels import label_table
-from demur.services.predictions import ANSWER_COLUMNS, predict_table
-from demur.services.settling import backlog_span
+from demur.services.serving import deployments
+from demur.services.serving.figures import Status, get_status
+from demur.services.serving.labels import label_table
+from demur.services.serving.predictions import ANSWER_COLUMNS, predict_table
+from demur.services.serving.settling import backlog_span
 from demur.specs.deployment import CaseFileSpec, DeploymentSpec, Period
 from demur.specs.reading import ReadingSpec
 from demur.store.tables.deployments import Log

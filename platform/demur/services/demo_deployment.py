@@ -12,15 +12,15 @@ import pandas as pd
 from sqlalchemy import Text, cast, exists, func, select
 
 from demur.method.utilities import Utilities
-from demur.services import labels, predictions
 from demur.services.caller import Caller
 from demur.services.datasets import read_upload
-from demur.services.deployments import DeploymentView, deploy, get_deployment, model_of_run
 from demur.services.profiles import add_profile
 from demur.services.retraining import policies, progress
 from demur.services.retraining.events import list_events
 from demur.services.runs import get_run_summary
-from demur.services.settling import settle
+from demur.services.serving import labels, predictions
+from demur.services.serving.deployments import DeploymentView, deploy, get_deployment, model_of_run
+from demur.services.serving.settling import settle
 from demur.services.sign_in import host_administrator
 from demur.services.submission import add_file_experiment
 from demur.services.work import Job

@@ -4,12 +4,12 @@ from apiflask.fields import UploadFile
 from flask import Response
 from pydantic import BaseModel
 
-from demur.services import cases, deployments, figures, labels, predictions
-from demur.services.cases import PredictionRecord, Predictions
-from demur.services.deployments import DeploymentItem, DeploymentView, Reference
-from demur.services.figures import Series, Status
-from demur.services.labels import Receipt
-from demur.services.predictions import Answer, Answers
+from demur.services.serving import cases, deployments, figures, labels, predictions
+from demur.services.serving.cases import PredictionRecord, Predictions
+from demur.services.serving.deployments import DeploymentItem, DeploymentView, Reference
+from demur.services.serving.figures import Series, Status
+from demur.services.serving.labels import Receipt
+from demur.services.serving.predictions import Answer, Answers
 from demur.specs.catalogue import Listing
 from demur.specs.deployment import (
     CaseFileSpec,

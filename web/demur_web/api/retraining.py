@@ -1,10 +1,10 @@
 """Retraining policies and events, and a deployment's way back."""
 
 from demur.errors import NotFoundError
-from demur.services.deployments import DeploymentView, VersionView
 from demur.services.retraining import decisions, events, policies
 from demur.services.retraining.events import EventView
 from demur.services.retraining.policies import PolicyView
+from demur.services.serving.deployments import DeploymentView, VersionView
 from demur.services.views import Page
 from demur.specs.retraining import EventPaging, MomentSpec, PolicySpec, ReasonSpec, RollbackSpec
 from demur_web.api.base import api_blueprint

@@ -4,8 +4,8 @@ from datetime import datetime
 
 import altair as alt
 
-from demur.services.deployments import DeploymentView
-from demur.services.figures import Point, Series
+from demur.services.serving.deployments import DeploymentView
+from demur.services.serving.figures import Point, Series
 
 _REALISED, _PROMISED = "Realised, with 95% interval", "Promised by the run (dashed)"
 _SHARES = ("Cases rejected", "Rejected cases labelled", "Accepted cases labelled")

@@ -3,9 +3,10 @@
 from flask import Blueprint, Response, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from demur.services import deployments, figures, models
-from demur.services.deployments import DeploymentItem
+from demur.services import models
 from demur.services.runs import ModelSummary
+from demur.services.serving import deployments, figures
+from demur.services.serving.deployments import DeploymentItem
 from demur.specs.catalogue import Listing
 from demur.specs.deployment import DeploymentSpec
 from demur.specs.listings import ModelListing

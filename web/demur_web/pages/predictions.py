@@ -7,11 +7,11 @@ from flask.typing import ResponseReturnValue
 from pydantic_core import to_json
 
 from demur.errors import InputError
-from demur.services import cases, deployments, labels, predictions
-from demur.services.deployments import Reference
-from demur.services.labels import Receipt
-from demur.services.live import live_model
-from demur.services.predictions import ANSWER_COLUMNS
+from demur.services.serving import cases, deployments, labels, predictions
+from demur.services.serving.deployments import Reference
+from demur.services.serving.labels import Receipt
+from demur.services.serving.live import live_model
+from demur.services.serving.predictions import ANSWER_COLUMNS
 from demur.specs.deployment import CaseFileSpec, CaseListing, CaseSpec, LabelsSpec
 from demur.specs.reading import ReadingSpec
 from demur_web.errors import showing_refusal

@@ -8,9 +8,9 @@ from flask.typing import ResponseReturnValue
 from demur.errors import NotFoundError
 from demur.services import runs
 from demur.services.caller import Caller
-from demur.services.deployments import get_deployment
 from demur.services.retraining import decisions, events, policies
 from demur.services.retraining.events import EventView
+from demur.services.serving.deployments import get_deployment
 from demur.specs.retraining import EventPaging, MomentSpec, PolicySpec, ReasonSpec, RollbackSpec
 from demur_web.errors import showing_refusal
 from demur_web.forms import from_form, from_query

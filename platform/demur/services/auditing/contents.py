@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, except_, exists, func, select, true
 from sqlalchemy.orm import Session
 
 from demur.services.auditing.findings import Finding, Kind, each_row, readable, row_name, streamed
-from demur.services.sealing import batch_digest, stray_rows
+from demur.services.serving.sealing import batch_digest, stray_rows
 from demur.store.evaluations import evaluations_hash, read_evaluations
 from demur.store.tables.base import Base
 from demur.store.tables.blobs import BlobChunk

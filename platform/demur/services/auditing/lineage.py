@@ -16,7 +16,7 @@ from demur.services.auditing.log import history_of
 from demur.services.auditing.provenance import check_seals
 from demur.services.caller import Caller
 from demur.services.catalogue import sort
-from demur.services.sealing import batch_of
+from demur.services.serving.sealing import batch_of
 from demur.services.views import Page, View
 from demur.specs.audit import LiveListing
 from demur.store.tables.audit import AuditEvent

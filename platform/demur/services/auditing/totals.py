@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from demur.method.realised import gain_of_rejecting
 from demur.method.utilities import OUTCOMES
 from demur.services.auditing.findings import Finding, each_row
-from demur.services.figures import period_of, utilities_by_version
+from demur.services.serving.figures import period_of, utilities_by_version
 from demur.store.tables.deployments import (
     BacklogRow,
     DeploymentRow,

@@ -4,7 +4,11 @@ from sqlalchemy.orm import Session
 
 from demur.errors import ConflictError, ForbiddenError
 from demur.services.caller import Caller
-from demur.services.deployments import (
+from demur.services.retraining import ledger
+from demur.services.retraining.events import EventView, get_event
+from demur.services.retraining.policies import spec_of
+from demur.services.retraining.triggers import queue_review
+from demur.services.serving.deployments import (
     DeploymentView,
     Reference,
     VersionView,
@@ -12,10 +16,6 @@ from demur.services.deployments import (
     find_deployment,
     switch_model,
 )
-from demur.services.retraining import ledger
-from demur.services.retraining.events import EventView, get_event
-from demur.services.retraining.policies import spec_of
-from demur.services.retraining.triggers import queue_review
 from demur.specs.retraining import ReasonSpec, RollbackSpec
 from demur.store.tables.deployments import DeploymentRow
 from demur.store.tables.retraining import EventRow, PolicyRow

@@ -10,9 +10,14 @@ from sqlalchemy.orm import Session
 from demur.errors import NotFoundError
 from demur.experiment.challenge import Comparison
 from demur.services.caller import Caller
-from demur.services.deployments import Reference, VersionView, find_deployment, get_deployment
 from demur.services.retraining.policies import spec_of
 from demur.services.retraining.snapshots import SnapshotData
+from demur.services.serving.deployments import (
+    Reference,
+    VersionView,
+    find_deployment,
+    get_deployment,
+)
 from demur.services.views import OwnedView, Page, View
 from demur.specs.retraining import EventPaging, PolicySpec
 from demur.store.queue import Task, jobs

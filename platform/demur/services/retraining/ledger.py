@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from demur.errors import ConflictError
 from demur.services.audit import Action, record
 from demur.services.caller import Caller
-from demur.services.deployments import switch_model
+from demur.services.serving.deployments import switch_model
 from demur.services.work import finish, unfinished
 from demur.store.database import lock
 from demur.store.tables.deployments import DeploymentRow, TallyRow

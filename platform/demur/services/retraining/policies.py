@@ -5,9 +5,9 @@ from sqlalchemy.orm import Session
 
 from demur.services.audit import Action, record
 from demur.services.caller import Caller
-from demur.services.deployments import Reference, find_deployment
 from demur.services.retraining.ledger import hold
 from demur.services.retraining.triggers import queue_review
+from demur.services.serving.deployments import Reference, find_deployment
 from demur.services.views import OwnedView
 from demur.specs.retraining import PolicySpec
 from demur.store.tables.retraining import PolicyRow

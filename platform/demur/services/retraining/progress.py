@@ -18,13 +18,13 @@ from demur.services.audit import Action, record
 from demur.services.caller import Caller
 from demur.services.datasets import NewDataset, add_dataset
 from demur.services.execution import load_inputs
-from demur.services.live import stored_model
 from demur.services.retraining import ledger
 from demur.services.retraining.causes import new_causes
 from demur.services.retraining.policies import latest_policy, spec_of
 from demur.services.retraining.situation import Situation
 from demur.services.retraining.snapshots import SnapshotData, TooEarlyError, take_snapshot
 from demur.services.retraining.triggers import queue_review
+from demur.services.serving.live import stored_model
 from demur.services.submission import add_experiment
 from demur.services.work import Job, Superseded, reason_for
 from demur.store.database import Database, DatabaseDownError

@@ -11,8 +11,8 @@ from demur.dataset import Column
 from demur.files.logged import offered_columns
 from demur.files.preview import Preview
 from demur.method.model import Model
-from demur.services.deployments import live_version
-from demur.services.live import stored_model
+from demur.services.serving.deployments import live_version
+from demur.services.serving.live import stored_model
 from demur.settings import Settings
 from demur.specs.experiment import ExperimentSpec
 from demur.store.tables.base import Json

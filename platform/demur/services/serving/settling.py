@@ -17,10 +17,10 @@ from sqlalchemy.orm import QueryableAttribute, Session
 from demur.method.realised import gain_of_rejecting
 from demur.method.utilities import OUTCOMES
 from demur.services.caller import Caller
-from demur.services.deployments import Reference, find_deployment
-from demur.services.figures import period_of, utilities_by_version
 from demur.services.retraining.triggers import queue_review
-from demur.services.sealing import seal
+from demur.services.serving.deployments import Reference, find_deployment
+from demur.services.serving.figures import period_of, utilities_by_version
+from demur.services.serving.sealing import seal
 from demur.services.work import Interrupted, Job
 from demur.store.database import among, driver_connection, lock
 from demur.store.queue import Task, enqueue

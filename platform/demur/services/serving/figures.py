@@ -13,7 +13,7 @@ from demur.experiment.report import Counts, Verdict
 from demur.method.realised import Stakes, Tally, estimable, realised_gain
 from demur.method.utilities import OUTCOMES, Utilities
 from demur.services.caller import Caller
-from demur.services.deployments import DeploymentView, Reference, describe, find_deployment
+from demur.services.serving.deployments import DeploymentView, Reference, describe, find_deployment
 from demur.services.views import View
 from demur.store.tables.deployments import (
     BacklogRow,

@@ -10,9 +10,9 @@ from sqlalchemy import CompoundSelect, Select, select, union_all
 from demur.errors import NotFoundError
 from demur.files.single import Value
 from demur.services.caller import Caller
-from demur.services.deployments import Reference, find_deployment
-from demur.services.labels import latest_label
-from demur.services.predictions import Answer
+from demur.services.serving.deployments import Reference, find_deployment
+from demur.services.serving.labels import latest_label
+from demur.services.serving.predictions import Answer
 from demur.services.views import View
 from demur.specs.deployment import CaseListing
 from demur.store.tables.accounts import User

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from demur.files.models import load_model
 from demur.method.model import Model
 from demur.services.caller import Caller
-from demur.services.deployments import Reference, find_deployment
+from demur.services.serving.deployments import Reference, find_deployment
 from demur.store.blobs import get_blob
 from demur.store.tables.deployments import DeploymentRow, VersionRow
 from demur.store.tables.runs import ModelRow, RunRow

@@ -18,11 +18,11 @@ from demur.files.limits import check_columns
 from demur.files.wording import listed
 from demur.method.model import Decision, Model
 from demur.method.voting import Voting
-from demur.services import intake
 from demur.services.caller import Caller
-from demur.services.deployments import Reference, find_deployment
-from demur.services.intake import Case
-from demur.services.live import LOADED_MODELS, Serving, load_serving
+from demur.services.serving import intake
+from demur.services.serving.deployments import Reference, find_deployment
+from demur.services.serving.intake import Case
+from demur.services.serving.live import LOADED_MODELS, Serving, load_serving
 from demur.services.views import View
 from demur.specs.deployment import CaseFileSpec, CaseSpec
 from demur.specs.reading import ReadingSpec

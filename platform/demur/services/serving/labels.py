@@ -21,8 +21,8 @@ from demur.files.cases import Source, read_labels
 from demur.files.table import tidy
 from demur.files.wording import counted, listed
 from demur.services.caller import Caller
-from demur.services.deployments import Reference, find_deployment
-from demur.services.live import load_serving
+from demur.services.serving.deployments import Reference, find_deployment
+from demur.services.serving.live import load_serving
 from demur.services.views import View
 from demur.specs.reading import ReadingSpec
 from demur.store.database import among, lock
