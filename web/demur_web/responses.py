@@ -1,16 +1,21 @@
 """Responses other than pages: downloads and charts."""
 
 import io
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVarTuple
 
+from altair import TopLevelMixin
 from flask import Response, jsonify, send_file, stream_with_context
 from werkzeug.utils import secure_filename
 
 from demur.files.export import csv_lines
 
-if TYPE_CHECKING:
-    from altair import TopLevelMixin
+Shown = TypeVarTuple("Shown")
+
+# Altair's chained setters, such as `alt.X("a").scale(...)`, keep their channel in one object for
+# the whole process, so two threads that drew at once would swap their axes.
+_DRAWING = threading.Lock()
 
 
 def csv_download(name: str, header: Sequence[str], rows: Iterable[Iterable[object]]) -> Response:
@@ -24,9 +29,10 @@ def download(name: str, content: bytes, mimetype: str = "application/octet-strea
     return send_file(io.BytesIO(content), mimetype, True, _file_name(name))
 
 
-def chart(drawing: "TopLevelMixin") -> Response:
-    """A chart's Vega-Lite spec, for the `chart` macro to fetch."""
-    return jsonify(drawing.to_dict(validate=False))
+def chart(draw: Callable[[*Shown], TopLevelMixin], *shown: *Shown) -> Response:
+    """The Vega-Lite spec of `draw(*shown)`, for the `chart` macro to fetch."""
+    with _DRAWING:
+        return jsonify(draw(*shown).to_dict(validate=False))
 
 
 def _file_name(name: str) -> str:

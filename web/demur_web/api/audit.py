@@ -11,7 +11,7 @@ from demur.services.auditing.verifications import VerificationSummary, Verificat
 from demur.services.views import Page
 from demur.specs.audit import CheckSpec, EventListing, LiveListing, VerificationListing
 from demur_web.api.base import api_blueprint
-from demur_web.api.lists import add_list, file_response, page_of
+from demur_web.api.lists import add_list, file_response
 from demur_web.audit import events_csv, events_jsonl, evidence_zip
 from demur_web.guard import auditors_too, caller
 
@@ -28,7 +28,7 @@ add_list(
 
 @blueprint.get("/audit/events")
 @blueprint.input(EventListing, location="query", arg_name="listing")
-@blueprint.output(page_of(LoggedEvent))
+@blueprint.output(Page[LoggedEvent])
 def list_events(listing: EventListing) -> Page[LoggedEvent]:
     """Who did what and when, the latest first. A member gets their own teams' events."""
     return log.list_events(caller(), listing)
@@ -75,7 +75,7 @@ def get_check(check_id: int) -> CheckView:
 
 @blueprint.get("/audit/live")
 @blueprint.input(LiveListing, location="query", arg_name="listing")
-@blueprint.output(page_of(LiveModel))
+@blueprint.output(Page[LiveModel])
 def list_live_models(listing: LiveListing) -> Page[LiveModel]:
     """The model that each deployment served at one time."""
     return lineage.live_models(caller(), listing)

@@ -11,7 +11,7 @@ from demur.services.views import Page
 from demur.specs.comparison import FurtherProfiles, Reranking, Selection
 from demur_web import comparing
 from demur_web.api.base import api_blueprint
-from demur_web.api.lists import file_response, page_of
+from demur_web.api.lists import file_response
 from demur_web.forms import from_query
 from demur_web.guard import caller
 
@@ -61,7 +61,7 @@ def export_sensitivity(model_id: int) -> Response:
 
 @blueprint.get("/searches/<int:search_id>/reranking")
 @blueprint.input(Reranking, location="query", arg_name="asked")
-@blueprint.output(page_of(Revalued))
+@blueprint.output(Page[Revalued])
 def get_reranking(search_id: int, asked: Reranking) -> Page[Revalued]:
     """A gate's evaluations, best first under another profile.
 

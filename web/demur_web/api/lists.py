@@ -6,7 +6,6 @@ from typing import Any
 
 from apiflask import APIBlueprint
 from flask import Response
-from pydantic import create_model
 
 from demur.services.caller import Caller
 from demur.services.views import Page
@@ -23,7 +22,7 @@ def add_list(
 ) -> None:
     @blueprint.get(f"/{things}", endpoint=f"list_{things}")
     @blueprint.input(filters, location="query", arg_name="listing")
-    @blueprint.output(page_of(view))
+    @blueprint.output(Page[view])  # type: ignore[valid-type]
     def list_things(listing: Query) -> Page[Item]:
         """One page of the list, newest first unless another order is asked for."""
         return fetch(caller(), listing)
@@ -34,11 +33,6 @@ def add_list(
     def export_things(listing: Query) -> Response:
         """The whole filtered list, whichever page is asked for."""
         return export(things, view, fetch, listing)
-
-
-def page_of(view: Any) -> Any:
-    """The schema of a page of these views, under a name that OpenAPI allows."""
-    return create_model(f"{view.__name__}Page", __base__=Page[view])
 
 
 def file_response(name: str) -> Any:

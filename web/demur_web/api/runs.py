@@ -10,7 +10,7 @@ from demur.specs.listings import EvaluationListing, ExperimentListing, ModelList
 from demur.specs.new_experiment import NewExperiment
 from demur.store.tables.runs import RunRow
 from demur_web.api.base import api_blueprint
-from demur_web.api.lists import add_list, page_of
+from demur_web.api.lists import add_list
 from demur_web.guard import caller
 
 blueprint = api_blueprint("runs", __name__)
@@ -86,7 +86,7 @@ def get_search(search_id: int) -> SearchView:
 
 @blueprint.get("/searches/<int:search_id>/evaluations")
 @blueprint.input(EvaluationListing, location="query", arg_name="listing")
-@blueprint.output(page_of(Evaluation))
+@blueprint.output(Page[Evaluation])
 def list_evaluations(search_id: int, listing: EvaluationListing) -> Page[Evaluation]:
     """One page of the subsets that a search scored, best first."""
     return evaluations.list_evaluations(caller(), searches.get_search(caller(), search_id), listing)

@@ -4,15 +4,13 @@ A verdict has a shape as well as a colour. Names are data, never fields or expre
 """
 
 from itertools import groupby
-from typing import TYPE_CHECKING
+
+import altair as alt
 
 from demur.experiment.revaluing import GRID_STEPS, Sensitivity
 from demur.method.utilities import OUTCOMES
 from demur.services.comparison.lines import Line
 from demur.services.comparison.rerank import SharedFeatures
-
-if TYPE_CHECKING:
-    from altair import Color, Shape, Tooltip, TopLevelMixin
 
 _VERDICTS = {
     "helps": ("triangle-up", "var(--series-1)"),
@@ -22,10 +20,8 @@ _VERDICTS = {
 _LINE_HEIGHT, _HEADING_HEIGHT = 40, 26
 
 
-def net_gains(lines: list[Line]) -> "TopLevelMixin":
+def net_gains(lines: list[Line]) -> alt.TopLevelMixin:
     """Each name stands above its interval, where a phone has room for it."""
-    import altair as alt  # Slow to import, and most requests draw nothing.
-
     headings, rows, height = [], [], 0
     for (_, profile), group in groupby(lines, lambda line: (line.profile_id, line.profile)):
         height += _HEADING_HEIGHT
@@ -59,9 +55,7 @@ def net_gains(lines: list[Line]) -> "TopLevelMixin":
     return alt.LayerChart(layer=layers, height=height)
 
 
-def heat_map(found: Sensitivity) -> "TopLevelMixin":
-    import altair as alt
-
+def heat_map(found: Sensitivity) -> alt.TopLevelMixin:
     half = 0.5 / GRID_STEPS
     cells = [
         p.model_dump()
@@ -97,9 +91,7 @@ def heat_map(found: Sensitivity) -> "TopLevelMixin":
     return alt.LayerChart(layer=layers, height=380)
 
 
-def feature_shares(shared: SharedFeatures) -> "TopLevelMixin":
-    import altair as alt
-
+def feature_shares(shared: SharedFeatures) -> alt.TopLevelMixin:
     orders = ["Re-ranked", "As searched"]
     rows = [
         {"feature": each.feature, "order": order, "share": share}
@@ -128,9 +120,7 @@ def _break_even(found: Sensitivity) -> list[dict[str, float]]:
     return [{"fn": found.tp + k * across, "tn": found.fp + k * up} for k in (-1.1, 1.1)]
 
 
-def _verdict_channels() -> tuple["Color", "Shape"]:
-    import altair as alt
-
+def _verdict_channels() -> tuple[alt.Color, alt.Shape]:
     shapes, colours = zip(*_VERDICTS.values(), strict=True)
     return (
         alt.Color("verdict:N", title=None).scale(domain=list(_VERDICTS), range=colours),
@@ -138,9 +128,7 @@ def _verdict_channels() -> tuple["Color", "Shape"]:
     )
 
 
-def _figures() -> list["Tooltip"]:
-    import altair as alt
-
+def _figures() -> list[alt.Tooltip]:
     titles = {"value": "Net gain", "low": "From", "high": "To"}
     numbers = [alt.Tooltip(f"{name}:Q", title=t, format="+.4f") for name, t in titles.items()]
     return [*numbers, alt.Tooltip("verdict:N", title="Verdict")]

@@ -45,7 +45,7 @@ def index() -> ResponseReturnValue:
 
 @blueprint.get("/chart")
 def gains_chart() -> Response:
-    return chart(charts.net_gains(compare(caller(), from_query(Selection), paired=False).lines))
+    return chart(charts.net_gains, compare(caller(), from_query(Selection), paired=False).lines)
 
 
 @blueprint.get("/matrix")
@@ -76,7 +76,7 @@ def matrix() -> str:
 def heat_map(model_id: int) -> Response:
     if _wants_csv():
         return comparing.sensitivity_csv(model_id)
-    return chart(charts.heat_map(matrices.sensitivity(caller(), model_id)))
+    return chart(charts.heat_map, matrices.sensitivity(caller(), model_id))
 
 
 @blueprint.get("/rerank")
@@ -108,7 +108,7 @@ def rerank() -> ResponseReturnValue:
 
 @blueprint.get("/rerank/<int:search_id>/features/<int:profile_id>")
 def features_chart(search_id: int, profile_id: int) -> Response:
-    return chart(charts.feature_shares(reranking.shared_features(caller(), search_id, profile_id)))
+    return chart(charts.feature_shares, reranking.shared_features(caller(), search_id, profile_id))
 
 
 def _offered() -> tuple[str, object]:

@@ -57,9 +57,9 @@ def show(deployment_id: int) -> str:
 @blueprint.get("/<int:deployment_id>/gain.json")
 def gain_chart(deployment_id: int) -> Response:
     series = figures.get_series(caller(), deployment_id)
-    return chart(charts.gain_chart(series, deployments.get_deployment(caller(), deployment_id)))
+    return chart(charts.gain_chart, series, deployments.get_deployment(caller(), deployment_id))
 
 
 @blueprint.get("/<int:deployment_id>/coverage.json")
 def coverage_chart(deployment_id: int) -> Response:
-    return chart(charts.coverage_chart(figures.get_series(caller(), deployment_id)))
+    return chart(charts.coverage_chart, figures.get_series(caller(), deployment_id))

@@ -33,9 +33,9 @@ def show(model_id: int) -> str:
 
 @blueprint.get("/<int:model_id>/charts/gain")
 def gain_chart(model_id: int) -> Response:
-    return chart(curves.gain_by_rejection_rate(models.get_model(caller(), model_id).report))
+    return chart(curves.gain_by_rejection_rate, models.get_model(caller(), model_id).report)
 
 
 @blueprint.get("/<int:model_id>/charts/risk")
 def risk_chart(model_id: int) -> Response:
-    return chart(curves.risk_by_coverage(models.get_model(caller(), model_id).report))
+    return chart(curves.risk_by_coverage, models.get_model(caller(), model_id).report)

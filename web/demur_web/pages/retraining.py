@@ -47,7 +47,7 @@ def gains(deployment_id: int) -> Response:
     from demur_web.charts.retraining import before_and_after  # Altair is slow to import.
 
     page = events.list_events(caller(), deployment_id, from_query(EventPaging))
-    return chart(before_and_after(page.items))
+    return chart(before_and_after, page.items)
 
 
 @blueprint.get("/deployments/<int:deployment_id>/policy")

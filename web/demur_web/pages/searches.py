@@ -20,9 +20,9 @@ def show(search_id: int) -> ResponseReturnValue:
 
 @blueprint.get("/<int:search_id>/charts/sizes")
 def sizes_chart(search_id: int) -> Response:
-    return chart(scores.best_by_size(searches.get_search(caller(), search_id)))
+    return chart(scores.best_by_size, searches.get_search(caller(), search_id))
 
 
 @blueprint.get("/<int:search_id>/charts/distribution")
 def distribution_chart(search_id: int) -> Response:
-    return chart(scores.distribution(searches.get_search(caller(), search_id)))
+    return chart(scores.distribution, searches.get_search(caller(), search_id))

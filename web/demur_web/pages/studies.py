@@ -63,7 +63,7 @@ def show(study_id: int) -> str:
 @blueprint.get("/<int:study_id>/calibration/<estimator>")
 def calibration(study_id: int, estimator: str) -> Response:
     study = studies.get_study(caller(), study_id)
-    return chart(calibration_chart(study.result(estimator), study.quantity))
+    return chart(calibration_chart, study.result(estimator), study.quantity)
 
 
 @blueprint.post("/<int:study_id>/cancel")
