@@ -9,6 +9,7 @@ from sqlalchemy.exc import DBAPIError
 
 from demur.errors import DemurError, UnavailableError
 from demur.services import installation
+from demur.store.database import Database
 from demur.store.tables.base import Base
 
 
@@ -75,3 +76,10 @@ def test_a_user_without_rights_is_told_so(db):
     as_stranger = text("SET LOCAL ROLE pg_monitor; SELECT FROM runs")
     with pytest.raises(UnavailableError, match="should own it"), db.transaction() as session:
         session.execute(as_stranger)
+
+
+def test_health_needs_no_database_even_for_a_signed_in_browser(app, pages, db):
+    wrong = db.engine.url.set(password="a-guess").render_as_string(hide_password=False)
+    app.extensions["demur"] = Database(wrong, db.settings)
+
+    assert [pages.get(path).status_code for path in ("/healthz", "/readyz", "/")] == [200, 503, 503]

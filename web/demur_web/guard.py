@@ -21,7 +21,8 @@ API_PREFIX = "/api/v1"
 View = TypeVar("View", bound=Callable[..., Any])
 
 _READING_METHODS = ("GET", "HEAD", "OPTIONS")
-_PUBLIC_ENDPOINTS = ("static", "openapi.spec")
+# These are served without looking the caller up, and so without the database.
+_PUBLIC_ENDPOINTS = ("static", "openapi.spec", "operations.health")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; "
