@@ -67,7 +67,7 @@ def run(
         for model in result.models:
             _print_model(result, model)
     if result.status != "succeeded":
-        click.echo(f"Run {run_id}: {result.status}. {result.error or ''}", err=True)
+        click.echo(f"Run {run_id}: {result.status}. {result.error or ''}".strip(), err=True)
         sys.exit(1)
 
 
