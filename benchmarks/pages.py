@@ -1,13 +1,15 @@
 """Page times with much stored, against the same pages with a hundredth of it.
 
-    ./run python -m benchmarks.pages [--runs 10000]
+    ./run python -m benchmarks.pages
 
-Each run brings 5,000 evaluations and 100 predictions, so the default needs about 7 GB of disk.
+Each run brings 5,000 evaluations and 100 predictions, which takes 8 GB of disk in all.
 """
 
 import sys
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 
 import click
 from flask.testing import FlaskClient
@@ -18,15 +20,18 @@ from benchmarks.timing import Figure, report, side_by_side
 from demur.logs import configure_logging
 from demur.services.caller import Caller
 from demur.services.people import issue_link
+from demur.services.runs import list_runs
 from demur.services.serving.deployments import deploy
 from demur.services.serving.labels import label
 from demur.services.serving.predictions import predict_table
 from demur.settings import Settings
+from demur.specs.catalogue import Listing
 from demur.specs.deployment import CaseFileSpec, DeploymentSpec
 from demur.store.tables.base import Base
 from demur_web.app import create_app
 from demur_workers.worker import drain
 
+RUNS = 10_000
 PAGES = [
     "/",
     "/?sort=-net_gain",
@@ -107,14 +112,14 @@ class Site:
 
     def get(self, path: str) -> None:
         self.queries = 0
-        if (status := self.client.get(path).status_code) != 200:
+        if (status := self.client.get(path, follow_redirects=True).status_code) != 200:
             raise RuntimeError(f"{path} answered {status}.")
 
     def _count(self, *_: object) -> None:
         self.queries += 1
 
 
-def measure(large: Site, small: Site) -> Iterator[Figure]:
+def measure(small: Site, large: Site) -> Iterator[Figure]:
     for path in PAGES:
         slow, fast = side_by_side(partial(large.get, path), partial(small.get, path), rounds=15)
         detail = f"{slow * 1000:.0f} and {fast * 1000:.0f} ms, {large.queries} queries"
@@ -124,14 +129,22 @@ def measure(large: Site, small: Site) -> Iterator[Figure]:
 
 
 @click.command(help=__doc__)
-@click.option("--runs", type=click.IntRange(10_000, 100_000), default=10_000)
-def main(runs: int) -> None:
+@click.option(
+    "--keep", type=Path, help="A folder to keep the two databases in, and reuse them from."
+)
+def main(keep: Path | None) -> None:
     configure_logging(Settings(log_level="warning"))
-    with scratch_installation() as large, scratch_installation() as small:
-        fill(small, runs // 100)
-        fill(large, runs)
-        figures = list(measure(Site(large), Site(small)))
-    sys.exit(report(f"Pages with {runs:,} runs, over those with {runs // 100:,}", figures))
+    with ExitStack() as stack:
+        sites = []
+        for runs in (RUNS // 100, RUNS):
+            admin = stack.enter_context(scratch_installation(keep and keep / str(runs)))
+            if not list_runs(admin, Listing()).total:
+                fill(admin, runs)
+            sites.append(site := Site(admin))
+            for path in PAGES:
+                site.get(path)
+        figures = list(measure(*sites))
+    sys.exit(report(f"Pages with {RUNS:,} runs, over those with {RUNS // 100:,}", figures))
 
 
 if __name__ == "__main__":

@@ -30,11 +30,11 @@ NO_MLFLOW = {"MLFLOW_TRACKING_URI": "none://"}
 
 
 @contextmanager
-def scratch_installation() -> Iterator[Caller]:
-    """The administrator of a new embedded database, which is deleted afterwards."""
+def scratch_installation(home: Path | None = None) -> Iterator[Caller]:
+    """The administrator of a new embedded database, deleted afterwards unless given a home."""
     with TemporaryDirectory(prefix="demur-benchmark-") as folder:
         Path(folder).chmod(0o755)
-        with opened(Settings(home=Path(folder), database_url=None)) as db:
+        with opened(Settings(home=home or Path(folder), database_url=None)) as db:
             yield host_administrator(db)
 
 
