@@ -8,6 +8,7 @@ from typing import Any, Self
 from urllib.parse import quote
 
 import httpx
+import numpy as np
 import pandas as pd
 
 from demur.errors import (
@@ -19,6 +20,8 @@ from demur.errors import (
     UnavailableError,
 )
 from demur.method.utilities import Utilities
+from demur.specs.fields import spec_fields
+from demur.specs.reading import ReadingSpec
 
 Record = dict[str, Any]
 """What the API returned, as its OpenAPI description gives it."""
@@ -70,7 +73,11 @@ class Client:
         else:
             file = Path(table).name, Path(table).read_bytes()
         upload = self.request("POST", "/uploads", files={"file": file})
-        confirmation = {"upload_id": upload["id"], "name": name, "reading": reading}
+        options = {option: _plain(value) for option, value in reading.items()}
+        for field in spec_fields(ReadingSpec):
+            if field.multiple and isinstance(options.get(field.name), str | int):
+                options[field.name] = [options[field.name]]
+        confirmation = {"upload_id": upload["id"], "name": name, "reading": options}
         return self.request("POST", "/datasets", json=confirmation)
 
     def submit(
@@ -89,7 +96,7 @@ class Client:
             "profile_ids": [_id(each) for each in profiles if not isinstance(each, Utilities)],
             "utilities": [str(each) for each in profiles if isinstance(each, Utilities)],
             "name": name,
-            "spec": spec,
+            "spec": {option: _plain(value) for option, value in spec.items()},
         }
         return self.request("POST", "/experiments", json=body)
 
@@ -144,22 +151,45 @@ class Client:
 
     def request(self, method: str, path: str, **options: Any) -> Record:
         """Call any route that returns JSON, as in `request("GET", "/runs", params={"q": "x"})`."""
+        response = self._send(method, path, **options)
+        return {} if response.status_code == httpx.codes.NO_CONTENT else _record(response)
+
+    def download(self, path: str, **query: str | int) -> bytes:
+        """The content of any route that returns a file, as in `download("/models/1/cases.csv")`."""
+        return self._send("GET", path, params=query or None).content
+
+    def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
         try:
             response = self._http.request(method, path, **options)
         except httpx.TransportError as error:
             raise UnavailableError(f"{self._http.base_url} does not answer: {error}") from error
-        if response.status_code == httpx.codes.NO_CONTENT:
-            return {}
-        if response.headers.get("Content-Type") != "application/json":
-            raise UnavailableError(f"{response.url} answered {response.status_code}, without JSON.")
-        record: Record = response.json()
-        if response.is_error:
-            raise _ERRORS.get(response.status_code, UnavailableError)(record.get("message"))
-        return record
+        if not response.is_success:
+            message = _record(response).get("message")
+            raise _ERRORS.get(response.status_code, UnavailableError)(message)
+        return response
+
+
+def _record(response: httpx.Response) -> Record:
+    if response.headers.get("Content-Type") != "application/json":
+        raise UnavailableError(f"{response.url} answered {response.status_code}, without JSON.")
+    record: Record = response.json()
+    return record
 
 
 def _id(thing: Record | int) -> int:
-    return int(thing["id"] if isinstance(thing, Mapping) else thing)
+    try:
+        return int(thing["id"] if isinstance(thing, Mapping) else thing)
+    except (KeyError, TypeError, ValueError):
+        raise InputError(f"Give a record or its id, not {thing!r:.80}.") from None
+
+
+def _plain(value: object) -> object:
+    """An option as JSON can carry it, from the kinds of value that a notebook has at hand."""
+    if isinstance(value, Utilities):
+        return str(value)
+    if isinstance(value, list | tuple | range | np.ndarray | pd.Index | pd.Series):
+        return [_plain(item) for item in value]
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def _deployment(name: str) -> str:

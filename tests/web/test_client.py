@@ -20,12 +20,14 @@ def test_a_notebook_goes_from_a_dataframe_to_a_realised_gain(client, db):
         frame = blobs(rows, classes=(1, 2, 3), seed=seed)
         return frame.assign(x0=frame["x0"].mask(frame.index % 7 == 0), big=frame["x1"] > 0)
 
-    dataset = client.upload(table(400, 0), "trees", label="label")
-    queued = client.submit(dataset, UTILITIES, gate="threshold", bins=[8])
+    dataset = client.upload(table(400, 0), "trees", label="label", categorical="big")
+    queued = client.submit(dataset, UTILITIES, gate="threshold", bins=np.array([8]))
     with pytest.raises(TimeoutError, match="still queued"):
         client.wait(queued, timeout=0)
     work(db)
     client.deploy(client.wait(queued)["models"][0], "trees? yes")
+
+    assert client.download("/models/1/cases.csv").startswith(b"row,actual,")
 
     cases = table(90, 1).assign(id=[f"{n:03}" for n in range(90)]).set_index(np.arange(90) + 5)
     answers = client.predict("trees? yes", cases.drop(columns="label"), batch_size=40)
@@ -51,7 +53,14 @@ def test_refusals_are_raised_with_the_servers_message(client, site):
     with pytest.raises(ForbiddenError, match="valid API token"):
         Client(site, "a guess").wait(9)
 
-    run = client.submit(client.upload(blobs(), "trees"), UTILITIES)
+    with pytest.raises(NotFoundError, match="no model 9"):
+        client.download("/models/9/file")
+    with pytest.raises(InputError, match="a record or its id, not 'trees'"):
+        client.submit("trees", UTILITIES)
+
+    dataset = client.upload(blobs(), "trees", ignore=blobs().columns[:1])
+    run = client.submit(dataset, UTILITIES, second_level=UTILITIES, seed=np.int64(3))
+    assert (run["spec"]["second_level"], run["spec"]["seed"]) == (str(UTILITIES), 3)
     client.request("POST", f"/runs/{run['id']}/cancel")
     with pytest.raises(ConflictError, match="cancelled"):
         client.wait(run)
