@@ -46,7 +46,7 @@ def test_the_form_and_the_guide_have_every_option(pages, dataset):
         ({"utilities": ""}, "at least one profile"),
         ({"utilities": "tp=2,fn=0,fp=0,tn=1"}, "from 0 to 1"),
         ({"withhold": "oak"}, "no class 'oak'"),
-        ({"folds": "1"}, "folds"),
+        ({"held_out_share": "20"}, "Share held out: Input should be less"),
     ],
 )
 def test_a_refused_form_keeps_what_was_typed_and_stores_nothing(

@@ -24,7 +24,8 @@ def typed_values(spec: type[Spec], source: MultiDict[str, str]) -> dict[str, obj
 
 
 def from_form(spec: type[AnySpec], **more: object) -> AnySpec:
-    return spec.parse(typed_values(spec, request.form) | more)
+    titles = {field.name: field.title for field in spec_fields(spec)}
+    return spec.parse(typed_values(spec, request.form) | more, titles)
 
 
 def from_query(spec: type[AnySpec], **more: object) -> AnySpec:

@@ -29,12 +29,15 @@ class Spec(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @classmethod
-    def parse(cls, values: Mapping[str, Any]) -> Self:
-        """Validate what a person sent, or raise an `InputError` that names each faulty field."""
+    def parse(cls, values: Mapping[str, Any], titles: Mapping[str, str] | None = None) -> Self:
+        """Validate what a person sent, or raise an `InputError` that names each faulty field.
+
+        A field that has one of the `titles` goes by that, as it does on a form.
+        """
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            raise InputError(describe(error)) from None
+            raise InputError(_describe(error, titles or {})) from None
 
 
 class _Named(Spec):
@@ -46,11 +49,12 @@ def checked_name(name: str) -> str:
     return _Named.parse({"name": name}).name
 
 
-def describe(error: ValidationError) -> str:
+def _describe(error: ValidationError, titles: Mapping[str, str]) -> str:
     """One sentence for each fault, led by the name of its field."""
     sentences = []
     for fault in error.errors():
         message = fault["msg"].removeprefix("Value error, ").rstrip(".")
         field = ".".join(str(part) for part in fault["loc"])
+        field = titles.get(field.partition(".")[0], field)
         sentences.append(f"{field}: {message}." if field else f"{message}.")
     return " ".join(sentences)
