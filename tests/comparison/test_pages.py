@@ -1,10 +1,12 @@
 """Comparisons as people and programs reach them."""
 
-from axe_playwright_python.sync_playwright import Axe
+import re
+
 from sqlalchemy import text
 
 from demur.services.searches import list_searches
 from tests.comparison.examples import FORMULA, SCRIPT
+from tests.support.browsing import assert_accessible
 from tests.support.database import add_user, counted_queries
 from tests.support.reading_pages import csv_rows, words
 from tests.support.site import page_client
@@ -33,6 +35,7 @@ def test_names_stay_text_in_pages_and_exports_which_an_auditor_reads(app, db, ad
         assert SCRIPT in words(response)
         assert SCRIPT not in response.text
         assert "New search" not in response.text
+        assert not re.search(r"[a-z]\.The ", response.text)
 
     rows = csv_rows(auditor.get(f"/compare?{query}&format=csv"))
     assert len(rows) == 6 + 6 + 2
@@ -106,8 +109,7 @@ def test_a_person_picks_compares_and_revalues_in_a_browser(page, compared):
         page.check(f"#pick-{run.id}")
     page.get_by_role("button", name="Compare the ticked runs").click()
     chart = drawn()
-    found = Axe().run(page).response["violations"]
-    assert [v["id"] for v in found if v["impact"] in ("serious", "critical")] == []
+    assert_accessible(page)
     assert f"{SCRIPT} #{compared.first.id}" in chart
     assert f"{FORMULA} #{compared.same_rows.id}" in chart
 

@@ -54,7 +54,7 @@ def test_a_refused_note_is_kept_and_no_form_leads_off_the_site(pages, admin):
         assert pages.post("/runs/1/annotation", data={"back": back}).location == "/"
 
 
-def test_filters_narrow_a_list(api, admin, run):
+def test_filters_narrow_a_list(api, pages, admin, run):
     submit(admin, name="other", protocol="nested")
     expected = {
         "runs?status=queued": [2],
@@ -71,6 +71,7 @@ def test_filters_narrow_a_list(api, admin, run):
         "models?profile_id=2&gate=bayes": [2],
     }
     assert {path: ids(api, path) for path in expected} == expected
+    assert "bins: 8; protocol: nested" in words(pages.get("/"))
     assert api.get("/api/v1/runs.csv?sort=nope").status_code == 422
 
 

@@ -2,20 +2,15 @@
 
 from importlib import resources
 
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from demur.services.runs import get_run
+from tests.support.browsing import assert_accessible
 from tests.support.data import blobs, finished_run, work
 from tests.support.reading_pages import csv_rows
 
 YEAST = resources.files("demur.files") / "sample_data" / "yeast.data"
 SCRIPT, FORMULA = "<script>alert(1)</script>", "=1+1"
-
-
-def assert_accessible(page):
-    found = Axe().run(page).response["violations"]
-    assert [(each["id"], each["nodes"][0]["html"]) for each in found] == []
 
 
 def await_charts(page):
@@ -52,8 +47,10 @@ def test_yeast_goes_from_its_file_to_its_net_gain(page, admin, db):
     page.get_by_role("link", name="Size", exact=True).click()
     expect(page.get_by_role("region", name="Evaluations").locator("td").nth(1)).to_have_text("8")
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.get_by_role("region", name="Evaluations").bounding_box()["height"] < 1200
 
     page.goto("/")
+    expect(page.locator("#run-1 strong")).to_be_in_viewport(ratio=1)
     page.get_by_label("Compare run 1").check()
     page.get_by_role("button", name="Compare the ticked runs").click()
     expect(page).to_have_url("/compare?run=1")

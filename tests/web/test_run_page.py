@@ -80,6 +80,7 @@ def test_novelty_voting_and_the_second_level_show(pages, admin):
     assert f"Novel cases rejected{report.novelty.rejected_share:.1%}" in said
     assert f"Expected utility with voting{report.voting.utility_with:.3f}" in said
     assert f"rejection of {report.second_level.overruled_right} right" in said
+    assert "These figures leave out the second level" in said
     assert "a small-sample study" in said
 
 

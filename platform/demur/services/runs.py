@@ -1,5 +1,6 @@
 """Finding runs and what they produced."""
 
+from pydantic import JsonValue
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session, defer
 
@@ -12,7 +13,7 @@ from demur.specs.catalogue import Listing
 from demur.specs.experiment import ExperimentSpec
 from demur.store.tables.datasets import SplitRow
 from demur.store.tables.profiles import ProfileRow
-from demur.store.tables.runs import ModelRow, RunRow
+from demur.store.tables.runs import ExperimentRow, ModelRow, RunRow
 from demur.store.tables.searches import SearchRow
 
 
@@ -31,6 +32,8 @@ class RunSummary(WorkView):
 class ListedRun(RunSummary):
     profile: str
     """The first profile, whose figures these are."""
+    settings: dict[str, JsonValue]
+    """The options that were asked for and are not the defaults."""
 
 
 class ModelSummary(CataloguedView):
@@ -110,12 +113,22 @@ def get_run_outline(caller: Caller, run_id: int) -> RunOutline:
 def list_runs(caller: Caller, listing: Listing) -> Page[ListedRun]:
     wanted = conditions(RunRow, listing, same_rows_as_split=_same_rows_as, **by_setting(RunRow))
     page = list_rows(caller, RunRow, RunSummary, listing, *wanted)
-    firsts = ProfileRow.id.in_({run.profile_ids[0] for run in page.items})
+    query = (
+        select(ExperimentRow.id, ExperimentRow.spec, ProfileRow.name)
+        .join(ProfileRow, ProfileRow.id == ExperimentRow.profile_ids[1])  # Counted from 1.
+        .where(ExperimentRow.id.in_({run.experiment_id for run in page.items}))
+    )
     with caller.reading() as session:
-        rows = session.execute(select(ProfileRow.id, ProfileRow.name).where(firsts))
-        names = {row.id: row.name for row in rows}
-    items = [ListedRun(**dict(run), profile=names[run.profile_ids[0]]) for run in page.items]
+        asked = {
+            row.id: {"profile": row.name, "settings": _changed(ExperimentSpec.parse(row.spec))}
+            for row in session.execute(query)
+        }
+    items = [ListedRun.model_validate(dict(run) | asked[run.experiment_id]) for run in page.items]
     return Page(items=items, total=page.total, page=page.page, per_page=page.per_page)
+
+
+def _changed(spec: ExperimentSpec) -> dict[str, JsonValue]:
+    return spec.model_dump(mode="json", exclude_defaults=True)
 
 
 def _others_on_same_rows(session: Session, caller: Caller, run: RunSummary) -> int:
