@@ -1,6 +1,6 @@
 """A deployment over time: realised against promised gain, and the shares behind it."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import altair as alt
 
@@ -94,19 +94,33 @@ def _place_tooltip() -> list[alt.Tooltip]:
 
 def _over_time(rows: list[dict[str, object]], series: Series) -> alt.Chart:
     starts = sorted({point.first_period for point in series.points})
-    ticks = [start.timestamp() * 1000 for start in starts]
     axis = alt.Axis(
-        values=ticks[:: len(ticks) // 8 + 1],
+        values=list(map(_moment, starts[:: len(starts) // 8 + 1])),
         format="%d %b %H:%M" if any(start.hour for start in starts) else "%Y-%m-%d",
         grid=False,
         labelOverlap=True,
         labelSeparation=8,
     )
     # A span of its own, since a single period would otherwise have none to put its tick on.
-    span = [ticks[0] - 1000, ticks[-1] + 1000] if ticks else [0, 1]
-    scale = alt.Scale(type="utc", domain=span, padding=16)
+    scale = alt.Scale(type="utc", padding=16)
+    if starts:
+        margin = timedelta(seconds=1)
+        scale["domain"] = [_moment(starts[0] - margin), _moment(starts[-1] + margin)]
     time = alt.X("time:T", axis=axis, scale=scale, title="Time of the cases (UTC)")
     return alt.Chart({"values": rows}).encode(x=time)
+
+
+def _moment(at: datetime) -> alt.DateTime:
+    """By its parts, since Vega's interpreter would take a lone timestamp for a year."""
+    return alt.DateTime(
+        year=at.year,
+        month=at.month,
+        date=at.day,
+        hours=at.hour,
+        minutes=at.minute,
+        seconds=at.second,
+        utc=True,
+    )
 
 
 def _switches(series: Series) -> list[alt.Chart]:
