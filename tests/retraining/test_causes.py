@@ -55,8 +55,7 @@ def test_a_withheld_class_triggers_retraining_promotion_and_rollback(admin):
     assert len(stream.events) == 1  # The class is unknown again, but has had its event.
 
 
-def test_a_mistyped_label_waits_for_examples_until_another_cause_joins(admin):
-    stream = Stream(admin)
+def test_a_mistyped_label_waits_for_examples_until_another_cause_joins(admin, stream):
     stream.policy(new_labels=200)
     stream.send(150)
     label(admin, stream.id, [("c0", "brich")])
@@ -120,8 +119,7 @@ def test_after_an_upstream_change_only_its_probabilities_train_the_gate(admin):
     assert stream.retrain().data.original_rows == 0
 
 
-def test_a_low_gain_fires_once_until_it_has_recovered(admin):
-    stream = Stream(admin)
+def test_a_low_gain_fires_once_until_it_has_recovered(admin, stream):
     stream.policy(gain_floor=-0.02, min_labels=150)
     model = loaded(admin.db, stream.run.models[0])
 
@@ -141,8 +139,7 @@ def test_a_low_gain_fires_once_until_it_has_recovered(admin):
     assert kinds(stream) == [["low gain"], ["low gain"]]
 
 
-def test_a_revised_profile_is_adopted_and_a_schedule_waits_for_news(admin):
-    stream = Stream(admin)
+def test_a_revised_profile_is_adopted_and_a_schedule_waits_for_news(admin, stream):
     stream.policy(promotion="automatic")
     stream.send(300)
     revised = UtilitiesSpec.of(Utilities(tp=1, fn=0.9, fp=0, tn=0.9))

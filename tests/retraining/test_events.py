@@ -31,8 +31,7 @@ WHY = ReasonSpec(reason="Because.")
 
 
 @pytest.fixture
-def stream(admin):
-    stream = Stream(admin)
+def stream(stream):
     stream.policy()
     return stream
 
@@ -111,6 +110,13 @@ def test_nothing_is_promoted_automatically_while_a_verdict_has_no_labels(admin, 
     assert (earlier.status, later.comparison.unlabelled) == ("superseded", None)
     assert later.status in ("promoted", "kept")
 
+    # A gain measured on rejected cases alone is no promise of what all cases will bring.
+    run = get_run(admin, event.run_id)
+    assert run.tags == ["biased window"]
+    versions = deployed(admin, run.models[0]).versions
+    assert set(dict(versions[0].promised).values()) == {None}
+    assert versions[-1].promised.held_out == stream.run.models[0].report.net_gain.held_out
+
 
 def test_groups_streams_and_times_of_the_first_run_carry_over(admin):
     frame = blobs().assign(plot=np.arange(400) // 8 * 1.5, day=np.arange(400)[::-1] / 2)
@@ -133,7 +139,13 @@ def test_who_may_decide(admin, stream):
     stream.policy(second_person=True)
     stream.send()
     event = stream.retrain(author)
-    policies.set_policy(author, stream.id, PolicySpec())  # Too late for this event.
+    challenger = get_run(admin, event.run_id).models[0]
+    with pytest.raises(ForbiddenError, match="only an administrator can lift"):
+        policies.set_policy(author, stream.id, PolicySpec())
+    policies.set_policy(admin, stream.id, PolicySpec())  # Too late for this event.
+    for caller in (author, peer):
+        with pytest.raises(ForbiddenError, match="other than author to approve the event"):
+            deployed(caller, challenger)
 
     refusals = [(author, ForbiddenError), (auditor, ForbiddenError), (outsider, NotFoundError)]
     for caller, refusal in refusals:
@@ -148,6 +160,16 @@ def test_who_may_decide(admin, stream):
     assert get_deployment(admin, "trees").versions[0].author == "peer"
     with pytest.raises(ConflictError, match="already ended"):
         decisions.decline(peer, event.id, WHY)
+    decisions.roll_back(author, "trees", RollbackSpec())
+    assert deployed(author, challenger).version == 4
+
+    stream.policy(second_person=True)
+    stream.send()
+    declined = decisions.decline(author, stream.retrain(author).id, WHY)
+    challenger = get_run(admin, declined.run_id).models[0]
+    with pytest.raises(ForbiddenError, match="other than author to deploy it"):
+        deployed(author, challenger)
+    assert deployed(peer, challenger).version == 5
 
 
 def test_ten_at_once_make_one_event_one_promotion_and_ten_policies(admin, stream):
@@ -174,7 +196,6 @@ def test_ten_at_once_make_one_event_one_promotion_and_ten_policies(admin, stream
 
 def test_an_event_says_how_it_ended(admin, stream):
     stream.send()
-    other = finished_run(admin, gate="threshold", folds=3, seed=1).models[0]
 
     def ending():
         work(admin.db)
@@ -193,6 +214,7 @@ def test_an_event_says_how_it_ended(admin, stream):
     assert ending() == ("failed", "failed", f"Run {event.run_id} failed. {hopeless.why_hopeless}")
 
     execute_run(Job(admin.db), (event := started(stream)).run_id)
+    other = get_run(admin, event.run_id).models[0]
     progress.advance(hopeless, event.id)
     assert ending() == ("failed", "succeeded", hopeless.why_hopeless)
 

@@ -2,25 +2,19 @@
 
 import json
 
-from axe_playwright_python.sync_playwright import Axe
 from click.testing import CliRunner
 
 from demur.cli import retraining as commands
 from demur.cli.main import main
+from tests.support.browsing import assert_accessible
 from tests.support.data import blobs, work
 from tests.support.database import add_user
 from tests.support.reading_pages import words
-from tests.support.retraining import Stream
 from tests.support.site import page_client
 
 
-def test_a_member_goes_from_a_policy_to_a_rollback_in_the_browser(admin, page):
-    stream = Stream(admin)
+def test_a_member_goes_from_a_policy_to_a_rollback_in_the_browser(admin, stream, page):
     timeline = f"/deployments/{stream.id}/timeline"
-
-    def check():
-        found = Axe().run(page).response["violations"]
-        assert [v["id"] for v in found if v["impact"] in ("serious", "critical")] == []
 
     page.goto(timeline)
     page.get_by_role("link", name="Set a policy").click()
@@ -30,22 +24,20 @@ def test_a_member_goes_from_a_policy_to_a_rollback_in_the_browser(admin, page):
     page.reload()
     page.get_by_role("link", name="Decide on event 1").click()
     assert "the class '<script>x</script>'" in page.inner_text("main")
-    check()
+    assert_accessible(page)
     page.get_by_role("button", name="Promote the challenger").click()
     assert "Promoted as version 2 by admin" in page.inner_text("main")
 
     page.goto(timeline)
     page.get_by_role("button", name="Roll back").click()
-    page.wait_for_selector("[data-drawn] svg")
     assert "live again, as version 3" in page.inner_text("main")
     page.get_by_label("Time, in UTC").fill("2100-01-01T00:00")
     page.get_by_role("button", name="Look up").click()
     assert "Version 3 was live" in page.inner_text("#live")
-    check()
+    assert_accessible(page)
 
 
-def test_pages_show_each_state_and_each_refusal(admin, app, pages):
-    stream = Stream(admin)
+def test_pages_show_each_state_and_each_refusal(admin, stream, app, pages):
     own, auditor = f"/deployments/{stream.id}", page_client(app, add_user(admin.db, "a", "auditor"))
 
     refused = pages.post(f"{own}/policy", data={"min_labels": "5", "new_labels": "777"})
@@ -73,8 +65,8 @@ def test_pages_show_each_state_and_each_refusal(admin, app, pages):
     assert "Turned down by admin" in words(declined)
 
 
-def test_the_api_covers_the_loop(admin, api):
-    stream, own = Stream(admin), "/api/v1/deployments/trees"
+def test_the_api_covers_the_loop(admin, stream, api):
+    own = "/api/v1/deployments/trees"
     assert api.get(f"{own}/policy").status_code == 404
     assert api.put(f"{own}/policy", json={"min_labels": 100}).json["version"] == 1
     assert api.get(f"{own}/policy").json["spec"]["min_labels"] == 100
@@ -95,19 +87,18 @@ def test_the_api_covers_the_loop(admin, api):
     assert (listed["total"], listed["items"][0]["reason"]) == (2, "Spring")
 
 
-def test_the_commands_cover_the_loop(admin, monkeypatch, tmp_path):
-    stream = Stream(admin)
+def test_the_commands_cover_the_loop(admin, stream, monkeypatch, tmp_path):
     stream.send(250)
     # The worker is this process's, and the commands do not wait for MLflow.
     monkeypatch.setattr("demur.cli.host.Waiter._ensure_worker", lambda _: work(admin.db))
     monkeypatch.setattr("demur.cli.host.unwind_on_signals", lambda: None)
-    monkeypatch.setattr(commands, "_await_alias", lambda *_: None)
+    monkeypatch.setattr(commands, "await_alias", lambda *_: None)
     env = {"DEMUR_DATABASE_URL": admin.db.url, "DEMUR_HOME": str(admin.db.settings.home)}
 
-    def demur(*arguments, status=0):
+    def demur(*arguments, status=0, notes=False):
         done = CliRunner(env=env).invoke(main, arguments, catch_exceptions=False)
         assert done.exit_code == status, done.stderr
-        return done.stderr if status else done.stdout
+        return done.stderr if status or notes else done.stdout
 
     assert "has no policy" in demur("policy", "trees")
     assert "demur approve 1" in demur("retrain", "trees")
@@ -116,8 +107,10 @@ def test_the_commands_cover_the_loop(admin, monkeypatch, tmp_path):
     assert "labels for 300 cases" in demur("retrain", "trees")
     late = [answer.id for answer in stream.send(50, lambda answer, row: False)]
     (tmp_path / "labels.csv").write_text("id,label\n" + "".join(f"{c},ash\n" for c in late))
-    demur("label", "trees", str(tmp_path / "labels.csv"))
+    labelling = "label", "trees", str(tmp_path / "labels.csv")
+    assert "event 2: pending" in demur(*labelling, notes=True)
     assert json.loads(demur("approve", "2", "--json"))["promoted_version"] == 2
+    assert demur(*labelling, notes=True) == ""
     assert "Version 3, rolled back by admin" in demur("rollback", "trees")
     assert "no earlier model" in demur("rollback", "trees", status=2)
     assert "Net gain before" in demur("timeline", "trees")

@@ -1,7 +1,8 @@
 """The commands that retrain a deployment, decide on the result, and go back on it."""
 
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 
 import click
@@ -13,7 +14,7 @@ from demur.experiment.report import Estimate
 from demur.services.caller import Caller
 from demur.services.retraining import decisions, events, policies
 from demur.services.retraining.events import EventView
-from demur.services.serving.deployments import VersionView, get_deployment
+from demur.services.serving.deployments import DeploymentView, VersionView, get_deployment
 from demur.specs.fields import spec_fields
 from demur.specs.retraining import EventPaging, MomentSpec, PolicySpec, ReasonSpec, RollbackSpec
 
@@ -29,8 +30,8 @@ def policy(name: str, spec: PolicySpec, as_json: bool) -> None:
     """
     with administrator() as caller, waiter(caller.db) as wait:
         if spec.model_fields_set:
-            policies.set_policy(caller, name, spec)
-            await_retraining(caller, wait, name)
+            with following_retraining(caller, wait, name):
+                policies.set_policy(caller, name, spec)
         found = policies.get_policy(caller, name)
     if as_json:
         print_json(found)
@@ -57,7 +58,7 @@ def retrain(name: str, spec: ReasonSpec, as_json: bool) -> None:
             look = partial(events.get_event, caller, event.id)
             event = wait.until(look, lambda found: found.at_rest)
             if event.promoted_version:
-                _await_alias(caller, wait, event.deployment_id)
+                await_alias(caller, wait, event.deployment_id)
     _report(event, as_json)
     if event.status in ("failed", "cancelled", "superseded") or not event.at_rest:
         sys.exit(1)
@@ -71,7 +72,7 @@ def approve(event: int, spec: ReasonSpec, as_json: bool) -> None:
     """Promote the challenger of the retraining event EVENT."""
     with administrator() as caller, waiter(caller.db) as wait:
         decided = decisions.approve(caller, event, spec)
-        _await_alias(caller, wait, decided.deployment_id)
+        await_alias(caller, wait, decided.deployment_id)
     _report(decided, as_json)
 
 
@@ -93,7 +94,7 @@ def rollback(name: str, spec: RollbackSpec, as_json: bool) -> None:
     """Make the deployment NAME serve its previous model again."""
     with administrator() as caller, waiter(caller.db) as wait:
         deployment = decisions.roll_back(caller, name, spec)
-        _await_alias(caller, wait, deployment.id)
+        await_alias(caller, wait, deployment.id)
     if as_json:
         print_json(deployment)
     else:
@@ -122,19 +123,28 @@ def timeline(name: str, at: str | None, as_json: bool) -> None:
         _report(event, as_json=False)
 
 
-def await_retraining(caller: Caller, wait: Waiter, name: str) -> None:
-    """Wait for whatever retraining a change has set off, and say how the latest event stands."""
+@contextmanager
+def following_retraining(caller: Caller, wait: Waiter, name: str) -> Iterator[None]:
+    """Wait for whatever retraining the block sets off, and report an event that is open or new."""
+    latest = partial(events.list_events, caller, name, EventPaging(per_page=1))
+    ended = {event.id for event in latest().items if event.ended_at}
+    yield
     wait.until(partial(events.is_at_rest, caller, name), bool)
-    for event in events.list_events(caller, name, EventPaging(per_page=1)).items:
+    for event in latest().items:
+        if event.id in ended:
+            continue
         click.echo(f"Retraining event {event.id}: {event.status}. {event.note}", err=True)
         if event.promoted_version:
-            _await_alias(caller, wait, event.deployment_id)
+            await_alias(caller, wait, event.deployment_id)
 
 
-def _await_alias(caller: Caller, wait: Waiter, deployment_id: int) -> None:
+def await_alias(caller: Caller, wait: Waiter, deployment_id: int) -> DeploymentView:
+    """Wait until MLflow has been tried for the live version, and say so if that failed."""
     look = partial(get_deployment, caller, deployment_id)
-    if error := wait.until(look, lambda found: found.mirrored).mirror_error:
-        click.echo(f"Note: {error}", err=True)
+    deployment = wait.until(look, lambda found: found.mirrored)
+    if deployment.mirror_error:
+        click.echo(f"Note: {deployment.mirror_error}", err=True)
+    return deployment
 
 
 def _report(event: EventView, as_json: bool) -> None:

@@ -1,16 +1,17 @@
 """`demur deploy`, `predict`, `label` and `status`: a model at work, and what it turns out worth."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import get_args
 
 import click
 
-from demur.cli.host import administrator, waiter
+from demur.cli.host import Waiter, administrator, waiter
 from demur.cli.options import FILE, json_option, spec_options
 from demur.cli.output import console, figure, print_json, print_table
-from demur.cli.retraining import await_retraining
+from demur.cli.retraining import await_alias, following_retraining
 from demur.errors import InputError
 from demur.files.export import write_csv
 from demur.files.wording import counted
@@ -41,14 +42,10 @@ _ABOUT_DATASETS = ("ignore", "probabilities", "numeric", "categorical", "identif
 @json_option
 def deploy(run: int, profile: str | None, as_json: bool, **values: str | None) -> None:
     """Serve the model of RUN under NAME, in place of any model that NAME served."""
-    with administrator() as caller:
+    with administrator() as caller, waiter(caller.db) as wait:
         model_id = deployments.model_of_run(caller, run, profile)
         made = deployments.deploy(caller, DeploymentSpec.parse({"model_id": model_id, **values}))
-        with waiter(caller.db) as wait:
-            look = partial(deployments.get_deployment, caller, made.id)
-            deployment = wait.until(look, lambda found: found.mirrored)
-    if deployment.mirror_error:
-        _note([deployment.mirror_error])
+        deployment = await_alias(caller, wait, made.id)
     if as_json:
         print_json(deployment)
     else:
@@ -76,11 +73,12 @@ def predict(
     """Have the deployment NAME answer and log each row of FILE. A repeat logs nothing twice."""
     if output.exists() and output.samefile(file):
         raise InputError("The answers would overwrite the cases. Choose another --output.")
-    with administrator() as caller:
+    if not output.parent.is_dir():
+        raise InputError(f"There is no folder {output.parent}. Choose another --output.")
+    with _adding_to(name, "predictions") as caller:
         result = predict_table(caller, name, file, spec, reading)
         write_csv(output, ANSWER_COLUMNS, (answer.cells() for answer in result.answers))
         _note(result.warnings)
-        _await_worker(caller, name, "predictions")
     cases, rejected = len(result.answers), sum(answer.rejected for answer in result.answers)
     if as_json:
         print_json({"predictions": cases, "rejected": rejected, "warnings": result.warnings})
@@ -95,9 +93,8 @@ def predict(
 @json_option
 def label(name: str, file: Path, reading: ReadingSpec, as_json: bool) -> None:
     """Give the deployment NAME the true labels in the columns `id` and `label` of FILE."""
-    with administrator() as caller:
+    with _adding_to(name, "labels") as caller:
         receipt = label_table(caller, name, file, reading)
-        _await_worker(caller, name, "labels")
     summary, *notes = receipt.sentences()
     _note(notes)
     if as_json:
@@ -111,22 +108,34 @@ def label(name: str, file: Path, reading: ReadingSpec, as_json: bool) -> None:
 @json_option
 def status(name: str, as_json: bool) -> None:
     """Show what the deployment NAME has answered, and what rejecting has been worth."""
-    with administrator() as caller:
-        _await_worker(caller, name, "labels")
-        found = get_status(caller, name)
+    with administrator() as caller, waiter(caller.db) as wait:
+        _await_settling(caller, wait, name, "labels")
+        if (found := get_status(caller, name)).catching_up:
+            _await_settling(caller, wait, name, "predictions")
+            found = get_status(caller, name)
     if as_json:
         print_json(found)
     else:
         _print_status(found)
 
 
-def _await_worker(caller: Caller, name: str, log: Log) -> None:
+@contextmanager
+def _adding_to(name: str, log: Log) -> Iterator[Caller]:
+    """After the block, wait for a worker to settle what it logged, and for what that sets off."""
+    with (
+        administrator() as caller,
+        waiter(caller.db) as wait,
+        following_retraining(caller, wait, name),
+    ):
+        yield caller
+        _await_settling(caller, wait, name, log)
+
+
+def _await_settling(caller: Caller, wait: Waiter, name: str, log: Log) -> None:
     """Wait for what is in the backlog now, and not for what others add meanwhile."""
     look = partial(backlog_span, caller, name, log)
     end = look().stop
-    with waiter(caller.db) as wait:
-        wait.until(look, lambda span: not span or span.start >= end)
-        await_retraining(caller, wait, name)
+    wait.until(look, lambda span: not span or span.start >= end)
 
 
 def _note(notes: Iterable[str]) -> None:

@@ -2,12 +2,15 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
 
 from demur.dataset import Column, Dataset
+from demur.experiment.challenge import GateVerdict
 from demur.experiment.columns import feature_names, row_moments, row_weights
+from demur.experiment.report import Part
 from demur.experiment.resolve import resolve
 from demur.method.arrays import Flags, Floats
 from demur.specs.experiment import ExperimentSpec
@@ -16,6 +19,36 @@ STRATUM = ["version", "rejected"]
 
 # Below this share of distinct rows, equal rows are taken to be different cases.
 _MOSTLY_DISTINCT = 0.9
+
+
+class WindowCoverage(Part):
+    """The cases of one verdict in the window, and how many of them have a label."""
+
+    cases: int
+    labelled: int
+
+
+class SnapshotData(Part):
+    """What went into a snapshot."""
+
+    original_rows: int
+    training_cases: int
+    sealed_cases: int
+    repeats: int
+    """Labelled cases that were left out, since a model may have trained on the same values."""
+    sealed_from: datetime
+    sealed_until: datetime
+    accepted: WindowCoverage
+    rejected: WindowCoverage
+    upstream_version: str | None
+    stale: bool
+    """Whether the live gate was fitted to another upstream version or other utilities."""
+
+    @property
+    def unlabelled(self) -> GateVerdict | None:
+        if self.accepted.cases and not self.accepted.labelled:
+            return "accepted"
+        return "rejected" if self.rejected.cases and not self.rejected.labelled else None
 
 
 @dataclass(frozen=True, eq=False)

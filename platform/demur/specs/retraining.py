@@ -97,7 +97,8 @@ class PolicySpec(Spec):
         _option(
             "Decision",
             "Someone else must approve",
-            "An event's author, who asked for it or wrote the policy, cannot approve it.",
+            "An event's author, who asked for it or wrote the policy, cannot approve it. "
+            "Only an administrator can turn this off again.",
         ),
     ] = False
 

@@ -1,12 +1,17 @@
-"""Writing predictions. One statement serves a single case and a batch, without the ORM's costs."""
+"""Writing predictions, and finding what waits in the backlog.
+
+One statement writes a single case or a batch, without the ORM's costs.
+"""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from pydantic_core import to_json
+from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import Session
 
 from demur.store.database import Database, driver_connection
+from demur.store.tables.deployments import BacklogRow, Log
 
 Record = Mapping[str, object]
 """A prediction's columns by name, but for those that the database fills in."""
@@ -48,3 +53,13 @@ def log_all(session: Session, records: Sequence[Record]) -> dict[str, tuple[int,
     values = {"records": to_json(records).decode(), "regardless": True}
     rows = driver_connection(session).execute(_LOG, values)
     return {case_id: (row_id, at) for case_id, row_id, at in rows}
+
+
+def in_backlog(deployment_id: int, log: Log) -> ColumnElement[bool]:
+    return (BacklogRow.deployment_id == deployment_id) & (BacklogRow.log == log)
+
+
+def oldest_waiting(deployment_id: int, log: Log, most: int) -> Select[int]:
+    """The ids of a log's rows that a worker will settle next."""
+    ids = select(BacklogRow.row_id).where(in_backlog(deployment_id, log))
+    return ids.order_by(BacklogRow.row_id).limit(most)

@@ -7,9 +7,10 @@ from sqlalchemy import func, select
 
 from demur.files.wording import listed, quoted
 from demur.method.realised import Tally, realised_gain
-from demur.services.retraining.ledger import Cause, count_labelled, previous_event
+from demur.services.retraining.ledger import Cause, previous_event
 from demur.services.retraining.policies import spec_of
 from demur.services.retraining.situation import Situation
+from demur.services.serving.deployments import count_labelled
 from demur.services.serving.figures import load_tallies
 from demur.store.tables.deployments import OutcomeRow
 from demur.store.tables.retraining import CauseRow, PolicyRow

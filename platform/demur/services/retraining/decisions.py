@@ -14,6 +14,7 @@ from demur.services.serving.deployments import (
     VersionView,
     describe,
     find_deployment,
+    lock_version,
     switch_model,
 )
 from demur.specs.retraining import ReasonSpec, RollbackSpec
@@ -77,7 +78,7 @@ def roll_back(caller: Caller, reference: Reference, spec: RollbackSpec) -> Deplo
     """Undo the latest switch that has not been undone. Again, and the one before it is undone."""
     with caller.writing() as session:
         deployment = ledger.hold(session, find_deployment(session, caller, reference).id)
-        ledger.lock_version(session, deployment)
+        lock_version(session, deployment)
         ledger.require_active(deployment)
         if spec.version not in (None, deployment.version):
             raise ConflictError(

@@ -9,9 +9,9 @@ from sqlalchemy.orm import Session
 
 from demur.errors import NotFoundError
 from demur.experiment.challenge import Comparison
+from demur.experiment.snapshot import SnapshotData
 from demur.services.caller import Caller
 from demur.services.retraining.policies import spec_of
-from demur.services.retraining.snapshots import SnapshotData
 from demur.services.serving.deployments import (
     Reference,
     VersionView,

@@ -10,10 +10,10 @@ from sqlalchemy.orm import Session
 from demur.errors import ConflictError
 from demur.services.audit import Action, record
 from demur.services.caller import Caller
-from demur.services.serving.deployments import switch_model
+from demur.services.serving.deployments import count_labelled, lock_version, switch_model
 from demur.services.work import finish, unfinished
 from demur.store.database import lock
-from demur.store.tables.deployments import DeploymentRow, TallyRow
+from demur.store.tables.deployments import DeploymentRow
 from demur.store.tables.retraining import CauseKind, CauseRow, EventRow, EventStatus
 from demur.store.tables.runs import ModelRow, RunRow
 
@@ -52,11 +52,6 @@ def previous_event(session: Session, deployment_id: int) -> EventRow | None:
 
 def causes_of(session: Session, event_id: int) -> list[CauseRow]:
     return list(session.scalars(select(CauseRow).filter_by(event_id=event_id).order_by("id")))
-
-
-def count_labelled(session: Session, deployment_id: int) -> int:
-    total = func.sum(TallyRow.tp + TallyRow.fn + TallyRow.fp + TallyRow.tn)
-    return int(session.scalar(select(total).where(TallyRow.deployment_id == deployment_id)) or 0)
 
 
 def add_causes(
@@ -108,11 +103,6 @@ def end_if_outdated(session: Session, deployment: DeploymentRow, event: EventRow
         )
         end_event(session, None, event, "superseded", note)
     return event.ended_at is not None
-
-
-def lock_version(session: Session, deployment: DeploymentRow) -> None:
-    """Keep the live version as it is until the transaction ends. Serving does not wait."""
-    session.refresh(deployment, with_for_update={"of": DeploymentRow, "key_share": True})
 
 
 def promote(

@@ -3,6 +3,7 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from demur.errors import ForbiddenError
 from demur.services.audit import Action, record
 from demur.services.caller import Caller
 from demur.services.retraining.ledger import hold
@@ -24,6 +25,11 @@ def set_policy(caller: Caller, reference: Reference, spec: PolicySpec) -> Policy
     with caller.writing() as session:
         deployment = hold(session, find_deployment(session, caller, reference).id)
         row = latest_policy(session, deployment.id)
+        if spec_of(row).second_person and not spec.second_person and caller.role == "member":
+            raise ForbiddenError(
+                "The policy needs a second person's approval, and only an administrator can lift "
+                "that. Keep second_person on."
+            )
         if row is None or spec_of(row) != spec:
             row = PolicyRow(
                 team_id=deployment.team_id,

@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 
 from demur.experiment.challenge import Comparison, Profile, compare, judge
 from demur.experiment.columns import row_weights
+from demur.experiment.snapshot import SnapshotData
 from demur.files.logged import preview_snapshot
 from demur.method.splits import Role
 from demur.services.audit import Action, record
@@ -22,7 +23,7 @@ from demur.services.retraining import ledger
 from demur.services.retraining.causes import new_causes
 from demur.services.retraining.policies import latest_policy, spec_of
 from demur.services.retraining.situation import Situation
-from demur.services.retraining.snapshots import SnapshotData, TooEarlyError, take_snapshot
+from demur.services.retraining.snapshots import TooEarlyError, take_snapshot
 from demur.services.retraining.triggers import queue_review
 from demur.services.serving.live import stored_model
 from demur.services.submission import add_experiment
@@ -166,7 +167,11 @@ def _start(db: Database, seen: EventRow) -> None:
             sealed=snapshot.sealed,
         )
         if verdict := taken.data.unlabelled:
-            run.notes = f"Its held-out rows lack the cases that the live model {verdict}."
+            run.tags = ["biased window"]
+            run.notes = (
+                f"Its held-out rows lack the cases that the live model {verdict}, since none has "
+                "a label. Its figures do not say what the model is worth on all cases."
+            )
         event.status, event.note, event.tried = "training", "", None
         event.labelled, event.version = taken.labelled, deployment.version
         event.policy_id, event.origin_run_id = policy.id if policy else None, origin.id

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 
 import numpy as np
 import pandas as pd
 from sqlalchemy import ColumnElement, func, select, tuple_
 
 from demur.dataset import Dataset
-from demur.experiment.challenge import GateVerdict
 from demur.experiment.snapshot import (
     STRATUM,
     Origin,
     Snapshot,
+    SnapshotData,
+    WindowCoverage,
     assemble,
     coverage_weights,
     repeats,
@@ -21,9 +21,9 @@ from demur.experiment.snapshot import (
 from demur.files.logged import read_inputs
 from demur.files.wording import listed
 from demur.services.datasets import load_dataset
-from demur.services.retraining.ledger import count_labelled, previous_event
+from demur.services.retraining.ledger import previous_event
 from demur.services.retraining.situation import Situation
-from demur.services.views import View
+from demur.services.serving.deployments import count_labelled
 from demur.specs.experiment import ExperimentSpec
 from demur.specs.retraining import PolicySpec
 from demur.store.tables.datasets import DatasetRow
@@ -37,36 +37,6 @@ _TIME = func.coalesce(PredictionRow.case_time, PredictionRow.created_at)
 
 class TooEarlyError(Exception):
     """There is not enough labelled data yet. The message says what is lacking."""
-
-
-class Coverage(View):
-    """The cases of one verdict in the window, and how many of them have a label."""
-
-    cases: int
-    labelled: int
-
-
-class SnapshotData(View):
-    """What went into a snapshot."""
-
-    original_rows: int
-    training_cases: int
-    sealed_cases: int
-    repeats: int
-    """Labelled cases that were left out, since a model may have trained on the same values."""
-    sealed_from: datetime
-    sealed_until: datetime
-    accepted: Coverage
-    rejected: Coverage
-    upstream_version: str | None
-    stale: bool
-    """Whether the live gate was fitted to another upstream version or other utilities."""
-
-    @property
-    def unlabelled(self) -> GateVerdict | None:
-        if self.accepted.cases and not self.accepted.labelled:
-            return "accepted"
-        return "rejected" if self.rejected.cases and not self.rejected.labelled else None
 
 
 @dataclass(frozen=True)
@@ -112,9 +82,10 @@ def take_snapshot(now: Situation, policy: PolicySpec, causes: Sequence[CauseRow]
     )
     _require_news(now, snapshot, causes, labelled)
 
-    def coverage(rejected: bool) -> Coverage:
+    def coverage(rejected: bool) -> WindowCoverage:
         found = int((window["rejected"][~repeated[window.index]] == rejected).sum())
-        return Coverage(cases=answered.get((now.deployment.version, rejected), 0), labelled=found)
+        every = answered.get((now.deployment.version, rejected), 0)
+        return WindowCoverage(cases=every, labelled=found)
 
     sealed = int(snapshot.sealed.sum())
     data = SnapshotData(

@@ -2,10 +2,11 @@
 
 from datetime import datetime
 
-from sqlalchemy import func, select
+from sqlalchemy import RowMapping, func, select
 from sqlalchemy.orm import Session
 
-from demur.errors import ConflictError, InputError, NotFoundError
+from demur.errors import ConflictError, ForbiddenError, InputError, NotFoundError
+from demur.experiment.snapshot import SnapshotData
 from demur.services.audit import Action, record
 from demur.services.caller import Caller
 from demur.services.catalogue import find_named, list_rows
@@ -15,10 +16,13 @@ from demur.specs.deployment import DeploymentSpec, Period
 from demur.store.database import lock
 from demur.store.queue import Task, enqueue
 from demur.store.tables.deployments import Cause, DeploymentRow, TallyRow, VersionRow
+from demur.store.tables.retraining import EventRow, PolicyRow
 from demur.store.tables.runs import ModelRow, RunRow
 
 Reference = int | str
 """A deployment's id, or its name in the caller's team."""
+
+_LABELLED = TallyRow.tp + TallyRow.fn + TallyRow.fp + TallyRow.tn
 
 
 class DeploymentSummary(CataloguedView):
@@ -42,11 +46,15 @@ class DeploymentItem(DeploymentSummary):
 
 
 class Promise(View):
-    """A run's held-out net gain, with its 95% interval."""
+    """A run's held-out net gain, with its 95% interval.
 
-    held_out: float
-    low: float | None
-    high: float | None
+    All are null for a challenger whose window had labels for one verdict only, since a gain on
+    those cases says nothing of the others.
+    """
+
+    held_out: float | None = None
+    low: float | None = None
+    high: float | None = None
 
 
 class VersionView(View):
@@ -84,6 +92,7 @@ def deploy(caller: Caller, spec: DeploymentSpec) -> DeploymentView:
                 f"The period of {row.name!r} is the {row.period}, and cannot be changed. "
                 "Leave the period out, or choose another name."
             )
+        _refuse_unapproved(session, caller, row, model)
         switch_model(session, caller, row, model, "deployed", spec.reason)
         return describe(session, row)
 
@@ -96,12 +105,8 @@ def switch_model(
     cause: Cause,
     reason: str = "",
 ) -> VersionRow:
-    """Make a model live when the session commits, unless it is live already.
-
-    This locks and refreshes the deployment's row. Serving never waits for that lock.
-    """
-    session.flush()
-    session.refresh(deployment, with_for_update={"of": DeploymentRow, "key_share": True})
+    """Make a model live when the session commits, unless it is live already."""
+    lock_version(session, deployment)
     if deployment.version and (live := live_version(session, deployment)).model_id == model.id:
         return live
     deployment.version, deployment.mirror_error = deployment.version + 1, None
@@ -120,6 +125,12 @@ def switch_model(
     record(session, caller, Action.DEPLOYED, deployment, seals=[version], **detail)
     enqueue(session, Task.MIRROR_DEPLOYMENT, {"deployment_id": deployment.id})
     return version
+
+
+def lock_version(session: Session, deployment: DeploymentRow) -> None:
+    """Refresh the row, and keep its live version until the transaction ends. Serving goes on."""
+    session.flush()
+    session.refresh(deployment, with_for_update={"of": DeploymentRow, "key_share": True})
 
 
 def live_version(session: Session, deployment: DeploymentRow) -> VersionRow:
@@ -160,7 +171,7 @@ def list_deployments(caller: Caller, listing: Listing) -> Page[DeploymentItem]:
     counts = {
         "predictions": TallyRow.predictions,
         "rejected": TallyRow.rejected,
-        "labelled": TallyRow.tp + TallyRow.fn + TallyRow.fp + TallyRow.tn,
+        "labelled": _LABELLED,
     }
     query = select(TallyRow.deployment_id, *map(func.sum, counts.values()))
     query = query.where(TallyRow.deployment_id.in_([item.id for item in page.items]))
@@ -171,13 +182,20 @@ def list_deployments(caller: Caller, listing: Listing) -> Page[DeploymentItem]:
     return page.model_copy(update={"items": items})
 
 
+def count_labelled(session: Session, deployment_id: int) -> int:
+    """The cases whose labels a worker has judged."""
+    total = select(func.sum(_LABELLED)).where(TallyRow.deployment_id == deployment_id)
+    return int(session.scalar(total) or 0)
+
+
 def describe(session: Session, deployment: DeploymentRow) -> DeploymentView:
     summary = DeploymentSummary.model_validate(deployment)
     model = (ModelRow.run_id, ModelRow.name.label("model"), ModelRow.profile.label("profile"))
     promise = (ModelRow.net_gain.label("held_out"), ModelRow.low, ModelRow.high)
+    windows = select(EventRow.data).where(EventRow.run_id == ModelRow.run_id)
     rows = session.execute(
         select(*VersionRow.__table__.c, VersionRow.author.label("author"))
-        .add_columns(*model, ModelRow.gate, *promise)
+        .add_columns(*model, ModelRow.gate, *promise, windows.scalar_subquery().label("window"))
         .add_columns(
             func.lead(VersionRow.live_from).over(order_by=VersionRow.number).label("live_until")
         )
@@ -185,8 +203,31 @@ def describe(session: Session, deployment: DeploymentRow) -> DeploymentView:
         .where(VersionRow.deployment_id == summary.id, VersionRow.number <= summary.version)
         .order_by(VersionRow.number.desc())
     )
-    versions = [VersionView(**row, promised=Promise(**row)) for row in rows.mappings()]
+    versions = [VersionView(**row, promised=_promise(row)) for row in rows.mappings()]
     return DeploymentView(**dict(summary), versions=versions)
+
+
+def _promise(row: RowMapping) -> Promise:
+    partial = row["window"] and SnapshotData.model_validate(row["window"]).unlabelled
+    return Promise() if partial else Promise(**row)
+
+
+def _refuse_unapproved(
+    session: Session, caller: Caller, deployment: DeploymentRow, model: ModelRow
+) -> None:
+    """Deploying a challenger by hand must not stand in for a second person's approval."""
+    event = session.scalar(
+        select(EventRow)
+        .filter_by(deployment_id=deployment.id, run_id=model.run_id, promoted_version=None)
+        .join(PolicyRow, PolicyRow.id == EventRow.policy_id)
+        .where(PolicyRow.spec["second_person"].as_boolean())
+    )
+    if event and (event.ended_at is None or event.author_id == caller.user_id):
+        way_out = "deploy it" if event.ended_at else "approve the event"
+        raise ForbiddenError(
+            f"Run {model.run_id} is the challenger of retraining event {event.id}, and has not "
+            f"been approved. The policy needs someone other than {event.author} to {way_out}."
+        )
 
 
 def _add_deployment(

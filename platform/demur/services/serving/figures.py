@@ -15,8 +15,8 @@ from demur.method.utilities import OUTCOMES, Utilities
 from demur.services.caller import Caller
 from demur.services.serving.deployments import DeploymentView, Reference, describe, find_deployment
 from demur.services.views import View
+from demur.store.predictions import in_backlog, oldest_waiting
 from demur.store.tables.deployments import (
-    BacklogRow,
     DeploymentRow,
     PredictionRow,
     TallyRow,
@@ -26,6 +26,9 @@ from demur.store.tables.profiles import ProfileRow
 from demur.store.tables.runs import ModelRow
 
 _MOST_POINTS = 40
+
+MOST_UNSETTLED = 10_000
+"""So many predictions of the backlog are counted one by one. The others wait for a worker."""
 
 
 class RealisedGain(View):
@@ -78,11 +81,16 @@ class Status(Figures):
     deployment: DeploymentView
     by_version: dict[int, Figures]
     labels_waiting: int = Field(description="Labels that are stored, but not yet in the figures.")
+    catching_up: bool = Field(
+        description="Whether so many predictions wait for a worker that the latest are left out."
+    )
 
     def caveats(self) -> list[str]:
         """What the realised gain rests on, in plain words."""
         period, known = self.deployment.period, self.net_gain.realised is not None
         said = {
+            "The figures are catching up: the latest predictions wait for a worker, and are not "
+            "counted yet.": self.catching_up,
             f"The gain takes the labelled rejections of each version and {period} as typical of "
             "all its rejections.": known and self.rejected > self.counts.fn + self.counts.tn,
             f"Rejections whose {period} has no labelled one take their version's mean "
@@ -100,12 +108,9 @@ def get_status(caller: Caller, reference: Reference) -> Status:
     with caller.reading() as session:
         row = find_deployment(session, caller, reference)
         # Counted first, so that with none waiting the tallies hold every label acknowledged.
-        labels = (
-            select(func.count())
-            .select_from(BacklogRow)
-            .filter_by(deployment_id=row.id, log="labels")
-        )
-        waiting = session.scalars(labels).one()
+        labels = select(func.count()).where(in_backlog(row.id, "labels")).scalar_subquery()
+        beyond = oldest_waiting(row.id, "predictions", 1).offset(MOST_UNSETTLED).scalar_subquery()
+        waiting, catching_up = session.execute(select(labels, beyond.is_not(None))).one()
         deployment, tallies = describe(session, row), load_tallies(session, row)
     own: dict[int, list[Tally]] = {version.number: [] for version in deployment.versions}
     for tally in tallies:
@@ -115,6 +120,7 @@ def get_status(caller: Caller, reference: Reference) -> Status:
         deployment=deployment,
         by_version={version: summarise(some) for version, some in own.items()},
         labels_waiting=waiting,
+        catching_up=catching_up,
     )
 
 
@@ -165,7 +171,7 @@ def summarise(tallies: Sequence[Tally]) -> Figures:
 
 
 def load_tallies(session: Session, deployment: DeploymentRow) -> list[Tally]:
-    """The tallies in order of time, with the predictions that are still in the backlog."""
+    """The tallies in order of time, with the oldest predictions that are still in the backlog."""
     outcomes = (getattr(TallyRow, name) for name in OUTCOMES)
     settled = select(
         *(TallyRow.version, TallyRow.period, TallyRow.predictions, TallyRow.rejected, *outcomes),
@@ -199,10 +205,11 @@ def period_of(deployment: DeploymentRow) -> ColumnElement[datetime]:
 
 
 def _unsettled(deployment: DeploymentRow) -> Select[Any]:
+    waiting = oldest_waiting(deployment.id, "predictions", MOST_UNSETTLED).subquery()
     # The limit makes PostgreSQL look each one up by key, whatever it expects the backlog to hold.
     case = (
         select(PredictionRow.version, period_of(deployment).label("period"), PredictionRow.rejected)
-        .where(PredictionRow.id == BacklogRow.row_id)
+        .where(PredictionRow.id == waiting.c.row_id)
         .limit(1)
         .lateral()
     )
@@ -210,8 +217,7 @@ def _unsettled(deployment: DeploymentRow) -> Select[Any]:
     return (
         select(case.c.version, case.c.period, func.count(), func.count().filter(case.c.rejected))
         .add_columns(*no_labels)
-        .join_from(BacklogRow, case, true())
-        .where(BacklogRow.deployment_id == deployment.id, BacklogRow.log == "predictions")
+        .join_from(waiting, case, true())
         .group_by(case.c.version, case.c.period)
     )
 

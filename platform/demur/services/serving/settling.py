@@ -23,6 +23,7 @@ from demur.services.serving.figures import period_of, utilities_by_version
 from demur.services.serving.sealing import seal
 from demur.services.work import Interrupted, Job
 from demur.store.database import among, driver_connection, lock
+from demur.store.predictions import in_backlog, oldest_waiting
 from demur.store.queue import Task, enqueue
 from demur.store.tables.deployments import (
     BacklogRow,
@@ -76,7 +77,7 @@ def backlog_span(caller: Caller, reference: Reference, log: Log) -> range:
     with caller.reading() as session:
         deployment = find_deployment(session, caller, reference)
         ends = select(func.min(BacklogRow.row_id), func.max(BacklogRow.row_id))
-        oldest, newest = session.execute(ends.filter_by(deployment_id=deployment.id, log=log)).one()
+        oldest, newest = session.execute(ends.where(in_backlog(deployment.id, log))).one()
     return range(0) if oldest is None else range(oldest, newest + 1)
 
 
@@ -86,9 +87,17 @@ def _settle_some(job: Job, deployment_id: int) -> bool:
         lock(session, "settling", deployment_id)
         deployment = session.get_one(DeploymentRow, deployment_id)
         changes: Changes = defaultdict(lambda: dict.fromkeys(_SUMS, Decimal()))
-        if predictions := _take(session, deployment, "predictions"):
+        # Labels are read first, and wait for the last batch of predictions, so that no tally
+        # holds a label without its case.
+        labels = list(session.scalars(oldest_waiting(deployment_id, "labels", BATCH_ROWS)))
+        predictions = list(
+            session.scalars(oldest_waiting(deployment_id, "predictions", BATCH_ROWS))
+        )
+        if predictions:
+            _take(session, deployment, "predictions", predictions)
             _count_predictions(session, deployment, predictions, changes)
-        if labels := _take(session, deployment, "labels"):
+        if labels and len(predictions) < BATCH_ROWS:
+            _take(session, deployment, "labels", labels)
             _judge_labels(session, deployment, labels, changes)
         if changes:
             _add_to_tallies(session, deployment, changes)
@@ -96,15 +105,11 @@ def _settle_some(job: Job, deployment_id: int) -> bool:
         return BATCH_ROWS in (len(predictions), len(labels))
 
 
-def _take(session: Session, deployment: DeploymentRow, log: Log) -> list[int]:
-    """Take the oldest rows of a log out of the backlog, and seal them."""
-    own = (BacklogRow.deployment_id == deployment.id, BacklogRow.log == log)
-    oldest = select(BacklogRow.row_id).where(*own).order_by(BacklogRow.row_id).limit(BATCH_ROWS)
-    row_ids = list(session.scalars(oldest))
-    if row_ids:
-        session.execute(delete(BacklogRow).where(*own, among(BacklogRow.row_id, row_ids)))
-        seal(session, deployment, log, row_ids)
-    return row_ids
+def _take(session: Session, deployment: DeploymentRow, log: Log, row_ids: list[int]) -> None:
+    """Take rows of a log out of the backlog, and seal them."""
+    own = in_backlog(deployment.id, log)
+    session.execute(delete(BacklogRow).where(own, among(BacklogRow.row_id, row_ids)))
+    seal(session, deployment, log, row_ids)
 
 
 def _count_predictions(
@@ -120,9 +125,8 @@ def _count_predictions(
         changes[version, start]["predictions"] += cases
         changes[version, start]["rejected"] += rejected
     keys = select(PredictionRow.deployment_id, PredictionRow.rejected, PredictionRow.id)
-    unlabelled = keys.where(these, _judged(OutcomeRow.label_id).is_(None))
     columns = ["deployment_id", "rejected", "prediction_id"]
-    session.execute(insert(UnlabelledRow).from_select(columns, unlabelled))
+    session.execute(insert(UnlabelledRow).from_select(columns, keys.where(these)))
 
 
 def _judge_labels(

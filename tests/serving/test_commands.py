@@ -30,6 +30,9 @@ def demur(host):
 
 
 def test_from_a_run_to_its_realised_gain(host, demur, admin, run, tmp_path):
+    deployed(admin, run.models[0], "singles")
+    predict(admin, "singles", fresh_cases(1)[0][0])
+    host.spawn("worker")  # Early, so that it starts up while this process imports MLflow.
     from mlflow import MlflowClient, pyfunc
 
     cases, answers, labels = (tmp_path / f"{name}.csv" for name in ("cases", "answers", "labels"))
@@ -39,15 +42,13 @@ def test_from_a_run_to_its_realised_gain(host, demur, admin, run, tmp_path):
     assert "Its profiles are 'Cautious'" in demur("deploy", 1, "a", "--profile", "b", status=2)
     assert "no deployment named 'trees'" in demur("status", "trees", status=2)
 
-    deployed(admin, run.models[0], "singles")
-    predict(admin, "singles", fresh_cases(1)[0][0])
-    host.spawn("worker")
     assert eventually(lambda: not backlog_span(admin, "singles", "predictions"))  # By its sweep.
 
     name = "it's: trees@1"
     assert "as its version 1" in demur("deploy", run.id, name)
     made = demur("deploy", run.id, name, "--profile", run.models[1].profile, "--json")
     assert (made["version"], made["mirrored_version"]) == (2, 2)
+    assert "no folder" in demur("predict", name, cases, "--output", cases / "a.csv", status=2)
     demur("predict", name, cases, "--id", "ticket", "--output", answers)
     assert "unknown" in demur("status", name)
     assert demur("label", name, labels, "--json")["new"] == 80

@@ -9,14 +9,14 @@ from sqlalchemy import select, text
 from sqlalchemy.exc import DBAPIError
 
 from demur.method.utilities import Utilities
-from demur.services.serving import settling
+from demur.services.serving import figures, settling
 from demur.services.serving.cases import every_prediction, get_prediction, list_predictions
 from demur.services.serving.figures import get_series, get_status
 from demur.services.serving.labels import label, label_table
 from demur.services.serving.predictions import predict, predict_many
 from demur.services.serving.sealing import batch_digest, batch_of, stray_rows
 from demur.services.serving.settling import settle, sweep
-from demur.services.work import Job
+from demur.services.work import Interrupted, Job
 from demur.specs.deployment import CaseListing
 from demur.store.predictions import log_all
 from demur.store.tables.audit import AuditEvent
@@ -95,6 +95,27 @@ def test_the_gain_is_unknown_until_a_rejection_has_a_label(admin, deployment):
     found = status(admin)
     assert found.counts.fp == found.counts.tn == 0
     assert found.net_gain.realised == pytest.approx(-0.65 * cases["rejected"].mean())
+
+
+def test_a_long_backlog_is_counted_in_part_and_no_label_gets_ahead_of_its_case(
+    admin, deployment, pages, monkeypatch
+):
+    monkeypatch.setattr(settling, "BATCH_ROWS", 20)
+    monkeypatch.setattr(figures, "MOST_UNSETTLED", 10)
+    give(admin, answered(admin, 50)[::-1])
+    assert "The figures are catching up" in pages.get("/deployments/1").text
+
+    def seen():
+        found = get_status(admin, "trees")
+        return found.predictions, found.labelled, found.catching_up
+
+    steps = [seen()]
+    for _ in range(3):
+        with pytest.raises(Interrupted):
+            settle(Job(admin.db, stopping=lambda: True), deployment.id)
+        steps.append(seen())
+    assert steps == [(10, 0, True), (30, 0, True), (50, 0, False), (50, 20, False)]
+    assert status(admin).labelled == 50
 
 
 def test_labels_may_be_repeated_corrected_or_unknown(admin, deployment):

@@ -4,13 +4,13 @@ import csv
 import io
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 
 from demur.services.serving.labels import label
 from demur.services.serving.predictions import predict_many
 from demur.services.sign_in import caller_of_token
 from demur.services.tokens import issue_token, revoke_token
 from demur.specs.people import TokenSpec
+from tests.support.browsing import assert_accessible
 from tests.support.data import work
 from tests.support.database import add_user, counted_queries
 from tests.support.serving import deployed, fresh_cases
@@ -132,7 +132,7 @@ def test_a_member_deploys_sends_and_labels_in_the_browser(page, admin, run):
     page.get_by_role("button", name="Answer the case").click()
     assert "Case <b>a/1 %41</b>" in page.locator("main h2").first.inner_text()
 
-    specs, truth = fresh_cases(20)
+    specs, truth = fresh_cases(20, time="2024-01-31T12:00")
     answers = predict_many(admin, "<script>", specs)
     page.get_by_role("link", name="Overview").click()
     assert "No labels yet" in page.locator(".lead").inner_text()
@@ -147,5 +147,8 @@ def test_a_member_deploys_sends_and_labels_in_the_browser(page, admin, run):
     work(admin.db)
     page.get_by_role("link", name="Overview").click()
     assert "Rejecting has been worth" in page.locator(".lead").inner_text()
-    page.locator("[data-drawn]").nth(1).wait_for()
-    assert Axe().run(page).violations_count == 0
+    assert_accessible(page)
+    for chart in page.locator("[data-drawn]").all():
+        assert "2024-01-31" in chart.locator(".role-axis-label text").all_text_contents()
+    marks = page.locator("[data-drawn]").last.locator(".mark-symbol.role-mark path").all()
+    assert len({round(mark.bounding_box()["x"], -2) for mark in marks}) > 1
