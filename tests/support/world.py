@@ -72,6 +72,7 @@ def furnish(db):
         profiles=profiles,
     )
     stream.send(blobs(250, classes=classes, seed=1), lambda _, row: row % 10)
+    stream.policy()
     stream.retrain()
     small = upload(member, blobs(30, 2, classes[:2]), PRIVATE)
     studies.submit_file_study(member, small, StudySpec(trials=1000))
