@@ -98,6 +98,7 @@ def _over_time(rows: list[dict[str, object]], series: Series) -> alt.Chart:
         values=list(map(_moment, starts[:: len(starts) // 8 + 1])),
         format="%d %b %H:%M" if any(start.hour for start in starts) else "%Y-%m-%d",
         grid=False,
+        labelFlush=20,
         labelOverlap=True,
         labelSeparation=8,
     )
