@@ -9,7 +9,6 @@ from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from markupsafe import escape
 from playwright.sync_api import expect
 
@@ -17,6 +16,7 @@ from demur.services.auditing.log import SUBJECTS
 from demur.services.serving.predictions import predict
 from demur_web.pages.audit import subject_url
 from tests.audit.tampering import HOSTILE, rewrite_chain, tamper
+from tests.support.browsing import assert_accessible
 from tests.support.data import work
 from tests.support.database import add_user, counted_queries
 from tests.support.serving import fresh_cases
@@ -195,27 +195,23 @@ def test_the_evidence_can_be_checked_without_demur(db, api, run):
 
 
 def test_an_auditor_goes_from_a_past_date_to_a_verified_run(db, browser, site, auditor):
-    def assert_accessible():
-        violations = Axe().run(page).response["violations"]
-        assert [each for each in violations if each["impact"] in ("serious", "critical")] == []
-
     tamper(db, "UPDATE deployment_versions SET live_from = '2020-01-01' WHERE number = 1")
     rewrite_chain(db)
     with open_page(browser, site) as page:
         page.goto(link_for(auditor))
         page.get_by_role("link", name="Audit", exact=True).click()
-        assert_accessible()
+        assert_accessible(page)
         page.get_by_label("Time, in UTC").fill("2020-03-01T09:30:15")
         page.get_by_role("button", name="Show what was live").click()
-        assert_accessible()
+        assert_accessible(page)
         page.get_by_role("link", name="Trace model 1").click()
         expect(page.get_by_role("heading", name="Dataset 1")).to_contain_text(HOSTILE)
-        assert_accessible()
+        assert_accessible(page)
         page.get_by_role("button", name="Verify its run").click()
         expect(page.get_by_role("heading", name="Waiting for a worker")).to_be_visible()
         work(db)
         expect(page.get_by_role("heading", name="Run 1 matches its replay")).to_be_visible()
-        assert_accessible()
+        assert_accessible(page)
         page.get_by_role("link", name="Open the run").click()
         expect(page.locator("#audit .badge")).to_have_text("verified")
         with page.expect_download() as download:

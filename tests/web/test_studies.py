@@ -1,11 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from demur.estimation import CalibrationTable
 from demur.services.datasets import create_dataset
+from tests.support.browsing import assert_accessible
 from tests.support.data import blobs, upload, work
 from tests.support.database import add_user
 from tests.support.site import page_client
@@ -43,7 +43,7 @@ def test_a_study_from_the_form_to_its_plot(page, admin, small):
     )
     page.get_by_role("link", name="Leave-one-out").click()
     expect(page.locator(".chart[data-drawn]")).to_contain_text("Leave-one-out", timeout=30_000)
-    assert Axe().run(page).violations_count == 0
+    assert_accessible(page)
 
     page.get_by_role("link", name="Clone and edit").click()
     expect(page.get_by_label("girth, cm")).to_be_checked()
