@@ -107,9 +107,8 @@ class Registry:
     def _experiment_id(self, name: str) -> str:
         experiment = self._client.get_experiment_by_name(name)
         if experiment is None:
-            return self._client.create_experiment(
-                name, self._artifacts and self._artifacts.as_uri()
-            )
+            location = self._artifacts.as_uri() if self._artifacts else None
+            return self._client.create_experiment(name, location)
         if experiment.lifecycle_stage == "deleted":
             self._client.restore_experiment(experiment.experiment_id)
         return str(experiment.experiment_id)

@@ -118,7 +118,7 @@ def _token_holder() -> Caller | None:
     found = caller_of_token(database(), given.token) if given and given.token else None
     if found and (team := request.headers.get("Demur-Team")):
         # Never ignored, since what the call stores would then go to another team.
-        return found.in_team(request.headers.get("Demur-Team", team, type=int))
+        return found.in_team(int(team) if team.isdecimal() and len(team) < 19 else team)
     return found
 
 

@@ -30,7 +30,7 @@ def install(app: APIFlask) -> None:
         AUTO_404_RESPONSE=False,
         AUTO_VALIDATION_ERROR_RESPONSE=False,
     )
-    app.spec_processor(_complete)
+    app.spec_processor(_complete)  # type: ignore[arg-type]  # Text is for YAML, not used here.
 
 
 def _complete(description: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """A worker: one Procrastinate loop for each lane, and the rescue of dead workers' jobs."""
 
 import asyncio
+import math
 import signal
 from collections.abc import Sequence
 from contextlib import suppress
@@ -69,7 +70,7 @@ async def _run_lanes(app: App, db: Database, lanes: Sequence[Lane], *, wait: boo
         fetch_job_polling_interval=_POLL_SECONDS,
         update_heartbeat_interval=db.settings.lease_seconds / 6,
         stalled_worker_timeout=db.settings.lease_seconds,
-        shutdown_graceful_timeout=0 if wait else None,
+        shutdown_graceful_timeout=0 if wait else math.inf,
         delete_jobs="successful",
         install_signal_handlers=False,
     )

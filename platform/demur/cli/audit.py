@@ -1,7 +1,6 @@
 """`demur verify` and `demur audit`. Their exit status is 1 when something does not match."""
 
 import sys
-from contextlib import suppress
 from functools import partial
 
 import click
@@ -9,7 +8,6 @@ import click
 from demur.cli.host import administrator, waiter
 from demur.cli.options import json_option, spec_options
 from demur.cli.output import print_json
-from demur.errors import ConflictError
 from demur.services.auditing import integrity, verifications
 from demur.services.auditing.integrity import Integrity
 from demur.services.auditing.verifications import VerificationView
@@ -24,12 +22,7 @@ def verify(run_id: int, as_json: bool) -> None:
     with administrator() as caller, waiter(caller.db) as wait:
         queued = verifications.verify_run(caller, run_id)
         look = partial(verifications.get_verification, caller, queued.id)
-        try:
-            result = wait.watch(look)
-        except KeyboardInterrupt:
-            with suppress(ConflictError):  # It has ended just now.
-                verifications.cancel_verification(caller, queued.id)
-            result = look()
+        result = wait.watch(look, partial(verifications.cancel_verification, caller, queued.id))
     if as_json:
         print_json(result)
     else:

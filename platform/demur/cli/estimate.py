@@ -39,11 +39,7 @@ def estimate(
     with administrator() as caller, waiter(caller.db) as wait:
         study_id = studies.submit_file_study(caller, new, spec)
         look = partial(studies.get_study, caller, study_id)
-        try:
-            study = wait.watch(look)
-        except KeyboardInterrupt:
-            studies.cancel_study(caller, study_id)
-            study = look()
+        study = wait.watch(look, partial(studies.cancel_study, caller, study_id))
 
     if as_json:
         own = study.model_dump(include={"id", "status", "error", "dataset_id", "spec"})

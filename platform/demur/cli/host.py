@@ -8,7 +8,7 @@ from typing import TypeVar
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from demur.cli.output import console
-from demur.errors import UnavailableError
+from demur.errors import ConflictError, UnavailableError
 from demur.processes import Supervisor, unwind_on_signals
 from demur.services.caller import Caller
 from demur.services.installation import opened
@@ -48,8 +48,8 @@ class Waiter:
             time.sleep(_POLL_SECONDS)
         return found
 
-    def watch(self, look: Callable[[], Watched]) -> Watched:
-        """Wait for a piece of work to end, with a progress bar on standard error."""
+    def watch(self, look: Callable[[], Watched], cancel: Callable[[], None]) -> Watched:
+        """Wait for work to end, with a progress bar on standard error. Ctrl-C cancels it."""
         columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
         stage = TextColumn("{task.description}", markup=False)
         with Progress(*columns, stage, console=console(stderr=True)) as bar:
@@ -60,7 +60,12 @@ class Waiter:
                 bar.update(task, description=work.stage or work.status, completed=share)
                 return work.finished
 
-            return self.until(look, show)
+            try:
+                return self.until(look, show)
+            except KeyboardInterrupt:
+                with suppress(ConflictError):  # It has ended just now.
+                    cancel()
+                return look()
 
     def _ensure_worker(self) -> None:
         if not self._supervisor.children and not has_live_worker(self._db):

@@ -6,11 +6,11 @@ from functools import partial
 from pathlib import Path
 
 import click
+from pydantic.main import IncEx
 
 from demur.cli.host import administrator, waiter
 from demur.cli.options import FILE, json_option, spec_options
 from demur.cli.output import console, figure, print_json, print_table
-from demur.errors import ConflictError
 from demur.files.limits import check_bytes
 from demur.method.utilities import DEFAULT_UTILITIES, OUTCOMES, Utilities
 from demur.services import work
@@ -21,6 +21,7 @@ from demur.services.runs import ModelView, RunView, get_run, get_run_summary
 from demur.services.submission import submit_file
 from demur.settings import load_settings
 from demur.specs.experiment import ExperimentSpec
+from demur.specs.profile import ProfileSpec
 from demur.specs.reading import ReadingSpec
 from demur.specs.study import MAX_ROWS
 from demur.store.tables.runs import RunRow
@@ -49,7 +50,7 @@ def run(
 ) -> None:
     """Store FILE, queue an experiment on it, wait, and report the held-out net gain."""
     typed = [typed_profile(Utilities.parse(text)) for text in utilities]
-    wanted = [*typed, *profiles] or [typed_profile(DEFAULT_UTILITIES)]
+    wanted: list[ProfileSpec | str] = [*typed, *profiles] or [typed_profile(DEFAULT_UTILITIES)]
     settings = load_settings()
     check_bytes(file.stat().st_size, settings)
     new = read_upload(settings, file.read_bytes(), file.name, reading, name)
@@ -73,11 +74,8 @@ def run(
 
 def _await(caller: Caller, run_id: int) -> RunView:
     with waiter(caller.db) as wait:
-        try:
-            wait.watch(partial(get_run_summary, caller, run_id))
-        except KeyboardInterrupt:
-            with suppress(ConflictError):  # It has ended just now.
-                work.cancel(caller, RunRow, run_id)
+        cancel = partial(work.cancel, caller, RunRow, run_id)
+        wait.watch(partial(get_run_summary, caller, run_id), cancel)
         with suppress(KeyboardInterrupt):  # The result need not wait for MLflow's copy.
             return wait.until(partial(get_run, caller, run_id), lambda found: found.mirrored)
         return get_run(caller, run_id)
@@ -85,10 +83,10 @@ def _await(caller: Caller, run_id: int) -> RunView:
 
 def _as_json(result: RunView) -> dict[str, object]:
     """The first profile's figures stand at the top level too."""
-    bulky = {"curve": True, "confidence_curve": True, "candidates": {"__all__": {"curve"}}}
+    curves: IncEx = {"curve": True, "confidence_curve": True, "candidates": {"__all__": {"curve"}}}
     results = [
         {"profile": model.profile, "model_id": model.id, "model_uri": model.model_uri}
-        | model.report.model_dump(exclude=bulky)
+        | model.report.model_dump(exclude=curves)
         for model in result.models
     ]
     own = result.model_dump(include={"id", "status", "error", "dataset_id", "evaluations", "spec"})

@@ -93,7 +93,8 @@ class Outcomes:
         return self.utilities.gains(self.classes)[self.predicted, self.actual]
 
     def mean(self, values: Floats | Flags) -> float:
-        return float(np.average(values, weights=self.weights)) + 0.0  # Never −0.0.
+        mean = float(np.average(values, weights=self.weights))
+        return mean if abs(mean) > 1e-15 else 0.0  # Gains that cancel leave rounding noise.
 
     def share(self, values: Flags, among: Flags) -> float | None:
         return self.mean(values & among) / self.mean(among) if among.any() else None

@@ -108,8 +108,16 @@ def set_access(caller: Caller, user_id: int, access: Access) -> Person:
         if not access.active:
             user.session_key = new_session_key()
             session.execute(delete(SignInLink).filter_by(user_id=user.id))
-        detail = {"role": user.role, "teams": _set_teams(session, user, access.team_ids)}
-        record(session, caller, Action.ACCESS_CHANGED, user, active=user.active, **detail)
+        teams = _set_teams(session, user, access.team_ids)
+        record(
+            session,
+            caller,
+            Action.ACCESS_CHANGED,
+            user,
+            active=user.active,
+            role=user.role,
+            teams=teams,
+        )
         return _people(session, User.id == user.id)[0]
 
 

@@ -1,7 +1,7 @@
 """The plain values that services return, which pages, the API and commands all show."""
 
 from datetime import UTC, datetime
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -62,7 +62,7 @@ class Page(View, Generic[Item]):
     per_page: int
 
     @classmethod
-    def model_parametrized_name(cls, params: tuple[type, ...]) -> str:
+    def model_parametrized_name(cls, params: tuple[Any, ...]) -> str:
         """A name without brackets, which OpenAPI does not allow."""
         return f"{params[0].__name__}Page"
 

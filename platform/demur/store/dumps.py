@@ -45,7 +45,11 @@ def _run(settings: Settings, url: str, program: str, *arguments: str) -> None:
     # The password travels in the environment, since any user can read a command line.
     parts = {name: str(value) for name, value in conninfo_to_dict(url).items()}
     secret = {"PGPASSWORD": parts.pop("password")} if "password" in parts else {}
-    command = [find_programs(settings) / program, f"--dbname={make_conninfo(**parts)}", *arguments]
+    command = [
+        str(find_programs(settings) / program),
+        f"--dbname={make_conninfo(**parts)}",
+        *arguments,
+    ]
     try:
         outcome = subprocess.run(command, env=os.environ | secret, capture_output=True, text=True)
     except OSError as error:

@@ -1,6 +1,7 @@
 """Queuing work for the workers, in the same transaction as the change that calls for it."""
 
 import socket
+from collections.abc import Mapping
 from datetime import timedelta
 from enum import Enum
 from typing import Literal
@@ -77,7 +78,7 @@ workers = table(
 _manager = JobManager(SyncPsycopgConnector())  # Never opened: it uses the session's connection.
 
 
-def enqueue(session: Session, task: Task, *each: dict[str, int | str]) -> None:
+def enqueue(session: Session, task: Task, *each: Mapping[str, int | str]) -> None:
     """Queue one job for each set of arguments. A job may run twice, so must be idempotent."""
     batch = [
         Job(

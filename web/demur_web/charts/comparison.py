@@ -109,7 +109,7 @@ def feature_shares(shared: SharedFeatures) -> alt.TopLevelMixin:
         alt.Shape("order:N", title=None).scale(domain=orders, range=["circle", "diamond"]),
         tooltip=["feature:N", "order:N", alt.Tooltip("share:Q", format=".0%")],
     )
-    return base.mark_line(color="var(--edge)").encode(detail="feature:N") + dots
+    return alt.layer(base.mark_line(color="var(--edge)").encode(detail="feature:N"), dots)
 
 
 def _break_even(found: Sensitivity) -> list[dict[str, float]]:

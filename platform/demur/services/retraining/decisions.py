@@ -57,9 +57,10 @@ def approve(caller: Caller, event_id: int, spec: ReasonSpec) -> EventView:
         ledger.promote(session, caller, deployment, event, f"{event.note} {spec.reason}".strip())
         queue_review(session, deployment.id)
     # Raised only now, so that the event's end is stored.
-    if event.status != "promoted":
+    decided = get_event(caller, event_id)
+    if decided.status != "promoted":
         raise ConflictError(f"Nothing was promoted. {event.note}")
-    return get_event(caller, event_id)
+    return decided
 
 
 def decline(caller: Caller, event_id: int, spec: ReasonSpec) -> EventView:

@@ -177,8 +177,15 @@ def _start(db: Database, seen: EventRow) -> None:
         event.policy_id, event.origin_run_id = policy.id if policy else None, origin.id
         event.dataset_id, event.run_id = stored.id, run.id
         event.data = taken.data.model_dump(mode="json")
-        detail = {"dataset_id": stored.id, "run_id": run.id, "data": event.data}
-        record(session, None, Action.SUBMITTED, event, **detail)
+        record(
+            session,
+            None,
+            Action.SUBMITTED,
+            event,
+            dataset_id=stored.id,
+            run_id=run.id,
+            data=event.data,
+        )
 
 
 def _compare(db: Database, seen: EventRow) -> None:
