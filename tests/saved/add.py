@@ -1,0 +1,87 @@
+"""Saves this version's formats for later versions to open: `./run python -m tests.saved.add`.
+
+Run it when the schema or the model file gains a version. It overwrites nothing.
+"""
+
+import gzip
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.scratch import scratch_installation
+from demur.experiment.run import run_experiment
+from demur.experiment.splitting import make_split
+from demur.files.models import FORMAT_VERSION, dump_model
+from demur.files.reading import read_dataset
+from demur.method.utilities import Utilities
+from demur.services.backup import back_up
+from demur.settings import Settings
+from demur.specs.experiment import ExperimentSpec
+from demur.specs.reading import ReadingSpec
+from demur.store.database import Database
+from demur.store.programs import find_programs
+from demur.store.schema import latest_version
+from tests.support.data import blobs
+from tests.support.world import furnish
+
+HERE = Path(__file__).parent
+REFINED = Utilities(tp=1, fn=0.6, fp=0, tn=0.9, refined={("accept", "ash", "birch"): 0.3})
+KINDS = {
+    "none": {"gate": "none"},
+    "threshold": {"gate": "threshold", "classifier": "logistic"},
+    "class-threshold": {"gate": "class-threshold", "classifier": "boosted"},
+    "bayes": {"gate": "bayes", "second_level": "tp=1,fn=0.8,fp=0,tn=0.9", "vote_window": 3},
+    "logistic": {"gate": "logistic", "classifier": "probabilities"},
+    "boosted": {"gate": "boosted"},
+    "average": {"gate": "auto"},
+    "nested": {"gate": "threshold", "protocol": "nested", "folds": 3},
+    "paper": {"gate": "bayes", "protocol": "paper"},
+}
+
+
+def table(rows, seed):
+    """Numbers with gaps, a category, and some model's probabilities."""
+    frame = blobs(rows, seed=seed)
+    odds = 2 ** frame[["x0", "x1", "x2"]].set_axis(["p_ash", "p_birch", "p_cedar"], axis=1)
+    frame = frame.join(odds.div(odds.sum(axis=1), axis=0))
+    return frame.assign(
+        x0=frame.x0.mask(frame.index % 9 == 0), x3=frame.x3.gt(0).map("is {}".format)
+    )
+
+
+def save_models(folder):
+    folder.mkdir()
+    cases = table(60, seed=1)
+    cases.to_csv(folder / "cases.csv", index=False)
+    for kind, options in KINDS.items():
+        frame = table(300, seed=0)
+        if options.get("classifier") != "probabilities":
+            frame = frame.filter(regex="^(?!p_)")
+        dataset = read_dataset(frame.to_parquet(), ReadingSpec(), Settings()).dataset
+        spec = ExperimentSpec(**options)
+        model = (
+            run_experiment(dataset, make_split(dataset, spec), spec, [REFINED]).profiles[0].model
+        )
+        if kind == "average":  # Only auto makes one, and may not choose it.
+            model = replace(model, gate=model.gate.candidate(kind))
+        (folder / f"{kind}.demur").write_bytes(dump_model(model))
+        answers = model.decide(cases)[["predicted", "rejected", "score"]]
+        answers.to_csv(folder / f"{kind}.csv", index=False)
+
+
+def save_backup(file):
+    with scratch_installation() as admin, TemporaryDirectory() as folder:
+        furnish(admin.db)
+        # A backup names its home, so give it one that says nothing of this machine.
+        settings = Settings(home="/nonexistent", pg_bin=find_programs(admin.db.settings))
+        back_up(Database(admin.db.url, settings), Path(folder) / "backup")
+        file.write_bytes(gzip.compress((Path(folder) / "backup").read_bytes()))
+
+
+if __name__ == "__main__":
+    for save, path in (
+        (save_models, HERE / f"models-{FORMAT_VERSION}"),
+        (save_backup, HERE / f"schema-{latest_version()}.tar.gz"),
+    ):
+        if not path.exists():
+            save(path)
