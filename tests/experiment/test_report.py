@@ -193,3 +193,9 @@ def test_an_overruled_rejection_leaves_the_original_answer():
 def test_a_second_level_needs_rejections_to_learn_from():
     report = run(probabilities(accuracy=1), second_level="tp=1,fn=0,fp=0,tn=1").report
     assert said(report, "No second level was fitted")
+
+
+def test_a_gate_that_the_threshold_clearly_beats_is_warned_of():
+    dataset, warning = probabilities(3000, accuracy=0.55), "threshold does clearly better"
+    assert said(run(dataset, Utilities(tp=1, fn=0.8, fp=0, tn=0.8), gate="none").report, warning)
+    assert not said(run(dataset, gate="threshold").report, warning)

@@ -36,6 +36,7 @@ def create_app(db: Database) -> APIFlask:
     )
     app.url_map.converters["int"] = _RowId
     app.extensions["demur"] = db
+    app.json.sort_keys = False  # type: ignore[attr-defined]
     app.secret_key = cookie_secret(db)
     app.config.update(
         MAX_CONTENT_LENGTH=db.settings.max_file_bytes + 2**20,

@@ -129,9 +129,11 @@ def _about_the_outcome(report: Report) -> Iterator[str]:
     if not counts.tp + counts.fp:
         yield "The gate rejected every held-out row, so the accuracy of the accepted is undefined."
     if reject_all >= report.net_gain.held_out - _NOISE:
-        yield "Rejecting everything does as well as this gate, under these utilities."
+        yield "Rejecting everything does as well as this gate or better, under these utilities."
     elif reject_all > 0 and (report.over_reject_all.low or 0) <= 0:
         yield "Rejecting everything may do as well as this gate: the difference is within chance."
+    if (report.over_threshold.high or 0) < 0:
+        yield "A tuned threshold does clearly better than this gate."
 
 
 def _about_the_evidence(
@@ -171,7 +173,8 @@ def _about_the_classes(
         rows = dataset.labels.iloc[split.rows(Role.TRAINING)].value_counts()
         if rare := sorted(map(str, rows.index[rows < spec.folds])):
             yield (
-                f"With fewer training rows than the {spec.folds} folds, and so poorly learned: "
+                f"These classes have fewer training rows than the {spec.folds} folds, and so are "
+                "poorly learned: "
                 f"{listing(rare)}."
             )
     if upstream := sorted(known.intersection(spec.withhold)):

@@ -13,6 +13,7 @@ from demur.method.utilities import DEFAULT_UTILITIES, OUTCOMES, Cell
 from demur.services import datasets, profiles
 from demur.services.profiles import ProfileView
 from demur.specs.catalogue import Listing
+from demur.specs.fields import spec_fields
 from demur.specs.profile import MOST_CLASSES, CostsSpec, ProfileSpec, UtilitiesSpec
 from demur_web.catalogue import list_page
 from demur_web.errors import showing_refusal
@@ -96,7 +97,8 @@ def save(source: dict[str, object], like: ProfileView | None) -> Redirect:
     """Store the posted profile. A revision stays in its team."""
     described = {name: request.form.get(name, "") for name in ("name", "rationale")}
     author = caller().in_team(like.team_id) if like else caller()
-    profile = profiles.create_profile(author, ProfileSpec.parse(described | source))
+    titles = {field.name: field.title for field in spec_fields(ProfileSpec)}
+    profile = profiles.create_profile(author, ProfileSpec.parse(described | source, titles))
     dataset_id = request.args.get("dataset_id", type=int)
     return redirect(url_for("profiles.show", profile_id=profile.id, dataset_id=dataset_id))
 
