@@ -83,7 +83,8 @@ def _await(caller: Caller, run_id: int) -> RunView:
 
 def _as_json(result: RunView) -> dict[str, object]:
     """The first profile's figures stand at the top level too."""
-    curves: IncEx = {"curve": True, "confidence_curve": True, "candidates": {"__all__": {"curve"}}}
+    curves: dict[str, IncEx | bool] = {"curve": True, "confidence_curve": True}
+    curves["candidates"] = {"__all__": {"curve"}}
     results = [
         {"profile": model.profile, "model_id": model.id, "model_uri": model.model_uri}
         | model.report.model_dump(exclude=curves)
