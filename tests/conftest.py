@@ -10,3 +10,9 @@ pytest_plugins = [
 
 def pytest_addoption(parser):
     parser.addoption("--api-examples", type=int, default=4, help="Requests for each API route.")
+
+
+def pytest_collection_modifyitems(items):
+    """Start the slow tests first, so that both processes end together."""
+    slowness = {"faults": 0, "cli": 1, "web": 2}
+    items.sort(key=lambda item: slowness.get(item.path.parent.name, 3))

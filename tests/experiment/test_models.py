@@ -9,12 +9,12 @@ import pandas as pd
 import pytest
 
 from demur.errors import InputError
-from demur.experiment.outcomes import count_outcomes
 from demur.experiment.run import rescore
 from demur.experiment.splitting import make_split
 from demur.files.models import dump_model, load_model
 from demur.specs.experiment import ExperimentSpec
 from tests.experiment.tables import dataset_of, features, probabilities, run
+from tests.support.data import count_outcomes
 
 
 def probabilities_with_inputs():

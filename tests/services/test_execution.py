@@ -6,7 +6,6 @@ import pytest
 from sqlalchemy import func, select, text
 
 from demur.errors import ConflictError, InputError, LimitError
-from demur.experiment.outcomes import count_outcomes
 from demur.method.utilities import DEFAULT_UTILITIES
 from demur.services import work as works
 from demur.services.datasets import create_dataset
@@ -18,7 +17,7 @@ from demur.store.blobs import get_blob
 from demur.store.tables.audit import AuditEvent
 from demur.store.tables.base import Base
 from demur.store.tables.runs import ModelRow, RunRow
-from tests.support.data import blobs, finished_run, submit, upload, work
+from tests.support.data import blobs, count_outcomes, finished_run, submit, upload, work
 
 
 def sizes(db):

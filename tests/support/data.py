@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from demur.experiment.report import Counts
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
 from demur.services.datasets import read_upload
 from demur.services.profiles import typed_profile
@@ -58,3 +59,12 @@ def finished_run(caller, *args, **options):
 def run(admin):
     """A run that has succeeded, with two profiles."""
     return finished_run(admin, profiles=(DEFAULT_UTILITIES, CHEAP_REVIEW))
+
+
+def count_outcomes(scored, dataset):
+    """The four counts of scored rows, from each row's own verdict and label."""
+    right = scored["predicted"].to_numpy() == dataset.labels.iloc[scored["row"]].to_numpy()
+    out = scored["rejected"].to_numpy()
+    return Counts(
+        tp=sum(right & ~out), fn=sum(right & out), fp=sum(~right & ~out), tn=sum(~right & out)
+    )

@@ -32,12 +32,6 @@ _CURVE_POINTS = 200
 _CURVE_DECIMALS = 6
 
 
-def count_outcomes(scored: pd.DataFrame, dataset: Dataset) -> Counts:
-    """The four counts of scored rows, as `ProfileResult.scored` and `rescore` give them."""
-    wrong = scored["predicted"].to_numpy() != dataset.labels.iloc[scored["row"]].to_numpy()
-    return tally(wrong, scored["rejected"].to_numpy())
-
-
 def tally(wrong: Flags, rejected: Flags) -> Counts:
     tp, fn, fp, tn = np.bincount(2 * wrong + rejected, minlength=4).tolist()
     return Counts(tp=tp, fn=fn, fp=fp, tn=tn)

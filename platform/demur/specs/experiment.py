@@ -1,6 +1,6 @@
 """What an experiment may be asked to do. The form and the command's flags are made from this."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
@@ -8,6 +8,7 @@ from demur.method.gates.kinds import GateKind
 from demur.method.search.plan import Strategy
 from demur.method.utilities import Utilities
 from demur.specs.base import Spec, Text
+from demur.specs.fields import option
 
 ClassifierKind = Literal["auto", "naive-bayes", "logistic", "boosted", "probabilities"]
 ProtocolName = Literal["held-out", "nested", "paper"]
@@ -31,16 +32,12 @@ BinCounts = Annotated[
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_listed)]
 
 
-def _option(section: str, title: str, description: str) -> Any:
-    return Field(title=title, description=description, json_schema_extra={"section": section})
-
-
 class ExperimentSpec(Spec):
     """Every choice of an experiment but its dataset and its profiles."""
 
     gate: Annotated[
         GateKind,
-        _option(
+        option(
             "Gate",
             "Kind of gate",
             "How to decide on a rejection. With auto, the kinds are compared by cross-validation, "
@@ -49,7 +46,7 @@ class ExperimentSpec(Spec):
     ] = "auto"
     use_inputs: Annotated[
         bool,
-        _option(
+        option(
             "Gate",
             "Show the inputs to the gate",
             "Learned gates also read each case's features, which usually gains more.",
@@ -57,11 +54,11 @@ class ExperimentSpec(Spec):
     ] = True
     gate_search: Annotated[
         Strategy,
-        _option("Gate", "Metafeature search", "How the bayes gate chooses its metafeatures."),
+        option("Gate", "Metafeature search", "How the bayes gate chooses its metafeatures."),
     ] = "auto"
     gate_bins: Annotated[
         Annotated[int, Field(ge=2, le=4096)] | None,
-        _option(
+        option(
             "Gate",
             "Bins of the bayes gate",
             "Bins for each metafeature. Left empty, cross-validation chooses.",
@@ -69,7 +66,7 @@ class ExperimentSpec(Spec):
     ] = None
     second_level: Annotated[
         Text | None,
-        _option(
+        option(
             "Gate",
             "Second level",
             "Adds a gate on the gate, which may overrule a rejection. Give its own four "
@@ -79,7 +76,7 @@ class ExperimentSpec(Spec):
 
     classifier: Annotated[
         ClassifierKind,
-        _option(
+        option(
             "Classifier",
             "Kind of classifier",
             "With auto, the dataset's own probabilities if it has any, and otherwise naive Bayes.",
@@ -87,7 +84,7 @@ class ExperimentSpec(Spec):
     ] = "auto"
     search: Annotated[
         Strategy,
-        _option(
+        option(
             "Classifier",
             "Feature search",
             "How naive Bayes chooses its features. With auto, exhaustive up to 16 features, "
@@ -96,7 +93,7 @@ class ExperimentSpec(Spec):
     ] = "auto"
     keep_best: Annotated[
         bool,
-        _option(
+        option(
             "Classifier",
             "Keep only the best subsets",
             "Stores the best subsets of each size and the distribution of scores, not every "
@@ -105,7 +102,7 @@ class ExperimentSpec(Spec):
     ] = False
     bins: Annotated[
         BinCounts,
-        _option(
+        option(
             "Classifier",
             "Bin counts to try",
             "Each count gets its own search, as in 8,16,32. Left empty, they suit the data's size.",
@@ -113,15 +110,15 @@ class ExperimentSpec(Spec):
     ] = ()
     binning: Annotated[
         Literal["auto", "quantile", "equal-width"],
-        _option("Classifier", "Binning", "Bins of equal counts (quantile) or of equal width."),
+        option("Classifier", "Binning", "Bins of equal counts (quantile) or of equal width."),
     ] = "auto"
     smoothing: Annotated[
         Annotated[float, Field(ge=1e-6, le=1000)] | None,
-        _option("Classifier", "Smoothing", "Added to each bin's count, so that none is zero."),
+        option("Classifier", "Smoothing", "Added to each bin's count, so that none is zero."),
     ] = None
     prior: Annotated[
         Literal["auto", "empirical", "uniform", "given"],
-        _option(
+        option(
             "Classifier",
             "Prior",
             "The classes' shares in the training rows (empirical), equal shares, or given ones.",
@@ -129,11 +126,11 @@ class ExperimentSpec(Spec):
     ] = "auto"
     class_priors: Annotated[
         Texts,
-        _option("Classifier", "Given prior", "A share for every class, as in B=0.9,M=0.1."),
+        option("Classifier", "Given prior", "A share for every class, as in B=0.9,M=0.1."),
     ] = ()
     costs: Annotated[
         Texts,
-        _option(
+        option(
             "Classifier",
             "Misclassification costs",
             "Searches features by cost, not accuracy. B:M=5 makes predicting B for an actual M "
@@ -143,7 +140,7 @@ class ExperimentSpec(Spec):
 
     protocol: Annotated[
         ProtocolName,
-        _option(
+        option(
             "Protocol",
             "Protocol",
             "held-out seals some rows and scores them once. nested scores every row in turn, "
@@ -152,7 +149,7 @@ class ExperimentSpec(Spec):
     ] = "held-out"
     split: Annotated[
         Literal["auto", "stratified", "group", "time"],
-        _option(
+        option(
             "Protocol",
             "Split",
             "Seals rows at random within each class, whole groups, or the latest rows. With "
@@ -161,11 +158,11 @@ class ExperimentSpec(Spec):
     ] = "auto"
     group_column: Annotated[
         Text | None,
-        _option("Protocol", "Group column", "Rows that share its value are never separated."),
+        option("Protocol", "Group column", "Rows that share its value are never separated."),
     ] = None
     time_column: Annotated[
         Text | None,
-        _option(
+        option(
             "Protocol",
             "Time column",
             "Orders the rows. Left empty, the file's own order is taken as the order in time.",
@@ -174,16 +171,16 @@ class ExperimentSpec(Spec):
     held_out_share: Annotated[
         float,
         Field(ge=0.01, le=0.9),
-        _option("Protocol", "Share held out", "The share of the rows that is sealed."),
+        option("Protocol", "Share held out", "The share of the rows that is sealed."),
     ] = 0.2
     folds: Annotated[
         int,
         Field(ge=2, le=20),
-        _option("Protocol", "Folds", "Folds of the cross-validation that makes every choice."),
+        option("Protocol", "Folds", "Folds of the cross-validation that makes every choice."),
     ] = 5
     withhold: Annotated[
         Texts,
-        _option(
+        option(
             "Protocol",
             "Withheld classes",
             "Kept out of all training, to see whether the gate rejects a class it has never met.",
@@ -191,17 +188,17 @@ class ExperimentSpec(Spec):
     ] = ()
     weight_column: Annotated[
         Text | None,
-        _option("Protocol", "Weight column", "How many cases each row stands for."),
+        option("Protocol", "Weight column", "How many cases each row stands for."),
     ] = None
     seed: Annotated[
         int,
         Field(ge=0, lt=2**31),
-        _option("Protocol", "Seed", "The same seed gives the same split and the same model."),
+        option("Protocol", "Seed", "The same seed gives the same split and the same model."),
     ] = 0
 
     vote_window: Annotated[
         Annotated[int, Field(ge=1, le=10_000)] | None,
-        _option(
+        option(
             "Voting",
             "Samples that vote",
             "Answers with the most points over this many latest samples. Left empty, no voting.",
@@ -210,7 +207,7 @@ class ExperimentSpec(Spec):
     vote_top: Annotated[
         int,
         Field(ge=1, le=100),
-        _option(
+        option(
             "Voting",
             "Classes that get points",
             "A sample gives N, N−1, …, 1 points to its top N classes, or N to UNKNOWN if rejected.",
@@ -218,7 +215,7 @@ class ExperimentSpec(Spec):
     ] = 3
     stream_column: Annotated[
         Text | None,
-        _option(
+        option(
             "Voting",
             "Stream column",
             "Only samples of the same stream vote together. Left empty, each group is a stream, "

@@ -6,7 +6,7 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BaseModel, BeforeValidator, Field
 
 Shape = Literal["flag", "choice", "integer", "number", "text"]
 _SHAPES: dict[object, Shape] = {bool: "flag", int: "integer", float: "number"}
@@ -31,6 +31,11 @@ class SpecField:
         if self.multiple and not (self.splits_text and len(typed) == 1):
             return list(typed)
         return typed[-1]
+
+
+def option(section: str, title: str, description: str) -> Any:
+    """A field that a form shows under the heading `section`."""
+    return Field(title=title, description=description, json_schema_extra={"section": section})
 
 
 @cache

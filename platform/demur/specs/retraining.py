@@ -1,26 +1,23 @@
 """When a deployment is retrained, and who decides on the result."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from demur.specs.base import Spec, Text
 from demur.specs.deployment import Moment
-
-
-def _option(section: str, title: str, description: str) -> Any:
-    return Field(title=title, description=description, json_schema_extra={"section": section})
+from demur.specs.fields import option
 
 
 class PolicySpec(Spec):
     """A person can always ask for retraining; the other causes are chosen here."""
 
     new_class: Annotated[
-        bool, _option("Causes", "A new class", "A label names a class that the live model lacks.")
+        bool, option("Causes", "A new class", "A label names a class that the live model lacks.")
     ] = True
     changed_features: Annotated[
         bool,
-        _option(
+        option(
             "Causes",
             "Changed features",
             "Cases arrive with a new column, or with one of the model's columns left empty.",
@@ -28,7 +25,7 @@ class PolicySpec(Spec):
     ] = True
     changed_upstream: Annotated[
         bool,
-        _option(
+        option(
             "Causes",
             "A new upstream version",
             "Cases name another version of the model of yours that gives the probabilities.",
@@ -36,25 +33,25 @@ class PolicySpec(Spec):
     ] = True
     revised_profile: Annotated[
         bool,
-        _option("Causes", "A revised profile", "The live model's profile gets other utilities."),
+        option("Causes", "A revised profile", "The live model's profile gets other utilities."),
     ] = True
     gain_floor: Annotated[
         Annotated[float, Field(ge=-1, le=1)] | None,
-        _option("Causes", "Gain floor", "Retrain when the recent realised net gain is below this."),
+        option("Causes", "Gain floor", "Retrain when the recent realised net gain is below this."),
     ] = None
     new_labels: Annotated[
         Annotated[int, Field(ge=1, le=10**9)] | None,
-        _option("Causes", "New labels", "Retrain after this many more cases have been labelled."),
+        option("Causes", "New labels", "Retrain after this many more cases have been labelled."),
     ] = None
     every_hours: Annotated[
         Annotated[float, Field(gt=0, le=100_000)] | None,
-        _option("Causes", "Schedule, in hours", "Retrain this long after the last event ended."),
+        option("Causes", "Schedule, in hours", "Retrain this long after the last event ended."),
     ] = None
 
     min_labels: Annotated[
         int,
         Field(ge=20, le=10**6),
-        _option(
+        option(
             "Data",
             "Labels needed",
             "An event waits until this many of the live version's cases are labelled.",
@@ -63,7 +60,7 @@ class PolicySpec(Spec):
     window_share: Annotated[
         float,
         Field(ge=0.1, le=0.9),
-        _option(
+        option(
             "Data",
             "Share sealed",
             "The latest share of those cases is sealed, to compare the two models on.",
@@ -72,7 +69,7 @@ class PolicySpec(Spec):
     max_rows: Annotated[
         int,
         Field(ge=20, le=5 * 10**6),
-        _option(
+        option(
             "Data",
             "Most rows",
             "A snapshot keeps this many of the latest rows. Lower it to forget old data sooner.",
@@ -81,11 +78,11 @@ class PolicySpec(Spec):
 
     promotion: Annotated[
         Literal["approval", "automatic"],
-        _option("Decision", "Promotion", "Wait for a person's approval, or decide automatically."),
+        option("Decision", "Promotion", "Wait for a person's approval, or decide automatically."),
     ] = "approval"
     evidence: Annotated[
         Literal["interval", "estimate"],
-        _option(
+        option(
             "Decision",
             "Evidence needed",
             "Automatic promotion needs the whole 95% interval of the challenger's lead above "
@@ -94,7 +91,7 @@ class PolicySpec(Spec):
     ] = "interval"
     second_person: Annotated[
         bool,
-        _option(
+        option(
             "Decision",
             "Someone else must approve",
             "An event's author, who asked for it or wrote the policy, cannot approve it. "

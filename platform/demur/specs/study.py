@@ -1,6 +1,6 @@
 """What a small-sample study may be asked. The form and the command's flags are made from this."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -10,6 +10,7 @@ from demur.method.utilities import Utilities
 from demur.specs.base import Name, Spec, Text
 from demur.specs.catalogue import RowId
 from demur.specs.experiment import Texts
+from demur.specs.fields import option
 
 MAX_FEATURES = 5
 MIN_ROWS, MAX_ROWS = 8, 1_000
@@ -17,16 +18,12 @@ MIN_ROWS, MAX_ROWS = 8, 1_000
 RuleName = Literal["auto", "lda", "qda", "3nn", "naive-bayes", "histogram", "gate"]
 
 
-def _option(section: str, title: str, description: str) -> Any:
-    return Field(title=title, description=description, json_schema_extra={"section": section})
-
-
 class StudySpec(Spec):
     """Every choice of a study but its dataset."""
 
     features: Annotated[
         Texts,
-        _option(
+        option(
             "Question",
             "Features",
             f"Up to {MAX_FEATURES} columns; left empty, the first that the rule can use. Choose "
@@ -36,7 +33,7 @@ class StudySpec(Spec):
     ] = ()
     rule: Annotated[
         RuleName,
-        _option(
+        option(
             "Question",
             "Rule",
             "How the classifier is fitted: linear (lda) or quadratic (qda) discriminant, three "
@@ -47,7 +44,7 @@ class StudySpec(Spec):
     ] = "auto"
     prior: Annotated[
         PresetName,
-        _option(
+        option(
             "Question",
             "Prior",
             "What you believed before you saw these rows. "
@@ -56,7 +53,7 @@ class StudySpec(Spec):
     ] = "open"
     positive: Annotated[
         Text | None,
-        _option(
+        option(
             "Classes",
             "Class to detect",
             "A study tells one class from all the others. Left empty with more than two classes, "
@@ -65,7 +62,7 @@ class StudySpec(Spec):
     ] = None
     prevalence: Annotated[
         Annotated[float, Field(gt=0, lt=1)] | None,
-        _option(
+        option(
             "Classes",
             "Its share in real use",
             "From 0 to 1. Give it if you know it, and always if you chose how many rows of each "
@@ -74,7 +71,7 @@ class StudySpec(Spec):
     ] = None
     metafeature: Annotated[
         Text | None,
-        _option(
+        option(
             "Gate",
             "Metafeature",
             "The one metafeature that the gate reads, by name or letter, such as entropy or "
@@ -83,7 +80,7 @@ class StudySpec(Spec):
     ] = None
     utilities: Annotated[
         Text | None,
-        _option(
+        option(
             "Gate",
             "Utilities",
             "What the gate's four outcomes are worth. Left empty, tp=1,fn=0.35,fp=0,tn=0.85.",
@@ -91,7 +88,7 @@ class StudySpec(Spec):
     ] = None
     estimator: Annotated[
         EstimatorName | None,
-        _option(
+        option(
             "Calibration",
             "Main estimator",
             "Every estimator is calibrated; this one is also tried under the other priors. Left "
@@ -100,7 +97,7 @@ class StudySpec(Spec):
     ] = None
     bins: Annotated[
         Annotated[int, Field(ge=2, le=32)] | None,
-        _option(
+        option(
             "Calibration",
             "Bins for each feature",
             "For naive-bayes, histogram and gate. Left empty, 4, or 2 for a histogram of several "
@@ -109,7 +106,7 @@ class StudySpec(Spec):
     ] = None
     trials: Annotated[
         Annotated[int, Field(ge=1_000, le=200_000)] | None,
-        _option(
+        option(
             "Calibration",
             "Simulated samples",
             "How many samples build each calibration table. Left empty, 10,000 up to 100 rows, "
@@ -119,7 +116,7 @@ class StudySpec(Spec):
     seed: Annotated[
         int,
         Field(ge=0, lt=2**32),
-        _option("Calibration", "Seed", "Seeds the folds and the resamples of your rows."),
+        option("Calibration", "Seed", "Seeds the folds and the resamples of your rows."),
     ] = 0
 
     @field_validator("features")
