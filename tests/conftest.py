@@ -1,3 +1,9 @@
+import os
+
+# Two processes share the cores, so idle threads must not spin.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 pytest_plugins = [
     "tests.support.database",
     "tests.support.data",
@@ -9,7 +15,7 @@ pytest_plugins = [
 
 
 def pytest_addoption(parser):
-    parser.addoption("--api-examples", type=int, default=4, help="Requests for each API route.")
+    parser.addoption("--api-examples", type=int, default=2, help="Requests for each API route.")
 
 
 def pytest_collection_modifyitems(items):

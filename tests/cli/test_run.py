@@ -78,6 +78,7 @@ def test_the_model_in_mlflow_gives_the_held_out_counts_in_a_new_process(first_us
     assert [path for path in (host.home / "mlflow").rglob("*") if "pkl" in path.name] == []
 
 
+@pytest.mark.installation
 def test_a_backup_carries_everything_to_an_empty_home(first_use, pg_bin, tmp_path):
     source, _, result = first_use
     file = tmp_path / "backup.tar"

@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import psycopg
+import pytest
 import yaml
 from psycopg.conninfo import conninfo_to_dict
 
@@ -59,6 +60,7 @@ class Compose:
         return self.host.env | service["environment"] | {"PATH": path}
 
 
+@pytest.mark.installation
 def test_a_run_succeeds_while_mlflow_is_down_and_is_logged_once_it_is_back(server, tmp_path):
     with server.database(tmp_path, template="template0") as db:
         compose = Compose(db.url, tmp_path)

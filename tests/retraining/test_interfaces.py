@@ -4,7 +4,6 @@ import json
 
 from click.testing import CliRunner
 
-from demur.cli import retraining as commands
 from demur.cli.main import main
 from tests.support.browsing import assert_accessible
 from tests.support.data import blobs, work
@@ -92,7 +91,7 @@ def test_the_commands_cover_the_loop(admin, stream, monkeypatch, tmp_path):
     # The worker is this process's, and the commands do not wait for MLflow.
     monkeypatch.setattr("demur.cli.host.Waiter._ensure_worker", lambda _: work(admin.db))
     monkeypatch.setattr("demur.cli.host.unwind_on_signals", lambda: None)
-    monkeypatch.setattr(commands, "await_alias", lambda *_: None)
+    monkeypatch.setattr("demur.services.serving.deployments.DeploymentView.mirrored", True)
     env = {"DEMUR_DATABASE_URL": admin.db.url, "DEMUR_HOME": str(admin.db.settings.home)}
 
     def demur(*arguments, status=0, notes=False):

@@ -105,7 +105,7 @@ def eventually(look, seconds=120):
                 return found
         except DatabaseDownError:
             pass
-        time.sleep(0.03)
+        time.sleep(0.1)
     raise AssertionError(f"It did not happen within {seconds} s.")
 
 
