@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -68,6 +69,14 @@ def narrow_table(rows: int) -> bytes:
     return gzip.compress(start.encode()) + gzip.compress("".join(lines).encode()) * (rows // 1000)
 
 
+def wide_sheet(path: Path, rows: int) -> None:
+    """Each row has a value in its first cell, and one in the last that the limit allows."""
+    book = openpyxl.Workbook()
+    for _ in range(rows):
+        book.worksheets[0].append({1: 1, LIMITS.max_columns: 1})
+    book.save(path)
+
+
 def past_limits(path: Path) -> Iterator[tuple[str, str]]:
     """Write each file in turn, and give its name and the words that its refusal must hold."""
     with path.open("wb") as file:
@@ -75,8 +84,8 @@ def past_limits(path: Path) -> Iterator[tuple[str, str]]:
     yield "One byte too many", "MAX_FILE_BYTES"
     path.write_bytes(narrow_table(LIMITS.max_rows + 1))
     yield "One row too many", "MAX_ROWS"
-    path.write_bytes(narrow_table(2 * LIMITS.max_rows))
-    yield "Twice the rows", "MAX_ROWS"
+    path.write_bytes(narrow_table(10 * LIMITS.max_rows))
+    yield "Ten times the rows, gzipped to fit", "MAX_ROWS"
     names = [f"x{n}" for n in range(LIMITS.max_columns + 1)]
     path.write_text(",".join(names) + "\n" + ("1," * LIMITS.max_columns + "1\n") * 1000)
     yield "One column too many", "MAX_COLUMNS"
@@ -94,6 +103,8 @@ def past_limits(path: Path) -> Iterator[tuple[str, str]]:
         for _ in range(1001):
             sheet.write(zeros)
     yield "Excel that unpacks past 1 GB", "MAX_FILE_BYTES"
+    wide_sheet(path, 70_000)
+    yield "Sparse Excel sheet of 140 million cells", "MAX_FILE_BYTES"
     repeated = pa.DictionaryArray.from_arrays(np.zeros(MEGABYTE, np.int8), ["a" * 100_000])
     pq.write_table(pa.table({"label": repeated}), path)
     yield "Parquet with 100 GB of one text", "MAX_FILE_BYTES"

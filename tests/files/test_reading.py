@@ -94,7 +94,7 @@ def test_the_content_hash_keeps_its_form():
         ('x,label\n1,a\n2,"b\n3,a\n', "Line 3 has a quotation mark"),
         ("x;label\n1,234;a\n2,500;b\n", '"decimal" option'),
         ("d,x,label\n01/02/2024,1,a\n03/04/2024,2,b\n", '"date order" option'),
-        ('```\n{"x": 1, "label": "a"}\n```\n', "Line 1 is not one JSON object"),
+        ('```\n{"x": 1, "label": "a"}\n```\n', "Line 1 is not one JSON object: [^:]*$"),
         ("p_a,p_b,label\n.5,.5,a\n.25,.25,b\n", "row 2.* sum to 0.5"),
         ("p_a,p_b,label\n2,-1,a\n0,3,b\n", '"scale" option to logits'),
         ("p_a,p_b,label\n60,40,a\n30,70,b\n", '"scale" option to percentages'),

@@ -70,6 +70,16 @@ def test_a_sheet_with_a_title_a_margin_and_a_footer():
     assert frame.to_dict("list") == {"x": [1.5, 2.5], "y": [2, 3], "label": ["a", "b"]}
 
 
+def test_formatting_far_to_the_right_of_a_table_is_no_part_of_it():
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for line, row in enumerate([["x", "label"], *[[0, "a"], [1.5, "b"]] * 10], 1):
+        book.active.append(row)
+        book.active.cell(line, 16_384).number_format = "0.00"
+    book.save(file)
+    frame = read(file.getvalue(), Settings(max_file_bytes=10**6)).dataset.frame
+    assert frame.to_dict("list") == {"x": [0, 1.5] * 10, "label": ["a", "b"] * 10}
+
+
 def test_a_class_named_total_is_no_totals_row():
     assert read("label,x\ntotal,1.5\npartial,2\ntotal,3\n").preview.classes["total"] == 2
 
@@ -142,6 +152,14 @@ def test_number_spellings(text, value):
     assert read(f'x,label\n"{text}",a\n2,b\n').dataset.frame["x"].tolist() == [value, 2]
 
 
+@pytest.mark.parametrize(
+    ("cell", "marker"), [("-999.0", "-999"), ("-999", "-999.00"), ("-9,90", "-9,9")]
+)
+def test_a_number_that_marks_missing_cells_does_so_in_any_spelling(cell, marker):
+    frame = read(f"x;label\n{cell};a\n2;b\n", missing=["unknown", marker]).dataset.frame
+    assert frame["x"].fillna(0).tolist() == [0, 2]
+
+
 def test_points_in_a_sheet_with_decimal_commas_are_not_guessed_at():
     content = sheet(["x", "y", "label"], ["9.271", "1,5", "a"], ["1.234", "2,5", "b"])
     with pytest.raises(InputError, match=r"9\.271 or 9271"):
@@ -192,6 +210,17 @@ def test_sparse_records_are_refused_before_they_are_filled_out():
     record = ", ".join(f'"x{n}": 1' for n in range(500))
     with pytest.raises(LimitError, match="DEMUR_MAX_FILE_BYTES"):
         read(f"{{{record}}}\nnever reached\n" + "{}\n" * 1000, Settings(max_file_bytes=10**6))
+
+
+def test_a_sparse_sheet_counts_the_cells_between_its_values():
+    content = sheet(*({1: n % 2, 2000: 1.5} for n in range(63)))
+    with pytest.raises(LimitError, match="DEMUR_MAX_FILE_BYTES"):
+        read(content, Settings(max_file_bytes=10**6))
+
+
+def test_too_many_gzipped_rows_are_refused_before_the_end_is_reached():
+    with pytest.raises(LimitError, match="DEMUR_MAX_ROWS"):
+        read(gzip.compress(b"1,a\n" * 10**6)[:-9], Settings(max_rows=1000))
 
 
 def test_an_endless_line_is_refused():

@@ -120,6 +120,15 @@ class Cells:
 
     @cached_property
     def numbers(self) -> Parsed:
+        """A marker of the user's that is a number is missing in any spelling, as -999.0 is."""
+        parsed = self._as_numbers()
+        if not self.spec.missing:
+            return parsed
+        markers = pa.array(map(tidy, self.spec.missing), pa.string())
+        marked = _parse_numbers(markers, "comma" if self.decimal == "comma" else "point")
+        return Parsed(parsed.values.mask(parsed.values.isin(marked)), parsed.strays)
+
+    def _as_numbers(self) -> Parsed:
         if (plain := self._plain_numbers()) is not None:
             return Parsed(pd.Series(plain, copy=False), np.zeros(len(plain), bool))
         distinct, codes = self._encoded

@@ -18,6 +18,7 @@ from demur.files.wording import listed, option, quoted
 from demur.settings import Settings
 from demur.specs.reading import ReadingSpec
 
+_GAP = (None,) * 64
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
     *(LookupError, SyntaxError, TypeError, ValueError),
@@ -71,18 +72,19 @@ def _read_sheet(
 
 
 def _body(rows: Iterable[Row], head: Head, settings: Settings) -> Body:
-    width = len(head.names)
+    """Rows stay packed until all are counted: two cells far apart stand for all between them."""
+    width = widest = len(head.names)
+    packed: list[tuple[int, str]] = []
     others: list[Row] = []
-
-    def filled_out() -> Iterator[Row]:
-        for line, cells in dropwhile(lambda row: row[0] < head.next_line, rows):
-            if len(cells) > width or (len(cells) == 1 and cells[0].startswith("# ")):
-                others.append((line, cells))
-            else:
-                limits.check_bytes(line * width * limits.CELL_BYTES, settings)
-                yield line, cells + [""] * (width - len(cells))
-
-    return Body(*gather(filled_out(), width, settings, trim=True), others)
+    for line, cells in dropwhile(lambda row: row[0] < head.next_line, rows):
+        if len(cells) > width or (len(cells) == 1 and cells[0].startswith("# ")):
+            others.append((line, cells))
+        else:
+            packed.append((line, "\0".join(cells) + "\0" * (width - len(cells))))  # Not in XML.
+        widest = max(widest, len(cells))
+        limits.check_bytes((len(packed) + len(others)) * widest * limits.CELL_BYTES, settings)
+    unpacked = ((line, text.split("\0")) for line, text in packed)
+    return Body(*gather(unpacked, width, settings, trim=True), others)
 
 
 def _rows(values: Iterable[Sequence[object]], settings: Settings) -> Iterator[Row]:
@@ -90,11 +92,21 @@ def _rows(values: Iterable[Sequence[object]], settings: Settings) -> Iterator[Ro
     size = 0
     for line, row in enumerate(values, 1):
         limits.check_rows(line - HEAD_ROWS, settings)
-        cells = [cell_text(value) for value in row]
-        size += len(cells) * limits.CELL_BYTES + sum(map(len, cells))
+        texts = dict(_texts(row))
+        size += len(row) + sum(map(len, texts.values()))
         limits.check_bytes(size, settings)
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
+        if texts:
+            cells = [""] * (max(texts) + 1)
             limits.check_columns(len(cells), settings)
+            for place, text in texts.items():
+                cells[place] = text
             yield line, cells
+
+
+def _texts(row: Sequence[object]) -> Iterator[tuple[int, str]]:
+    """Each text by its place. Formatting alone can make a row 16,384 cells long, so skip gaps."""
+    for start in range(0, len(row), len(_GAP)):
+        if (part := row[start : start + len(_GAP)]) != _GAP:
+            for place, value in enumerate(part, start):
+                if value is not None and (text := cell_text(value)):
+                    yield place, text

@@ -10,9 +10,11 @@ from demur.errors import InputError
 from demur.files import limits
 from demur.files.records import read_parquet
 from demur.files.table import Table
-from demur.files.text import read_text
+from demur.files.text import check_lines, line_ends, read_text
 from demur.settings import Settings
 from demur.specs.reading import ReadingSpec
+
+_PARQUET, _ZIP = b"PAR1", b"PK\x03\x04"
 
 
 def read_table(
@@ -23,9 +25,9 @@ def read_table(
     limits.check_bytes(len(content), settings)
     if gzipped := content.startswith(b"\x1f\x8b"):
         content = _unpack(content, settings)
-    if content.startswith(b"PAR1") and b"\0" in content:
+    if content.startswith(_PARQUET) and b"\0" in content:
         table = read_parquet(content, settings)
-    elif content.startswith(b"PK\x03\x04"):
+    elif content.startswith(_ZIP):
         from demur.files.excel import read_excel  # openpyxl is slow to import.
 
         table = read_excel(content, spec, settings, expected)
@@ -54,8 +56,11 @@ def _unpack(content: bytes, settings: Settings) -> bytes:
     """Unpack twice: first only to count, so that a refusal costs no memory."""
     try:
         with gzip.open(io.BytesIO(content)) as stream:
-            while stream.read(2**20):
+            is_text, lines = not stream.peek(4).startswith((_PARQUET, _ZIP)), 0
+            while block := stream.read(2**20):
                 limits.check_bytes(stream.tell(), settings)
+                lines += line_ends(block) if is_text else 0
+                check_lines(lines, settings)
             size = stream.tell()
             stream.seek(0)
             return stream.read(size)

@@ -14,7 +14,7 @@ from demur.dataset import ColumnKind
 from demur.errors import InputError
 from demur.files import limits
 from demur.files.preview import Layout
-from demur.files.table import Row, Table, cell_text, from_columns, from_rows, tidy
+from demur.files.table import BATCH_ROWS, Row, Table, cell_text, from_columns, from_rows, tidy
 from demur.files.wording import quoted
 from demur.settings import Settings
 
@@ -42,7 +42,7 @@ def from_records(
             if isinstance(value, list | dict):
                 raise _nested(name)
         rows.append((line, [cell_text(record.get(name)) for name in names]))
-        if len(rows) * len(names) > 100_000:
+        if len(rows) >= BATCH_ROWS:
             flush()
     flush()
     if not batches:

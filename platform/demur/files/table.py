@@ -2,9 +2,10 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, time
+from itertools import chain, islice
 from typing import Self
 
 import numpy as np
@@ -23,7 +24,8 @@ from demur.settings import Settings
 Row = tuple[int, list[str]]
 """A row's line number in its file, and its cells."""
 
-_BATCH_CELLS = 100_000
+BATCH_ROWS = 1_000
+"""How many rows are held as Python objects at a time."""
 
 
 @dataclass(frozen=True)
@@ -106,32 +108,20 @@ def gather(
     """Rows of one width as columns, and their lines."""
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]
     lines = [np.empty(0, np.int64)]
-    count = 0
-    for numbers, flat in _batches(rows):
-        count += len(numbers)
+    rows, count = iter(rows), 0
+    while batch := list(islice(rows, BATCH_ROWS)):
+        count += len(batch)
         limits.check_rows(count, settings)
         try:
-            cells = pa.array(flat, pa.string())
+            cells = pa.array(list(chain.from_iterable(row for _, row in batch)), pa.string())
         except UnicodeEncodeError:
             raise InputError("A cell holds half of a Unicode character. Remove it.") from None
         if trim:
             cells = pc.utf8_trim_whitespace(cells)
         for position, chunk in enumerate(chunks):
             chunk.append(cells.take(np.arange(position, len(cells), width)))
-        lines.append(np.array(numbers, np.int64))
+        lines.append(np.array([line for line, _ in batch], np.int64))
     return [pa.chunked_array(chunk, pa.string()) for chunk in chunks], np.concatenate(lines)
-
-
-def _batches(rows: Iterable[Row]) -> Iterator[tuple[list[int], list[str]]]:
-    lines: list[int] = []
-    flat: list[str] = []
-    for line, cells in rows:
-        lines.append(line)
-        flat += cells
-        if len(flat) >= _BATCH_CELLS:
-            yield lines, flat
-            lines, flat = [], []
-    yield lines, flat
 
 
 def from_columns(

@@ -56,11 +56,19 @@ def read_text(
     return table
 
 
+def line_ends(content: bytes) -> int:
+    return max(content.count(b"\n"), content.count(b"\r"))
+
+
+def check_lines(count: int, settings: Settings) -> None:
+    """Titles and ARFF declarations are no rows, so rows are counted again once they are split."""
+    limits.check_rows(count - HEAD_ROWS - settings.max_columns, settings)
+
+
 def _count_lines(content: bytes, settings: Settings) -> int:
     """Refuse too many lines, or too long a one, before any memory is spent on decoding."""
-    count = max(content.count(b"\n"), content.count(b"\r"))
-    # Titles, or the declarations of an ARFF file, are no rows. Rows are counted again once split.
-    limits.check_rows(count - HEAD_ROWS - settings.max_columns, settings)
+    count = line_ends(content)
+    check_lines(count, settings)
     for end in range(_LINE_BYTES, len(content), _LINE_BYTES):
         if all(content.find(mark, end - _LINE_BYTES, end) < 0 for mark in b"\n\r"):
             raise LimitError(
@@ -129,7 +137,8 @@ def _read_json(lines: Iterable[str], count: int, layout: Layout, settings: Setti
             try:
                 record = json.loads(line, object_pairs_hook=_without_repeats)
             except (ValueError, RecursionError) as error:
-                raise InputError(f"Line {number} is not one JSON object: {error}.") from None
+                fault = getattr(error, "msg", error)  # Without its own line number, always 1.
+                raise InputError(f"Line {number} is not one JSON object: {fault}.") from None
             if not isinstance(record, dict):
                 raise InputError(f"Line {number} is not one JSON object.")
             if not names.issuperset(record):  # Each name stands for a cell in every row.
