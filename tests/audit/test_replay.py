@@ -3,11 +3,9 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-from sqlalchemy import func, select
 
 from demur.errors import ConflictError, NotFoundError
-from demur.method.search import shards
-from demur.services.auditing import giving_way, replay
+from demur.services.auditing import replay
 from demur.services.auditing.integrity import examine
 from demur.services.auditing.verifications import (
     execute_verification,
@@ -15,13 +13,11 @@ from demur.services.auditing.verifications import (
     verify_run,
 )
 from demur.services.execution import RunInputs, library_versions
-from demur.services.runs import get_run_summary
 from demur.services.submission import run_again
-from demur.services.work import Interrupted, Job
+from demur.services.work import Job
 from demur.store.blobs import get_blob, put_blob
 from demur.store.evaluations import evaluations_hash, read_evaluations
 from demur.store.tables.runs import ModelRow
-from demur.store.tables.verifications import ReplayedShard
 from tests.audit.tampering import rewrite_chain, tamper
 from tests.support.data import blobs, finished_run, work
 
@@ -157,28 +153,6 @@ def test_only_a_learned_refit_under_other_libraries_is_reported_apart(admin, mon
     result = verified(admin, learned)
     assert (result.matches, parts(result, "apart")) == (True, {"refit"})
     assert parts(verified(admin, 1), "mismatch") == {"search", "refit"}
-
-
-def test_a_large_replay_gives_way_to_a_run_and_keeps_its_shards(db, admin, monkeypatch):
-    wide = finished_run(admin, blobs(100, features=11), gate="threshold").id
-    monkeypatch.setattr(shards, "SHARD_WORK", 1)
-    monkeypatch.setattr(shards, "MIN_SHARD_SUBSETS", 2**11 // giving_way.FEWEST_SHARDS)
-    queued, small = verify_run(admin, wide), run_again(admin, 1)
-
-    def kept_shards():
-        with db.transaction() as session:
-            return session.scalar(select(func.count()).select_from(ReplayedShard))
-
-    for done in (1, 2):
-        with pytest.raises(Interrupted):
-            execute_verification(Job(db), queued.id)
-        assert (kept_shards(), get_verification(admin, queued.id).status) == (done, "queued")
-    monkeypatch.setattr("demur.services.shards.FEWEST_SHARDS", 10**6)
-    work(db)
-
-    result = get_verification(admin, queued.id)
-    assert (differences(result), result.evaluations, kept_shards()) == ("", 2**11 - 1, 0)
-    assert get_run_summary(admin, small).finished_at < result.finished_at
 
 
 def test_refusals(admin, outsider):

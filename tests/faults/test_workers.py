@@ -2,23 +2,29 @@
 
 import json
 import signal
+from datetime import UTC, datetime, timedelta
 from functools import cache
 
 import pytest
-from sqlalchemy import func, select, text
+from sqlalchemy import select, text, update
 
 from demur.experiment.run import run_experiment
 from demur.services import work as works
 from demur.services.execution import load_inputs
+from demur.services.operations import queue_state, retry_job
 from demur.services.runs import get_run
+from demur.services.serving.predictions import predict_many
+from demur.services.serving.settling import backlog_span
 from demur.services.sign_in import host_administrator
+from demur.store.database import lock
 from demur.store.embedded import EmbeddedServer
 from demur.store.evaluations import evaluations_hash
-from demur.store.queue import Task, enqueue, jobs
+from demur.store.queue import Task, enqueue, has_job, jobs
 from demur.store.tables.runs import RunRow
-from demur.store.tables.searches import SearchRow, ShardRow
-from tests.support.data import blobs, submit
+from demur.store.tables.searches import SearchRow, SharedPart
+from tests.support.data import blobs, submit, work
 from tests.support.host import embedded_host, eventually, without_mlflow
+from tests.support.serving import fresh_cases
 
 LARGE = {"search": "exhaustive", "keep_best": True, "gate": "threshold"}
 
@@ -53,16 +59,16 @@ def scalars(db, query):
 
 
 def finished_shards(db):
-    return set(scalars(db, select(ShardRow.position).where(ShardRow.result.is_not(None))))
+    return set(scalars(db, select(SharedPart.position).filter_by(kind="result")))
 
 
 def ended(caller, run_id):
     return eventually(lambda: (run := get_run(caller, run_id)).finished and run)
 
 
-def jobs_ended_by(worker, task):
+def jobs_ended_by(worker, *tasks):
     lines = [json.loads(line) for line in worker.log.read_text().splitlines() if line[:1] == "{"]
-    return [line for line in lines if line["event"] == "job ended" and line["task"] == task]
+    return [line for line in lines if line["event"] == "job ended" and line["task"] in tasks]
 
 
 def test_another_worker_resumes_a_killed_workers_search_from_its_shards(host, admin, undisturbed):
@@ -77,11 +83,12 @@ def test_another_worker_resumes_a_killed_workers_search_from_its_shards(host, ad
     run, small = ended(admin, run_id), ended(admin, small_id)
 
     undisturbed(admin, run_id)
-    resumed = {job["position"] for job in jobs_ended_by(second, "score_shard")}
-    assert resumed >= set(range(8)) - kept
+    resumed = {job["start"] for job in jobs_ended_by(second, "score_shard")}
+    assert len(resumed | kept) == 8
     assert len(resumed & kept) <= 1  # One may have been saved and not yet acknowledged.
-    assert small.finished_at < run.finished_at
-    eventually(lambda: scalars(admin.db, select(func.count(ShardRow.position))) == [0])
+    order = [job["task"] for job in jobs_ended_by(second, "score_shard", "execute_run")]
+    assert (order[0], small.finished_at < run.finished_at) == ("execute_run", True)
+    assert scalars(admin.db, select(SharedPart.position)) == []
 
 
 def test_a_paused_workers_late_result_is_dropped(host, admin):
@@ -103,18 +110,37 @@ def test_a_paused_workers_late_result_is_dropped(host, admin):
     assert ended(admin, submit(admin)).status == "succeeded"  # The woken worker works on.
 
 
-def test_a_job_that_keeps_killing_workers_fails_with_a_reason(host, admin):
-    without_mlflow(host).env["DEMUR_MAX_ATTEMPTS"] = "2"
+def test_a_run_that_keeps_killing_workers_fails_and_a_sealing_job_rests(host, admin, deployment):
+    without_mlflow(host).env["DEMUR_MAX_ATTEMPTS"] = "1"
+    predict_many(admin, "trees", fresh_cases(5)[0])
     run_id = submit(admin, gate="auto")
-    for attempt in (1, 2):
-        worker = host.spawn("worker")
-        eventually(lambda: get_run(admin, run_id).attempt == attempt)  # noqa: B023
-        worker.kill()
+    sealing = select(has_job(Task.SETTLE_DEPLOYMENT, "doing"))
 
-    host.spawn("worker")
-    run = ended(admin, run_id)
+    def resting():
+        return [job for job in queue_state(admin).jobs if job.reason]
 
-    assert (run.status, "died or lost the database 2 times" in run.error) == ("failed", True)
+    with admin.db.transaction() as session:
+        lock(session, "settling", deployment.id)  # So that sealing is under way at the kill.
+        with admin.db.transaction() as other:  # It has killed one worker already.
+            other.execute(update(jobs).filter_by(queue_name="upkeep").values(attempts=1))
+        killed = host.spawn("worker")
+        eventually(lambda: get_run(admin, run_id).attempt and scalars(admin.db, sealing)[0])
+        killed.kill()
+        killed.wait()
+    worker = host.spawn("worker")
+    run, [job] = ended(admin, run_id), eventually(resting)
+    worker.terminate()
+    worker.wait()
+
+    assert (run.status, "DEMUR_MAX_ATTEMPTS allows 1." in run.error) == ("failed", True)
+    assert (job.task, "keeps dying" in job.reason) == ("settle_deployment", True)
+    assert job.due_at > datetime.now(UTC) + timedelta(minutes=55)
+    predict_many(admin, "trees", fresh_cases(5, start=5)[0])
+    work(admin.db)
+    assert (bool(backlog_span(admin, "trees", "predictions")), resting()) == (True, [job])
+    retry_job(admin, job.id)
+    work(admin.db)
+    assert (bool(backlog_span(admin, "trees", "predictions")), resting()) == (False, [])
 
 
 def test_cancelling_a_shared_search_empties_the_queue(host, admin):

@@ -11,15 +11,19 @@ import sqlalchemy as sa
 
 from demur.errors import ConflictError, ForbiddenError, NotFoundError
 from demur.method.splits import Role
+from demur.services import catalogue
 from demur.services import work as works
 from demur.services.execution import execute_run
 from demur.services.retraining import decisions, events, policies, progress
 from demur.services.runs import get_run
 from demur.services.serving.deployments import get_deployment
+from demur.services.submission import run_again
 from demur.services.work import Job
+from demur.specs.catalogue import Annotation
 from demur.specs.retraining import PolicySpec, ReasonSpec, RollbackSpec
 from demur.store import chain
 from demur.store.tables.audit import AuditEvent
+from demur.store.tables.deployments import DeploymentRow
 from demur.store.tables.retraining import CauseRow, EventRow, PolicyRow
 from demur.store.tables.runs import RunRow
 from tests.support.data import blobs, finished_run, work
@@ -113,6 +117,9 @@ def test_nothing_is_promoted_automatically_while_a_verdict_has_no_labels(admin, 
     # A gain measured on rejected cases alone is no promise of what all cases will bring.
     run = get_run(admin, event.run_id)
     assert run.tags == ["biased window"]
+    assert "lack the latest cases that the live model accepted" in run.caveat
+    assert get_run(admin, run_again(admin, run.experiment_id)).caveat == run.caveat
+    assert get_run(admin, later.run_id).caveat is stream.run.caveat is None
     versions = deployed(admin, run.models[0]).versions
     assert set(dict(versions[0].promised).values()) == {None}
     assert versions[-1].promised.held_out == stream.run.models[0].report.net_gain.held_out
@@ -163,13 +170,24 @@ def test_who_may_decide(admin, stream):
     decisions.roll_back(author, "trees", RollbackSpec())
     assert deployed(author, challenger).version == 4
 
+
+def test_nobody_gets_round_the_second_person_by_hand(admin, stream):
+    member, other = add_user(admin.db, "member"), add_user(admin.db, "other", "administrator")
     stream.policy(second_person=True)
-    stream.send()
-    declined = decisions.decline(author, stream.retrain(author).id, WHY)
-    challenger = get_run(admin, declined.run_id).models[0]
-    with pytest.raises(ForbiddenError, match="other than author to deploy it"):
-        deployed(author, challenger)
-    assert deployed(peer, challenger).version == 5
+    clone = run_again(admin, stream.run.id)
+    work(admin.db)
+    model = get_run(admin, clone).models[0]
+
+    with pytest.raises(ForbiddenError, match="only an administrator can deploy a new model"):
+        deployed(member, model)
+    with pytest.raises(ForbiddenError, match="is your own"):
+        deployed(admin, model)
+    with pytest.raises(ForbiddenError, match="only an administrator can archive"):
+        catalogue.annotate(member, DeploymentRow, stream.id, Annotation(archived=True))
+    assert deployed(member, model, name="another").version == 1
+    assert deployed(other, model).version == 2
+    assert decisions.roll_back(member, "trees", RollbackSpec()).version == 3
+    assert deployed(member, model).version == 4
 
 
 def test_ten_at_once_make_one_event_one_promotion_and_ten_policies(admin, stream):

@@ -1,32 +1,14 @@
 """`demur deploy`, `predict`, `label` and `status`, with a real worker and MLflow."""
 
-import json
-
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 
-from demur.cli.main import main
 from demur.services.serving.figures import get_status
 from demur.services.serving.predictions import predict
 from demur.services.serving.settling import backlog_span
 from tests.support.data import blobs
 from tests.support.host import eventually
 from tests.support.serving import deployed, fresh_cases
-
-
-@pytest.fixture
-def demur(host):
-    """Calls a command in this process, which spares it the seconds that imports take."""
-
-    def call(*arguments, status=0):
-        done = CliRunner().invoke(
-            main, list(map(str, arguments)), env=host.env, catch_exceptions=False
-        )
-        assert done.exit_code == status, done.stderr
-        return json.loads(done.stdout) if "--json" in arguments else done.output
-
-    return call
 
 
 def test_from_a_run_to_its_realised_gain(host, demur, admin, run, tmp_path):

@@ -10,10 +10,14 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
+from structlog.testing import capture_logs
 
+from demur.cli.main import main
 from demur.settings import Settings
 from demur.store.database import Database, DatabaseDownError
 from demur.store.embedded import EmbeddedServer
+from tests.support.data import work
 from tests.support.database import reachable_folder
 
 DEMUR = Path(sys.executable).with_name("demur")
@@ -88,6 +92,31 @@ def host(db):
     settings = {"database_url": db.url, "lease_seconds": 3, "log_level": "debug"}
     with closing(Host(db.settings.home, **settings)) as found:
         yield found
+
+
+@pytest.fixture
+def demur(host, monkeypatch):
+    """Calls a command in this process, which spares it the seconds that imports take."""
+    monkeypatch.setattr("demur.cli.host.unwind_on_signals", lambda: None)
+
+    def call(*arguments, status=0):
+        words = list(map(str, arguments))
+        done = CliRunner().invoke(main, words, env=host.env, catch_exceptions=False)
+        assert done.exit_code == status, done.output
+        return json.loads(done.stdout) if "--json" in arguments else done.output
+
+    return call
+
+
+@pytest.fixture
+def worker_here(db, monkeypatch):
+    """Commands get their jobs done in this process too, since a worker takes seconds to start."""
+
+    def work_quietly(_):
+        with capture_logs():
+            work(db)
+
+    monkeypatch.setattr("demur.cli.host.Waiter._ensure_worker", work_quietly)
 
 
 def without_mlflow(host):

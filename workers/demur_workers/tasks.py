@@ -6,6 +6,7 @@ from functools import partial
 
 import structlog
 from procrastinate import App, BaseRetryStrategy, JobContext, RetryDecision, jobs
+from sqlalchemy import select
 
 from demur.errors import UnavailableError
 from demur.services import demo_deployment, execution, mirror, shards, studies
@@ -14,7 +15,7 @@ from demur.services.retraining import progress, triggers
 from demur.services.serving import champion, settling
 from demur.services.work import Interrupted, Job
 from demur.store.database import Database
-from demur.store.queue import Task, enqueue, is_held
+from demur.store.queue import RESTING, Task, enqueue, has_job, is_held
 
 SERVICES: dict[Task, Callable[..., None]] = {
     Task.EXECUTE_RUN: execution.execute_run,
@@ -55,6 +56,10 @@ def schedule_periodic_tasks(app: App) -> None:
 
 def _job_function(task: Task, db: Database) -> Callable[..., None]:
     def run(context: JobContext, **arguments: int | str) -> None:
+        with db.transaction() as session:
+            # Sweeps and new cases queue the same job again. The one that rests will do its work.
+            if session.scalar(select(has_job(task, "todo", **arguments).where(RESTING))):
+                return
         started, attempts = time.monotonic(), context.job.attempts
         held = partial(is_held, job_id=context.job.id or 0, attempts=attempts)
         with structlog.contextvars.bound_contextvars(task=task.job_name, **arguments):

@@ -5,6 +5,7 @@ import math
 import signal
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import get_args
 
 import structlog
@@ -13,7 +14,7 @@ from procrastinate.exceptions import ConnectorException
 from threadpoolctl import threadpool_limits
 
 from demur.store.database import Database, DatabaseDownError
-from demur.store.queue import Lane, disconnect_silent_workers
+from demur.store.queue import REST, RESTING_PRIORITY, Lane, disconnect_silent_workers
 from demur_workers.fencing import FencedJobManager
 from demur_workers.tasks import register_tasks, schedule_periodic_tasks
 
@@ -93,7 +94,13 @@ async def _rescue_stalled_jobs(app: App, db: Database) -> None:
             await asyncio.to_thread(disconnect_silent_workers, db)
             for job in await app.job_manager.get_stalled_jobs(seconds_since_heartbeat=lease):
                 log.warning("taking back a job whose worker is gone", job=job.call_string)
-                await app.job_manager.retry_job(job)
+                # Work that can fail has had its call to do so. Other jobs must be done some day.
+                if job.attempts >= db.settings.max_attempts:
+                    log.error("job keeps killing workers, and will rest", job=job.call_string)
+                    later = datetime.now(UTC) + REST
+                    await app.job_manager.retry_job(job, later, RESTING_PRIORITY)
+                else:
+                    await app.job_manager.retry_job(job)
         await asyncio.sleep(lease / 6)
 
 

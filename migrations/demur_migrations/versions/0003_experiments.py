@@ -154,23 +154,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("search_id", "position"),
     )
     op.create_table(
-        "shared_problems",
-        *row(),
-        sa.Column("run_id", sa.BigInteger(), nullable=False),
-        sa.Column("digest", sa.Text(), nullable=False),
-        sa.Column("shards", sa.BigInteger(), nullable=False),
+        "shared_parts",
+        sa.Column("work", sa.Text(), primary_key=True),
+        sa.Column("work_id", sa.BigInteger(), primary_key=True),
+        sa.Column("digest", sa.Text(), primary_key=True),
+        sa.Column("kind", sa.Text(), primary_key=True),
+        sa.Column("position", sa.BigInteger(), primary_key=True),
         sa.Column("content", sa.LargeBinary(), nullable=False),
-        sa.ForeignKeyConstraint(["run_id"], ["runs.id"]),
-    )
-    op.create_index("shared_problems_run_id_idx", "shared_problems", ["run_id"])
-    op.create_table(
-        "shards",
-        sa.Column("problem_id", sa.BigInteger(), nullable=False),
-        sa.Column("position", sa.BigInteger(), nullable=False),
-        sa.Column("shard", sa.JSON(), nullable=False),
-        sa.Column("result", sa.LargeBinary()),
-        sa.ForeignKeyConstraint(["problem_id"], ["shared_problems.id"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("problem_id", "position"),
     )
 
     for table in ("blob_chunks", "searches", "evaluations"):

@@ -23,15 +23,6 @@ def upgrade() -> None:
     op.create_index("verifications_run_id_idx", "verifications", ["run_id"])
     op.create_index("verifications_team_id_idx", "verifications", ["team_id"])
     op.create_table(
-        "replayed_shards",
-        sa.Column(
-            "verification_id", sa.BigInteger(), sa.ForeignKey("verifications.id"), primary_key=True
-        ),
-        sa.Column("problem", sa.Text(), primary_key=True),
-        sa.Column("start", sa.BigInteger(), primary_key=True),
-        sa.Column("result", sa.LargeBinary(), nullable=False),
-    )
-    op.create_table(
         "audit_checks",
         *row(),
         sa.Column("author_id", sa.BigInteger(), sa.ForeignKey("users.id"), nullable=False),

@@ -17,7 +17,7 @@ from demur.services.views import WorkView
 from demur.settings import load_settings
 from demur.store.database import Database, DatabaseDownError, through_outages
 from demur.store.embedded import EmbeddedServer
-from demur.store.queue import has_live_worker
+from demur.store.queue import WHY_RESTING, has_live_worker, resting_tasks
 
 Found = TypeVar("Found")
 Watched = TypeVar("Watched", bound=WorkView)
@@ -38,6 +38,7 @@ class Waiter:
     def __init__(self, db: Database, supervisor: Supervisor) -> None:
         self._db = db
         self._supervisor = supervisor
+        self._told: set[str] = set()
 
     def until(self, look: Callable[[], Found], done: Callable[[Found], bool]) -> Found:
         """Look again and again, through a short outage too, until what is found is done."""
@@ -45,6 +46,7 @@ class Waiter:
         while not done(found := patiently(look)):
             with suppress(DatabaseDownError):
                 self._ensure_worker()
+                self._tell_of_resting_jobs()
             time.sleep(_POLL_SECONDS)
         return found
 
@@ -73,6 +75,11 @@ class Waiter:
         self._supervisor.revive()
         if any(c.starts > 2 * self._db.settings.max_attempts for c in self._supervisor.children):
             raise UnavailableError("The worker keeps stopping; its messages above say why.")
+
+    def _tell_of_resting_jobs(self) -> None:
+        for task in resting_tasks(self._db) - self._told:
+            self._told.add(task)
+            console(stderr=True).print(f"Note: a {task} job is resting. {WHY_RESTING}")
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from demur.errors import InputError
 from demur.method.utilities import Utilities
+from demur.services.profiles import stored_utilities
 from demur.specs.base import Spec
 from demur.specs.fields import spec_fields
 from demur.specs.reading import ReadingSpec
@@ -19,10 +20,10 @@ def run_command(dataset: DatasetRow, profiles: Sequence[ProfileRow], spec: Spec)
         return None
     words = ["--name", dataset.name]
     # Utilities written out mean the same on any installation, whatever versions a profile gains.
-    typed = [_as_text(Utilities.from_dict(profile.utilities)) for profile in profiles]
+    typed = [_as_text(stored_utilities(profile.utilities)) for profile in profiles]
     for profile, text in zip(profiles, typed, strict=True):
         words += ["--utilities", text] if all(typed) else ["--profile", str(profile.id)]
-    reading = ReadingSpec.parse(dataset.reading or {})
+    reading = ReadingSpec.model_validate(dataset.reading or {})
     return file_command("run", dataset.file_name, [reading, spec], words)
 
 

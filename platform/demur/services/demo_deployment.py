@@ -9,7 +9,7 @@ from datetime import timedelta
 from functools import cache
 
 import pandas as pd
-from sqlalchemy import Text, cast, exists, func, select
+from sqlalchemy import func, select
 
 from demur.method.utilities import Utilities
 from demur.services.caller import Caller
@@ -30,7 +30,7 @@ from demur.specs.profile import ProfileSpec, UtilitiesSpec
 from demur.specs.reading import ReadingSpec
 from demur.specs.retraining import PolicySpec
 from demur.store.database import lock
-from demur.store.queue import Task, enqueue, jobs
+from demur.store.queue import Task, enqueue, has_job
 from demur.store.tables.datasets import DatasetRow
 from demur.store.tables.deployments import DeploymentRow, PredictionRow
 
@@ -78,8 +78,7 @@ def replay(job: Job, run_id: int) -> None:
         if not _step(job, host_administrator(job.db), run_id):
             return
         # A job that was killed after queuing the next is run again, and must not fork the chain.
-        queued = exists().where(jobs.c.task_name == Task.REPLAY_DEMO.job_name)
-        if not session.scalar(select(queued.where(cast(jobs.c.status, Text) == "todo"))):
+        if not session.scalar(select(has_job(Task.REPLAY_DEMO, "todo"))):
             enqueue(session, Task.REPLAY_DEMO, {"run_id": run_id})
 
 

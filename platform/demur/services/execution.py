@@ -15,9 +15,10 @@ from demur.method.monitor import monitored
 from demur.method.splits import Split
 from demur.method.utilities import Utilities
 from demur.services.datasets import load_dataset
+from demur.services.profiles import stored_utilities
 from demur.services.retraining.triggers import follow_run
 from demur.services.searches import add_search
-from demur.services.shards import SharingMonitor, drop_shards_of_ended_run
+from demur.services.shards import SharingMonitor
 from demur.services.work import Attempt, Job, finish, perform
 from demur.specs.experiment import ExperimentSpec
 from demur.store.blobs import get_blob, put_blob
@@ -46,7 +47,6 @@ class RunInputs:
 
 def execute_run(job: Job, run_id: int) -> None:
     perform(job, RunRow, run_id, _execute)
-    drop_shards_of_ended_run(job.db, run_id)
     follow_run(job.db, run_id)
 
 
@@ -56,8 +56,8 @@ def load_inputs(session: Session, run: RunRow) -> RunInputs:
     return RunInputs(
         load_dataset(session, session.get_one(DatasetRow, run.dataset_id)),
         Split.from_bytes(get_blob(session, assignment)),
-        ExperimentSpec.parse(run.spec),
-        [Utilities.from_dict(profile.utilities) for profile in profiles],
+        ExperimentSpec.model_validate(run.spec),
+        [stored_utilities(profile.utilities) for profile in profiles],
     )
 
 

@@ -11,8 +11,8 @@ from sqlalchemy.orm import Session
 
 from demur.errors import UnavailableError
 from demur.experiment.report import Report
-from demur.method.utilities import Utilities
 from demur.services.audit import Action, record
+from demur.services.profiles import stored_utilities
 from demur.services.work import Job
 from demur.store.blobs import get_blob
 from demur.store.chain import digest
@@ -84,7 +84,7 @@ def _entry(session: Session, model: ModelRow) -> "Entry":
             "dataset": f"{dataset.name} v{dataset.version}",
             "dataset_hash": dataset.content_hash,
             "profile": f"{profile.name} v{profile.version}",
-            "utilities": Utilities.from_dict(profile.utilities),
+            "utilities": stored_utilities(profile.utilities),
         },
         metrics={
             "net_gain": model.net_gain,

@@ -2,17 +2,18 @@
 
 from datetime import datetime, timedelta
 
-from sqlalchemy import Text, cast, func, select, text
+from sqlalchemy import case, func, select, text
 
 from demur.errors import NotFoundError
 from demur.services.audit import Action, record
 from demur.services.caller import Caller
 from demur.services.views import View
-from demur.store.queue import WORKER_PREFIX, jobs, run_now
+from demur.store.queue import RESTING, WHY_RESTING, WORKER_PREFIX, jobs, run_now
 from demur.store.tables.accounts import User
 
 _JOBS_SHOWN = 50
 _STATES = {"doing": "running", "todo": "waiting", "failed": "failed"}
+_WHY_FAILED = "It met an error each time, which the workers' logs give in full."
 
 
 class WorkerView(View):
@@ -28,6 +29,8 @@ class JobView(View):
     attempts: int
     due_at: datetime | None
     """When a job that is waiting out an error will be tried again."""
+    reason: str | None
+    """Why a job has failed, or rests."""
 
 
 class QueueView(View):
@@ -40,7 +43,7 @@ class QueueView(View):
 
 def queue_state(caller: Caller) -> QueueView:
     caller.require_overseer()
-    status = cast(jobs.c.status, Text)
+    status = jobs.c.status
     unfinished = status.in_(_STATES)
     connected = text("""
         SELECT substr(application_name, length(:prefix) + 1) AS name,
@@ -51,7 +54,9 @@ def queue_state(caller: Caller) -> QueueView:
     """)
     lease = timedelta(seconds=caller.db.settings.lease_seconds)
     totals = select(jobs.c.task_name, status, func.count()).where(unfinished)
-    first = select(jobs).where(unfinished).order_by(status, jobs.c.attempts.desc(), jobs.c.id)
+    reason = case((RESTING, WHY_RESTING), (status == "failed", _WHY_FAILED)).label("reason")
+    first = select(jobs, reason).where(unfinished)
+    first = first.order_by(status == "todo", jobs.c.attempts.desc(), jobs.c.id)
     with caller.reading() as session:
         workers = session.execute(connected, {"prefix": WORKER_PREFIX, "lease": lease})
         counts: dict[str, dict[str, int]] = {}
@@ -68,6 +73,7 @@ def queue_state(caller: Caller) -> QueueView:
                     state=_STATES[job.status],
                     attempts=job.attempts,
                     due_at=job.scheduled_at if job.status == "todo" else None,
+                    reason=job.reason,
                 )
                 for job in session.execute(first.limit(_JOBS_SHOWN))
             ],

@@ -89,6 +89,10 @@ def add_profile(
     return row
 
 
+def stored_utilities(stored: Json) -> Utilities:
+    return UtilitiesSpec.model_validate(stored).build()
+
+
 def typed_profile(utilities: Utilities) -> ProfileSpec:
     """A profile for utilities that were given without a name."""
     if utilities == DEFAULT_UTILITIES:

@@ -5,14 +5,17 @@ from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session, defer
 
 from demur.experiment.report import Report, Verdict
+from demur.experiment.snapshot import SnapshotData
 from demur.services.caller import Caller
 from demur.services.catalogue import list_rows
 from demur.services.filters import by_setting, conditions
 from demur.services.views import CataloguedView, Page, WorkView
 from demur.specs.catalogue import Listing
 from demur.specs.experiment import ExperimentSpec
+from demur.store.tables.base import Json
 from demur.store.tables.datasets import SplitRow
 from demur.store.tables.profiles import ProfileRow
+from demur.store.tables.retraining import snapshot_data
 from demur.store.tables.runs import ExperimentRow, ModelRow, RunRow
 from demur.store.tables.searches import SearchRow
 
@@ -60,19 +63,23 @@ class RunRecord(RunSummary):
     versions: dict[str, str] | None
 
 
-class RunOutline(RunRecord):
+class _RunInContext(RunRecord):
+    others_on_same_rows: int
+    """How many other runs have been scored on the same held-out rows."""
+    caveat: str | None
+    """Why its held-out figures are not performance, if they are not."""
+
+
+class RunOutline(_RunInContext):
     """A run without its reports, which are large when there are many classes."""
 
     models: list[ModelSummary]
-    others_on_same_rows: int
 
 
-class RunView(RunRecord):
+class RunView(_RunInContext):
     models: list[ModelView]
     """One for each profile, in the order submitted; none until the run has succeeded."""
     evaluations: int
-    others_on_same_rows: int
-    """How many other runs have been scored on the same held-out rows."""
 
     @property
     def mirrored(self) -> bool:
@@ -87,27 +94,22 @@ def get_run_summary(caller: Caller, run_id: int) -> RunSummary:
 
 def get_run(caller: Caller, run_id: int) -> RunView:
     with caller.reading() as session:
-        run = RunRecord.model_validate(caller.get(session, RunRow, run_id))
+        run = _in_context(session, caller, run_id)
         models = select(ModelRow).filter_by(run_id=run_id).order_by(ModelRow.position)
         stored = select(func.sum(SearchRow.stored)).filter_by(run_id=run_id)
         return RunView(
             **dict(run),
             models=[ModelView.model_validate(model) for model in session.scalars(models)],
             evaluations=session.scalar(stored) or 0,
-            others_on_same_rows=_others_on_same_rows(session, caller, run),
         )
 
 
 def get_run_outline(caller: Caller, run_id: int) -> RunOutline:
     with caller.reading() as session:
-        run = RunRecord.model_validate(caller.get(session, RunRow, run_id))
+        run = _in_context(session, caller, run_id)
         query = select(ModelRow).filter_by(run_id=run_id).order_by(ModelRow.position)
         models = session.scalars(query.options(defer(ModelRow.report)))
-        return RunOutline(
-            **dict(run),
-            models=[ModelSummary.model_validate(model) for model in models],
-            others_on_same_rows=_others_on_same_rows(session, caller, run),
-        )
+        return RunOutline(**dict(run), models=[ModelSummary.model_validate(m) for m in models])
 
 
 def list_runs(caller: Caller, listing: Listing) -> Page[ListedRun]:
@@ -120,22 +122,29 @@ def list_runs(caller: Caller, listing: Listing) -> Page[ListedRun]:
     )
     with caller.reading() as session:
         asked = {
-            row.id: {"profile": row.name, "settings": _changed(ExperimentSpec.parse(row.spec))}
+            row.id: {"profile": row.name, "settings": _changed(row.spec)}
             for row in session.execute(query)
         }
     items = [ListedRun.model_validate(dict(run) | asked[run.experiment_id]) for run in page.items]
     return Page(items=items, total=page.total, page=page.page, per_page=page.per_page)
 
 
-def _changed(spec: ExperimentSpec) -> dict[str, JsonValue]:
-    return spec.model_dump(mode="json", exclude_defaults=True)
+def _changed(spec: Json) -> dict[str, JsonValue]:
+    return ExperimentSpec.model_validate(spec).model_dump(mode="json", exclude_defaults=True)
 
 
-def _others_on_same_rows(session: Session, caller: Caller, run: RunSummary) -> int:
-    """Archived runs count too: they were looked at all the same."""
+def _in_context(session: Session, caller: Caller, run_id: int) -> _RunInContext:
+    run = RunRecord.model_validate(caller.get(session, RunRow, run_id))
+    # Archived runs count too: they were looked at all the same.
     others = caller.sees(RunRow), RunRow.id != run.id, RunRow.status == "succeeded"
-    query = select(func.count(RunRow.id)).where(*others, _same_rows_as(run.split_id))
-    return session.scalars(query).one()
+    query = select(func.count(RunRow.id), snapshot_data(run.dataset_id))
+    count, window = session.execute(query.where(*others, _same_rows_as(run.split_id))).one()
+    verdict = window and SnapshotData.model_validate(window).unlabelled
+    caveat = (
+        f"Its data lack the latest cases that the live model {verdict}, since none had a label. "
+        "Its figures do not say what the model is worth on all cases."
+    )
+    return _RunInContext(**dict(run), others_on_same_rows=count, caveat=verdict and caveat)
 
 
 def _same_rows_as(split_id: int) -> ColumnElement[bool]:

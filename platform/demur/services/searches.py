@@ -90,9 +90,9 @@ def get_search(caller: Caller, search_id: int) -> SearchView:
     with caller.reading() as session:
         query = _visible(caller).where(SearchRow.id == search_id)
         row = session.scalar(query) if 0 < search_id < 2**63 else None
-    if row is None:
-        raise NotFoundError(f"There is no search {search_id}.")
-    return _view(row)
+        if row is None:
+            raise NotFoundError(f"There is no search {search_id}.")
+        return _view(row)
 
 
 def list_searches(caller: Caller, run_id: int) -> list[SearchView]:
@@ -108,4 +108,5 @@ def _visible(caller: Caller) -> Select[SearchRow]:
 
 def _view(row: SearchRow) -> SearchView:
     own = SearchView.model_fields.keys() - SearchSummary.model_fields.keys()
-    return SearchView(**row.summary, **{name: getattr(row, name) for name in own})
+    summary = SearchSummary.model_validate(row.summary)
+    return SearchView(**dict(summary), **{name: getattr(row, name) for name in own})

@@ -1,22 +1,22 @@
 """Sharing a large search among all workers, as one queue job for each shard.
 
-A run that reaches such a search stores its problem, queues the shards, and gives its worker up.
-The last shard queues the run again, which computes its way back to the same problem and now finds
-the answers. So nothing waits on a worker, and an interrupted search loses one shard at most.
+A run or a replay that reaches such a search stores its problem, queues the shards, and gives its
+worker up. The last shard queues it again; it computes its way back to the same problem, and now
+finds the answers. So nothing waits on a worker, and an interrupted search loses one shard at most.
 """
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import lru_cache, partial
+from tempfile import TemporaryFile
 
 import numpy as np
-from sqlalchemy import delete, exists, func, insert, select
+from sqlalchemy import func, insert, select
 from sqlalchemy.orm import Session
 
 from demur.method.monitor import Monitor
-from demur.method.search.exhaustive import score_shard
-from demur.method.search.problems import Arrays, Problem, problem_from_arrays
+from demur.method.search.problems import Problem, problem_from_arrays
 from demur.method.search.shards import Shard, ShardResult
 from demur.services.work import (
     AttemptMonitor,
@@ -27,115 +27,129 @@ from demur.services.work import (
     show_progress,
     unfinished,
 )
+from demur.store.blobs import CHUNK_BYTES
 from demur.store.database import Database, DatabaseDownError, through_outages
-from demur.store.queue import Task, enqueue
-from demur.store.tables.base import UNFINISHED
+from demur.store.queue import Task, enqueue, has_job
+from demur.store.tables.base import Work
 from demur.store.tables.runs import RunRow
-from demur.store.tables.searches import ShardRow, SharedProblem
+from demur.store.tables.searches import PartKind, SharedPart
+from demur.store.tables.verifications import VerificationRow
 
 # Below this, a search ends sooner than it could be shared or resumed.
 FEWEST_SHARDS = 8
-# Above this, the copies made to send a problem would multiply the memory that its run needs.
-_MOST_BYTES = 2**28
+
+# The work that can share a search: its table, the task that resumes it, and that task's argument.
+_OWNERS: dict[str, tuple[type[Work], Task, str]] = {
+    "runs": (RunRow, Task.EXECUTE_RUN, "run_id"),
+    "verifications": (VerificationRow, Task.VERIFY_RUN, "verification_id"),
+}
+
+
+@dataclass(frozen=True)
+class _Search:
+    """Names one search of one piece of work, so that a replay never sees its run's answers."""
+
+    work: str
+    work_id: int
+    digest: str
+
+    def add(self, session: Session, kind: PartKind, position: int, content: bytes) -> None:
+        part = {"kind": kind, "position": position, "content": content}
+        session.execute(insert(SharedPart), asdict(self) | part)
+
+    def count(self, session: Session, kind: PartKind, **which: int) -> int:
+        query = select(func.count(SharedPart.position)).filter_by(**asdict(self), kind=kind)
+        return session.scalars(query.filter_by(**which)).one()
+
+    def read(self, db: Database, kind: PartKind) -> Iterator[bytes]:
+        query = select(SharedPart.content).filter_by(**asdict(self), kind=kind)
+        query = query.order_by(SharedPart.position).execution_options(yield_per=4)
+        with db.transaction() as session:
+            yield from session.scalars(query)
+
+    def owner(self, session: Session) -> Work | None:
+        """The work, locked, unless it has ended."""
+        return session.scalar(unfinished(_OWNERS[self.work][0], self.work_id))
 
 
 class SharingMonitor(AttemptMonitor):
     def run_shards(self, problem: Problem, shards: Sequence[Shard]) -> Iterable[ShardResult]:
-        if len(shards) < FEWEST_SHARDS or problem.terms.nbytes > _MOST_BYTES:
+        if len(shards) < FEWEST_SHARDS:
             return super().run_shards(problem, shards)
-        with self.attempt.owning() as (session, run):
-            known = select(SharedProblem.id).filter_by(run_id=run.id, digest=problem.digest)
-            problem_id = session.scalar(known) or _share(session, run.id, problem, shards)
-            if (done := _count_done(session, problem_id)) < len(shards):
-                show_progress(run, self.stage, done / len(shards))
+        search = _Search(self.attempt.row.__tablename__, self.attempt.row.id, problem.digest)
+        with self.attempt.owning() as (session, row):
+            if not search.count(session, "problem"):
+                _share(session, search, problem, shards)
+            if (done := search.count(session, "result")) < len(shards):
+                show_progress(row, self.stage, done / len(shards))
         if done < len(shards):
             raise Superseded
-        return _results(self.attempt.job.db, problem_id)
+        results = list(search.read(self.attempt.job.db, "result"))
+        return (ShardResult.from_arrays(dict(np.load(io.BytesIO(each)))) for each in results)
 
 
-def score_shared_shard(job: Job, run_id: int, problem_id: int, position: int) -> None:
-    drop_shards_of_ended_run(job.db, run_id)
+def score_shared_shard(
+    job: Job, work: str, work_id: int, digest: str, shards: int, **bounds: int
+) -> None:
+    search = _Search(work, work_id, digest)
+    shard = Shard(bounds["start"], bounds["stop"], bool(bounds["keep_best"]))
     with job.db.transaction() as session:
-        row = session.get(ShardRow, (problem_id, position))
-    if row is None or row.result is not None:
-        return
-    if job.hopeless:
-        _fail(job.db, run_id, job.why_hopeless)
-        return
-    try:
-        threads = Monitor(job.db.settings.threads).threads
-        result = score_shard(_problem(job.db, problem_id), Shard(**row.shard), threads)
-    except DatabaseDownError:
-        raise
-    except Exception as error:
-        _fail(job.db, run_id, reason_for(error))
-    else:
-        through_outages()(partial(_save, job.db, run_id, row, pack(result.to_arrays())))
+        wanted = search.owner(session) and not search.count(session, "result", position=shard.start)
+    if wanted:
+        _score(job, search, shard, shards)
+    with job.db.transaction() as session:
+        if not session.scalar(select(has_job(Task.SCORE_SHARD, "todo"))):
+            _problem.cache_clear()
 
 
-def drop_shards_of_ended_run(db: Database, run_id: int) -> None:
-    ended = exists().where(RunRow.id == run_id, RunRow.status.not_in(UNFINISHED))
-    with db.transaction() as session:
-        session.execute(delete(SharedProblem).where(SharedProblem.run_id == run_id, ended))
-
-
-def _share(session: Session, run_id: int, problem: Problem, shards: Sequence[Shard]) -> int:
-    shared = SharedProblem(
-        run_id=run_id, digest=problem.digest, shards=len(shards), content=pack(problem.to_arrays())
-    )
-    session.add(shared)
-    session.flush()
-    keys = [{"problem_id": shared.id, "position": position} for position in range(len(shards))]
-    rows = [key | {"shard": asdict(shard)} for key, shard in zip(keys, shards, strict=True)]
-    session.execute(insert(ShardRow), rows)
-    enqueue(session, Task.SCORE_SHARD, *({"run_id": run_id, **key} for key in keys))
-    return shared.id
-
-
-def _save(db: Database, run_id: int, shard: ShardRow, result: bytes) -> None:
-    with db.transaction() as session:
-        run = session.scalar(unfinished(RunRow, run_id))
-        row = session.get(ShardRow, (shard.problem_id, shard.position))
-        if run is None or row is None or row.result is not None:
-            return
-        row.result = result
-        done = _count_done(session, row.problem_id)
-        total = session.scalars(select(SharedProblem.shards).filter_by(id=row.problem_id)).one()
-        show_progress(run, run.stage or "Searching", done / total)
-        if done == total:
-            enqueue(session, Task.EXECUTE_RUN, {"run_id": run_id})
-
-
-def _fail(db: Database, run_id: int, reason: str) -> None:
-    with db.transaction() as session:
-        if run := session.scalar(unfinished(RunRow, run_id)):
-            finish(session, None, run, "failed", error=reason)
-    drop_shards_of_ended_run(db, run_id)
-
-
-def _count_done(session: Session, problem_id: int) -> int:
-    return session.scalars(
-        select(func.count(ShardRow.result)).filter_by(problem_id=problem_id)
-    ).one()
-
-
-def _results(db: Database, problem_id: int) -> Iterator[ShardResult]:
-    with db.transaction() as session:
-        packed = session.scalars(select(ShardRow.result).filter_by(problem_id=problem_id)).all()
-    return (ShardResult.from_arrays(unpack(result)) for result in packed if result)
+def _share(session: Session, search: _Search, problem: Problem, shards: Sequence[Shard]) -> None:
+    with TemporaryFile() as file:  # A problem may take much of the memory, so it is never copied.
+        np.savez(file, allow_pickle=False, **problem.to_arrays())
+        file.seek(0)
+        for position, chunk in enumerate(iter(partial(file.read, CHUNK_BYTES), b"")):
+            search.add(session, "problem", position, chunk)
+    whole = asdict(search) | {"shards": len(shards)}
+    each = (whole | asdict(shard) for shard in shards)
+    # The shards of a smaller search go first.
+    enqueue(session, Task.SCORE_SHARD, *each, demoted_by=len(shards))
 
 
 @lru_cache(maxsize=1)
-def _problem(db: Database, problem_id: int) -> Problem:
+def _problem(db: Database, search: _Search) -> Problem:
+    with TemporaryFile() as file:
+        file.writelines(search.read(db, "problem"))
+        file.seek(0)
+        return problem_from_arrays(dict(np.load(file)))
+
+
+def _score(job: Job, search: _Search, shard: Shard, shards: int) -> None:
+    reason = job.why_hopeless
+    if not job.hopeless:
+        try:
+            here = Monitor(job.db.settings.threads)
+            (result,) = here.run_shards(_problem(job.db, search), [shard])
+        except DatabaseDownError:
+            raise
+        except Exception as error:
+            reason = reason_for(error)
+        else:
+            through_outages()(partial(_save, job.db, search, result, shards))
+            return
+    with job.db.transaction() as session:
+        if row := search.owner(session):
+            finish(session, None, row, "failed", error=reason)
+
+
+def _save(db: Database, search: _Search, result: ShardResult, shards: int) -> None:
+    file, start = io.BytesIO(), result.shard.start
+    np.savez(file, allow_pickle=False, **result.to_arrays())
     with db.transaction() as session:
-        return problem_from_arrays(unpack(session.get_one(SharedProblem, problem_id).content))
-
-
-def pack(arrays: Arrays) -> bytes:
-    file = io.BytesIO()
-    np.savez(file, allow_pickle=False, **arrays)
-    return file.getvalue()
-
-
-def unpack(content: bytes) -> Arrays:
-    return dict(np.load(io.BytesIO(content)))
+        row = search.owner(session)
+        if row is None or search.count(session, "result", position=start):
+            return
+        search.add(session, "result", start, file.getvalue())
+        done = search.count(session, "result")
+        show_progress(row, row.stage or "Searching", done / shards)
+        if done == shards:
+            _, task, argument = _OWNERS[search.work]
+            enqueue(session, task, {argument: row.id})

@@ -3,6 +3,7 @@
 import secrets
 from datetime import timedelta
 from hashlib import sha256
+from typing import NamedTuple
 
 from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
@@ -26,6 +27,12 @@ SELECT users.id, users.name, users.role, ARRAY(
 FROM api_tokens JOIN users ON users.id = user_id
 WHERE secret_hash = %(hash)s AND revoked_at IS NULL AND active
 """
+
+
+class Arrival(NamedTuple):
+    session_key: str
+    needs_password: bool
+    """False for the host's administrator, who gets a link at every start."""
 
 
 def host_administrator(db: Database) -> Caller:
@@ -75,7 +82,11 @@ def new_session_key() -> str:
 
 
 def redeem_link(db: Database, secret: str) -> str:
-    """Use a link up, and return the session key of its user."""
+    return redeem(db, secret).session_key
+
+
+def redeem(db: Database, secret: str) -> Arrival:
+    """Use a sign-in link up."""
     with db.transaction() as session:
         found = session.execute(
             select(SignInLink, User)
@@ -89,7 +100,8 @@ def redeem_link(db: Database, secret: str) -> str:
         link, user = found
         link.used_at = func.now()
         record(session, as_caller(db, session, user), Action.SIGNED_IN, user, by="link")
-        return user.session_key
+        host = session.scalar(select(Installation.administrator_id))
+        return Arrival(user.session_key, needs_password=user.id != host)
 
 
 def as_caller(db: Database, session: Session, user: User) -> Caller:

@@ -109,8 +109,9 @@ def execute_study(job: work.Job, study_id: int) -> None:
 def _execute(attempt: work.Attempt[StudyRow]) -> None:
     with attempt.job.db.transaction() as session:
         dataset = load_dataset(session, session.get_one(DatasetRow, attempt.row.dataset_id))
+        spec = StudySpec.model_validate(attempt.row.spec)
     with monitored(work.AttemptMonitor(attempt)):
-        report = run_study(dataset, StudySpec.parse(attempt.row.spec), StoredTables(attempt))
+        report = run_study(dataset, spec, StoredTables(attempt))
     through_outages()(_save, attempt, report)
 
 

@@ -13,12 +13,11 @@ from demur.errors import InputError
 from demur.experiment.resolve import check
 from demur.experiment.splitting import make_split, turns
 from demur.method.splits import Role, Split
-from demur.method.utilities import Utilities
 from demur.services.audit import Action, record
 from demur.services.caller import Caller
 from demur.services.catalogue import find_named
 from demur.services.datasets import NewDataset, add_dataset
-from demur.services.profiles import add_profile
+from demur.services.profiles import add_profile, stored_utilities
 from demur.specs.experiment import ExperimentSpec
 from demur.specs.profile import ProfileSpec
 from demur.store.blobs import put_blob
@@ -78,7 +77,7 @@ def add_experiment(
     for profile in profiles:
         if profile.team_id != stored.team_id:
             raise InputError(f"The profile {profile.name!r} belongs to another team than the data.")
-    utilities = [Utilities.from_dict(profile.utilities) for profile in profiles]
+    utilities = [stored_utilities(profile.utilities) for profile in profiles]
     check(dataset, spec, utilities, caller.db.settings.max_subsets)
     split = _add_split(session, caller, stored, make_split(dataset, spec, sealed=sealed), spec)
     experiment = ExperimentRow(

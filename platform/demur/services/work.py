@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 import structlog
-from sqlalchemy import Select, func, select
+from sqlalchemy import Select, delete, func, select
 from sqlalchemy.orm import Session
 
 from demur.errors import ConflictError, DemurError
@@ -16,6 +16,7 @@ from demur.services.audit import Action, record
 from demur.services.caller import Caller, noun
 from demur.store.database import Database, DatabaseDownError
 from demur.store.tables.base import UNFINISHED, Row, Status, Work
+from demur.store.tables.searches import SharedPart
 
 WorkRow = TypeVar("WorkRow", bound=Work)
 
@@ -48,9 +49,9 @@ class Job:
     @property
     def why_hopeless(self) -> str:
         return (
-            f"Its worker died or lost the database {self.interruptions} times while working on "
-            "it. Its log may say why. The likeliest cause is too little memory: try fewer rows or "
-            "features."
+            "Its worker died or lost the database on each attempt, of which DEMUR_MAX_ATTEMPTS "
+            f"allows {self.db.settings.max_attempts}. The worker's log may say why. The likeliest "
+            "cause is too little memory: try fewer rows or features."
         )
 
 
@@ -148,6 +149,7 @@ def finish(
     """Make the row final, with what it produced. Set its results before this, never after."""
     row.status, row.error, row.finished_at = status, error, func.now()
     row.stage = row.stage_started_at = row.progress = None
+    session.execute(delete(SharedPart).filter_by(work=row.__tablename__, work_id=row.id))
     detail = {"error": error} if error else {}
     record(session, caller, Action(status), row, seals=[row, *produced], **detail)
 

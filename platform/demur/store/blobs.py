@@ -11,20 +11,20 @@ from sqlalchemy.orm import Session
 from demur.errors import ConflictError
 from demur.store.tables.blobs import BlobChunk
 
-_CHUNK_BYTES = 16 * 2**20
+CHUNK_BYTES = 16 * 2**20
 
 
 def put_blob(session: Session, content: bytes) -> str:
     """Store the bytes unless they are there already, and return their digest."""
     digest = sha256(content).hexdigest()
     if not session.scalar(select(exists().where(BlobChunk.digest == digest))):
-        for position, start in enumerate(range(0, len(content) or 1, _CHUNK_BYTES)):
+        for position, start in enumerate(range(0, len(content) or 1, CHUNK_BYTES)):
             session.execute(
                 insert(BlobChunk).on_conflict_do_nothing(),
                 {
                     "digest": digest,
                     "position": position,
-                    "content": content[start : start + _CHUNK_BYTES],
+                    "content": content[start : start + CHUNK_BYTES],
                 },
             )
     return digest

@@ -8,7 +8,7 @@ import psycopg
 from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.errors import InsufficientPrivilege
-from pydantic_core import to_json
+from pydantic_core import ValidationError, to_json
 from sqlalchemy import (
     ARRAY,
     ColumnElement,
@@ -25,7 +25,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.orm import Session
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
-from demur.errors import InputError, UnavailableError
+from demur.errors import ConflictError, InputError, UnavailableError
 from demur.settings import Settings
 
 _CONNECTING: dict[str, Any] = {"connect_timeout": 10, "options": "-c timezone=UTC"}
@@ -33,6 +33,14 @@ _CONNECTING: dict[str, Any] = {"connect_timeout": 10, "options": "-c timezone=UT
 
 class DatabaseDownError(UnavailableError):
     """PostgreSQL could not be reached, or gave up a transaction that is worth trying again."""
+
+
+class DamagedError(ConflictError):
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"Something stored ({what}) is no longer valid, so it may have been changed outside "
+            "Demur. Run `demur audit verify` to find out."
+        )
 
 
 def through_outages() -> Retrying:
@@ -141,6 +149,8 @@ def _naming_faults() -> Iterator[None]:
                 f"The database refused: {reason}. The user in DEMUR_DATABASE_URL should own it."
             ) from error
         raise
+    except ValidationError as error:  # What people send is refused sooner, by its spec.
+        raise DamagedError(".".join(map(str, (error.title, *error.errors()[0]["loc"])))) from error
 
 
 def among(column: SQLColumnExpression[Any], values: Iterable[object]) -> ColumnElement[bool]:

@@ -12,6 +12,7 @@ from procrastinate.manager import JobManager
 from sqlalchemy import (
     BigInteger,
     DateTime,
+    Exists,
     Integer,
     Text,
     column,
@@ -21,7 +22,7 @@ from sqlalchemy import (
     table,
     text,
 )
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.dialects.postgresql import ENUM, JSONB
 from sqlalchemy.orm import Session
 
 from demur.store.database import Database, driver_connection
@@ -32,6 +33,15 @@ Lane = Literal["compute", "upkeep", "mirror"]
 
 WORKER_PREFIX = "demur worker "
 """How a worker's connections are named in PostgreSQL; its process id and host follow."""
+
+REST = timedelta(hours=1)
+RESTING_PRIORITY = -(2**31)
+"""A job that keeps killing workers rests between attempts, and this priority marks it."""
+
+WHY_RESTING = (
+    "Its worker keeps dying while working on it, so it is tried only once an hour. Nothing is "
+    "lost. The likeliest cause is too little memory."
+)
 
 
 class Task(Enum):
@@ -64,10 +74,10 @@ jobs = table(
     column("queue_name", Text),
     column("task_name", Text),
     column("args", JSONB),
-    column("status"),
+    column("status", ENUM("todo", "doing", "failed", name="procrastinate_job_status")),
     column("attempts", Integer),
+    column("priority", Integer),
     column("scheduled_at", DateTime(timezone=True)),
-    column("worker_id", BigInteger),
 )
 workers = table(
     "procrastinate_workers",
@@ -75,23 +85,33 @@ workers = table(
     column("last_heartbeat", DateTime(timezone=True)),
 )
 
+RESTING = (jobs.c.priority == RESTING_PRIORITY) & (jobs.c.scheduled_at > func.now())
+
 _manager = JobManager(SyncPsycopgConnector())  # Never opened: it uses the session's connection.
 
 
-def enqueue(session: Session, task: Task, *each: Mapping[str, int | str]) -> None:
+def enqueue(
+    session: Session, task: Task, *each: Mapping[str, int | str], demoted_by: int = 0
+) -> None:
     """Queue one job for each set of arguments. A job may run twice, so must be idempotent."""
     batch = [
         Job(
             queue=task.lane,
             task_name=task.job_name,
             task_kwargs=dict(arguments),
-            priority=task.priority,
+            priority=task.priority - demoted_by,
             lock=None,
             queueing_lock=None,
         )
         for arguments in each
     ]
     _manager.batch_defer_jobs(batch, connection=driver_connection(session))
+
+
+def has_job(task: Task, *statuses: str, **arguments: int | str) -> Exists:
+    """Whether this task has a job in one of these statuses, with these arguments."""
+    same = jobs.c.task_name == task.job_name, jobs.c.args.contains(arguments)
+    return exists().where(*same, jobs.c.status.in_(statuses))
 
 
 def run_now(session: Session, job_id: int) -> str | None:
@@ -102,6 +122,11 @@ def run_now(session: Session, job_id: int) -> str | None:
     """)
     task: str | None = session.scalar(statement, {"id": job_id})
     return task
+
+
+def resting_tasks(db: Database) -> set[str]:
+    with db.transaction() as session:
+        return set(session.scalars(select(jobs.c.task_name).where(RESTING)))
 
 
 def is_held(session: Session, job_id: int, attempts: int) -> bool:

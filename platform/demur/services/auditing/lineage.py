@@ -9,13 +9,13 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from demur.errors import NotFoundError
-from demur.method.utilities import Utilities
 from demur.services.auditing.contents import changed_batches
 from demur.services.auditing.findings import Finding, row_name, snapshot
 from demur.services.auditing.log import history_of
 from demur.services.auditing.provenance import check_seals
 from demur.services.caller import Caller
 from demur.services.catalogue import sort
+from demur.services.profiles import stored_utilities
 from demur.services.serving.sealing import batch_of
 from demur.services.views import Page, View
 from demur.specs.audit import LiveListing
@@ -180,7 +180,7 @@ def _links(session: Session, model: ModelRow) -> Iterator[_Link]:
     settings = {name.capitalize(): str(run.spec.get(name)) for name in _SETTINGS}
     libraries = ", ".join(f"{name} {version}" for name, version in (run.versions or {}).items())
     yield link(run, {**settings, "Libraries": libraries}, {})
-    utilities = str(Utilities.from_dict(profile.utilities))
+    utilities = str(stored_utilities(profile.utilities))
     facts = {"Version": str(profile.version), "Utilities": utilities}
     yield link(profile, {**facts, "Rationale": profile.rationale}, {})
     sides = f"{split.training_rows:,} for training, {split.held_out_rows:,} held out"

@@ -10,12 +10,12 @@ from demur.method.monitor import monitored
 from demur.services import work
 from demur.services.audit import Action, record
 from demur.services.auditing.comparing import Comparison
-from demur.services.auditing.giving_way import YieldingMonitor, drop_shards_of_ended_replay
 from demur.services.auditing.replay import replay
 from demur.services.caller import Caller
 from demur.services.catalogue import list_rows
 from demur.services.execution import library_versions
 from demur.services.filters import conditions
+from demur.services.shards import SharingMonitor
 from demur.services.views import Page, WorkView
 from demur.services.work import Attempt, Job
 from demur.specs.audit import VerificationListing
@@ -98,11 +98,10 @@ def cancel_verification(caller: Caller, verification_id: int) -> None:
 
 def execute_verification(job: Job, verification_id: int) -> None:
     work.perform(job, VerificationRow, verification_id, _execute)
-    drop_shards_of_ended_replay(job.db, verification_id)
 
 
 def _execute(attempt: Attempt[VerificationRow]) -> None:
-    with monitored(YieldingMonitor(attempt)):
+    with monitored(SharingMonitor(attempt)):
         comparisons = replay(attempt.job.db, attempt.row.run_id)
     through_outages()(partial(_save, attempt, comparisons))
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import Text, cast, func, select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from demur.errors import NotFoundError
@@ -20,7 +20,7 @@ from demur.services.serving.deployments import (
 )
 from demur.services.views import OwnedView, Page, View
 from demur.specs.retraining import EventPaging, PolicySpec
-from demur.store.queue import Task, jobs
+from demur.store.queue import Task, has_job
 from demur.store.tables.retraining import CauseKind, CauseRow, EventRow, EventStatus, PolicyRow
 
 
@@ -99,14 +99,10 @@ def is_at_rest(caller: Caller, reference: Reference) -> bool:
     """Whether workers have looked for causes, and done all that they can for any event."""
     with caller.reading() as session:
         this = {"deployment_id": find_deployment(session, caller, reference).id}
-        due = select(jobs.c.id).where(
-            jobs.c.task_name == Task.REVIEW_DEPLOYMENT.job_name,
-            jobs.c.args.contains(this),
-            cast(jobs.c.status, Text).in_(["todo", "doing"]),
-        )
+        due = has_job(Task.REVIEW_DEPLOYMENT, "todo", "doing", **this)
         busy = select(EventRow.id).filter_by(**this, ended_at=None, tried=None)
         # One statement, since work passes from the one to the other.
-        either = due.exists() | busy.where(EventRow.status != "pending").exists()
+        either = due | busy.where(EventRow.status != "pending").exists()
         return not session.scalar(select(either))
 
 

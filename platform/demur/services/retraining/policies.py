@@ -3,10 +3,10 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from demur.errors import ForbiddenError
 from demur.services.audit import Action, record
 from demur.services.caller import Caller
 from demur.services.retraining.ledger import hold
+from demur.services.retraining.second_person import require_administrator
 from demur.services.retraining.triggers import queue_review
 from demur.services.serving.deployments import Reference, find_deployment
 from demur.services.views import OwnedView
@@ -25,11 +25,8 @@ def set_policy(caller: Caller, reference: Reference, spec: PolicySpec) -> Policy
     with caller.writing() as session:
         deployment = hold(session, find_deployment(session, caller, reference).id)
         row = latest_policy(session, deployment.id)
-        if spec_of(row).second_person and not spec.second_person and caller.role == "member":
-            raise ForbiddenError(
-                "The policy needs a second person's approval, and only an administrator can lift "
-                "that. Keep second_person on."
-            )
+        if not spec.second_person:
+            require_administrator(session, caller, deployment.id, "lift that")
         if row is None or spec_of(row) != spec:
             row = PolicyRow(
                 team_id=deployment.team_id,
@@ -58,4 +55,4 @@ def latest_policy(session: Session, deployment_id: int) -> PolicyRow | None:
 
 def spec_of(policy: PolicyRow | None) -> PolicySpec:
     """Without a policy, only a person starts an event, and the defaults govern it."""
-    return PolicySpec.parse(policy.spec if policy else {})
+    return PolicySpec.model_validate(policy.spec if policy else {})

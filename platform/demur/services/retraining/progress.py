@@ -166,12 +166,8 @@ def _start(db: Database, seen: EventRow) -> None:
             snapshot.spec,
             sealed=snapshot.sealed,
         )
-        if verdict := taken.data.unlabelled:
+        if taken.data.unlabelled:
             run.tags = ["biased window"]
-            run.notes = (
-                f"Its held-out rows lack the cases that the live model {verdict}, since none has "
-                "a label. Its figures do not say what the model is worth on all cases."
-            )
         event.status, event.note, event.tried = "training", "", None
         event.labelled, event.version = taken.labelled, deployment.version
         event.policy_id, event.origin_run_id = policy.id if policy else None, origin.id

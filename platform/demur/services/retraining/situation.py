@@ -126,7 +126,7 @@ class Situation:
 
     def _columns(self, run: RunRow) -> tuple[list[Column], list[str]]:
         """A finished run's input columns, and the names of its other columns."""
-        structural = ExperimentSpec.parse(run.spec).structural_columns
+        structural = ExperimentSpec.model_validate(run.spec).structural_columns
         inputs, others = [], []
         for column in self._preview(run).columns:
             if column.kind in _INPUT_KINDS and column.name not in structural:

@@ -138,7 +138,7 @@ def _origin(now: Situation) -> Origin:
     """With the spec as it was submitted, so that what was left automatic is chosen afresh."""
     experiment = now.session.get_one(ExperimentRow, now.origin.experiment_id)
     stored = now.session.get_one(DatasetRow, experiment.dataset_id)
-    return Origin(load_dataset(now.session, stored), ExperimentSpec.parse(experiment.spec))
+    return Origin(load_dataset(now.session, stored), ExperimentSpec.model_validate(experiment.spec))
 
 
 def _inputs(now: Situation, origin: Origin, logged: list[dict[str, object]]) -> Dataset:

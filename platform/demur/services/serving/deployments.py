@@ -5,18 +5,19 @@ from datetime import datetime
 from sqlalchemy import RowMapping, func, select
 from sqlalchemy.orm import Session
 
-from demur.errors import ConflictError, ForbiddenError, InputError, NotFoundError
+from demur.errors import ConflictError, InputError, NotFoundError
 from demur.experiment.snapshot import SnapshotData
 from demur.services.audit import Action, record
 from demur.services.caller import Caller
 from demur.services.catalogue import find_named, list_rows
+from demur.services.retraining.second_person import refuse_unapproved
 from demur.services.views import CataloguedView, Page, View
 from demur.specs.catalogue import Listing
 from demur.specs.deployment import DeploymentSpec, Period
 from demur.store.database import lock
 from demur.store.queue import Task, enqueue
 from demur.store.tables.deployments import Cause, DeploymentRow, TallyRow, VersionRow
-from demur.store.tables.retraining import EventRow, PolicyRow
+from demur.store.tables.retraining import snapshot_data
 from demur.store.tables.runs import ModelRow, RunRow
 
 Reference = int | str
@@ -92,7 +93,7 @@ def deploy(caller: Caller, spec: DeploymentSpec) -> DeploymentView:
                 f"The period of {row.name!r} is the {row.period}, and cannot be changed. "
                 "Leave the period out, or choose another name."
             )
-        _refuse_unapproved(session, caller, row, model)
+        refuse_unapproved(session, caller, row, model)
         switch_model(session, caller, row, model, "deployed", spec.reason)
         return describe(session, row)
 
@@ -192,14 +193,16 @@ def describe(session: Session, deployment: DeploymentRow) -> DeploymentView:
     summary = DeploymentSummary.model_validate(deployment)
     model = (ModelRow.run_id, ModelRow.name.label("model"), ModelRow.profile.label("profile"))
     promise = (ModelRow.net_gain.label("held_out"), ModelRow.low, ModelRow.high)
-    windows = select(EventRow.data).where(EventRow.run_id == ModelRow.run_id)
     rows = session.execute(
         select(*VersionRow.__table__.c, VersionRow.author.label("author"))
-        .add_columns(*model, ModelRow.gate, *promise, windows.scalar_subquery().label("window"))
+        .add_columns(
+            *model, ModelRow.gate, *promise, snapshot_data(RunRow.dataset_id).label("window")
+        )
         .add_columns(
             func.lead(VersionRow.live_from).over(order_by=VersionRow.number).label("live_until")
         )
         .join_from(VersionRow, ModelRow)
+        .join(RunRow, RunRow.id == ModelRow.run_id)
         .where(VersionRow.deployment_id == summary.id, VersionRow.number <= summary.version)
         .order_by(VersionRow.number.desc())
     )
@@ -210,24 +213,6 @@ def describe(session: Session, deployment: DeploymentRow) -> DeploymentView:
 def _promise(row: RowMapping) -> Promise:
     partial = row["window"] and SnapshotData.model_validate(row["window"]).unlabelled
     return Promise() if partial else Promise(**row)
-
-
-def _refuse_unapproved(
-    session: Session, caller: Caller, deployment: DeploymentRow, model: ModelRow
-) -> None:
-    """Deploying a challenger by hand must not stand in for a second person's approval."""
-    event = session.scalar(
-        select(EventRow)
-        .filter_by(deployment_id=deployment.id, run_id=model.run_id, promoted_version=None)
-        .join(PolicyRow, PolicyRow.id == EventRow.policy_id)
-        .where(PolicyRow.spec["second_person"].as_boolean())
-    )
-    if event and (event.ended_at is None or event.author_id == caller.user_id):
-        way_out = "deploy it" if event.ended_at else "approve the event"
-        raise ForbiddenError(
-            f"Run {model.run_id} is the challenger of retraining event {event.id}, and has not "
-            f"been approved. The policy needs someone other than {event.author} to {way_out}."
-        )
 
 
 def _add_deployment(

@@ -13,6 +13,7 @@ from demur.experiment.report import Counts, Verdict
 from demur.method.realised import Stakes, Tally, estimable, realised_gain
 from demur.method.utilities import OUTCOMES, Utilities
 from demur.services.caller import Caller
+from demur.services.profiles import stored_utilities
 from demur.services.serving.deployments import DeploymentView, Reference, describe, find_deployment
 from demur.services.views import View
 from demur.store.predictions import in_backlog, oldest_waiting
@@ -195,7 +196,7 @@ def load_tallies(session: Session, deployment: DeploymentRow) -> list[Tally]:
 def utilities_by_version(session: Session, deployment_id: int) -> dict[int, Utilities]:
     query = select(VersionRow.number, ProfileRow.utilities).join_from(VersionRow, ModelRow)
     rows = session.execute(query.join(ProfileRow).where(VersionRow.deployment_id == deployment_id))
-    return {number: Utilities.from_dict(utilities) for number, utilities in rows}
+    return {number: stored_utilities(utilities) for number, utilities in rows}
 
 
 def period_of(deployment: DeploymentRow) -> ColumnElement[datetime]:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
+from sqlalchemy import ForeignKey, Index, ScalarSelect, UniqueConstraint, select, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from demur.store.tables.base import Json, Owned, name_in
@@ -71,6 +71,11 @@ class EventRow(Owned):
 
     deployment: Mapped[str] = name_in("deployments", deployment_id)
     decider: Mapped[str | None] = name_in("users", decider_id)
+
+
+def snapshot_data(dataset_id: int | Mapped[int]) -> ScalarSelect[Json | None]:
+    """What went into a dataset, if it is an event's snapshot, as a column of another query."""
+    return select(EventRow.data).where(EventRow.dataset_id == dataset_id).scalar_subquery()
 
 
 class CauseRow(Owned):

@@ -1,5 +1,7 @@
 """Feature searches: every subset that they scored, and the shards of those under way."""
 
+from typing import Literal
+
 from sqlalchemy import (
     BigInteger,
     Column,
@@ -13,6 +15,8 @@ from sqlalchemy import (
 from sqlalchemy.orm import Mapped, mapped_column
 
 from demur.store.tables.base import Base, Json, Row
+
+PartKind = Literal["problem", "result"]
 
 
 class SearchRow(Row):
@@ -44,23 +48,18 @@ evaluations = Table(
 )
 
 
-class SharedProblem(Row):
-    """A large search whose shards are queue jobs. It is dropped when its run ends."""
+class SharedPart(Base):
+    """Part of a search that workers share, kept until the run or replay that needs it ends.
 
-    __tablename__ = "shared_problems"
+    It is a chunk of the problem's arrays, or the result of the shard that starts at `position`.
+    """
 
-    run_id: Mapped[int] = mapped_column(ForeignKey("runs.id"), index=True)
-    digest: Mapped[str]
-    shards: Mapped[int]
-    content: Mapped[bytes]
+    __tablename__ = "shared_parts"
 
-
-class ShardRow(Base):
-    __tablename__ = "shards"
-
-    problem_id: Mapped[int] = mapped_column(
-        ForeignKey("shared_problems.id", ondelete="CASCADE"), primary_key=True
-    )
+    # The name of a table of work, and an id in it.
+    work: Mapped[str] = mapped_column(primary_key=True)
+    work_id: Mapped[int] = mapped_column(primary_key=True)
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    kind: Mapped[PartKind] = mapped_column(primary_key=True)
     position: Mapped[int] = mapped_column(primary_key=True)
-    shard: Mapped[Json]
-    result: Mapped[bytes | None]
+    content: Mapped[bytes]

@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlalchemy import JSON, ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from demur.store.tables.base import Base, CreatedAt, Json, Row, Work, name_in
+from demur.store.tables.base import CreatedAt, Json, Row, Work, name_in
 
 
 class VerificationRow(Work):
@@ -18,17 +18,6 @@ class VerificationRow(Work):
     matches: Mapped[bool | None]
     comparisons: Mapped[list[Json] | None] = mapped_column(JSON(none_as_null=True))
     versions: Mapped[Json | None]
-
-
-class ReplayedShard(Base):
-    """A finished part of a large search, kept until its replay ends, so that it can give way."""
-
-    __tablename__ = "replayed_shards"
-
-    verification_id: Mapped[int] = mapped_column(ForeignKey("verifications.id"), primary_key=True)
-    problem: Mapped[str] = mapped_column(primary_key=True)
-    start: Mapped[int] = mapped_column(primary_key=True)
-    result: Mapped[bytes]
 
 
 class CheckRow(Row):

@@ -1,0 +1,64 @@
+"""Large searches through the real queue, with shards made tiny."""
+
+import pytest
+from sqlalchemy import select
+
+from demur.method.search import shards as planning
+from demur.services import shards
+from demur.services.auditing.verifications import get_verification, verify_run
+from demur.services.runs import get_run
+from demur.store.queue import Task
+from demur.store.tables.searches import SharedPart
+from demur_workers import tasks
+from tests.support.data import blobs, finished_run, submit, work
+
+
+@pytest.fixture
+def scored(monkeypatch):
+    """Each shard's job, in order. A search of 11 features has 8, and one of 12 has 16."""
+    monkeypatch.setattr(planning, "SHARD_WORK", 1)
+    monkeypatch.setattr(planning, "MIN_SHARD_SUBSETS", 2**8)
+    monkeypatch.setattr(shards, "CHUNK_BYTES", 1000)
+    jobs = []
+
+    def score(job, **arguments):
+        jobs.append((arguments["work"], arguments["work_id"]))
+        shards.score_shared_shard(job, **arguments)
+
+    monkeypatch.setitem(tasks.SERVICES, Task.SCORE_SHARD, score)
+    return jobs
+
+
+def parts(db):
+    with db.transaction() as session:
+        return session.scalars(select(SharedPart.kind)).all()
+
+
+def test_a_replay_scores_its_own_shards_after_those_of_a_smaller_search(admin, scored, monkeypatch):
+    with monkeypatch.context() as unshared:
+        unshared.setattr(shards, "FEWEST_SHARDS", 100)
+        wide = finished_run(admin, blobs(100, features=12), gate="threshold").id
+    replay = verify_run(admin, wide).id
+    tasks.SERVICES[Task.VERIFY_RUN](tasks.Job(admin.db), replay)
+    assert parts(admin.db).count("problem") > 1
+    narrower = submit(admin, blobs(100, features=11), gate="threshold")
+
+    work(admin.db)
+
+    assert scored == [("runs", narrower)] * 8 + [("verifications", replay)] * 16
+    result = get_verification(admin, replay)
+    assert (result.matches, result.evaluations) == (True, 2**12 - 1)
+    assert get_run(admin, narrower).finished_at < result.finished_at
+    assert (parts(admin.db), shards._problem.cache_info().currsize) == ([], 0)
+
+
+def test_a_shard_that_fails_ends_its_run_and_the_other_shards(admin, scored, monkeypatch):
+    tried = []
+    monkeypatch.setattr(shards, "problem_from_arrays", lambda _: tried.append(1) or 1 / 0)
+    run_id = submit(admin, blobs(100, features=11), gate="threshold")
+
+    work(admin.db)
+
+    run = get_run(admin, run_id)
+    assert (run.status, "ZeroDivisionError" in run.error) == ("failed", True)
+    assert (len(scored), tried, parts(admin.db)) == (8, [1], [])
