@@ -3,6 +3,7 @@ import sys
 
 import numpy as np
 import pytest
+from pydantic import BaseModel
 from sklearn.naive_bayes import GaussianNB
 
 from demur.errors import InputError
@@ -26,6 +27,7 @@ from demur.estimation.populations import DiscreteModel, GaussianModel
 from demur.estimation.posterior import plane_moments
 from demur.estimation.rules import Discriminant, Histogram
 from demur.estimation.shares import Shares
+from demur.estimation.table import require_setting
 from demur.estimation.values import ESTIMATORS
 from demur.method.monitor import Monitor, monitored
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
@@ -172,7 +174,21 @@ def test_a_table_refuses_an_estimate_from_another_setting():
             table(other)
     other_prior = calibrate_gaussian((6, 6), GaussianPrior(MEANS, 5, 3, 6), c=0.5, trials=100)
     with pytest.raises(InputError, match="its prior is"):
-        table.require(other_prior.setting)
+        require_setting(table.setting, other_prior.setting)
+
+
+def test_results_expose_only_what_is_promised():
+    def public(thing):
+        return {name for name in dir(thing) if name[0] != "_"} - set(dir(BaseModel))
+
+    table = calibrate_discrete(12, 4, trials=100)
+    assert public(table) == {"setting", "trials", "cuts", "bins"}
+    assert public(table.setting) == {"prior", "n", "sampling", "rule", "estimator", "digest"}
+    assert public(table.bins[0]) == {"size", "raw", "mean", "variance"}
+    assert public(table(0.1)) == {"estimate", "rms", "rms_of"}
+    assert public(estimate_error([0, 1], [0, 1], "histogram", "resubstitution")) == {"estimate"}
+    assert public(Estimator("b632")) == {"name", "folds", "repeats", "resamples"}
+    assert public(PRIOR) == set()
 
 
 def test_a_discrete_table_allows_empty_bins_and_refuses_extra_ones():

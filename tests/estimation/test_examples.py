@@ -11,7 +11,6 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 from demur.estimation import (
-    CalibrationTable,
     GaussianPrior,
     bayesian_discrete,
     bayesian_gaussian,
@@ -30,7 +29,7 @@ from demur.estimation.discrete import linear_moments
 from demur.estimation.gaussian import belief_of
 from demur.estimation.posterior import SIGNS, error_scores, plane_moments
 from demur.estimation.rules import Discriminant, Histogram
-from demur.estimation.table import Setting
+from demur.estimation.table import Setting, tabulate
 
 EXAMPLES = json.loads(Path(__file__).with_name("examples.json").read_text())
 ERRORS = loss_table(None, 2)
@@ -171,7 +170,7 @@ def test_binning():
     given, expected = EXAMPLES["binning"].values()
     setting = Setting(prior={}, n=10, sampling={}, rule={}, estimator={})
     raw, true = np.array(given["estimates"]), np.array(given["true_errors"])
-    table = CalibrationTable.from_trials(setting, raw, true)
+    table = tabulate(setting, raw, true)
     assert list(table.cuts) == expected["cuts"]
     assert [row.size for row in table.bins] == expected["sizes"]
     assert [row.mean for row in table.bins] == close(expected["calibrated"])

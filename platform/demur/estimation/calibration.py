@@ -14,8 +14,8 @@ from demur.estimation.kernels import sampling
 from demur.estimation.populations import DiscreteModel, GaussianModel, Model
 from demur.estimation.rules import Classifier, Histogram, Rule, continuous_rule
 from demur.estimation.shares import Shares
-from demur.estimation.table import CalibrationTable, Setting
-from demur.estimation.values import Estimator, whole
+from demur.estimation.table import CalibrationTable, Setting, tabulate
+from demur.estimation.values import Estimator, as_estimator, describe_estimator, whole
 from demur.method.monitor import current_monitor
 
 _POINTS_A_BATCH = 2**16
@@ -56,7 +56,7 @@ def calibrate_discrete(
     model = DiscreteModel(positive(alpha, "alpha", (classes, bins)))
     design = Design.of(n, Shares.of(c, c_prior, classes))
     simulation = Simulation(model, design, Histogram(int(bins), costs), costs)
-    return simulation.tables([Estimator.of(estimator)], trials, random_state)[0]
+    return simulation.tables([as_estimator(estimator)], trials, random_state)[0]
 
 
 def calibrate_gaussian(
@@ -80,7 +80,7 @@ def calibrate_gaussian(
     if design.sizes is not None:
         fitting.check(np.array(design.sizes), belief_of(prior).features)
     simulation = Simulation(GaussianModel(prior), design, fitting, loss_table(None, 2))
-    return simulation.tables([Estimator.of(estimator)], trials, random_state)[0]
+    return simulation.tables([as_estimator(estimator)], trials, random_state)[0]
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ class Simulation:
             n=self.design.n,
             sampling={"sizes": None if sizes is None else list(sizes)},
             rule=self.rule.describe(),
-            estimator=estimator.describe(),
+            estimator=describe_estimator(estimator),
         )
 
     def run(self, estimators: Sequence[Estimator], trials: int, seed: int) -> Iterator[Trials]:
@@ -164,6 +164,6 @@ class Simulation:
             true[rows], raw[:, rows], done = batch.true, batch.raw, rows.stop
             current_monitor().progress(stage, done, trials)
         return [
-            CalibrationTable.from_trials(self.setting(estimator), values, true)
+            tabulate(self.setting(estimator), values, true)
             for estimator, values in zip(estimators, raw, strict=True)
         ]

@@ -13,7 +13,14 @@ from demur.estimation.kernels import sampling
 from demur.estimation.posterior import SIGNS, standardised
 from demur.estimation.rules import Classifier, Discriminant, Histogram, Rule, continuous_rule
 from demur.estimation.shares import Shares
-from demur.estimation.values import Estimator, RawEstimate, whole
+from demur.estimation.values import (
+    Estimator,
+    Origin,
+    RawEstimate,
+    as_estimator,
+    describe_estimator,
+    whole,
+)
 
 MAX_POINTS = 10_000
 """Points and bins are numbered in 16 bits, and leave-one-out takes the square of this in bytes."""
@@ -45,7 +52,7 @@ def estimate_error(
         loss: `loss[predicted, true]`; by default 1 for each error. For "histogram" only.
         random_state: Seeds the folds, the resamples and the bolstering points.
     """
-    sample, method = Samples.of(X, y), Estimator.of(estimator)
+    sample, method = Samples.of(X, y), as_estimator(estimator)
     costs = loss_table(loss, sample.classes)
     if isinstance(rule, str) and rule.lower() == "histogram":
         sample, width = _in_numbered_bins(sample)
@@ -59,7 +66,8 @@ def estimate_error(
     check_estimators([method], fitting, sample.n, sizes)
     seed = whole(random_state, "random_state", 0)
     value = Estimates(sample, fitting, costs, (seed,)).of(method).item()
-    return RawEstimate(value, tuple(sizes.tolist()), width, fitting.describe(), method.describe())
+    origin = Origin(sizes.tolist(), width, fitting.describe(), describe_estimator(method))
+    return RawEstimate(value, origin)
 
 
 def _in_numbered_bins(sample: Samples) -> tuple[Samples, int]:

@@ -13,7 +13,7 @@ from demur.errors import InputError
 from demur.estimation.arrays import Floats, Samples, finite
 from demur.estimation.calibration import calibrate_discrete
 from demur.estimation.discrete import bayesian_discrete, histogram_rule
-from demur.estimation.values import Estimate, whole
+from demur.estimation.values import Estimate, as_gain, whole
 from demur.method.histograms import numeric_edges
 from demur.method.utilities import Utilities
 
@@ -84,8 +84,8 @@ def estimate_gain(
         edges=tuple(edges.tolist()),
         rejected_bins=tuple(rejected.tolist()),
         in_sample=0.0 - in_sample_loss,
-        calibrated=table(in_sample_loss).negated(),
-        bayesian=bayesian_discrete(counts, alpha=alpha, loss=loss).negated(),
+        calibrated=as_gain(table(in_sample_loss)),
+        bayesian=as_gain(bayesian_discrete(counts, alpha=alpha, loss=loss)),
     )
 
 

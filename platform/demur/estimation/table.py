@@ -4,14 +4,13 @@ import hashlib
 import json
 import math
 from bisect import bisect_left
-from typing import Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from demur.errors import InputError
 from demur.estimation.arrays import Floats, finite
-from demur.estimation.values import Description, Estimate, RawEstimate
+from demur.estimation.values import Description, Estimate, Origin, RawEstimate
 
 _DECIMALS = 9
 
@@ -55,24 +54,6 @@ class CalibrationTable(BaseModel):
     cuts: tuple[float, ...]
     bins: tuple[Bin, ...]
 
-    @classmethod
-    def from_trials(cls, setting: Setting, raw: Floats, true: Floats) -> Self:
-        """Bin M trials by raw estimate, at least √M to a bin, and never split equal estimates."""
-        rounded = np.round(raw, _DECIMALS)
-        values, repeats = np.unique(rounded, return_counts=True)
-        starts = np.array(_bin_starts(np.cumsum(repeats).tolist()), dtype=np.int64)
-        cuts = np.round((values[starts - 1] + values[starts]) / 2, _DECIMALS + 1)
-        place = np.searchsorted(cuts, rounded)
-        sizes = np.bincount(place)
-        means = np.bincount(place, true) / sizes
-        variances = np.bincount(place, (true - means[place]) ** 2) / sizes
-        columns = (sizes, np.bincount(place, rounded) / sizes, means, variances)
-        bins = [
-            Bin(size=size, raw=centre, mean=mean, variance=variance)
-            for size, centre, mean, variance in zip(*(c.tolist() for c in columns), strict=True)
-        ]
-        return cls(setting=setting, cuts=tuple(cuts.tolist()), bins=tuple(bins))
-
     @property
     def trials(self) -> int:
         return sum(row.size for row in self.bins)
@@ -80,7 +61,7 @@ class CalibrationTable(BaseModel):
     def __call__(self, raw: float | RawEstimate) -> Estimate:
         """A result of `estimate_error` is refused if it was made in another setting."""
         if isinstance(raw, RawEstimate):
-            self._require_origin(raw)
+            _require_origin(self.setting, raw._origin)
             raw = raw.estimate
         value = finite(raw, "The raw estimate")
         if value.size != 1:
@@ -88,28 +69,47 @@ class CalibrationTable(BaseModel):
         row = self.bins[bisect_left(self.cuts, np.round(value, _DECIMALS).item())]
         return Estimate(row.mean, math.sqrt(row.variance))
 
-    def _require_origin(self, raw: RawEstimate) -> None:
-        own = self.setting
-        fixed = own.sampling["sizes"] is not None
-        sampling = own.sampling | {"sizes": list(raw.sizes) if fixed else None}
-        made = {"n": sum(raw.sizes), "rule": raw.rule, "estimator": raw.estimator}
-        self.require(own.model_copy(update=made | {"sampling": sampling}))
-        # A sample may leave some of the prior's bins empty, but has each of its features.
-        binned = own.prior["model"] == "discrete"
-        width = np.array(own.prior["alpha" if binned else "m"]).shape[1]
-        if raw.width > width or (raw.width < width and not binned):
-            unit = "bins" if binned else "features"
-            raise _mismatch([f"number of {unit} is {width}, not {raw.width}"])
 
-    def require(self, setting: Setting) -> None:
-        """Refuse to serve any setting but the table's own."""
-        differences = [
-            f"{part} is {json.dumps(own)}, not {json.dumps(getattr(setting, part))}"
-            for part, own in self.setting
-            if own != getattr(setting, part)
-        ]
-        if differences:
-            raise _mismatch(differences)
+def tabulate(setting: Setting, raw: Floats, true: Floats) -> CalibrationTable:
+    """Bin M trials by raw estimate, at least √M to a bin, and never split equal estimates."""
+    rounded = np.round(raw, _DECIMALS)
+    values, repeats = np.unique(rounded, return_counts=True)
+    starts = np.array(_bin_starts(np.cumsum(repeats).tolist()), dtype=np.int64)
+    cuts = np.round((values[starts - 1] + values[starts]) / 2, _DECIMALS + 1)
+    place = np.searchsorted(cuts, rounded)
+    sizes = np.bincount(place)
+    means = np.bincount(place, true) / sizes
+    variances = np.bincount(place, (true - means[place]) ** 2) / sizes
+    columns = (sizes, np.bincount(place, rounded) / sizes, means, variances)
+    bins = [
+        Bin(size=size, raw=centre, mean=mean, variance=variance)
+        for size, centre, mean, variance in zip(*(c.tolist() for c in columns), strict=True)
+    ]
+    return CalibrationTable(setting=setting, cuts=tuple(cuts.tolist()), bins=tuple(bins))
+
+
+def require_setting(own: Setting, wanted: Setting) -> None:
+    """Refuse to let a table serve any setting but its own."""
+    differences = [
+        f"{part} is {json.dumps(value)}, not {json.dumps(getattr(wanted, part))}"
+        for part, value in own
+        if value != getattr(wanted, part)
+    ]
+    if differences:
+        raise _mismatch(differences)
+
+
+def _require_origin(own: Setting, raw: Origin) -> None:
+    fixed = own.sampling["sizes"] is not None
+    sampling = own.sampling | {"sizes": raw.sizes if fixed else None}
+    made = {"n": sum(raw.sizes), "rule": raw.rule, "estimator": raw.estimator}
+    require_setting(own, own.model_copy(update=made | {"sampling": sampling}))
+    # A sample may leave some of the prior's bins empty, but has each of its features.
+    binned = own.prior["model"] == "discrete"
+    width = np.array(own.prior["alpha" if binned else "m"]).shape[1]
+    if raw.width > width or (raw.width < width and not binned):
+        unit = "bins" if binned else "features"
+        raise _mismatch([f"number of {unit} is {width}, not {raw.width}"])
 
 
 def _mismatch(differences: list[str]) -> InputError:

@@ -1,9 +1,12 @@
-"""The names of the estimators, and the values that they return."""
+"""The names of the estimators, and the values that they return.
+
+Callers hold these classes, so whatever only Demur does with them is a function, not a method.
+"""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral
-from typing import Literal, Self
+from typing import Literal, NamedTuple
 
 from pydantic import JsonValue
 
@@ -59,17 +62,19 @@ class Estimator:
         for setting, least in (("folds", 2), ("repeats", 1), ("resamples", 1)):
             object.__setattr__(self, setting, whole(getattr(self, setting), setting, least))
 
-    @classmethod
-    def of(cls, estimator: str | Self) -> Self:
-        return estimator if isinstance(estimator, cls) else cls(str(estimator))
 
-    def describe(self) -> Description:
-        """The name, with only the settings that this estimator uses."""
-        if self.name == "cross-validation":
-            return {"name": self.name, "folds": self.folds, "repeats": self.repeats}
-        if self.name in ("bootstrap-zero", "b632", "b632-plus"):
-            return {"name": self.name, "resamples": self.resamples}
-        return {"name": self.name}
+def as_estimator(given: str | Estimator) -> Estimator:
+    return given if isinstance(given, Estimator) else Estimator(str(given))
+
+
+def describe_estimator(estimator: Estimator) -> Description:
+    """The name, with only the settings that this estimator uses."""
+    name = estimator.name
+    if name == "cross-validation":
+        return {"name": name, "folds": estimator.folds, "repeats": estimator.repeats}
+    if name in ("bootstrap-zero", "b632", "b632-plus"):
+        return {"name": name, "resamples": estimator.resamples}
+    return {"name": name}
 
 
 @dataclass(frozen=True)
@@ -83,21 +88,27 @@ class Estimate:
         """The RMS of another estimate that was made from the same observations."""
         return math.hypot(self.rms, self.estimate - other)
 
-    def negated(self) -> "Estimate":
-        """A loss as a gain."""
-        return Estimate(0.0 - self.estimate, self.rms)
+
+def as_gain(loss: Estimate) -> Estimate:
+    return Estimate(0.0 - loss.estimate, loss.rms)
 
 
-@dataclass(frozen=True)
-class RawEstimate:
-    """A classical estimate and how it was made, so that a table for another setting refuses it."""
+class Origin(NamedTuple):
+    """How a classical estimate was made, so that a table for another setting can refuse it."""
 
-    estimate: float
-    sizes: tuple[int, ...]
+    sizes: list[int]
     width: int
     """The number of features; for the histogram rule, of bins that hold a case."""
     rule: Description
     estimator: Description
+
+
+@dataclass(frozen=True)
+class RawEstimate:
+    """A classical estimate, which a `CalibrationTable` of the same setting calibrates."""
+
+    estimate: float
+    _origin: Origin = field(repr=False)
 
     def __float__(self) -> float:
         return self.estimate

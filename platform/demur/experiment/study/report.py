@@ -2,25 +2,20 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
-
 from demur.estimation.presets import PresetName
 from demur.estimation.values import Description, EstimatorName
+from demur.experiment.report import Part
 from demur.specs.study import StudySpec
 
 
-class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-
-class Figure(_Part):
+class Figure(Part):
     """An estimate, and the root-mean-square of its difference from the truth, under a prior."""
 
     estimate: float
     rms: float
 
 
-class CurvePoint(_Part):
+class CurvePoint(Part):
     """One bin of a calibration table, at the mean of its raw estimates."""
 
     raw: float
@@ -28,7 +23,7 @@ class CurvePoint(_Part):
     rms: float
 
 
-class EstimatorResult(_Part):
+class EstimatorResult(Part):
     """Both RMS values are given the raw estimate. `reused` says that its table already existed."""
 
     estimator: EstimatorName
@@ -40,7 +35,7 @@ class EstimatorResult(_Part):
     reused: bool
 
 
-class PriorResult(_Part):
+class PriorResult(Part):
     """The answer under one preset, what it expected beforehand, and what surprised it."""
 
     name: PresetName
@@ -53,7 +48,7 @@ class PriorResult(_Part):
     surprises: list[str]
 
 
-class StudyReport(_Part):
+class StudyReport(Part):
     """`spec` has every default filled in. `sensitivity` holds each preset, the chosen one too."""
 
     spec: StudySpec

@@ -16,8 +16,8 @@ from demur.estimation.populations import DiscreteModel, GaussianModel
 from demur.estimation.posterior import error_moments
 from demur.estimation.presets import PRESETS, PresetName
 from demur.estimation.rules import Histogram
-from demur.estimation.table import CalibrationTable, Setting
-from demur.estimation.values import ESTIMATORS, Estimate, Estimator, EstimatorName
+from demur.estimation.table import CalibrationTable, Setting, require_setting
+from demur.estimation.values import ESTIMATORS, Estimate, Estimator, EstimatorName, as_gain
 from demur.experiment.study import wording
 from demur.experiment.study.cases import Cases, prepare
 from demur.experiment.study.report import (
@@ -98,7 +98,7 @@ def _tables(
     for name in names:
         setting = simulation.setting(Estimator(name))
         if table := tables.find(setting, trials):
-            table.require(setting)
+            require_setting(table.setting, setting)
             found[name] = table
     if missing := [name for name in names if name not in found]:
         stage = f"Calibrating under the {PRESETS[preset].title.lower()} prior"
@@ -166,5 +166,5 @@ def _overall(table: CalibrationTable) -> Estimate:
 
 
 def _figure(cases: Cases, loss: Estimate) -> Figure:
-    shown = loss.negated() if cases.quantity == "net gain" else loss
+    shown = as_gain(loss) if cases.quantity == "net gain" else loss
     return Figure(estimate=shown.estimate, rms=shown.rms)
