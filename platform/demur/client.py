@@ -1,9 +1,9 @@
 """A client of Demur's HTTP API, for notebooks and programs."""
 
 import os
-import time
 from collections.abc import Mapping
 from pathlib import Path
+from time import monotonic, sleep
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -102,11 +102,11 @@ class Client:
 
     def wait(self, run: Record | int, timeout: float | None = None) -> Record:
         """The run, once it has succeeded. If it fails or is cancelled, that is raised."""
-        started = time.monotonic()
+        started = monotonic()
         while (found := self.request("GET", f"/runs/{_id(run)}"))["finished_at"] is None:
-            if timeout is not None and time.monotonic() - started > timeout:
+            if timeout is not None and monotonic() - started > timeout:
                 raise TimeoutError(f"Run {found['id']} is still {found['status']}.")
-            time.sleep(_POLL_SECONDS)
+            sleep(_POLL_SECONDS)
         if found["status"] != "succeeded":
             raise ConflictError(f"Run {found['id']}: {found['status']}. {found['error'] or ''}")
         return found
@@ -122,18 +122,27 @@ class Client:
         *,
         id: str = "id",
         batch_size: int = 10_000,
-        **options: str,
+        time: str | None = None,
+        stream: str | None = None,
+        upstream_version: str | None = None,
     ) -> pd.DataFrame:
         """Log and answer each row, under the cases' own index. `id` names the column of ids.
 
-        `options` takes the `time` and `stream` columns, and the `upstream_version`. After an
-        error, call it again: the rows that were logged get their stored answers.
+        `time` and `stream` name columns too. After an error, call it again: the rows that were
+        logged get their stored answers.
         """
+        if batch_size < 1:
+            raise InputError(f"batch_size is {batch_size}; it must be 1 or more.")
         path, answers = f"{_deployment(deployment)}/predictions/file", []
+        options = {"id": id, "time": time, "stream": stream, "upstream_version": upstream_version}
+        given = {name: value for name, value in options.items() if value is not None}
         for start in range(0, len(cases), batch_size):
-            batch = cases.iloc[start : start + batch_size]
-            sent = {"files": {"file": _parquet(batch)}, "params": {"id": id, **options}}
-            answers += self.request("POST", path, **sent)["answers"]
+            files = {"file": _parquet(cases.iloc[start : start + batch_size])}
+            try:
+                answers += self.request("POST", path, params=given, files=files)["answers"]
+            except InputError as error:
+                earlier = f" Rows are counted after the first {start:,}, which were logged."
+                raise InputError(f"{error}{earlier if start else ''}") from None
         return pd.DataFrame(answers, index=cases.index)
 
     def label(
@@ -149,9 +158,20 @@ class Client:
         """A deployment's realised net gain, rejection rate and label coverage."""
         return self.request("GET", f"{_deployment(deployment)}/status")
 
-    def request(self, method: str, path: str, **options: Any) -> Record:
-        """Call any route that returns JSON, as in `request("GET", "/runs", params={"q": "x"})`."""
-        response = self._send(method, path, **options)
+    def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        params: Mapping[str, object] | None = None,
+        json: object = None,
+        files: Mapping[str, bytes | tuple[str, bytes]] | None = None,
+    ) -> Record:
+        """Call any route that returns JSON, as in `request("GET", "/runs", params={"q": "x"})`.
+
+        Each of the `files` is its content, or its name and its content.
+        """
+        response = self._send(method, path, params=params, json=json, files=files)
         return {} if response.status_code == httpx.codes.NO_CONTENT else _record(response)
 
     def download(self, path: str, **query: str | int) -> bytes:

@@ -44,6 +44,14 @@ def test_a_notebook_goes_from_a_dataframe_to_a_realised_gain(client, db):
     assert realised == pytest.approx((gains * answers["rejected"]).mean())
     assert realised > 0
 
+    faulty = cases.head(3).assign(x1=[*cases["x1"][:2], "oops"], x2=[*cases["x2"][:2], "oops"])
+    with pytest.raises(InputError, match=r"'oops' in row 1,.* after the first 2, which were"):
+        client.predict("trees? yes", faulty.drop(columns="label"), batch_size=2)
+    with pytest.raises(InputError, match="no column 'when'"):
+        client.predict("trees? yes", cases, time="when")
+    with pytest.raises(InputError, match="batch_size is -1"):
+        client.predict("trees? yes", cases, batch_size=-1)
+
 
 def test_refusals_are_raised_with_the_servers_message(client, site):
     with pytest.raises(InputError, match="colour"):
