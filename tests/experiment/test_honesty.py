@@ -129,6 +129,13 @@ def test_the_notes_say_when_only_a_sample_was_used(monkeypatch):
     assert "learned gates were fitted to a weighted sample of 150 of the 240 rows" in learned
 
 
+@pytest.mark.parametrize("make", [features, probabilities])
+def test_the_notes_name_the_options_that_had_no_effect(make):
+    notes = run(make(), search="greedy-forward", bins=8).report.notes
+    told = "Options that only naive Bayes takes had no effect: 'search', 'bins'."
+    assert (told in notes) == (make is probabilities)
+
+
 @pytest.mark.parametrize("protocol", ["held-out", "nested", "paper"])
 def test_scored_copies_of_training_rows_are_warned_of(protocol):
     frame = features(150).frame[["x", "y", "site", "label"]]

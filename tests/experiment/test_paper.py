@@ -5,7 +5,14 @@ import pytest
 from click.testing import CliRunner
 
 from demur.cli.paper import paper
-from demur.experiment.paper import ACCURACY, GAINS, TUMOUR_UTILITIES, paper_splits, simulate_type_4
+from demur.experiment.paper import (
+    ACCURACY,
+    GAINS,
+    TUMOUR_UTILITIES,
+    paper_splits,
+    run_study,
+    simulate_type_4,
+)
 from demur.method.splits import Role
 
 
@@ -28,8 +35,23 @@ def test_the_refit_keeps_the_test_rows_and_seals_training_rows():
     assert whole.rows(Role.TEST).tolist() == sealed.rows(Role.TEST).tolist()
 
 
-def test_the_published_gains_recur_in_sample_and_shrink_on_sealed_rows():
-    studies = json.loads(CliRunner().invoke(paper, ["--splits", "3", "--json"]).stdout)["studies"]
+@pytest.fixture(scope="module")
+def printed():
+    """The command's JSON and its table, from one run of each study."""
+    results = {}
+
+    def once(name, dataset, splits):
+        if name not in results:
+            results[name] = run_study(name, dataset, splits)
+        return results[name]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("demur.experiment.paper.run_study", once)
+        return [CliRunner().invoke(paper, f"--splits 3 {flag}").stdout for flag in ("--json", "")]
+
+
+def test_the_published_gains_recur_in_sample_and_shrink_on_sealed_rows(printed):
+    studies = json.loads(printed[0])["studies"]
     sizes = [(study["training_rows"], study["test_rows"]) for study in studies]
     assert sizes == [(175, 39), (1215, 269), (455, 114), (455, 114)]
     searched, four = (study["figures"][0]["in_sample"] for study in studies[2:])
@@ -43,6 +65,6 @@ def test_the_published_gains_recur_in_sample_and_shrink_on_sealed_rows():
         assert gain["held_out"]["mean"] < gain["refit_in_sample"]["mean"] / 2
 
 
-def test_the_table_marks_the_in_sample_figures():
-    text = CliRunner().invoke(paper, ["--splits", "1"]).stdout
+def test_the_table_marks_the_in_sample_figures(printed):
+    text = printed[1]
     assert all(words in text for words in ("Published", "In-sample", "Held-out", "0.318", "Type 4"))

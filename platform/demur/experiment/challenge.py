@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from demur.experiment.report import Estimate, Part, Verdict
+from demur.experiment.revaluing import verdict_of
 from demur.method.arrays import Floats
-from demur.method.intervals import Interval, gain_interval, paired_interval, time_blocks
+from demur.method.intervals import gain_interval, paired_interval, time_blocks
 from demur.method.utilities import Utilities
 
 GateVerdict = Literal["accepted", "rejected"]
@@ -42,8 +43,7 @@ class ProfileComparison(Part):
 
     @property
     def verdict(self) -> Verdict:
-        lead = self.difference
-        return Interval(lead.value, lead.low, lead.high).verdict if lead else "unclear"
+        return verdict_of(self.difference) if self.difference else "unclear"
 
 
 class Comparison(Part):

@@ -19,6 +19,7 @@ _FEW_CASES = 100
 _FEW_GROUPS = 10
 _MANY_COPIES = 0.05
 _NOISE = 1e-12
+_OF_NAIVE_BAYES = {"search", "keep_best", "bins", "binning", "smoothing", "prior"}
 
 
 def warnings(
@@ -50,6 +51,9 @@ def notes(
             f"Rows that share a value of {spec.group_column!r} were kept together, and the "
             "interval resamples those groups."
         )
+    idle = spec.model_dump(include=_OF_NAIVE_BAYES, exclude_defaults=True)
+    if idle and spec.classifier != "naive-bayes":
+        found.append(f"Options that only naive Bayes takes had no effect: {listing(list(idle))}.")
     if report.weighted:
         found.append(f"Rows are weighted by {spec.weight_column!r} in all but the counts.")
     if structural := sorted(spec.structural_columns.intersection(dataset.features)):
@@ -71,7 +75,8 @@ def _protocol(report: Report, spec: ExperimentSpec) -> str:
             f"Each of the {report.cases:,} rows was scored once, by a model fitted and chosen on "
             f"the other {spec.folds - 1} of {spec.folds} outer folds. The model that is kept was "
             f"made the same way from all {report.training_cases:,} training rows; it has no "
-            "held-out rows of its own. The searches and selection scores are that model's. The "
+            "held-out rows of its own. The searches, the selection scores and the chosen kind of "
+            "gate are that model's, so only the overall gain measures that choice fairly. The "
             f"folds' models share rows, so each interval is widened by {NESTED_WIDENING - 1:.0%}."
         )
     if report.in_sample:

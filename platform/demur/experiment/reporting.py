@@ -15,7 +15,6 @@ from demur.experiment.report import (
     Candidate,
     ClassRejection,
     Description,
-    Estimate,
     InSample,
     NetGain,
     Novelty,
@@ -23,11 +22,11 @@ from demur.experiment.report import (
     SecondLevelEffect,
     VotingEffect,
 )
+from demur.experiment.revaluing import NOTHING, ScoredGate
 from demur.experiment.scoring import Answers, answer
 from demur.method import fixed_point
 from demur.method.arrays import Flags
 from demur.method.gate import Gate
-from demur.method.intervals import Interval
 from demur.method.model import Model
 from demur.method.search.record import SearchRecord
 from demur.method.splits import Role, Split
@@ -36,8 +35,6 @@ from demur.method.voting import Voting
 from demur.specs.experiment import ExperimentSpec
 
 _INTERVAL_METHODS = {"stratified": "dirichlet", "group": "groups", "time": "blocks"}
-_NOTHING = Estimate(value=0, low=0, high=0)
-"""A gain or a difference that is 0 on any rows, and so has no uncertainty."""
 _NUMBER_FORMAT: dict[str, JsonValue] = {
     "type": "int16",
     "steps_per_nat": fixed_point.SCALE,
@@ -59,7 +56,8 @@ def build_report(
     rejected, by_threshold = cases["rejected"].to_numpy(), cases["by_threshold"].to_numpy()
     figures = outcomes.figures(rejected, by_threshold)
     kind = spec.gate if spec.protocol == "nested" else model.gate.kind_
-    gain = _gain(outcomes, rejected, kind)
+    worth = ScoredGate(outcomes, rejected, can_reject=kind != "none").valuation()
+    gain = worth.net_gain
     selection, ceiling = model.gate.selection_score_, figures.baselines.ceiling
     report = Report(
         **dict(figures),
@@ -67,16 +65,16 @@ def build_report(
         training_cases=len(split.rows(Role.TRAINING)),
         weighted=outcomes.weights is not None,
         net_gain=NetGain(held_out=gain.value, low=gain.low, high=gain.high, selection=selection),
-        verdict=Interval(**dict(gain)).verdict if rejected.any() else "unclear",
+        verdict=worth.verdict,
         interval_method=_INTERVAL_METHODS[spec.split],
         share_of_ceiling=gain.value / ceiling if ceiling else None,
         over_threshold=(
-            _NOTHING
+            NOTHING
             if kind == "threshold" and not spec.second_level
             else outcomes.advantage(rejected, by_threshold)
         ),
         over_reject_all=outcomes.advantage(rejected, np.ones_like(rejected)),
-        in_sample=in_sample(dataset, split, spec, fitted) if spec.protocol == "paper" else None,
+        in_sample=_in_sample(dataset, split, spec, fitted) if spec.protocol == "paper" else None,
         classifier=_describe_classifier(spec, model, searches),
         gate=Description(kind=model.gate.kind_, details=model.gate.description_),
         candidates=_candidates(outcomes, model.gate, answers),
@@ -97,17 +95,13 @@ def build_report(
     return report.model_copy(update=words)
 
 
-def in_sample(dataset: Dataset, split: Split, spec: ExperimentSpec, fitted: Fitted) -> InSample:
+def _in_sample(dataset: Dataset, split: Split, spec: ExperimentSpec, fitted: Fitted) -> InSample:
     """The paper's figures: those of its test rows, which fitted and chose the gate."""
     cases = answer(fitted, dataset, split.rows(Role.TEST)).cases
     outcomes = Outcomes.of(cases, dataset, spec, fitted.model.classes, fitted.model.utilities)
     rejected = cases["rejected"].to_numpy()
     figures = outcomes.figures(rejected, cases["by_threshold"].to_numpy())
     return InSample(**dict(figures), net_gain=outcomes.gain(rejected))
-
-
-def _gain(outcomes: Outcomes, rejected: Flags, kind: str) -> Estimate:
-    return _NOTHING if kind == "none" else outcomes.gain_estimate(rejected)
 
 
 def _describe_classifier(
@@ -138,9 +132,9 @@ def _candidates(outcomes: Outcomes, gate: Gate, answers: Answers) -> list[Candid
                 kind=kind,
                 chosen=kind == gate.kind_,
                 selection=gate.candidates_[kind].score,
-                held_out=_gain(outcomes, rejected, kind),
+                held_out=NOTHING if kind == "none" else outcomes.gain_estimate(rejected),
                 difference=(
-                    _NOTHING
+                    NOTHING
                     if np.array_equal(scores, answers.cases["score"])
                     else outcomes.advantage(rejected, by_chosen)
                 ),

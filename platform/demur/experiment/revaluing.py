@@ -11,6 +11,8 @@ from demur.method.intervals import Interval
 from demur.method.utilities import Utilities
 
 GRID_STEPS = 10
+NOTHING = Estimate(value=0, low=0, high=0)
+"""A gain or a difference that is 0 on any rows, and so has no uncertainty."""
 
 
 class Valuation(Part):
@@ -65,9 +67,7 @@ class ScoredGate:
 
     def valuation(self) -> Valuation:
         outcomes, rejected = self.outcomes, self.rejected
-        gain = Estimate(value=0, low=0, high=0)
-        if self.can_reject:
-            gain = outcomes.gain_estimate(rejected)
+        gain = outcomes.gain_estimate(rejected) if self.can_reject else NOTHING
         return Valuation(
             net_gain=gain,
             verdict=verdict_of(gain) if rejected.any() else "unclear",
