@@ -1,6 +1,6 @@
 """Cases for a model to answer, and the true labels that arrive for them later."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,15 +14,14 @@ from demur.errors import InputError
 from demur.files.cells import Cells, decimal_mark
 from demur.files.export import unguarded
 from demur.files.formats import read_table
-from demur.files.preview import Layout
 from demur.files.probabilities import read_probabilities
-from demur.files.records import from_frame, from_records
+from demur.files.records import from_frame
 from demur.files.table import Table
 from demur.files.wording import counted, listed, option, quoted
 from demur.settings import Settings
 from demur.specs.reading import ReadingSpec
 
-Source = Path | bytes | pd.DataFrame | Sequence[Mapping[str, object]]
+Source = Path | bytes | pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -129,11 +128,9 @@ def _respelled(cells: Cells) -> pa.ChunkedArray:
 
 
 def _open(source: Source, spec: ReadingSpec, settings: Settings, expected: list[str]) -> Table:
-    if isinstance(source, Path | bytes):
-        return read_table(source, spec, settings, expected)
     if isinstance(source, pd.DataFrame):
         return from_frame(source, settings)
-    return from_records(enumerate(source, 1), Layout(format="records"), settings)
+    return read_table(source, spec, settings, expected)
 
 
 def _require(table: Table, names: list[str]) -> None:

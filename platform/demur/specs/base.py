@@ -18,6 +18,12 @@ def _storable(text: str) -> str:
 Text = Annotated[str, AfterValidator(_storable)]
 """Text as typed, provided that PostgreSQL can store it."""
 
+
+def whole_as_text(value: object) -> object:
+    """JSON may carry a whole number where a person means its digits."""
+    return str(value) if type(value) is int else value
+
+
 Name = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=200),

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, field_validator
 
-from demur.specs.base import Name, Spec, Text
+from demur.specs.base import Name, Spec, Text, whole_as_text
 from demur.specs.catalogue import RowId
 from demur.specs.reading import ColumnName
 
@@ -15,10 +15,6 @@ LONGEST_ID = 200
 """The most characters in a case's id, a stream's name or an upstream version."""
 
 
-def _whole_as_text(value: object) -> object:
-    return str(value) if type(value) is int else value
-
-
 def _in_utc(moment: datetime) -> datetime:
     if not 1 < moment.year < 9999:
         raise ValueError("the year must be from 2 to 9998")
@@ -26,7 +22,7 @@ def _in_utc(moment: datetime) -> datetime:
 
 
 Key = Annotated[
-    Text, StringConstraints(min_length=1, max_length=LONGEST_ID), BeforeValidator(_whole_as_text)
+    Text, StringConstraints(min_length=1, max_length=LONGEST_ID), BeforeValidator(whole_as_text)
 ]
 """Text kept as typed. A whole number is taken as its digits."""
 
@@ -96,7 +92,7 @@ class CaseFileSpec(Spec):
 
 class LabelSpec(Spec):
     id: Key = Field(description="The id that the case was sent with.")
-    label: Annotated[Text, BeforeValidator(_whole_as_text)] = Field(description="Its true class.")
+    label: Annotated[Text, BeforeValidator(whole_as_text)] = Field(description="Its true class.")
 
 
 class LabelsSpec(Spec):

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from demur.specs.base import Text
 from demur.specs.catalogue import Listing, Paging, RowId
+from demur.specs.experiment import ProtocolName
 
 _Verdict = Literal["helps", "hurts", "unclear"]
 
@@ -22,7 +23,7 @@ class SplitListing(Listing):
 class ExperimentListing(SplitListing):
     split_id: RowId | None = None
     profile_id: RowId | None = None
-    protocol: Literal["held-out", "nested", "paper"] | None = None
+    protocol: ProtocolName | None = None
 
 
 class RunListing(ExperimentListing):

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from demur.specs.base import Spec, Text
+from demur.specs.base import Spec, Text, whole_as_text
 
-ColumnName = Annotated[Text, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
+ColumnName = Annotated[Text, BeforeValidator(whole_as_text)]
 """A column's header, or its position counted from 1."""
 
 Scale = Literal["probabilities", "logits", "percentages"]
