@@ -61,6 +61,16 @@ def test_one_row_at_a_time_equals_a_batch_whatever_callers_do_with_it():
         decision["mine"], decision.columns.name = 1, "mine"
 
 
+@pytest.mark.parametrize("use_inputs", [True, False])
+def test_decide_gives_the_verdicts_of_the_gate_asked_directly(use_inputs):
+    frame = pd.DataFrame(X, columns=list("abcdef")).assign(g=["u", "v", "w", None] * 50)
+    model = GatedClassifier(HistogramNB(), Gate(kind="logistic"), use_inputs=use_inputs)
+    model.fit(frame[::2], Y[::2])
+    rejected = model.gate_.rejects(model.predict_proba(frame), frame)
+    assert 0 < rejected.sum() < len(frame)
+    assert model.decide(frame.iloc[:, ::-1])["rejected"].tolist() == rejected.tolist()
+
+
 def test_the_gate_learns_from_answers_for_unseen_rows():
     memoriser = GatedClassifier(KNeighborsClassifier(1), THRESHOLD).fit(X, np.arange(200) % 3)
     assert memoriser.decide(X)["rejected"].all()

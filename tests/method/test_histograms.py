@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from demur.method.histograms import MISSING, Bins, numeric_edges
+from demur.method.histograms import MISSING, Bins, fill_totals, numeric_edges
 
 BINNINGS = ["equal-width", "quantile"]
 
@@ -51,6 +51,6 @@ def test_both_kernels_agree_with_numpy(n_edges):
     expected = np.where(np.isnan(values), MISSING, np.column_stack(found) + np.array([1, 5]))
     bins, table = Bins.of(edges), random.integers(99, size=(n_edges + 6, 3)).astype(float)
     np.testing.assert_array_equal(bins.cells(values), expected)
-    np.testing.assert_array_equal(
-        bins.totals(values, table, np.ones(3)), table[expected].sum(1) + 1
-    )
+    totals = np.empty((len(values), 3))
+    fill_totals(totals, values, bins.edges, bins.starts, table, np.ones(3))
+    np.testing.assert_array_equal(totals, table[expected].sum(1) + 1)

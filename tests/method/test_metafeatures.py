@@ -63,7 +63,7 @@ def test_the_papers_two_instances(position, letter):
     np.testing.assert_allclose(values, PRINTED[letter], rtol=1e-4)
 
 
-@pytest.mark.parametrize("k", [4, 5, 9, 10, 11, 30, 70])
+@pytest.mark.parametrize("k", [4, 5, 9, 10, 11, 16, 17, 30, 70])
 def test_the_kernel_agrees_with_the_definitions(k):
     proba = np.random.default_rng(k).dirichlet(np.ones(k), 30)
     np.testing.assert_allclose(metafeatures(proba), [slowly(row) for row in proba], rtol=1e-9)

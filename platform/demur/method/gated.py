@@ -14,7 +14,7 @@ from sklearn.utils.validation import _num_samples, has_fit_parameter
 
 from demur.errors import InputError
 from demur.method.arrays import Flags, Floats, Integers
-from demur.method.classifiers.base import read_labels
+from demur.method.classifiers.base import Classifier, read_labels
 from demur.method.features import Table, row_weights
 from demur.method.folds import CrossValidation, each_fold, fold_numbers
 from demur.method.gate import Gate
@@ -87,17 +87,16 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
 
     def decide(self, X: Table) -> pd.DataFrame:
         """The likeliest class, whether it is `rejected`, and the `answer`, missing if it is."""
-        proba = self.predict_proba(X)
-        likeliest, rejected = proba.argmax(axis=1), self.gate_.rejects(proba, X)
+        proba, rejected = self._judge(X)
         if len(proba) != 1:
-            decisions = self._decisions(likeliest, rejected)
+            decisions = self._decisions(proba, rejected)
         else:
             # Building a DataFrame takes far longer than deciding, and one row has few forms.
-            form = int(likeliest[0]), bool(rejected[0])
+            form = int(proba.argmax()), rejected.item()
             if form not in self._single_rows:
-                self._single_rows[form] = self._decisions(likeliest, rejected)
+                self._single_rows[form] = self._decisions(proba, rejected)
             decisions = self._single_rows[form].copy(deep=False)
-        if isinstance(X, pd.DataFrame | pd.Series):
+        if isinstance(X, (pd.DataFrame, pd.Series)):
             decisions.index = X.index
         return decisions
 
@@ -120,8 +119,18 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
             raise NotFittedError("This GatedClassifier is not fitted yet; call fit first.")
         return self.estimator_
 
-    def _decisions(self, likeliest: Integers, rejected: Flags) -> pd.DataFrame:
-        labels = pd.Series(self.classes_)
+    def _judge(self, X: Table) -> tuple[Floats, Flags]:
+        classifier = self._classifier
+        if not isinstance(classifier, Classifier):
+            proba = self.predict_proba(X)
+            return proba, self.gate_.rejects(proba, X)
+        # Both parts were fitted to the same columns, and Demur's probabilities need no check.
+        values = classifier.features_.encode(X)
+        proba = classifier.predictor_.proba(values)
+        return proba, self.gate_.rule_.scores(proba, values) > 0
+
+    def _decisions(self, proba: Floats, rejected: Flags) -> pd.DataFrame:
+        labels, likeliest = pd.Series(self.classes_), proba.argmax(axis=1)
         # Whole numbers and booleans need a type that can be missing; text has one already.
         nullable = labels.convert_dtypes() if self.classes_.dtype.kind in "iub" else labels
         predicted = labels.array.take(likeliest)

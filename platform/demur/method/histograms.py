@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from demur.errors import InputError
 from demur.method.arrays import Floats, Integers
+from demur.method.compiled import inlined, kernel
 from demur.method.state import Stored
 
 Binning = Literal["equal-width", "quantile"]
@@ -51,12 +51,6 @@ class Bins(Stored):
         cells = np.empty(values.shape, dtype=np.int32)
         _find_cells(values, self.edges, self.starts, cells)
         return cells
-
-    def totals(self, values: Floats, table: Floats, offsets: Floats) -> Floats:
-        """For each row, `offsets` plus the rows of `table` that belong to its cells."""
-        totals = np.empty((len(values), len(offsets)))
-        _add_cells(values, self.edges, self.starts, table, offsets, totals)
-        return totals
 
     def counts(self, cells: Cells, truth: Integers, weights: Floats, n_classes: int) -> Floats:
         """The weight of each class in each cell."""
@@ -112,14 +106,14 @@ def numeric_edges(values: Floats, bins: int, binning: Binning) -> Floats:
     return inside if len(inside) else np.array([high])
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def between(lower: float, upper: float) -> float:
     """A midpoint that is above `lower` even when no float lies between the two."""
     middle = lower / 2 + upper / 2
     return middle if middle > lower else upper
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _quantile_edges(ordered: Floats, bins: int) -> Floats:
     """An edge that would fall among tied values moves to the nearer inner end of the tie."""
     edges, found, last = np.empty(bins), 0, 0
@@ -137,7 +131,7 @@ def _quantile_edges(ordered: Floats, bins: int) -> Floats:
     return edges[:found].copy()
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def _cell(value: float, feature: int, edges: Floats, starts: Integers) -> int:
     if np.isnan(value):
         return MISSING
@@ -148,7 +142,7 @@ def _cell(value: float, feature: int, edges: Floats, starts: Integers) -> int:
     return int(1 + feature + low)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _find_cells(values: Floats, edges: Floats, starts: Integers, cells: Cells) -> None:
     """Comparing a block of values with each of a few edges is vectorised; a search is not."""
     block, below = np.empty(_BLOCK), np.empty(_BLOCK, dtype=np.int64)
@@ -168,10 +162,11 @@ def _find_cells(values: Floats, edges: Floats, starts: Integers, cells: Cells) -
                 found[row, feature] = MISSING if np.isnan(block[row]) else below[row]
 
 
-@njit(cache=True, nogil=True)
-def _add_cells(
-    values: Floats, edges: Floats, starts: Integers, table: Floats, offsets: Floats, totals: Floats
+@kernel
+def fill_totals(
+    totals: Floats, values: Floats, edges: Floats, starts: Integers, table: Floats, offsets: Floats
 ) -> None:
+    """For each row, `offsets` plus the rows of `table` that belong to its cells."""
     for row in range(values.shape[0]):
         for column, offset in enumerate(offsets):
             totals[row, column] = offset
@@ -181,7 +176,7 @@ def _add_cells(
                 totals[row, column] += table[cell, column]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _count(cells: Cells, truth: Integers, weights: Floats, counts: Floats) -> None:
     for row in range(cells.shape[0]):
         for cell in cells[row]:

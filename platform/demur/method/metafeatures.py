@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numba import njit
 
 from demur.errors import InputError
 from demur.method.arrays import Floats
+from demur.method.compiled import kernel
 from demur.method.features import Table
 from demur.method.probabilities import read_probabilities
 
@@ -47,6 +47,7 @@ METAFEATURES = (
 NAMES = tuple(metafeature.name for metafeature in METAFEATURES)
 
 _LEAST_CLASSES = np.array([metafeature.least_classes for metafeature in METAFEATURES])
+_FEW_CLASSES = 16
 _ROUNDING = 1e-12
 
 
@@ -79,21 +80,28 @@ def unusable(values: Floats, n_classes: int) -> dict[str, str]:
 
 def metafeature_values(proba: Floats, q: float = DEFAULT_Q) -> Floats:
     """The metafeatures of checked probabilities, as a matrix."""
-    ascending = proba.copy()
-    ascending.sort(axis=1)
-    values = np.empty((len(proba), len(METAFEATURES)))
-    _fill(ascending, q, values)
-    return values
+    return metafeatures_of(presorted(proba), q)
 
 
-@njit(cache=True, nogil=True)
-def _fill(ascending: Floats, q: float, values: Floats) -> None:
-    k = ascending.shape[1]
+def presorted(proba: Floats) -> Floats:
+    """Probabilities as `metafeatures_of` takes them. It sorts short rows itself, and faster."""
+    return proba if proba.shape[1] <= _FEW_CLASSES else np.sort(proba)
+
+
+@kernel
+def metafeatures_of(proba: Floats, q: float) -> Floats:
+    """The metafeatures of `presorted` probabilities."""
+    values = np.empty((len(proba), len(_LEAST_CLASSES)))
+    k = proba.shape[1]
     # The allowance keeps 0.1 × 30 = 3.0000000000000004 from rounding up to 4.
     low, high = max(math.ceil(q * k - 1e-9), 1) - 1, math.ceil((1 - q) * k - 1e-9) - 1
-    top = np.zeros(6)
-    for row in range(len(ascending)):
-        p, out = ascending[row], values[row]
+    p, top = np.empty(k), np.zeros(6)
+    for row in range(len(proba)):
+        out = values[row]
+        for filled, value in enumerate(proba[row]):
+            for place in range(filled if k <= _FEW_CLASSES else 0):
+                p[place], value = min(p[place], value), max(p[place], value)
+            p[filled] = value
         for rank in range(min(k, 6)):
             top[rank] = p[k - 1 - rank]
         p1, p2, p3 = top[0], top[1], top[2]
@@ -120,16 +128,17 @@ def _fill(ascending: Floats, q: float, values: Floats) -> None:
         for index, least_classes in enumerate(_LEAST_CLASSES):
             if k < least_classes:
                 out[index] = np.nan
+    return values
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _ratio(above: float, below: float) -> float:
     if above >= RATIO_CAP * below:
         return RATIO_CAP if above > 0 else 1.0
     return above / below
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _entropy(values: Floats) -> float:
     total = entropy = 0.0
     for value in values:

@@ -12,9 +12,17 @@ from demur.errors import InputError
 from demur.method.arrays import Floats, Integers
 from demur.method.classifiers.base import Classifier, Predictor
 from demur.method.classifiers.linear import softmax
+from demur.method.compiled import kernel
 from demur.method.features import Features
 from demur.method.fixed_point import SCALE, classifier_priors, classifier_terms
-from demur.method.histograms import Binning, Bins, category_edges, check_bins, numeric_edges
+from demur.method.histograms import (
+    Binning,
+    Bins,
+    category_edges,
+    check_bins,
+    fill_totals,
+    numeric_edges,
+)
 
 Prior = Literal["uniform", "empirical"] | Mapping[Hashable, float] | Sequence[float]
 
@@ -30,12 +38,22 @@ class Histograms(Predictor):
     priors: NDArray[np.int32]
 
     def proba(self, values: Floats) -> Floats:
-        return np.asarray(softmax(self.bins.totals(values, *self._nats)))
+        proba = np.empty((len(values), len(self.priors)))
+        _fill_proba(proba, values, *self._arrays)
+        return proba
 
     @cached_property
-    def _nats(self) -> tuple[Floats, Floats]:
+    def _arrays(self) -> tuple[Floats, Integers, Floats, Floats]:
         # The scale is a power of two, so these floats add up as exactly as the integers do.
-        return self.terms / SCALE, self.priors / SCALE
+        return self.bins.edges, self.bins.starts, self.terms / SCALE, self.priors / SCALE
+
+
+@kernel
+def _fill_proba(
+    proba: Floats, values: Floats, edges: Floats, starts: Integers, terms: Floats, priors: Floats
+) -> None:
+    fill_totals(proba, values, edges, starts, terms, priors)
+    softmax(proba)
 
 
 class HistogramNB(Classifier):

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
 from demur.errors import InputError
 from demur.method.arrays import Floats
+from demur.method.compiled import kernel
 from demur.method.features import Table
 
 SUM_TOLERANCE = 0.01
@@ -66,7 +66,7 @@ def _fault(row: Floats) -> str:
     )
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _renormalise(values: Floats) -> tuple[int, int]:
     """Mend rows in place. Returns the first row past mending (or −1) and the number mended.
 

@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numba import njit
+from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from demur.method.arrays import Flags, Floats, Integers
+from demur.method.compiled import kernel
 from demur.method.histograms import MISSING, Bins, numeric_edges
 from demur.method.state import Stored
+
+ForestArrays = tuple[Floats, Integers, NDArray[np.int32], Floats]
 
 _LEAF = -1
 
@@ -87,37 +91,39 @@ class Forest(Stored):
             missing_right=np.concatenate([forest.missing_right for forest in forests]),
         )
 
+    @cached_property
+    def arrays(self) -> ForestArrays:
+        """A node's column, and where a low, a high and a missing value go, share a cache line."""
+        if_missing = np.where(self.missing_right, self.children[:, 1], self.children[:, 0])
+        steps = np.column_stack([self.columns, self.children, if_missing]).astype(np.int32)
+        return self.intercepts, self.roots, steps, self.numbers
+
     def margins(self, values: Floats) -> Floats:
-        margins = np.empty((len(values), len(self.intercepts)))
-        margins[:] = self.intercepts
-        _add_leaves(
-            values,
-            self.roots,
-            self.columns,
-            self.numbers,
-            self.children,
-            self.missing_right,
-            margins,
-        )
-        return margins
+        return forest_margins(values, self.arrays)
 
 
-@njit(cache=True, nogil=True)
-def _add_leaves(
-    values: Floats,
-    roots: Integers,
-    columns: Integers,
-    numbers: Floats,
-    children: Integers,
-    missing_right: Flags,
-    margins: Floats,
-) -> None:
+@kernel
+def forest_margins(values: Floats, forest: ForestArrays) -> Floats:
+    """All the trees go down a level together and without a branch, so that their steps overlap."""
+    intercepts, roots, steps, numbers = forest
+    margins = np.empty((len(values), len(intercepts)))
+    nodes, going = np.empty(len(roots), np.uintp), np.empty(len(roots), np.uintp)
     for row in range(len(values)):
-        output = 0
-        for node in roots:
-            while columns[node] != _LEAF:
-                value = values[row, columns[node]]
-                right = missing_right[node] if np.isnan(value) else value > numbers[node]
-                node = children[node, int(right)]
-            margins[row, output] += numbers[node]
-            output = output + 1 if output + 1 < margins.shape[1] else 0
+        n_going = 0
+        for tree, root in enumerate(roots):
+            nodes[tree], going[np.uintp(n_going)] = root, tree
+            n_going += steps[np.uintp(root), 0] != _LEAF
+        while n_going:
+            n_went, n_going = n_going, 0
+            for place in range(n_went):
+                node = nodes[going[place]]
+                value = values[row, np.uintp(steps[node, 0])]
+                way = 1 + (value > numbers[node]) + 2 * np.isnan(value)
+                child = np.uintp(steps[node, np.uintp(way)])
+                nodes[going[place]], going[np.uintp(n_going)] = child, going[place]
+                n_going += steps[child, 0] != _LEAF
+        for output, margin in enumerate(intercepts):
+            for tree in range(output, len(roots), len(intercepts)):
+                margin += numbers[nodes[np.uintp(tree)]]
+            margins[row, output] = margin
+    return margins

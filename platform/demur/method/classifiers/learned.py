@@ -39,7 +39,8 @@ class MarginPredictor(Predictor):
             columns = self.standardiser.transform(values) if self.standardiser else values
             outputs = self.present[-len(self.model.intercepts) :]
             margins[:, outputs] = self.model.margins(columns)
-        return np.asarray(softmax(margins))
+        softmax(margins)
+        return margins
 
 
 class LogisticClassifier(Classifier):

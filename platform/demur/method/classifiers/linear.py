@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numba import njit
 
 from demur.method.arrays import Floats, Integers
+from demur.method.compiled import kernel
 from demur.method.state import Stored
+
+LinearArrays = tuple[Floats, Floats]
+StandardiserArrays = tuple[Integers, Floats, Floats, Floats]
 
 _MOST_CATEGORIES = 64
 _MOST_DEVIATIONS = 6.0
@@ -35,10 +38,12 @@ class Linear(Stored):
             np.mean([model.intercepts for model in models], axis=0),
         )
 
+    @property
+    def arrays(self) -> LinearArrays:
+        return self.weights, self.intercepts
+
     def margins(self, values: Floats) -> Floats:
-        margins = np.empty((len(values), len(self.intercepts)))
-        _weighted_sums(values, self.weights, self.intercepts, margins)
-        return margins
+        return linear_margins(values, self.arrays)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,49 +78,55 @@ class Standardiser(Stored):
         sources, categories, centres, scales = np.array(columns).reshape(-1, 4).T.copy()
         return cls(sources.astype(np.int64), categories, centres, scales)
 
+    @property
+    def arrays(self) -> StandardiserArrays:
+        return self.sources, self.categories, self.centres, self.scales
+
     def transform(self, values: Floats) -> Floats:
-        columns = np.empty((len(values), len(self.sources)))
-        _standardise(values, self.sources, self.categories, self.centres, self.scales, columns)
-        return columns
+        return standardised(values, self.arrays)
 
 
-@njit(cache=True, nogil=True)
-def softmax(margins: Floats) -> Floats:
-    """Probabilities from margins or log-likelihoods, row by row."""
-    proba = np.empty(margins.shape)
-    for row in range(margins.shape[0]):
-        largest, total = -np.inf, 0.0
-        for margin in margins[row]:
-            largest = max(largest, margin)
-        for column in range(margins.shape[1]):
-            proba[row, column] = np.exp(margins[row, column] - largest)
-            total += proba[row, column]
-        for column in range(margins.shape[1]):
-            proba[row, column] /= total
-    return proba
-
-
-@njit(cache=True, nogil=True)
-def _weighted_sums(values: Floats, weights: Floats, intercepts: Floats, margins: Floats) -> None:
+@kernel
+def softmax(values: Floats) -> None:
+    """Turn margins or log-likelihoods into probabilities, in place and row by row."""
     for row in range(values.shape[0]):
+        largest, total = -np.inf, 0.0
+        for margin in values[row]:
+            largest = max(largest, margin)
+        for column in range(values.shape[1]):
+            values[row, column] = np.exp(values[row, column] - largest)
+            total += values[row, column]
+        for column in range(values.shape[1]):
+            values[row, column] /= total
+
+
+@kernel
+def linear_margins(values: Floats, model: LinearArrays) -> Floats:
+    """Each margin adds its terms in order. Four at a time, it is stored four times less often."""
+    weights, intercepts = model
+    margins = np.empty((len(values), len(intercepts)))
+    whole = len(weights) - len(weights) % 4
+    for row in range(len(values)):
         for output in range(len(intercepts)):
             margins[row, output] = intercepts[output]
-        for column in range(values.shape[1]):
-            value = values[row, column]
+        for first in range(0, whole, 4):
             for output in range(len(intercepts)):
-                margins[row, output] += value * weights[column, output]
+                margin = margins[row, output]
+                for step in range(4):
+                    column = np.uintp(first + step)
+                    margin += values[row, column] * weights[column, output]
+                margins[row, output] = margin
+        for last in range(whole, len(weights)):
+            for output in range(len(intercepts)):
+                margins[row, output] += values[row, last] * weights[last, output]
+    return margins
 
 
-@njit(cache=True, nogil=True)
-def _standardise(
-    values: Floats,
-    sources: Integers,
-    categories: Floats,
-    centres: Floats,
-    scales: Floats,
-    columns: Floats,
-) -> None:
-    for row in range(values.shape[0]):
+@kernel
+def standardised(values: Floats, standardiser: StandardiserArrays) -> Floats:
+    sources, categories, centres, scales = standardiser
+    columns = np.empty((len(values), len(sources)))
+    for row in range(len(values)):
         for column, source in enumerate(sources):
             value = values[row, source]
             if np.isnan(categories[column]):
@@ -124,3 +135,4 @@ def _standardise(
             else:
                 z = 1.0 if value == categories[column] else 0.0
             columns[row, column] = z
+    return columns

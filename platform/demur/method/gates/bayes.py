@@ -9,11 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur.method.arrays import Flags, Floats, Integers
+from demur.method.compiled import kernel
 from demur.method.fixed_point import GATE_CLIP, SCALE, gate_cuts, gate_terms
 from demur.method.folds import each_fold
 from demur.method.gates.rule import Candidate, Cases, Rule
-from demur.method.histograms import Binning, Bins, Cells, numeric_edges
-from demur.method.metafeatures import NAMES, metafeature_values, unusable
+from demur.method.histograms import Binning, Bins, Cells, fill_totals, numeric_edges
+from demur.method.metafeatures import (
+    DEFAULT_Q,
+    NAMES,
+    metafeature_values,
+    metafeatures_of,
+    presorted,
+    unusable,
+)
 from demur.method.monitor import current_monitor
 from demur.method.search.plan import Strategy
 from demur.method.search.problems import GateProblem
@@ -47,11 +55,13 @@ class BayesRule(Rule):
     cuts: NDArray[np.int32]
 
     def scores(self, proba: Floats, inputs: Floats | None) -> Floats:
-        by_class = self.bins.totals(self._values(proba), *self._nats)
-        return np.asarray(by_class[np.arange(len(proba)), proba.argmax(axis=1)])
+        scores = np.empty(len(proba))
+        _fill_scores(scores, proba, presorted(proba), self._columns, *self._arrays)
+        return scores
 
     def drivers(self, proba: Floats, inputs: Floats | None) -> dict[str, Floats]:
-        terms = self.signed_terms(self.bins.cells(self._values(proba)), proba.argmax(axis=1))
+        cells = self.bins.cells(metafeature_values(proba).take(self._columns, axis=1))
+        terms = self.signed_terms(cells, proba.argmax(axis=1))
         return dict(zip(self.metafeatures, terms / SCALE, strict=True))
 
     def describe(self, classes: Sequence[str]) -> dict[str, Any]:
@@ -67,17 +77,35 @@ class BayesRule(Rule):
         """What the search adds up, by metafeature and row."""
         return np.asarray(self.terms.take(cells.T) * self.signs[predicted])
 
-    def _values(self, proba: Floats) -> Floats:
-        return metafeature_values(proba).take(self._columns, axis=1)
-
     @cached_property
     def _columns(self) -> Integers:
         return np.array([NAMES.index(name) for name in self.metafeatures], dtype=np.int64)
 
     @cached_property
-    def _nats(self) -> tuple[Floats, Floats]:
+    def _arrays(self) -> tuple[Floats, Integers, Floats, Floats]:
         # The scale is a power of two, so these floats add up as exactly as the integers do.
-        return np.outer(self.terms, self.signs) / SCALE, -self.cuts / SCALE
+        by_class = np.outer(self.terms, self.signs) / SCALE
+        return self.bins.edges, self.bins.starts, by_class, -self.cuts / SCALE
+
+
+@kernel
+def _fill_scores(
+    scores: Floats,
+    proba: Floats,
+    ordered: Floats,
+    columns: Integers,
+    edges: Floats,
+    starts: Integers,
+    terms: Floats,
+    offsets: Floats,
+) -> None:
+    metafeatures = metafeatures_of(ordered, DEFAULT_Q)
+    values, by_class = np.empty((1, len(columns))), np.empty((1, len(offsets)))
+    for row in range(len(proba)):
+        for position, column in enumerate(columns):
+            values[0, position] = metafeatures[row, column]
+        fill_totals(by_class, values, edges, starts, terms, offsets)
+        scores[row] = by_class[0, proba[row].argmax()]
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,18 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numba import njit
 
 from demur.method.arrays import Floats, Integers
 from demur.method.classifiers.linear import Standardiser
-from demur.method.gates.opinion import Opinion, Opinions
+from demur.method.compiled import kernel
+from demur.method.gates.opinion import Opinion, Opinions, opinion_estimates
 from demur.method.gates.rule import Cases
-from demur.method.metafeatures import NAMES, metafeature_values
+from demur.method.metafeatures import DEFAULT_Q, NAMES, metafeatures_of, presorted
 from demur.method.state import Stored
+
+EvidenceArrays = tuple[Integers, float, Floats, Integers]
+
+NO_INPUTS = np.empty((0, 0))
 
 _METAFEATURES = (
     "entropy",
@@ -82,15 +86,16 @@ class Evidence(Stored):
         flags = [*[False] * (_SHARED - 1), True, *[False] * (2 * len(self.gains)), *inputs]
         return flags + [False] * _OPINIONS
 
+    @property
+    def arrays(self) -> EvidenceArrays:
+        return self.slots, self.floor, self.gains, self.sources
+
     def columns(self, proba: Floats, inputs: Floats | None) -> Floats:
         """The columns of some cases. Until there is an opinion, the last ones are 0."""
-        start = _SHARED + 2 * len(self.gains)
-        columns = np.zeros((len(proba), start + len(self.sources) + _OPINIONS))
-        _fill(proba, metafeature_values(proba), self.slots, len(self.gains), self.floor, columns)
-        if inputs is not None:
-            columns[:, start:-_OPINIONS] = inputs.take(self.sources, axis=1)
+        inputs = NO_INPUTS if inputs is None else inputs
+        columns = evidence_columns(proba, presorted(proba), inputs, self.arrays)
         if self.opinion is not None:
-            self.fill_opinion(columns, self.opinion.estimates(columns))
+            fill_opinion(columns, opinion_estimates(columns, self.opinion.arrays), self.gains)
         return columns
 
     def opinions(self, cases: Cases, columns: Floats, random_state: int) -> Opinions:
@@ -100,10 +105,6 @@ class Evidence(Stored):
         targets[known, self.slots[cases.truth[known]]] = 1
         space = self._space(columns, self.categorical(cases))
         return Opinions(space, columns, targets, cases.weights, cases.folds, random_state)
-
-    def fill_opinion(self, columns: Floats, estimates: Floats) -> None:
-        """Write an opinion's estimates into the last columns."""
-        _fill_opinion(estimates, self.gains, columns)
 
     def _space(self, columns: Floats, categorical: list[bool]) -> tuple[Standardiser, Floats]:
         """The space in which cases are compared: their log-probabilities, and their inputs."""
@@ -136,11 +137,14 @@ def _telling_inputs(cases: Cases) -> Integers:
     return np.sort(np.argsort(spread, kind="stable")[-_MOST_INPUTS:])
 
 
-@njit(cache=True, nogil=True)
-def _fill(
-    proba: Floats, metafeatures: Floats, slots: Integers, n_slots: int, floor: float, out: Floats
-) -> None:
-    top = np.empty(_GAPS + 1)
+@kernel
+def evidence_columns(
+    proba: Floats, ordered: Floats, inputs: Floats, evidence: EvidenceArrays
+) -> Floats:
+    slots, floor, gains, sources = evidence
+    metafeatures = metafeatures_of(ordered, DEFAULT_Q)
+    n_slots, top = len(gains), np.empty(_GAPS + 1)
+    out = np.zeros((len(proba), _SHARED + 2 * n_slots + len(sources) + _OPINIONS))
     for row in range(len(proba)):
         for column, source in enumerate(_METAFEATURE_COLUMNS):
             value = metafeatures[row, source]
@@ -158,10 +162,13 @@ def _fill(
         for slot in range(n_slots):
             surprise = -math.log(max(out[row, _SHARED + n_slots + slot], floor))
             out[row, _SHARED + slot] = math.log1p(surprise / _SQUASH)
+        for column, source in enumerate(sources):
+            out[row, _SHARED + 2 * n_slots + column] = inputs[row, source]
+    return out
 
 
-@njit(cache=True, nogil=True)
-def _fill_opinion(estimates: Floats, gains: Floats, out: Floats) -> None:
+@kernel
+def fill_opinion(out: Floats, estimates: Floats, gains: Floats) -> None:
     """The last columns: the estimates for the predicted class and its rival, and expected gain."""
     for row in range(len(estimates)):
         predicted = int(out[row, _SHARED - 1])

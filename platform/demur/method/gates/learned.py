@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,32 @@ from sklearn.linear_model import LogisticRegression
 
 from demur.method.arrays import Floats
 from demur.method.classifiers.fitting import reproducibly
-from demur.method.classifiers.forest import Forest
-from demur.method.classifiers.linear import Linear, Standardiser
-from demur.method.gates.evidence import Evidence
+from demur.method.classifiers.forest import Forest, ForestArrays, forest_margins
+from demur.method.classifiers.linear import (
+    Linear,
+    LinearArrays,
+    Standardiser,
+    StandardiserArrays,
+    linear_margins,
+    standardised,
+)
+from demur.method.compiled import kernel
+from demur.method.gates.evidence import (
+    NO_INPUTS,
+    Evidence,
+    EvidenceArrays,
+    evidence_columns,
+    fill_opinion,
+)
+from demur.method.gates.opinion import OpinionArrays, opinion_estimates
 from demur.method.gates.rule import Candidate, Cases, Rule
+from demur.method.metafeatures import presorted
 from demur.method.monitor import current_monitor
 
 MOST_ROWS = 20_000
 """Past this many cases, the learned gates are fitted to a weighted sample."""
 
-_BATCH = 4096
+_BATCH = 256
 _CERTAIN = 10.0
 _STAGE = "Fitting learned gates"
 _C = 0.01
@@ -43,29 +60,21 @@ class LearnedRule(Rule):
         return len(self.evidence.sources) > 0
 
     def scores(self, proba: Floats, inputs: Floats | None) -> Floats:
-        margins = self.margins(proba, inputs)
-        return np.asarray(margins[0] if len(margins) == 1 else (margins[0] + margins[1]) / 2)
+        return np.asarray(self.margins(proba, inputs)[-1])
 
     def margins(self, proba: Floats, inputs: Floats | None) -> Floats:
-        """The log-odds by model and case, in batches that keep the columns small."""
-        margins = np.empty(((self.logistic is not None) + (self.boosted is not None), len(proba)))
-        for start in range(0, len(proba), _BATCH):
-            rows = slice(start, start + _BATCH)
-            columns = self.evidence.columns(proba[rows], None if inputs is None else inputs[rows])
-            if self.logistic is not None:
-                margins[0, rows] = self.logistic.margins(self.standardiser.transform(columns))[:, 0]
-            if self.boosted is not None:
-                margins[-1, rows] = self.boosted.margins(columns)[:, 0]
+        """Each case's log-odds: by the logistic model, by the trees, and by the rule."""
+        margins, inputs = np.empty((3, len(proba))), NO_INPUTS if inputs is None else inputs
+        _fill_margins(margins, proba, presorted(proba), inputs, *self._arrays)
         return margins
 
     def drivers(self, proba: Floats, inputs: Floats | None) -> dict[str, Floats]:
         """The logistic model's terms. Trees have none."""
-        if self.logistic is None:
+        if self._terms is None:
             return {}
+        names, terms = self._terms
         columns = self.standardiser.transform(self.evidence.columns(proba, inputs))
-        terms = columns * self.logistic.weights.T / (1 if self.boosted is None else 2)
-        names = np.array(self.evidence.names)[self.standardiser.sources]
-        return {name: terms[:, names == name].sum(axis=1) for name in dict.fromkeys(names.tolist())}
+        return dict(zip(names, terms.margins(columns).T, strict=True))
 
     def describe(self, classes: Sequence[str]) -> dict[str, Any]:
         model = "Boosted trees" if self.logistic is None else "A logistic model"
@@ -76,6 +85,56 @@ class LearnedRule(Rule):
             "summary": f"{model}, reading {basis} and the classes of similar cases.",
             "inputs": list(self.evidence.input_names),
         }
+
+    @cached_property
+    def _arrays(
+        self,
+    ) -> tuple[EvidenceArrays, OpinionArrays, StandardiserArrays, LinearArrays, ForestArrays, int]:
+        """A model that is absent gives 0, so that one compiled kernel serves every rule."""
+        assert self.evidence.opinion is not None
+        logistic = self.logistic or Linear(np.empty((0, 1)), np.zeros(1))
+        boosted = self.boosted or Forest.constant(0.0)
+        parts = self.evidence.arrays, self.evidence.opinion.arrays, self.standardiser.arrays
+        return *parts, logistic.arrays, boosted.arrays, self._n_models
+
+    @property
+    def _n_models(self) -> int:
+        return (self.logistic is not None) + (self.boosted is not None)
+
+    @cached_property
+    def _terms(self) -> tuple[list[str], Linear] | None:
+        """The things that the columns speak of, and a model of each one's share of the score."""
+        if self.logistic is None:
+            return None
+        spoken_of = np.array(self.evidence.names)[self.standardiser.sources]
+        names = list(dict.fromkeys(spoken_of.tolist()))
+        weights = self.logistic.weights / self._n_models
+        return names, Linear(weights * (spoken_of[:, None] == names), np.zeros(len(names)))
+
+
+@kernel
+def _fill_margins(
+    margins: Floats,
+    proba: Floats,
+    ordered: Floats,
+    inputs: Floats,
+    evidence: EvidenceArrays,
+    opinion: OpinionArrays,
+    standardiser: StandardiserArrays,
+    logistic: LinearArrays,
+    boosted: ForestArrays,
+    n_models: int,
+) -> None:
+    """Every step in one call, since for a single case a call costs more than its work."""
+    for start in range(0, len(proba), _BATCH):
+        rows = slice(start, start + _BATCH)
+        columns = evidence_columns(proba[rows], ordered[rows], inputs[rows], evidence)
+        fill_opinion(columns, opinion_estimates(columns, opinion), evidence[2])
+        linear = linear_margins(standardised(columns, standardiser), logistic)
+        trees = forest_margins(columns, boosted)
+        for row in range(len(columns)):
+            margins[0, start + row], margins[1, start + row] = linear[row, 0], trees[row, 0]
+            margins[2, start + row] = (linear[row, 0] + trees[row, 0]) / n_models
 
 
 def fit_learned(kinds: Sequence[str], cases: Cases, random_state: int) -> dict[str, Candidate]:
@@ -88,15 +147,15 @@ def fit_learned(kinds: Sequence[str], cases: Cases, random_state: int) -> dict[s
     monitor, evidence = current_monitor(), Evidence.of(sample)
     monitor.progress(_STAGE, 0, len(folds) + 1)
     columns = evidence.columns(sample.proba, sample.inputs)
-    linears, forests, margins = [], [], np.empty((len(kinds), len(cases)))
+    linears, forests, margins = [], [], np.empty((3, len(cases)))
     with reproducibly():
         opinions = evidence.opinions(sample, columns, random_state)
-        evidence.fill_opinion(columns, opinions.estimates())
+        fill_opinion(columns, opinions.estimates(), evidence.gains)
         standardiser = Standardiser.fit(columns, evidence.categorical(sample))
         freedom = np.where(np.isin(evidence.names, _TRUSTED), _TRUST, 1.0)[standardiser.sources]
         for done, fold in enumerate(folds, 1):
             monitor.progress(_STAGE, done, len(folds) + 1)
-            evidence.fill_opinion(columns, opinions.estimates(without=fold))
+            fill_opinion(columns, opinions.estimates(without=fold), evidence.gains)
             train, held = (sample.folds != fold) & (sample.gains != 0), cases.folds == fold
             known, gains = columns[train], sample.gains[train]
             if "logistic" in kinds:
@@ -110,8 +169,8 @@ def fit_learned(kinds: Sequence[str], cases: Cases, random_state: int) -> dict[s
     rule = _mean_rule(whole, standardiser, linears, forests)
     fitted = {
         "logistic": (replace(rule, boosted=None), margins[0]),
-        "boosted": (replace(rule, logistic=None), margins[-1]),
-        "average": (rule, margins.mean(axis=0)),
+        "boosted": (replace(rule, logistic=None), margins[1]),
+        "average": (rule, margins[2]),
     }
     sampled = (
         f"The learned gates were fitted to a weighted sample of {len(sample):,} of the "

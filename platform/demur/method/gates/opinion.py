@@ -8,12 +8,21 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy.linalg import cho_factor, cho_solve
 
 from demur.method.arrays import Floats, Integers
-from demur.method.classifiers.linear import Linear, Standardiser
+from demur.method.classifiers.linear import (
+    Linear,
+    LinearArrays,
+    Standardiser,
+    StandardiserArrays,
+    linear_margins,
+    standardised,
+)
+from demur.method.compiled import kernel
 from demur.method.state import Stored
+
+OpinionArrays = tuple[StandardiserArrays, Floats, Floats, LinearArrays]
 
 _LANDMARKS = 512
 _PENALTIES = (0.1, 1.0)
@@ -34,9 +43,9 @@ class Opinion(Stored):
     landmarks: Floats
     regression: Linear
 
-    def estimates(self, columns: Floats) -> Floats:
-        points = self.standardiser.transform(columns) * self.stretch
-        return self.regression.margins(_similarities(points, self.landmarks))
+    @property
+    def arrays(self) -> OpinionArrays:
+        return self.standardiser.arrays, self.stretch, self.landmarks, self.regression.arrays
 
 
 class _Part(NamedTuple):
@@ -130,7 +139,17 @@ def _normal_equations(similar: Floats, targets: Floats, weights: Floats) -> tupl
     return scaled.T @ scaled, scaled.T @ (targets * root)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
+def opinion_estimates(columns: Floats, opinion: OpinionArrays) -> Floats:
+    standardiser, stretch, landmarks, regression = opinion
+    points = standardised(columns, standardiser)
+    for row in range(len(points)):
+        for axis, factor in enumerate(stretch):
+            points[row, axis] *= factor
+    return linear_margins(_similarities(points, landmarks), regression)
+
+
+@kernel
 def _similarities(points: Floats, landmarks: Floats) -> Floats:
     """A rational quadratic kernel, whose long tail makes the choice of scale matter little."""
     out = np.zeros((points.shape[0], landmarks.shape[1]))

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur.method.search.batch_kernels import TILE, batch_classes, batch_cuts
-from demur.method.search.compiled import in_threads, share
 from demur.method.search.problems import Problem
 from demur.method.search.result import Evaluations, evaluations_of
 from demur.method.search.tables import CutTable
+from demur.method.search.threads import in_threads, share
 
 Subsets = NDArray[np.bool_]
 """One subset, as a flag for each feature, or one in each row."""

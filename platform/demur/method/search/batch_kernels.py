@@ -8,7 +8,7 @@ out if it is common and to put in otherwise. Both kernels add rows `first` to `l
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.method.search.compiled import kernel
+from demur.method.compiled import kernel
 
 TILE = 1024
 """Rows whose sums stay in the first-level cache."""

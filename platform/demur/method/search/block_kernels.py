@@ -11,7 +11,7 @@ Both kernels fill `totals[line, lane]`, and arrays of counts of that shape, from
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.method.search.compiled import kernel
+from demur.method.compiled import kernel
 from demur.method.search.lanes import LANES, count_below, highest_sum, sum_masked
 
 BLOCK = LANES * LANES

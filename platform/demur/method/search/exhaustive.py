@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 
 from demur.method.monitor import Monitor
 from demur.method.search.block_kernels import BLOCK, tally_classes, tally_cuts
-from demur.method.search.compiled import in_threads, share
 from demur.method.search.keep_best import Keeper, distribution, merge
 from demur.method.search.lanes import LANES
 from demur.method.search.problems import Problem
 from demur.method.search.result import Evaluations, SearchResult, evaluations_of
 from demur.method.search.shards import Shard, ShardResult, plan_shards
 from demur.method.search.tables import CutTable, Table
+from demur.method.search.threads import in_threads, share
 
 
 def exhaustive(problem: Problem, keep_best: bool, monitor: Monitor, stage: str) -> SearchResult:

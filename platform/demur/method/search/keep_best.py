@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.method.search.compiled import kernel
+from demur.method.compiled import kernel
 from demur.method.search.lanes import LANES
 from demur.method.search.result import Distribution
 from demur.method.search.shards import Shard, ShardResult

@@ -1,23 +1,14 @@
-"""How kernels are compiled, and how they share threads."""
+"""How a search's work is shared among threads."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import ParamSpec, TypeVar
+from typing import TypeVar
 
-import numba
-
-P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
 
 THREAD_WORK = 2**22
 """Fewer comparisons than this take less time than starting a thread for them."""
-
-
-def kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """Compile on first use, cached on disk. Frees the GIL, so threads and heartbeats can run."""
-    compiled: Callable[P, R] = numba.njit(nogil=True, cache=True, error_model="numpy")(function)
-    return compiled
 
 
 def share(start: int, stop: int, step: int, threads: int, work: int) -> list[range]:
