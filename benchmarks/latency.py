@@ -4,7 +4,8 @@
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,8 @@ from demur.method.search.problems import GateProblem
 ROWS = 100_000
 CLASSES = 10
 FEATURES = 16
-CALLS = 500
+CALLS = 200
+KINDS = ("threshold", "bayes", "logistic", "boosted", "average")
 
 
 def whole_fit() -> Figure:
@@ -44,37 +46,51 @@ def whole_fit() -> Figure:
     return Figure(f"A whole bayes fit on {ROWS:,} rows", baseline / ours, 10, detail)
 
 
-def one_case(kind: str) -> list[Figure]:
+def one_case() -> Iterator[Figure]:
+    """Every call answers another row, so that no cache or branch predictor knows it."""
     X, y = make_classification(
         5000, FEATURES, n_informative=10, n_classes=CLASSES, class_sep=2, random_state=0
     )
     binned = KBinsDiscretizer(16, encode="ordinal", strategy="uniform").fit_transform(X).astype(int)
-    theirs = CategoricalNB().fit(binned, y)
-    model = GatedClassifier(HistogramNB(), Gate(kind=kind)).fit(X, y)
-    classifier, gate = model.estimator_, model.gate_
-    served = Model(classifier, gate, gate.utilities, gate.classes_, inputs=())
-    row, case = X[:1], pd.Series(X[0]).add_prefix("x").to_dict()
+    frames = [pd.DataFrame(values).add_prefix("x") for values in (X, binned)]
+    for form, (ours, theirs) in {"array": (X, binned), "DataFrame": frames}.items():
+        baseline = in_turn(CategoricalNB().fit(theirs, y).predict_proba, single_rows(theirs))
+        model = GatedClassifier(HistogramNB()).fit(ours, y)
+        for kind in KINDS:
+            model.gate_ = model.gate_.candidate(kind)
+            ways = ways_to_answer(model, ours)
+            slow, *times = side_by_side(baseline, *ways.values(), rounds=20)
+            for way, time in zip(ways, times, strict=True):
+                detail = f"{time / CALLS * 1e6:.0f} µs, CategoricalNB {slow / CALLS * 1e6:.0f} µs"
+                yield Figure(f"One row ({form}), {kind} gate: {way}", slow / time, 5, detail)
+
+
+def ways_to_answer(model: GatedClassifier, X) -> dict[str, Callable[[], None]]:
+    classifier, gate, rows = model.estimator_, model.gate_, single_rows(X)
     ways = {
-        "predict_proba, then rejects": lambda: gate.rejects(classifier.predict_proba(row), row),
-        "a mapping, as served": lambda: served.decide_one(case),
-        "decide, as a DataFrame": lambda: model.decide(row),
+        "decide": in_turn(model.decide, rows),
+        "predict_proba, then rejects": in_turn(
+            lambda row: gate.rejects(classifier.predict_proba(row), row), rows
+        ),
     }
-    works = [lambda: theirs.predict_proba(binned[:1]), *ways.values()]
-    baseline, *times = (t / CALLS * 1e6 for t in side_by_side(*map(repeated, works), rounds=20))
-    return [
-        Figure(
-            f"One case, {gate.kind_} gate: {way}",
-            baseline / time,
-            5,
-            f"{time:.1f} µs, CategoricalNB {baseline:.0f} µs",
-        )
-        for way, time in zip(ways, times, strict=True)
-    ]
+    if isinstance(X, np.ndarray):
+        served = Model(classifier, gate, gate.utilities, gate.classes_, inputs=())
+        cases = pd.DataFrame(X[:CALLS]).add_prefix("x").to_dict("records")
+        ways["as served, with drivers"] = in_turn(partial(served.decide_one, explain=True), cases)
+    return ways
 
 
-def repeated(work: Callable[[], object]) -> Callable[[], object]:
-    return lambda: [work() for _ in range(CALLS)]
+def single_rows(table) -> list:
+    return [table[row : row + 1] for row in range(CALLS)]
+
+
+def in_turn(answer: Callable[..., object], cases: list) -> Callable[[], None]:
+    def answer_each() -> None:
+        for case in cases:
+            answer(case)
+
+    return answer_each
 
 
 if __name__ == "__main__":
-    sys.exit(report("Times faster", [whole_fit(), *one_case("bayes"), *one_case("auto")]))
+    sys.exit(report("Times faster", [whole_fit(), *one_case()]))
