@@ -177,6 +177,13 @@ def test_a_table_refuses_an_estimate_from_another_setting():
         require_setting(table.setting, other_prior.setting)
 
 
+def test_endless_bins_and_utilities_as_text_are_refused():
+    with pytest.raises(InputError, match="bins is 10,001; it can be at most 10,000"):
+        estimate_error([0, 1], [0, 1], "naive-bayes:10001")
+    with pytest.raises(InputError, match=r"must be a demur\.Utilities"):
+        estimate_gain([0, 1], [0, 1], "tp=1,fn=0.35,fp=0,tn=0.85")
+
+
 def test_results_expose_only_what_is_promised():
     def public(thing):
         return {name for name in dir(thing) if name[0] != "_"} - set(dir(BaseModel))

@@ -14,6 +14,9 @@ Labels = NDArray[np.int16]
 Weights = NDArray[np.int8]
 """How many times each point is in each training set: [sample, refit, point]."""
 
+MAX_POINTS = 10_000
+"""Points and bins are numbered in 16 bits, and leave-one-out takes the square of this in bytes."""
+
 _LARGEST = 1e150  # Sums of the squares of larger numbers would overflow.
 
 

@@ -7,8 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from demur.errors import InputError
-from demur.estimation.arrays import Floats, Labels, Samples, finite, loss_table, positive
-from demur.estimation.classical import MAX_POINTS, Estimates, check_estimators
+from demur.estimation.arrays import (
+    MAX_POINTS,
+    Floats,
+    Labels,
+    Samples,
+    finite,
+    loss_table,
+    positive,
+)
+from demur.estimation.classical import Estimates, check_estimators
 from demur.estimation.gaussian import GaussianPrior, belief_of
 from demur.estimation.kernels import sampling
 from demur.estimation.populations import DiscreteModel, GaussianModel, Model
@@ -46,8 +54,7 @@ def calibrate_discrete(
         trials: How many populations to draw, with one sample from each.
         random_state: Seeds the draws.
     """
-    if whole(bins, "bins", 1) > MAX_POINTS:
-        raise InputError(f"bins is {bins:,}; it can be at most {MAX_POINTS:,}.")
+    bins = whole(bins, "bins", 1, MAX_POINTS)
     by_class = ((n, "n", 1), (c, "c", 1), (c_prior, "c_prior", 1), (alpha, "alpha", 2))
     shapes = [(finite(v, name).shape, axes) for v, name, axes in by_class if v is not None]
     lengths = [shape[0] for shape, axes in shapes if len(shape) == axes]
@@ -55,7 +62,7 @@ def calibrate_discrete(
     costs = loss_table(loss, classes)
     model = DiscreteModel(positive(alpha, "alpha", (classes, bins)))
     design = Design.of(n, Shares.of(c, c_prior, classes))
-    simulation = Simulation(model, design, Histogram(int(bins), costs), costs)
+    simulation = Simulation(model, design, Histogram(bins, costs), costs)
     return simulation.tables([as_estimator(estimator)], trials, random_state)[0]
 
 

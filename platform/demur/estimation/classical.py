@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from demur.errors import InputError
-from demur.estimation.arrays import Floats, Samples, Weights, loss_table
+from demur.estimation.arrays import MAX_POINTS, Floats, Samples, Weights, loss_table
 from demur.estimation.kernels import sampling
 from demur.estimation.posterior import SIGNS, standardised
 from demur.estimation.rules import Classifier, Discriminant, Histogram, Rule, continuous_rule
@@ -21,9 +21,6 @@ from demur.estimation.values import (
     describe_estimator,
     whole,
 )
-
-MAX_POINTS = 10_000
-"""Points and bins are numbered in 16 bits, and leave-one-out takes the square of this in bytes."""
 
 _CELLS = 2**19  # Training sets are made this many weights at a time, which fit in the cache.
 _KERNEL_POINTS = 2_000

@@ -91,6 +91,8 @@ def estimate_gain(
 
 def gate_loss(utilities: Utilities) -> Floats:
     """The loss by verdict (accept, reject) and class (RIGHT, WRONG)."""
+    if not isinstance(utilities, Utilities):
+        raise InputError(f"utilities is {utilities!r}; it must be a demur.Utilities.")
     if utilities.refined:
         raise InputError(
             "A small sample cannot value utilities refined by class. Give tp, fn, fp and tn only."

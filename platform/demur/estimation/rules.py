@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from demur.errors import InputError
-from demur.estimation.arrays import Floats, Labels, Samples, Weights
+from demur.estimation.arrays import MAX_POINTS, Floats, Labels, Samples, Weights
 from demur.estimation.discrete import TIE
 from demur.estimation.kernels import counting, discriminants
 from demur.estimation.values import Description, whole
@@ -226,7 +226,7 @@ def continuous_rule(rule: str | Classifier, offset: float | None) -> Rule:
     name, _, bins = str(rule).lower().replace("_", "-").partition(":")
     if name == "naive-bayes":
         count = int(bins) if bins.isdecimal() else bins or 4
-        return NaiveBayes(whole(count, "The number of bins", 2), offset)
+        return NaiveBayes(whole(count, "The number of bins", 2, MAX_POINTS), offset)
     rules = {
         "lda": Discriminant(offset),
         "qda": Quadratic(offset),
