@@ -11,6 +11,7 @@ import httpx
 import numpy as np
 import pandas as pd
 
+from demur.dataset import frame_as_file
 from demur.errors import (
     ConflictError,
     DemurError,
@@ -69,7 +70,7 @@ class Client:
     def upload(self, table: pd.DataFrame | str | Path, name: str, **reading: object) -> Record:
         """Store a DataFrame or a file as a dataset. `reading` takes `label`, `ignore` and so on."""
         if isinstance(table, pd.DataFrame):
-            file = f"{name}.parquet", _parquet(table)
+            file = f"{name}.parquet", frame_as_file(table)
         else:
             file = Path(table).name, Path(table).read_bytes()
         upload = self.request("POST", "/uploads", files={"file": file})
@@ -137,7 +138,7 @@ class Client:
         options = {"id": id, "time": time, "stream": stream, "upstream_version": upstream_version}
         given = {name: value for name, value in options.items() if value is not None}
         for start in range(0, len(cases), batch_size):
-            files = {"file": _parquet(cases.iloc[start : start + batch_size])}
+            files = {"file": frame_as_file(cases.iloc[start : start + batch_size])}
             try:
                 answers += self.request("POST", path, params=given, files=files)["answers"]
             except InputError as error:
@@ -152,7 +153,7 @@ class Client:
         if not isinstance(labels, pd.DataFrame):
             labels = pd.Series(labels).rename_axis("id").reset_index(name="label")
         path = f"{_deployment(deployment)}/labels/file"
-        return self.request("POST", path, files={"file": _parquet(labels)})
+        return self.request("POST", path, files={"file": frame_as_file(labels)})
 
     def status(self, deployment: str) -> Record:
         """A deployment's realised net gain, rejection rate and label coverage."""
@@ -214,9 +215,3 @@ def _plain(value: object) -> object:
 
 def _deployment(name: str) -> str:
     return f"/deployments/{quote(name, safe='')}"
-
-
-def _parquet(frame: pd.DataFrame) -> bytes:
-    """Columns of mixed Python objects travel as text, which the server reads like any file's."""
-    mixed = [name for name, kind in frame.dtypes.items() if kind == "object"]
-    return frame.astype(dict.fromkeys(mixed, "str")).rename(columns=str).to_parquet(index=False)

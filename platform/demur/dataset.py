@@ -53,3 +53,9 @@ class Dataset:
     def probabilities(self) -> dict[str, str]:
         """The probability column of each class; empty when Demur fits the classifier itself."""
         return {c.class_name: c.name for c in self.columns if c.class_name is not None}
+
+
+def frame_as_file(frame: pd.DataFrame) -> bytes:
+    """A caller's frame as Parquet. Mixed Python objects become text, read like any file's."""
+    mixed = [name for name, kind in frame.dtypes.items() if kind == "object"]
+    return frame.astype(dict.fromkeys(mixed, "str")).rename(columns=str).to_parquet(index=False)
