@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from demur.estimation.arrays import Floats, Labels, Weights
-from demur.estimation.kernels.shared import compiled, inlined, list_wanted, log_odds
+from demur.estimation.kernels.shared import list_wanted, log_odds
+from demur.method.compiled import inlined, kernel
 
 
-@compiled
+@kernel
 def histogram(
     X: Floats,
     y: Labels,
@@ -40,7 +41,7 @@ def histogram(
                 out[t, r, i] = labels[int(points[t, i, 0])]
 
 
-@compiled
+@kernel
 def naive_bayes(
     X: Floats,
     y: Labels,
@@ -92,7 +93,7 @@ def _bin(value: float, low: float, span: float, bins: int) -> int:
     return int(min(max(bins * (value - low) / span, 0.0), bins - 1.0))
 
 
-@compiled
+@kernel
 def neighbours(
     X: Floats,
     y: Labels,

@@ -5,14 +5,15 @@ import math
 import numpy as np
 
 from demur.estimation.arrays import Floats, Labels, Weights
-from demur.estimation.kernels.shared import compiled, list_wanted, log_odds
+from demur.estimation.kernels.shared import list_wanted, log_odds
+from demur.method.compiled import kernel
 
 RIDGE = 1e-6
 """The share of each feature's overall variance that is added to a singular covariance."""
 _SINGULAR = 1e-10
 
 
-@compiled
+@kernel
 def class_moments(X: Floats, y: Labels, weights: Weights) -> tuple[Floats, Floats, Floats]:
     """Each training set's class sizes, class means, and lower triangles of the class scatters.
 
@@ -50,7 +51,7 @@ def class_moments(X: Floats, y: Labels, weights: Weights) -> tuple[Floats, Float
     return sizes, means, scatters
 
 
-@compiled
+@kernel
 def _terms(X: Floats, y: Labels, terms: Floats, whole: Floats) -> None:
     """Each point's 1, x and xx', measured from the first point to keep the digits that matter."""
     d = X.shape[1]
@@ -66,7 +67,7 @@ def _terms(X: Floats, y: Labels, terms: Floats, whole: Floats) -> None:
             whole[y[i], k] += terms[i, k]
 
 
-@compiled
+@kernel
 def _factor(matrix: Floats, variances: Floats, t: int, root: Floats) -> None:
     """Cholesky's factor of a covariance, after adding a ridge if it is singular."""
     ridge, singular = 0.0, True
@@ -86,7 +87,7 @@ def _factor(matrix: Floats, variances: Floats, t: int, root: Floats) -> None:
         ridge = RIDGE
 
 
-@compiled
+@kernel
 def lda(sizes: Floats, means: Floats, scatters: Floats, variances: Floats, offset: float) -> Floats:
     """Each training set's plane: the coefficients, then the intercept."""
     samples, refits, _, d = means.shape
@@ -119,7 +120,7 @@ def lda(sizes: Floats, means: Floats, scatters: Floats, variances: Floats, offse
     return planes
 
 
-@compiled
+@kernel
 def sides(planes: Floats, weights: Weights, points: Floats, left_out: bool, out: Labels) -> None:
     d = points.shape[2]
     wanted = np.empty(points.shape[1], np.int64)
@@ -132,7 +133,7 @@ def sides(planes: Floats, weights: Weights, points: Floats, left_out: bool, out:
                 out[t, r, wanted[w]] = side > 0
 
 
-@compiled
+@kernel
 def qda(
     moments: tuple[Floats, Floats, Floats],
     variances: Floats,
@@ -170,7 +171,7 @@ def qda(
                 out[t, r, wanted[w]] = scores[w] > 0
 
 
-@compiled
+@kernel
 def _log_determinant(root: Floats) -> float:
     total = 0.0
     for a in range(len(root)):

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from demur.estimation.arrays import Floats, Labels, Weights
-from demur.estimation.kernels.shared import compiled
+from demur.method.compiled import kernel
 
 
-@compiled
+@kernel
 def categories(probabilities: Floats, groups: Labels, uniforms: Floats) -> Labels:
     """For each point, a draw from `probabilities[sample, its group]`."""
     samples, group_count, size = probabilities.shape
@@ -28,7 +28,7 @@ def categories(probabilities: Floats, groups: Labels, uniforms: Floats) -> Label
     return drawn
 
 
-@compiled
+@kernel
 def deal_folds(uniforms: Floats, folds: int) -> Weights:
     """Shuffle the points once for each of `uniforms[sample, repeat]`, and deal them into folds."""
     samples, repeats, n = uniforms.shape
@@ -47,7 +47,7 @@ def deal_folds(uniforms: Floats, folds: int) -> Weights:
     return weights
 
 
-@compiled
+@kernel
 def count_draws(draws: Labels) -> Weights:
     """How often each point was drawn into each bootstrap resample."""
     weights = np.zeros(draws.shape, np.int8)
@@ -58,7 +58,7 @@ def count_draws(draws: Labels) -> Weights:
     return weights
 
 
-@compiled
+@kernel
 def left_out_loss(predicted: Labels, y: Labels, weights: Weights, loss: Floats) -> Floats:
     """Each sample's mean loss over the points left out of its training sets; NaN if none was."""
     samples, refits, n = weights.shape
@@ -77,7 +77,7 @@ def left_out_loss(predicted: Labels, y: Labels, weights: Weights, loss: Floats) 
     return means
 
 
-@compiled
+@kernel
 def nearest_distances(X: Floats, y: Labels) -> Floats:
     """Each class's mean distance from a point to its nearest other; 0 with fewer than two."""
     samples, n, d = X.shape

@@ -3,13 +3,10 @@
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from demur.estimation.arrays import Weights
-
-compiled = njit(cache=True, nogil=True, error_model="numpy")
-inlined = njit(inline="always", error_model="numpy")
+from demur.method.compiled import inlined
 
 
 @inlined
