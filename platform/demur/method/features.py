@@ -54,8 +54,10 @@ class Features(Stored):
         if isinstance(X, np.ndarray) and self._is_encoded(X):
             return np.ascontiguousarray(X, dtype=np.float64)
         frame = self._select(_as_frame(X), by_name=self.named and isinstance(X, pd.DataFrame))
-        if self._numeric and len(frame) == 1 and self._is_encoded(row := frame.to_numpy()):
-            return np.array(row, dtype=np.float64, order="C")
+        if len(frame) == 1:  # Taking a frame apart into columns costs far more than one row does.
+            if self._numeric and self._is_encoded(row := frame.to_numpy()):
+                return np.array(row, dtype=np.float64, order="C")
+            return self.encode_one({name: frame.iat[0, at] for at, name in enumerate(self.names)})
         values = np.empty(frame.shape)
         for index, (_, column) in enumerate(frame.items()):
             values[:, index] = self._encode_column(index, column)
