@@ -8,7 +8,6 @@ FOLDER holds probabilities/cifar10.csv and tables/letter.csv. Demur's times are 
 
 import argparse
 import dataclasses
-import resource
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,7 +15,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from mlxtend.feature_selection import ExhaustiveFeatureSelector
-from sklearn.datasets import load_breast_cancer
 from sklearn.naive_bayes import CategoricalNB
 from sklearn.preprocessing import KBinsDiscretizer
 
@@ -25,7 +23,7 @@ from benchmarks.timing import Figure, report, seconds, side_by_side
 from demur import Gate, Utilities, metafeatures
 from demur.method import fixed_point
 from demur.method.monitor import Monitor, monitored
-from demur.method.search.problems import ClassifierProblem, GateProblem
+from demur.method.search.problems import ClassifierProblem
 from demur.method.search.run import search
 
 BINS = 16
@@ -48,12 +46,12 @@ def binned(values) -> np.ndarray:
     return KBinsDiscretizer(BINS, encode="ordinal", strategy="uniform").fit_transform(values)
 
 
-def classifier_problem(values, truth, rows=slice(None)) -> ClassifierProblem:
+def classifier_problem(values, truth) -> ClassifierProblem:
     cells = binned(values).astype(int)
     tables = CategoricalNB(alpha=0.1).fit(cells, truth).feature_log_prob_
-    logs = [table.T[column] for table, column in zip(tables, cells[rows].T, strict=True)]
+    logs = [table.T[column] for table, column in zip(tables, cells.T, strict=True)]
     terms = fixed_point.classifier_terms(logs)
-    return ClassifierProblem(terms, np.zeros(terms.shape[1:], int), truth[rows])
+    return ClassifierProblem(terms, np.zeros(terms.shape[1:], int), truth)
 
 
 def versus_numpy(name, problem, baseline, target, part=2**16, rounds=5) -> Figure:
@@ -64,19 +62,6 @@ def versus_numpy(name, problem, baseline, target, part=2**16, rounds=5) -> Figur
     )
     theirs *= (len(scores) + 1) / part
     return Figure(name, theirs / ours, target, f"{ours * 1e3:,.1f} against {theirs * 1e3:,.0f} ms")
-
-
-def tumour() -> Iterator[Figure]:
-    problem = classifier_problem(*load_breast_cancer(return_X_y=True), rows=slice(None, None, 5))
-    table, part = problem.table, 2**22
-    as_gate = GateProblem(table.terms // 2, table.cuts // 2, table.kinds, table.units)
-    search(dataclasses.replace(problem, terms=problem.terms[:8]), keep_best=True)
-    ours = seconds(lambda: search(problem, "exhaustive", keep_best=True))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    [theirs] = side_by_side(lambda: baselines.gate_scores(as_gate, THREADS, part), rounds=3)
-    theirs *= 2**30 / part
-    yield Figure("2^30 subsets, × NumPy", theirs / ours, 15, f"{ours:.1f} against {theirs:.0f} s")
-    yield Figure("2^30 subsets, peak GB", peak, 1, "the whole process", at_most=True)
 
 
 def gates(folder: Path) -> Iterator[Figure]:
@@ -120,4 +105,4 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     folder = parser.parse_args().folder
-    sys.exit(report("Search kernels", [*tumour(), *gates(folder), letter(folder)]))
+    sys.exit(report("Search kernels", [*gates(folder), letter(folder)]))

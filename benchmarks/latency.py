@@ -53,7 +53,9 @@ def one_case() -> Iterator[Figure]:
     )
     binned = KBinsDiscretizer(16, encode="ordinal", strategy="uniform").fit_transform(X).astype(int)
     frames = [pd.DataFrame(values).add_prefix("x") for values in (X, binned)]
-    for form, (ours, theirs) in {"array": (X, binned), "DataFrame": frames}.items():
+    half_text = frames[1].astype(dict.fromkeys(frames[1].columns[::2], "str"))
+    forms = {"array": (X, binned), "DataFrame": frames, "half text": (half_text, frames[1])}
+    for form, (ours, theirs) in forms.items():
         baseline = in_turn(CategoricalNB().fit(theirs, y).predict_proba, single_rows(theirs))
         model = GatedClassifier(HistogramNB()).fit(ours, y)
         for kind in KINDS:

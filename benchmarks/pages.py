@@ -2,7 +2,8 @@
 
     ./run python -m benchmarks.pages
 
-Each run brings 5,000 evaluations and 100 predictions, which takes 8 GB of disk in all.
+Each run brings 5,000 evaluations, a dataset, a split, a profile and a deployment, and 100
+predictions for the first deployment. That takes 8 GB of disk in all.
 """
 
 import sys
@@ -37,12 +38,19 @@ PAGES = [
     "/?sort=-net_gain",
     "/?q=run+1",
     "/experiments",
+    "/experiments/new",
     "/models",
     "/models?sort=-net_gain",
     "/datasets",
     "/splits",
     "/profiles",
     "/audit",
+    "/datasets/1",
+    "/profiles/1",
+    "/splits/1",
+    "/models/1",
+    "/queue",
+    "/compare/chart?profile=1",
     "/runs/1",
     "/searches/2",
     "/compare?run=1&run=50&run=100",
@@ -78,7 +86,10 @@ def fill(admin: Caller, runs: int) -> None:
             session.execute(text(statement))
 
     named = {"name": "'run ' || n"}
-    copy("experiments", **named)
+    for table in ("datasets", "profiles", "deployments", "experiments"):
+        copy(table, **named)
+    copy("splits", **named, dataset_id="n")
+    copy("deployment_versions", deployment_id="n")
     copy("runs", **named, experiment_id="n", net_gain="random()")
     copy("models", **named, run_id="n", net_gain="random()")
     copy("searches", "id = 2", run_id="n", model_id="n", stored="5000")

@@ -1,6 +1,6 @@
 """How storing, long tables and shared searches scale.
 
-./run python -m benchmarks.scale [copy] [workers] [rows]
+./run python -m benchmarks.scale [copy] [tumour] [workers] [rows]
 """
 
 import sys
@@ -12,16 +12,20 @@ from tempfile import TemporaryDirectory
 
 import click
 import numpy as np
+from sklearn.datasets import load_breast_cancer
 
-from benchmarks.scratch import NO_MLFLOW, clouds, scratch_installation, submit, succeeded
-from benchmarks.timing import Figure, report, seconds
+from benchmarks.baselines import gate_scores
+from benchmarks.scratch import NO_MLFLOW, clouds, scratch_installation, submit, succeeded, wait_for
+from benchmarks.timing import Figure, report, seconds, side_by_side
+from demur.method.monitor import Monitor
 from demur.method.search.problems import GateProblem
 from demur.method.search.record import SearchRecord
 from demur.method.search.run import search
 from demur.processes import Supervisor
 from demur.services.caller import Caller
-from demur.services.runs import RunSummary
-from demur.services.searches import add_search
+from demur.services.runs import RunSummary, get_run_summary
+from demur.services.searches import add_search, list_searches
+from demur.services.splits import get_split
 from demur.store.database import driver_connection
 
 SHARED = {"search": "exhaustive", "keep_best": True, "gate": "threshold", "bins": [16]}
@@ -70,6 +74,34 @@ def copy(admin: Caller) -> Iterator[Figure]:
     yield Figure("Storing 65,535 evaluations, over COPY", ours / theirs, 1.5, detail, at_most=True)
 
 
+def tumour(admin: Caller) -> Iterator[Figure]:
+    """The paper's largest search as a whole run on a worker, against NumPy's bare search."""
+    table = load_breast_cancer(as_frame=True).frame.rename(columns={"target": "label"})
+    spec, shown = SHARED | {"protocol": "paper"}, set()
+
+    def finished() -> bool:
+        shown.add((run := get_run_summary(admin, run_id)).progress)
+        return run.finished
+
+    with ExitStack() as stack:
+        worker = _start_worker(stack, admin)
+        succeeded(admin, submit(admin, table.iloc[:, 2:], "warm-up", **spec))
+        run_id = submit(admin, table, "tumour", **spec)
+        wait_for(finished)
+        run, peak = succeeded(admin, run_id), _peak_gigabytes(worker)
+    ours, rows = _duration(run), get_split(admin, run.split_id).roles["test"]
+    subsets = list_searches(admin, run_id)[0].evaluated
+    # The baseline's time depends on the table's size alone.
+    terms, part = np.random.default_rng(0).integers(-256, 256, (30, rows)), 2**22
+    alike = GateProblem(terms, np.zeros(rows, int), np.ones(rows, bool), np.ones(rows))
+    [theirs] = side_by_side(lambda: gate_scores(alike, Monitor().threads, part), rounds=3)
+    theirs *= subsets / part
+    detail = f"{subsets:,} subsets on {rows} rows: {ours:.1f} s against {theirs:.0f} s"
+    yield Figure("The tumour search, × NumPy", theirs / ours, 15, detail)
+    yield Figure("Steps of progress seen", sum(0 < (share or 0) < 1 for share in shown), 2)
+    yield Figure("The worker's peak memory, GB", peak, 1, at_most=True)
+
+
 def workers(admin: Caller) -> Iterator[Figure]:
     """One search on one worker, then on two, which share nothing but the database's URL."""
     table, times = clouds(2400, 30, 2), []
@@ -113,7 +145,7 @@ def _peak_gigabytes(pid: int) -> float:
     return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
 
 
-PARTS = {"copy": copy, "workers": workers, "rows": rows}
+PARTS = {"copy": copy, "tumour": tumour, "workers": workers, "rows": rows}
 
 
 @click.command(help=__doc__)
