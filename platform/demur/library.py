@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from demur.dataset import frame_as_file
 from demur.errors import InputError
 from demur.experiment.resolve import check
 from demur.experiment.run import run_experiment
@@ -31,7 +32,7 @@ def evaluate(
         raise InputError(f"utilities is {utilities!r}; it must be a demur.Utilities.")
     of_reading = {name: options.pop(name) for name in ReadingSpec.model_fields if name in options}
     spec, settings = ExperimentSpec.parse(options), Settings()
-    source = table.to_parquet(index=False) if isinstance(table, pd.DataFrame) else Path(table)
+    source = frame_as_file(table) if isinstance(table, pd.DataFrame) else Path(table)
     reading = read_dataset(source, ReadingSpec.parse(of_reading), settings)
     dataset = reading.dataset
     check(dataset, spec, [utilities], settings.max_subsets)

@@ -26,6 +26,11 @@ def test_columns_may_be_numbered_and_labels_whole_numbers():
     assert evaluate(frame, gate="none")["confusion"]["classes"] == ["0", "1", "2"]
 
 
+def test_a_column_of_mixed_types_is_read_as_text():
+    mixed = FRAME.assign(mixed=[(1, "a", "b")[row % 3] for row in range(len(FRAME))])
+    assert evaluate(mixed, gate="none") == evaluate(mixed.astype({"mixed": "str"}), gate="none")
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
