@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from demur.method.arrays import Flags, Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class RiskCoverage:
 
 
 def risk_coverage(
-    confidence: Floats, wrong: NDArray[np.bool_], gains: Floats, weights: Floats | None = None
+    confidence: Floats, wrong: Flags, gains: Floats, weights: Floats | None = None
 ) -> RiskCoverage:
     """The curve of these cases; `gains` holds each one's g. Tied cases are accepted together."""
     weights = np.ones(len(wrong)) if weights is None else weights

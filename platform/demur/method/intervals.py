@@ -11,11 +11,12 @@ from demur.method.arrays import Floats
 
 Verdict = Literal["helps", "hurts", "unclear"]
 
+TAILS = (0.025, 0.975)
+
 NESTED_WIDENING = 1.25
 """Under the nested protocol each row also trains the gates that score the others, so outcomes are
 not independent. Where a gate has little to learn, their mean spreads about this much more."""
 
-_TAILS = (0.025, 0.975)
 _DRAWS = 10_000
 _RESAMPLES = 2_000
 _MOST_CLUSTERS = 500
@@ -118,7 +119,7 @@ def _dirichlet_bounds(
     shapes = np.concatenate([mass**2 / squares, _PRIOR_CASES])
     scales = np.concatenate([squares / mass, np.full(len(prior), squares.sum() / mass.sum())])
     draws = rng.standard_gamma(shapes, size=(_DRAWS, len(shapes))) * scales
-    return np.quantile((draws * points).sum(axis=1) / draws.sum(axis=1), _TAILS)
+    return np.quantile((draws * points).sum(axis=1) / draws.sum(axis=1), TAILS)
 
 
 def _resampled_bounds(
@@ -130,7 +131,7 @@ def _resampled_bounds(
     totals, mass = np.bincount(cluster, weights * values), np.bincount(cluster, weights)
     count, mean = len(mass), totals.sum() / mass.sum()
     picks = rng.integers(count, size=(_RESAMPLES, count))
-    bounds = np.quantile(totals[picks].sum(axis=1) / mass[picks].sum(axis=1), _TAILS)
-    widening = sqrt(count / (count - 1)) * stdtrit(count - 1, _TAILS[1]) / ndtri(_TAILS[1])
+    bounds = np.quantile(totals[picks].sum(axis=1) / mass[picks].sum(axis=1), TAILS)
+    widening = sqrt(count / (count - 1)) * stdtrit(count - 1, TAILS[1]) / ndtri(TAILS[1])
     widened: Floats = np.clip(mean + (bounds - mean) * widening, -1, 1)
     return widened

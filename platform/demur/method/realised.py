@@ -14,11 +14,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from demur.method.arrays import Floats
-from demur.method.intervals import Interval
+from demur.method.intervals import TAILS, Interval
 from demur.method.utilities import Utilities
 
 _DRAWS = 4_000
-_TAILS = (0.025, 0.975)
 
 
 class Stakes(NamedTuple):
@@ -87,7 +86,7 @@ def realised_gain(tallies: Sequence[Tally]) -> Interval | None:
     # The prior is that of a run's interval: one accepted case, and half of each rejected outcome.
     shares = rng.beta(rejected + 1, cases - rejected + 1, _DRAWS)
     value = mean * rejected / cases + 0.0  # Adding 0 turns -0 into 0.
-    low, high = np.quantile(shares * means, _TAILS)
+    low, high = np.quantile(shares * means, TAILS)
     return Interval(value, min(float(low), value), max(float(high), value))
 
 

@@ -64,8 +64,7 @@ class Split:
 
 def deal(strata: NDArray[np.intp], parts: int, rng: np.random.Generator) -> NDArray[np.int64]:
     """Deal rows into parts like cards, so that each stratum is spread as evenly as it can be."""
-    shuffled = rng.permutation(len(strata))
-    order = shuffled[np.argsort(strata[shuffled], kind="stable")]
+    order = _shuffled_within(strata, rng)
     dealt = np.empty(len(strata), dtype=np.int64)
     dealt[order] = np.arange(len(strata)) % parts
     return dealt
@@ -73,8 +72,7 @@ def deal(strata: NDArray[np.intp], parts: int, rng: np.random.Generator) -> NDAr
 
 def draw(strata: NDArray[np.intp], count: int, rng: np.random.Generator) -> NDArray[np.bool_]:
     """Mark `count` rows at random; each stratum gives its share of them, to within one row."""
-    shuffled = rng.permutation(len(strata))
-    order = shuffled[np.argsort(strata[shuffled], kind="stable")]
+    order = _shuffled_within(strata, rng)
     drawn = np.zeros(len(strata), dtype=bool)
     drawn[order[((np.arange(count) + rng.random()) * len(strata) / count).astype(np.intp)]] = True
     return drawn
@@ -92,3 +90,9 @@ def cut(units: NDArray[np.intp], shares: NDArray[np.float64]) -> NDArray[np.int8
     slack = np.clip(starts - earliest, 0, len(sizes) - len(shares))
     starts = earliest + np.maximum.accumulate(slack)
     return np.searchsorted(starts, unit_of_row, side="right").astype(np.int8)
+
+
+def _shuffled_within(strata: NDArray[np.intp], rng: np.random.Generator) -> Rows:
+    """The rows, stratum by stratum, and at random within each."""
+    shuffled = rng.permutation(len(strata))
+    return shuffled[np.argsort(strata[shuffled], kind="stable")]
