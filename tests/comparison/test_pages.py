@@ -20,7 +20,7 @@ def everything(compared):
 
 def reranking(admin, compared):
     search = next(s for s in list_searches(admin, compared.first.id) if s.level == "gate")
-    return search, f"/compare/rerank?search_id={search.id}&profile_id={compared.costs.id}"
+    return search, f"/searches/{search.id}/reranking?profile_id={compared.costs.id}"
 
 
 def test_names_stay_text_in_pages_and_exports_which_an_auditor_reads(app, db, admin, compared):
@@ -28,7 +28,7 @@ def test_names_stay_text_in_pages_and_exports_which_an_auditor_reads(app, db, ad
     query, (search, reranked) = everything(compared), reranking(admin, compared)
     for url in (
         *(f"/compare?{query}&pick={kind}" for kind in ("run", "profile", "event")),
-        f"/compare/matrix?run_id={compared.first.id}&profile={compared.costs.id}",
+        f"/runs/{compared.first.id}/matrix?profile={compared.costs.id}",
         reranked,
     ):
         response = auditor.get(url)
@@ -71,8 +71,8 @@ def test_bad_selections_name_their_cause(pages, admin, compared):
         ("/compare?run=999", 404, "There is no run 999."),
         ("/compare?run=first", 422, "run.0: Input should be a valid integer"),
         ("/compare?run=" + ",".join(map(str, range(1, 52))), 422, "at most 50"),
-        ("/compare/matrix", 422, "needs a run_id"),
-        (f"/compare/rerank?search_id={search.id}&profile_id={refined}", 422, "New search under"),
+        (f"/searches/{search.id}/reranking?format=csv", 422, "profile_id"),
+        (f"/searches/{search.id}/reranking?profile_id={refined}", 422, "New search under"),
     ]:
         response = pages.get(url)
         assert response.status_code == status

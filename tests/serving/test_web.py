@@ -105,7 +105,7 @@ def test_a_token_is_its_user_until_the_moment_it_is_revoked(app, admin, deployme
 def test_pages_take_a_fixed_number_of_queries_and_keep_to_their_team(app, pages, admin, run):
     deployed(admin, run.models[0])
     paths = [f"/deployments{tail}" for tail in ("", "/1", "/1/labels", "/1/predictions")]
-    paths += ["/deployments/1/predict", "/deployments/1/gain.json", "/predictions/1"]
+    paths += ["/deployments/1/predict", "/deployments/1/charts/gain", "/predictions/1"]
     counts = []
     for start, model in ((0, run.models[0]), (100, run.models[1])):
         deployed(admin, model)
@@ -124,7 +124,9 @@ def test_pages_take_a_fixed_number_of_queries_and_keep_to_their_team(app, pages,
 
 
 def test_a_member_deploys_sends_and_labels_in_the_browser(page, admin, run):
-    page.goto(f"/deployments/new?model_id={run.models[1].id}")
+    page.goto("/deployments/new")
+    assert page.get_by_label("Model").evaluate("select => select.validity.valueMissing")
+    page.get_by_label("Model").select_option(str(run.models[1].id))
     page.get_by_label("Name").fill("<script>")
     page.get_by_role("button", name="Deploy").click()
     page.get_by_role("link", name="See how to send cases").click()
@@ -152,3 +154,8 @@ def test_a_member_deploys_sends_and_labels_in_the_browser(page, admin, run):
         assert "2024-01-31" in chart.locator(".role-axis-label text").all_text_contents()
     marks = page.locator("[data-drawn]").last.locator(".mark-symbol.role-mark path").all()
     assert len({round(mark.bounding_box()["x"], -2) for mark in marks}) > 1
+
+    page.get_by_role("link", name="Predictions").click()
+    right = next(a.predicted for a in answers if a.id == rejected) == truth[rejected]
+    outcome = "FN: rejected, and it was right" if right else "TN: rejected, and it was wrong"
+    assert ("good" in page.get_by_text(outcome).first.get_attribute("class")) != right

@@ -41,7 +41,6 @@ QUERIES = {
     "compare.features_chart": {"search_id": 2},
     "compare.gains_chart": {"run": 1},
     "compare.index": {"run": [1, 2], "event": 1},
-    "compare.matrix": {"run_id": 1},
     "compare.rerank": {"search_id": 2, "profile_id": 2},
     "deployments.new": {"model_id": 1},
     "experiments.new": {"clone": 1},

@@ -78,6 +78,7 @@ def test_the_reference_loads_from_the_package_alone(page, site):
     requested = []
     page.on("request", lambda request: requested.append(request.url))
     page.goto("/api/docs")
+    page.get_by_text("Runs", exact=True).click()
     page.get_by_text("/api/v1/runs/{run_id}", exact=True).click()
 
     page.get_by_role("button", name="Try it out").wait_for()

@@ -114,7 +114,8 @@ def test_utilities_that_text_cannot_hold_are_named_by_their_profile(admin):
 def test_the_api_goes_from_a_dataset_to_its_evaluations_and_files(app, api, db, dataset):
     spec = {"gate": "threshold", "bins": [8]}
     asked = {"dataset_id": dataset.id, "utilities": [str(DEFAULT_UTILITIES)], "spec": spec}
-    assert api.post("/api/v1/experiments", json=asked).json["status"] == "queued"
+    queued = api.post("/api/v1/experiments", json=asked)
+    assert (queued.status_code, queued.json["status"]) == (202, "queued")
     assert api.post("/api/v1/experiments/1/runs").json["id"] == 2
     assert api.post("/api/v1/runs/2/cancel").json["status"] == "cancelled"
     work(db)

@@ -3,8 +3,11 @@ from datetime import UTC, datetime
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import text
 
+from demur.services.operations import queue_state
 from demur.services.runs import get_run
 from tests.support.data import submit, work
+from tests.support.reading_pages import words
+from tests.support.site import page_client
 
 
 def test_readiness_follows_the_database_and_health_does_not(app, db):
@@ -39,6 +42,7 @@ def test_a_failed_job_is_shown_and_can_be_retried(pages, admin):
     page = pages.get("/queue").text
     assert "No worker is running" in page
     assert f"/queue/{job_id}/retry" in page
+    assert queue_state(admin).jobs[0].reason in words(pages.get("/queue"))
 
     retried_at = datetime.now(UTC)
     pages.post(f"/queue/{job_id}/retry")
@@ -46,3 +50,10 @@ def test_a_failed_job_is_shown_and_can_be_retried(pages, admin):
 
     assert get_run(admin, run_id).finished_at > retried_at
     assert pages.post(f"/queue/{job_id}/retry").status_code == 404
+
+
+def test_a_deployment_says_that_a_challenger_awaits_approval(world):
+    pages = page_client(world.app, world.callers["member"])
+    assert "awaits approval: see retraining event 1" in words(pages.get("/deployments/1"))
+    pages.post("/events/1/decline")
+    assert "awaits approval" not in words(pages.get("/deployments/1"))

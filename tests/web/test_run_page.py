@@ -30,7 +30,10 @@ def test_each_profile_has_its_own_answer_and_searches(pages, admin, run):
 
 
 def test_the_queries_do_not_grow_with_profiles_or_searches(pages, admin, db, run):
-    small = finished_run(admin, gate="threshold")
+    small = finished_run(admin, gate="none")
+    assert "Nothing is rejected. Under Cautious, this model" in words(
+        pages.get(f"/runs/{small.id}")
+    )
     for things in ("runs", "experiments", "models"):
         counts = []
         for each in (run, small):
@@ -80,14 +83,19 @@ def test_novelty_voting_and_the_second_level_show(pages, admin):
     assert f"Novel cases rejected{report.novelty.rejected_share:.1%}" in said
     assert f"Expected utility with voting{report.voting.utility_with:.3f}" in said
     assert f"rejection of {report.second_level.overruled_right} right" in said
-    assert "These figures leave out the second level" in said
+    assert "The dot is this gate, before its second level" in said
+    assert "classifier: naive-bayes; gate: threshold" in said
+    assert "Gates tried" not in said
     assert "a small-sample study" in said
 
 
 def test_an_accuracy_of_no_accepted_answers_is_undefined(pages, api, admin):
     always = Utilities(tp=0.1, fn=1, fp=0, tn=1)
-    finished_run(admin, profiles=[always], gate="threshold", protocol="nested", folds=3)
-    assert "Net accuracyundefined" in words(pages.get("/runs/1"))
+    quick = {"use_inputs": False, "gate_search": "greedy-forward", "folds": 3}
+    finished_run(admin, blobs(120), [always], gate="auto", protocol="nested", **quick)
+    said = words(pages.get("/runs/1"))
+    assert "Net accuracyundefined" in said
+    assert "The kind marked chosen was picked on all rows" in said
     assert api.get("/api/v1/models/1").json["report"]["accuracies"]["net"] is None
     assert "NaN" not in pages.get("/models/1/charts/risk").text
 

@@ -80,4 +80,4 @@ def test_cancelling_and_who_may(app, pages, admin, small):
     assert "Clone and edit" not in auditor.get(address).text
     assert auditor.post(f"{address}/cancel").status_code == 403
     assert "Cancelled at" in pages.post(f"{address}/cancel", follow_redirects=True).text
-    assert pages.get(f"{address}/calibration/b632").status_code == 404
+    assert pages.get(f"{address}/charts/b632").status_code == 404

@@ -1,12 +1,14 @@
-"""Responses other than pages: downloads and charts."""
+"""Responses other than pages: downloads, charts and the way back."""
 
 import io
+import re
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVarTuple
 
 from altair import TopLevelMixin
-from flask import Response, jsonify, send_file, stream_with_context
+from flask import Response, jsonify, redirect, send_file, stream_with_context, url_for
+from flask.typing import ResponseReturnValue
 from werkzeug.utils import secure_filename
 
 from demur.files.export import csv_lines
@@ -16,6 +18,8 @@ Shown = TypeVarTuple("Shown")
 # Altair's chained setters, such as `alt.X("a").scale(...)`, keep their channel in one object for
 # the whole process, so two threads that drew at once would swap their axes.
 _DRAWING = threading.Lock()
+# Browsers read "//host" and "/\host" as another site, and skip tabs and line breaks.
+_OWN_PATH = re.compile(r"/(?![/\\])[^\x00-\x1f]*")
 
 
 def csv_download(name: str, header: Sequence[str], rows: Iterable[Iterable[object]]) -> Response:
@@ -33,6 +37,11 @@ def chart(draw: Callable[[*Shown], TopLevelMixin], *shown: *Shown) -> Response:
     """The Vega-Lite spec of `draw(*shown)`, for the `chart` macro to fetch."""
     with _DRAWING:
         return jsonify(draw(*shown).to_dict(validate=False))
+
+
+def back_to(path: str) -> ResponseReturnValue:
+    """Lead to a path that came with the request, or home if it is not one of this site's."""
+    return redirect(path if _OWN_PATH.fullmatch(path) else url_for("runs.index"))
 
 
 def _file_name(name: str) -> str:

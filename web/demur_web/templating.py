@@ -32,7 +32,7 @@ def install(app: Flask) -> None:
         figure=figure, gain=gain, percent=percent, count=count, when=when, duration=duration
     )
     environment.globals.update(
-        navigation={title: e for title, e in NAVIGATION.items() if e in app.view_functions},
+        navigation=NAVIGATION,
         outcomes=OUTCOMES,
         spec_fields=spec_fields,
         url_with=url_with,

@@ -9,7 +9,7 @@ from demur.services.comparison.matrix import Matrix
 from demur.services.comparison.rerank import Revalued, SharedFeatures
 from demur.services.views import Page
 from demur.specs.comparison import FurtherProfiles, Reranking, Selection
-from demur_web import comparing
+from demur_web import exports
 from demur_web.api.base import api_blueprint
 from demur_web.api.lists import file_response
 from demur_web.forms import from_query
@@ -34,7 +34,7 @@ def get_comparison(_first: Selection) -> ComparisonView:
 @blueprint.doc(responses=file_response("comparison.csv"))
 def export_comparison(_first: Selection) -> Response:
     """A comparison's lines, each with the settings that differ."""
-    return comparing.comparison_csv(from_query(Selection))
+    return exports.comparison_csv(from_query(Selection))
 
 
 @blueprint.get("/runs/<int:run_id>/matrix")
@@ -56,7 +56,7 @@ def get_sensitivity(model_id: int) -> Sensitivity:
 @blueprint.doc(responses=file_response("sensitivity.csv"))
 def export_sensitivity(model_id: int) -> Response:
     """The grid, a point a row."""
-    return comparing.sensitivity_csv(model_id)
+    return exports.sensitivity_csv(model_id)
 
 
 @blueprint.get("/searches/<int:search_id>/reranking")
@@ -75,7 +75,7 @@ def get_reranking(search_id: int, asked: Reranking) -> Page[Revalued]:
 @blueprint.doc(responses=file_response("reranking.csv"))
 def export_reranking(search_id: int, asked: Reranking) -> Response:
     """The whole ranking, whichever page is asked for."""
-    return comparing.reranking_csv(search_id, asked.profile_id)
+    return exports.reranking_csv(search_id, asked.profile_id)
 
 
 @blueprint.get("/searches/<int:search_id>/reranking/features")

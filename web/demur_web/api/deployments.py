@@ -21,8 +21,8 @@ from demur.specs.deployment import (
 )
 from demur_web.api.base import api_blueprint
 from demur_web.api.lists import add_list, file_response
+from demur_web.exports import predictions_csv
 from demur_web.guard import caller
-from demur_web.pages.predictions import export_predictions
 
 blueprint = api_blueprint("deployments", __name__)
 
@@ -104,7 +104,7 @@ def predict_file(deployment: str, sent: TableFile, spec: CaseFileSpec) -> Answer
 @blueprint.doc(responses=file_response("predictions.csv"))
 def export(deployment: str, listing: CaseListing) -> Response:
     """The whole filtered list of predictions. With its labels filled in, it is a file of labels."""
-    return export_predictions(reference(deployment), listing)
+    return predictions_csv(reference(deployment), listing)
 
 
 @blueprint.get("/deployments/<deployment>/predictions")

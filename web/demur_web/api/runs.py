@@ -28,7 +28,7 @@ class Searches(View):
 
 @blueprint.post("/experiments")
 @blueprint.input(NewExperiment, arg_name="new")
-@blueprint.output(RunView, 201)
+@blueprint.output(RunView, 202)
 def create_experiment(new: NewExperiment) -> RunView:
     """Queue an experiment on a stored dataset, and return its run."""
     return runs.get_run(caller(), experiments.create_experiment(caller(), new))
@@ -42,7 +42,7 @@ def get_experiment(experiment_id: int) -> ExperimentView:
 
 
 @blueprint.post("/experiments/<int:experiment_id>/runs")
-@blueprint.output(RunView, 201)
+@blueprint.output(RunView, 202)
 def run_again(experiment_id: int) -> RunView:
     """Queue another run of an experiment."""
     return runs.get_run(caller(), submission.run_again(caller(), experiment_id))

@@ -1,8 +1,6 @@
 """Tagging, annotating and archiving any stored thing."""
 
-import re
-
-from flask import Blueprint, flash, redirect, render_template, request
+from flask import Blueprint, flash, render_template, request
 from flask.typing import ResponseReturnValue
 
 from demur.services import catalogue
@@ -10,10 +8,9 @@ from demur.specs.catalogue import Annotation
 from demur_web.catalogue import TABLES
 from demur_web.errors import showing_refusal
 from demur_web.guard import caller
+from demur_web.responses import back_to
 
 blueprint = Blueprint("catalogue", __name__)
-
-_OWN_PAGE = re.compile(r"/(?!/)[\w/?=&%.+-]*", re.ASCII)
 
 
 @blueprint.post(f"/<any({','.join(TABLES)}):things>/<int:row_id>/annotation")
@@ -25,6 +22,5 @@ def annotate(things: str, row_id: int) -> ResponseReturnValue:
         annotation = Annotation.parse(change)
         catalogue.annotate(caller(), TABLES[things], row_id, annotation)
         flash({None: "Saved.", True: "Archived.", False: "Restored."}[annotation.archived])
-        back = request.form.get("back", "")
-        return redirect(back if _OWN_PAGE.fullmatch(back) else "/")
+        return back_to(request.form.get("back", ""))
     return render_template("annotation.html", things=things, row_id=row_id)

@@ -3,7 +3,6 @@
 from flask import Blueprint, Response, render_template, request
 from flask.typing import ResponseReturnValue
 
-from demur.errors import InputError
 from demur.services import experiments, profiles, runs, searches
 from demur.services.comparison import matrix as matrices
 from demur.services.comparison import rerank as reranking
@@ -14,24 +13,24 @@ from demur.specs.catalogue import Listing
 from demur.specs.comparison import FurtherProfiles, Reranking, Selection
 from demur.specs.listings import RunListing
 from demur.specs.retraining import EventPaging
-from demur_web import comparing
+from demur_web import exports
 from demur_web.charts import comparison as charts
 from demur_web.errors import showing_refusal
 from demur_web.forms import from_query
 from demur_web.guard import caller
 from demur_web.responses import chart
 
-blueprint = Blueprint("compare", __name__, url_prefix="/compare")
+blueprint = Blueprint("compare", __name__)
 
 _OFFERED = 10
 
 
-@blueprint.get("")
+@blueprint.get("/compare")
 def index() -> ResponseReturnValue:
     """The comparison of `?run=`, `?profile=` and `?event=`, above a page of more to `?pick=`."""
     selection = from_query(Selection)
     if _wants_csv():
-        return comparing.comparison_csv(selection)
+        return exports.comparison_csv(selection)
     pick, offered = _offered()
     return render_template(
         "compare/index.html",
@@ -43,15 +42,15 @@ def index() -> ResponseReturnValue:
     )
 
 
-@blueprint.get("/chart")
+@blueprint.get("/compare/charts/gains")
 def gains_chart() -> Response:
     return chart(charts.net_gains, compare(caller(), from_query(Selection), paired=False).lines)
 
 
-@blueprint.get("/matrix")
-def matrix() -> str:
+@blueprint.get("/runs/<int:run_id>/matrix")
+def matrix(run_id: int) -> str:
     """A run's gates under each profile, and the heat map of `?model=` or else of the first."""
-    run = runs.get_run_summary(caller(), _required("run_id"))
+    run = runs.get_run_summary(caller(), run_id)
     found = matrices.value_matrix(caller(), run.id, from_query(FurtherProfiles))
     gates = {row[own].model_id or 0: own for own, row in enumerate(found.rows)}
     model_id = request.args.get("model", 0, type=int)
@@ -72,20 +71,23 @@ def matrix() -> str:
     )
 
 
-@blueprint.get("/sensitivity/<int:model_id>")
+@blueprint.get("/models/<int:model_id>/sensitivity.csv")
+def sensitivity_csv(model_id: int) -> Response:
+    return exports.sensitivity_csv(model_id)
+
+
+@blueprint.get("/models/<int:model_id>/charts/sensitivity")
 def heat_map(model_id: int) -> Response:
-    if _wants_csv():
-        return comparing.sensitivity_csv(model_id)
     return chart(charts.heat_map, matrices.sensitivity(caller(), model_id))
 
 
-@blueprint.get("/rerank")
-def rerank() -> ResponseReturnValue:
+@blueprint.get("/searches/<int:search_id>/reranking")
+def rerank(search_id: int) -> ResponseReturnValue:
     """A gate's search, ranked under `?profile_id=` once one is chosen."""
-    search = searches.get_search(caller(), _required("search_id"))
+    search = searches.get_search(caller(), search_id)
     reranking.require_gate(search)
     if _wants_csv():
-        return comparing.reranking_csv(search.id, _required("profile_id"))
+        return exports.reranking_csv(search.id, from_query(Reranking).profile_id)
     run = runs.get_run_outline(caller(), search.run_id)
     profile = ranked = None
     if request.args.get("profile_id"):
@@ -106,7 +108,7 @@ def rerank() -> ResponseReturnValue:
     )
 
 
-@blueprint.get("/rerank/<int:search_id>/features/<int:profile_id>")
+@blueprint.get("/searches/<int:search_id>/charts/shares/<int:profile_id>")
 def features_chart(search_id: int, profile_id: int) -> Response:
     return chart(charts.feature_shares, reranking.shared_features(caller(), search_id, profile_id))
 
@@ -121,12 +123,6 @@ def _offered() -> tuple[str, object]:
         return pick, events.list_events(caller(), paging=paging, compared_only=True)
     listing = from_query(RunListing, per_page=_OFFERED, status="succeeded")
     return "run", runs.list_runs(caller(), listing)
-
-
-def _required(name: str) -> int:
-    if (value := request.args.get(name, type=int)) is None:
-        raise InputError(f"This page needs a {name} in its address. Open it from a run's page.")
-    return value
 
 
 def _wants_csv() -> bool:

@@ -4,12 +4,14 @@ from flask import Blueprint, Response, flash, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 
 from demur.services import models
+from demur.services.retraining import events
 from demur.services.runs import ModelSummary
 from demur.services.serving import deployments, figures
 from demur.services.serving.deployments import DeploymentItem
 from demur.specs.catalogue import Listing
 from demur.specs.deployment import DeploymentSpec
 from demur.specs.listings import ModelListing
+from demur.specs.retraining import EventPaging
 from demur_web.catalogue import list_page
 from demur_web.charts import deployments as charts
 from demur_web.errors import showing_refusal
@@ -51,15 +53,21 @@ def new() -> ResponseReturnValue:
 @blueprint.get("/<int:deployment_id>")
 def show(deployment_id: int) -> str:
     status = figures.get_status(caller(), deployment_id)
-    return render_template("deployments/show.html", deployment=status.deployment, status=status)
+    latest = events.list_events(caller(), deployment_id, EventPaging(per_page=1)).items
+    return render_template(
+        "deployments/show.html",
+        deployment=status.deployment,
+        status=status,
+        pending=[event for event in latest if event.status == "pending"],
+    )
 
 
-@blueprint.get("/<int:deployment_id>/gain.json")
+@blueprint.get("/<int:deployment_id>/charts/gain")
 def gain_chart(deployment_id: int) -> Response:
     series = figures.get_series(caller(), deployment_id)
     return chart(charts.gain_chart, series, deployments.get_deployment(caller(), deployment_id))
 
 
-@blueprint.get("/<int:deployment_id>/coverage.json")
+@blueprint.get("/<int:deployment_id>/charts/coverage")
 def coverage_chart(deployment_id: int) -> Response:
     return chart(charts.coverage_chart, figures.get_series(caller(), deployment_id))

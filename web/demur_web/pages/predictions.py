@@ -4,31 +4,28 @@ from urllib.parse import unquote
 
 from flask import Blueprint, Response, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from pydantic_core import to_json
 
 from demur.errors import InputError
 from demur.services.serving import cases, deployments, labels, predictions
-from demur.services.serving.deployments import Reference
 from demur.services.serving.labels import Receipt
 from demur.services.serving.live import live_model
 from demur.services.serving.predictions import ANSWER_COLUMNS
 from demur.specs.deployment import CaseFileSpec, CaseListing, CaseSpec, LabelsSpec
 from demur.specs.reading import ReadingSpec
 from demur_web.errors import showing_refusal
+from demur_web.exports import predictions_csv
 from demur_web.forms import from_form, from_query
 from demur_web.guard import caller
 from demur_web.responses import csv_download
 
 blueprint = Blueprint("predictions", __name__)
 
-_LOGGED_COLUMNS = ("created_at", "case_time", "stream", "upstream_version", "outcome", "label")
-
 
 @blueprint.get("/deployments/<int:deployment_id>/predictions")
 def index(deployment_id: int) -> ResponseReturnValue:
     listing = from_query(CaseListing)
     if request.args.get("format") == "csv":
-        return export_predictions(deployment_id, listing)
+        return predictions_csv(deployment_id, listing)
     page = cases.list_predictions(caller(), deployment_id, listing)
     return _tab("predictions", deployment_id, page=page)
 
@@ -69,21 +66,6 @@ def show(prediction_id: int) -> ResponseReturnValue:
             return redirect(url_for(".show", prediction_id=prediction_id))
     model = live_model(caller(), case.deployment_id)
     return _tab("prediction", case.deployment_id, case=case, model=model)
-
-
-def export_predictions(reference: Reference, listing: CaseListing) -> Response:
-    """Every prediction that matches. With its `label` column filled in, it is a file of labels."""
-    deployment = deployments.get_deployment(caller(), reference)
-    rows = (
-        [
-            *case.cells(),
-            *(getattr(case, name) for name in _LOGGED_COLUMNS),
-            to_json(case.inputs).decode(),
-        ]
-        for case in cases.every_prediction(caller(), deployment.id, listing)
-    )
-    header = (*ANSWER_COLUMNS, *_LOGGED_COLUMNS, "inputs")
-    return csv_download(f"{deployment.name}-predictions", header, rows)
 
 
 def _tab(name: str, deployment_id: int, **context: object) -> str:

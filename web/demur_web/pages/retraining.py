@@ -12,6 +12,7 @@ from demur.services.retraining import decisions, events, policies
 from demur.services.retraining.events import EventView
 from demur.services.serving.deployments import get_deployment
 from demur.specs.retraining import EventPaging, MomentSpec, PolicySpec, ReasonSpec, RollbackSpec
+from demur_web.charts.retraining import before_and_after
 from demur_web.errors import showing_refusal
 from demur_web.forms import from_form, from_query
 from demur_web.guard import caller
@@ -42,10 +43,8 @@ def timeline(deployment_id: int) -> str:
     )
 
 
-@blueprint.get("/deployments/<int:deployment_id>/timeline/chart")
+@blueprint.get("/deployments/<int:deployment_id>/charts/events")
 def gains(deployment_id: int) -> Response:
-    from demur_web.charts.retraining import before_and_after  # Altair is slow to import.
-
     page = events.list_events(caller(), deployment_id, from_query(EventPaging))
     return chart(before_and_after, page.items)
 

@@ -1,18 +1,14 @@
 """Signing in and out, and choosing the team to work in."""
 
-import re
-
 from flask import Blueprint, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 
 from demur.services import passwords, sign_in
 from demur_web.errors import showing_refusal
 from demur_web.guard import auditors_too, caller, database, public
+from demur_web.responses import back_to
 
 blueprint = Blueprint("sign_in", __name__)
-
-# Browsers read "//host" and "/\host" as another site, and skip tabs and line breaks.
-_OWN_PATH = re.compile(r"/(?![/\\])[^\x00-\x1f]*")
 
 
 @blueprint.route("/sign-in", methods=["GET", "POST"])
@@ -22,8 +18,7 @@ def form() -> ResponseReturnValue:
         with showing_refusal():
             typed = request.form.get("name", ""), request.form.get("password", "")
             _start_session(passwords.sign_in_by_password(database(), *typed))
-            wanted = request.args.get("next", "")
-            return redirect(wanted if _OWN_PATH.fullmatch(wanted) else url_for("runs.index"))
+            return back_to(request.args.get("next", ""))
     return render_template("sign_in.html")
 
 
@@ -31,12 +26,10 @@ def form() -> ResponseReturnValue:
 @public
 def by_link(secret: str) -> ResponseReturnValue:
     if request.method == "GET":  # A HEAD request, as from a link checker, must not use it up.
-        key = sign_in.redeem_link(database(), secret)
-        _start_session(key)
+        arrival = sign_in.redeem(database(), secret)
+        _start_session(arrival.session_key)
         session["by_link"] = True
-        arrived = sign_in.caller_of_session(database(), key)
-        # The host's administrator gets a link at every start; anyone else needs a password.
-        if arrived and arrived.user_id != sign_in.host_administrator(database()).user_id:
+        if arrival.needs_password:
             return redirect(url_for("account.show"))
     return redirect(url_for("runs.index"))
 

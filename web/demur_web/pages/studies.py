@@ -60,7 +60,7 @@ def show(study_id: int) -> str:
     )
 
 
-@blueprint.get("/<int:study_id>/calibration/<estimator>")
+@blueprint.get("/<int:study_id>/charts/<estimator>")
 def calibration(study_id: int, estimator: str) -> Response:
     study = studies.get_study(caller(), study_id)
     return chart(calibration_chart, study.result(estimator), study.quantity)

@@ -1,3 +1,3 @@
 const domNode = document.querySelector("main");
 // With a validator's address, Swagger UI would call another host.
-SwaggerUIBundle({ domNode, url: domNode.dataset.description, deepLinking: true, validatorUrl: null, defaultModelsExpandDepth: -1 });
+SwaggerUIBundle({ domNode, url: domNode.dataset.description, deepLinking: true, docExpansion: "none", validatorUrl: null, defaultModelsExpandDepth: -1 });
