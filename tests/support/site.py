@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 from flask_wtf.csrf import generate_csrf
+from jinja2 import BytecodeCache
 from playwright.sync_api import sync_playwright
 from werkzeug.serving import make_server
 
@@ -14,6 +15,22 @@ from demur.services.sign_in import host_administrator
 from demur.services.tokens import issue_token
 from demur.specs.people import TokenSpec
 from demur_web.app import create_app
+
+
+class CompiledTemplates(BytecodeCache):
+    """Each test has an application of its own, which would compile its templates again."""
+
+    def __init__(self):
+        self.code = {}
+
+    def load_bytecode(self, bucket):
+        bucket.code = self.code.get(bucket.key)
+
+    def dump_bytecode(self, bucket):
+        self.code[bucket.key] = bucket.code
+
+
+COMPILED = CompiledTemplates()
 
 
 @pytest.fixture
@@ -28,6 +45,7 @@ def make_app(db, lasting_home):
     (db.settings.home / "cache").symlink_to(lasting_home / "cache")
     application = create_app(db)
     application.testing = True
+    application.jinja_env.bytecode_cache = COMPILED
     return application
 
 
