@@ -10,7 +10,7 @@ import psutil
 from sqlalchemy import text
 
 from demur.store.embedded import EmbeddedServer
-from tests.support.host import embedded_host, eventually, link_printed_by, without_mlflow
+from tests.support.host import embedded_host, eventually, link_printed_by, postpone_mlflow
 from tests.support.site import token_for
 
 WORKING = """
@@ -32,9 +32,12 @@ def alive(processes):
 def test_the_demo_survives_two_starts_at_once_a_kill_and_a_restart(pg_bin):
     with embedded_host(pg_bin, lease_seconds=6) as host:
         command = "up", "--demo", "--port", "0", "--workers", "1"
-        killed, stopped = without_mlflow(host).spawn(*command), host.spawn(*command)
+        killed, stopped = host.spawn(*command), host.spawn(*command)
         port = urlsplit(link_printed_by(killed)).port
         link_printed_by(stopped)
+        with host.connect() as db:
+            postpone_mlflow(db)
+            eventually(lambda: scalar(db, "SELECT count(*) FROM runs"))
         orphans = psutil.Process(killed.pid).children(recursive=True)
         killed.kill()
         eventually(lambda: not alive(orphans))

@@ -13,6 +13,8 @@ from demur.services import work as works
 from demur.services.execution import load_inputs
 from demur.services.operations import queue_state, retry_job
 from demur.services.runs import get_run
+from demur.services.serving.figures import get_status
+from demur.services.serving.labels import label
 from demur.services.serving.predictions import predict_many
 from demur.services.serving.settling import backlog_span
 from demur.services.sign_in import host_administrator
@@ -23,7 +25,7 @@ from demur.store.queue import Task, enqueue, has_job, jobs
 from demur.store.tables.runs import RunRow
 from demur.store.tables.searches import SearchRow, SharedPart
 from tests.support.data import blobs, submit, work
-from tests.support.host import embedded_host, eventually, without_mlflow
+from tests.support.host import embedded_host, eventually, postpone_mlflow
 from tests.support.serving import fresh_cases
 
 LARGE = {"search": "exhaustive", "keep_best": True, "gate": "threshold"}
@@ -33,6 +35,12 @@ LARGE = {"search": "exhaustive", "keep_best": True, "gate": "threshold"}
 def wide_table():
     """Its exhaustive search has eight shards."""
     return blobs(2400, 26, ("ash", "birch"))
+
+
+@pytest.fixture
+def db(db):
+    postpone_mlflow(db)
+    return db
 
 
 @pytest.fixture(scope="module")
@@ -66,34 +74,32 @@ def ended(caller, run_id):
     return eventually(lambda: (run := get_run(caller, run_id)).finished and run)
 
 
-def jobs_ended_by(worker, *tasks):
+def jobs_ended_by(worker, task):
     lines = [json.loads(line) for line in worker.log.read_text().splitlines() if line[:1] == "{"]
-    return [line for line in lines if line["event"] == "job ended" and line["task"] in tasks]
+    return [line for line in lines if line["event"] == "job ended" and line["task"] == task]
 
 
 def test_another_worker_resumes_a_killed_workers_search_from_its_shards(host, admin, undisturbed):
     run_id = submit(admin, wide_table(), **LARGE)
-    first = without_mlflow(host).spawn("worker")
+    first = host.spawn("worker")
     eventually(lambda: len(finished_shards(admin.db)) >= 2)
     first.kill()
     first.wait()
-    kept, small_id = finished_shards(admin.db), submit(admin, name="small")
+    kept = finished_shards(admin.db)
 
     second = host.spawn("worker")
-    run, small = ended(admin, run_id), ended(admin, small_id)
+    ended(admin, run_id)
 
     undisturbed(admin, run_id)
     resumed = {job["start"] for job in jobs_ended_by(second, "score_shard")}
     assert len(resumed | kept) == 8
     assert len(resumed & kept) <= 1  # One may have been saved and not yet acknowledged.
-    order = [job["task"] for job in jobs_ended_by(second, "score_shard", "execute_run")]
-    assert (order[0], small.finished_at < run.finished_at) == ("execute_run", True)
     assert scalars(admin.db, select(SharedPart.position)) == []
 
 
 def test_a_paused_workers_late_result_is_dropped(host, admin):
     run_id = submit(admin, gate="auto")
-    paused = without_mlflow(host).spawn("worker")
+    paused = host.spawn("worker")
     eventually(lambda: get_run(admin, run_id).status == "running")
     paused.send_signal(signal.SIGSTOP)
 
@@ -111,7 +117,7 @@ def test_a_paused_workers_late_result_is_dropped(host, admin):
 
 
 def test_a_run_that_keeps_killing_workers_fails_and_a_sealing_job_rests(host, admin, deployment):
-    without_mlflow(host).env["DEMUR_MAX_ATTEMPTS"] = "1"
+    host.env["DEMUR_MAX_ATTEMPTS"] = "1"
     predict_many(admin, "trees", fresh_cases(5)[0])
     run_id = submit(admin, gate="auto")
     sealing = select(has_job(Task.SETTLE_DEPLOYMENT, "doing"))
@@ -143,10 +149,19 @@ def test_a_run_that_keeps_killing_workers_fails_and_a_sealing_job_rests(host, ad
     assert (bool(backlog_span(admin, "trees", "predictions")), resting()) == (False, [])
 
 
-def test_cancelling_a_shared_search_empties_the_queue(host, admin):
-    run_id = submit(admin, wide_table(), **LARGE)
+def test_small_work_passes_a_huge_search_and_cancelling_that_empties_the_queue(
+    host, admin, deployment
+):
+    cases, labels = fresh_cases(5)
+    predict_many(admin, "trees", cases)
+    run_id = submit(admin, blobs(2400, 29, ("ash", "birch")), **LARGE)
     host.spawn("worker")
     eventually(lambda: get_run(admin, run_id).progress and finished_shards(admin.db))
+
+    label(admin, "trees", labels.items())
+    assert ended(admin, submit(admin, name="small")).status == "succeeded"
+    eventually(lambda: get_status(admin, "trees").labelled == 5)
+    assert 0 < get_run(admin, run_id).progress < 0.5
     works.cancel(admin, RunRow, run_id)
 
     eventually(lambda: not scalars(admin.db, select(jobs.c.id).filter_by(queue_name="compute")))
@@ -156,9 +171,10 @@ def test_cancelling_a_shared_search_empties_the_queue(host, admin):
 
 def test_a_search_outlives_a_restart_and_connections_stay_flat_after_it(pg_bin, undisturbed):
     with embedded_host(pg_bin, lease_seconds=6) as host:
-        without_mlflow(host).json("db", "start")
+        host.json("db", "start")
         server = EmbeddedServer(host.settings)
         with host.connect() as db:
+            postpone_mlflow(db)
             admin = host_administrator(db)
             run_id = submit(admin, wide_table(), **LARGE)
             worker = host.spawn("worker")

@@ -1,10 +1,5 @@
 """Retraining through the pages, the API and the commands."""
 
-import json
-
-from click.testing import CliRunner
-
-from demur.cli.main import main
 from tests.support.browsing import assert_accessible
 from tests.support.data import blobs, work
 from tests.support.database import add_user
@@ -56,6 +51,7 @@ def test_pages_show_each_state_and_each_refusal(admin, stream, app, pages):
     assert "The accepted cases of the window have no labels." in text
     assert "needs someone else to approve" in text
     assert pages.post(f"{event}/approve").status_code == 403
+    assert "do not say what the model is worth" in words(pages.get("/runs/2"))
     assert "undefined" in words(pages.get(f"{own}/timeline"))
     for address in (event, f"{own}/timeline", f"{own}/policy"):
         seen = auditor.get(address)
@@ -86,18 +82,10 @@ def test_the_api_covers_the_loop(admin, stream, api):
     assert (listed["total"], listed["items"][0]["reason"]) == (2, "Spring")
 
 
-def test_the_commands_cover_the_loop(admin, stream, monkeypatch, tmp_path):
+def test_the_commands_cover_the_loop(stream, demur, worker_here, monkeypatch, tmp_path):
     stream.send(250)
-    # The worker is this process's, and the commands do not wait for MLflow.
-    monkeypatch.setattr("demur.cli.host.Waiter._ensure_worker", lambda _: work(admin.db))
-    monkeypatch.setattr("demur.cli.host.unwind_on_signals", lambda: None)
+    # The commands are not to wait for MLflow.
     monkeypatch.setattr("demur.services.serving.deployments.DeploymentView.mirrored", True)
-    env = {"DEMUR_DATABASE_URL": admin.db.url, "DEMUR_HOME": str(admin.db.settings.home)}
-
-    def demur(*arguments, status=0, notes=False):
-        done = CliRunner(env=env).invoke(main, arguments, catch_exceptions=False)
-        assert done.exit_code == status, done.stderr
-        return done.stderr if status or notes else done.stdout
 
     assert "has no policy" in demur("policy", "trees")
     assert "demur approve 1" in demur("retrain", "trees")
@@ -107,11 +95,11 @@ def test_the_commands_cover_the_loop(admin, stream, monkeypatch, tmp_path):
     late = [answer.id for answer in stream.send(50, lambda answer, row: False)]
     (tmp_path / "labels.csv").write_text("id,label\n" + "".join(f"{c},ash\n" for c in late))
     labelling = "label", "trees", str(tmp_path / "labels.csv")
-    assert "event 2: pending" in demur(*labelling, notes=True)
-    assert json.loads(demur("approve", "2", "--json"))["promoted_version"] == 2
-    assert demur(*labelling, notes=True) == ""
+    assert "event 2: pending" in demur(*labelling)
+    assert demur("approve", "2", "--json")["promoted_version"] == 2
+    assert "event" not in demur(*labelling)
     assert "Version 3, rolled back by admin" in demur("rollback", "trees")
     assert "no earlier model" in demur("rollback", "trees", status=2)
     assert "Net gain before" in demur("timeline", "trees")
-    found = json.loads(demur("timeline", "trees", "--at", "2100-01-01", "--json"))
+    found = demur("timeline", "trees", "--at", "2100-01-01", "--json")
     assert [version["number"] for version in found["versions"]] == [3]

@@ -1,5 +1,7 @@
 """`demur deploy`, `predict`, `label` and `status`, with a real worker and MLflow."""
 
+import re
+
 import pandas as pd
 import pytest
 
@@ -44,7 +46,9 @@ def test_from_a_run_to_its_realised_gain(host, demur, admin, run, tmp_path):
     status = demur("status", name, "--json")
     assert (status["predictions"], status["labelled"]) == (80, 80)
     assert status["net_gain"]["realised"] == pytest.approx(earned.mean())
-    assert f"Realised net gain {earned.mean():.4f}" in demur("status", name)
+    shown = demur("status", name)
+    assert re.search(rf"Realised net gain {earned.mean():.4f} .* Verdict: \w+\.\n", shown)
+    assert re.search(r"rejected cases labelled +100.0%", shown)
 
     client = MlflowClient(*[admin.db.sibling("mlflow")] * 2)
     champion = client.get_model_version_by_alias("Default.it(27)s(3a) trees(40)1", "champion")

@@ -9,6 +9,7 @@ import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import psycopg
 import pytest
 from click.testing import CliRunner
 from structlog.testing import capture_logs
@@ -116,13 +117,18 @@ def worker_here(db, monkeypatch):
         with capture_logs():
             work(db)
 
-    monkeypatch.setattr("demur.cli.host.Waiter._ensure_worker", work_quietly)
+    monkeypatch.setattr("demur.cli.waiting.Waiter._ensure_worker", work_quietly)
 
 
-def without_mlflow(host):
-    """Point the host at a store that MLflow refuses at once, so that none has to be set up."""
-    host.env["MLFLOW_TRACKING_URI"] = "none://"
-    return host
+def postpone_mlflow(db):
+    """Put off MLflow's jobs, since each worker that takes one spends seconds importing it."""
+    with psycopg.connect(db.url) as connection:
+        connection.execute("""
+            CREATE FUNCTION postpone() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN NEW.scheduled_at = now() + '1 day'; RETURN NEW; END $$;
+            CREATE TRIGGER postpone BEFORE INSERT ON procrastinate_jobs
+            FOR EACH ROW WHEN (NEW.queue_name = 'mirror') EXECUTE FUNCTION postpone()
+        """)
 
 
 def eventually(look, seconds=120):

@@ -5,9 +5,10 @@ from functools import partial
 
 import click
 
-from demur.cli.host import administrator, waiter
+from demur.cli.host import administrator
 from demur.cli.options import json_option, spec_options
 from demur.cli.output import print_json
+from demur.cli.waiting import waiter
 from demur.services.auditing import integrity, verifications
 from demur.services.auditing.integrity import Integrity
 from demur.services.auditing.verifications import VerificationView

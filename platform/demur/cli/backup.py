@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from demur.cli.options import FILE, json_option
-from demur.cli.output import print_json
+from demur.cli.output import print_json, print_notes
 from demur.processes import unwind_on_signals
 from demur.services import backup as backups
 from demur.services.installation import connected, opened
@@ -22,7 +22,7 @@ def backup(file: Path, as_json: bool) -> None:
     with opened(load_settings()) as db:
         manifest = backups.back_up(db, file)
     if os.environ.get("MLFLOW_TRACKING_URI") and not manifest.has_mlflow:
-        click.echo("Note: the MLflow at MLFLOW_TRACKING_URI needs a backup of its own.", err=True)
+        print_notes("The MLflow at MLFLOW_TRACKING_URI needs a backup of its own.")
     if as_json:
         print_json({"file": str(file), **dict(manifest)})
     else:

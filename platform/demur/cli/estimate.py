@@ -6,15 +6,14 @@ from pathlib import Path
 
 import click
 
-from demur.cli.host import administrator, waiter
+from demur.cli.host import administrator
 from demur.cli.options import FILE, json_option, spec_options
 from demur.cli.output import console, print_json, print_table
+from demur.cli.reading import read_file
+from demur.cli.waiting import waiter
 from demur.experiment.study.cases import prepare
 from demur.experiment.study.report import Figure, StudyReport
-from demur.files.limits import check_bytes
 from demur.services import studies
-from demur.services.datasets import read_upload
-from demur.settings import load_settings
 from demur.specs.reading import ReadingSpec
 from demur.specs.study import StudySpec
 
@@ -29,11 +28,7 @@ def estimate(
     file: Path, name: str | None, spec: StudySpec, reading: ReadingSpec, as_json: bool
 ) -> None:
     """Store FILE, and estimate a rule's error or a gate's net gain on it with no row held out."""
-    settings = load_settings()
-    check_bytes(file.stat().st_size, settings)
-    new = read_upload(settings, file.read_bytes(), file.name, reading, name)
-    for warning in new.preview.warnings:
-        click.echo(f"Note: {warning}", err=True)
+    new = read_file(file, reading, name)
     prepare(new.dataset, spec)  # A refusal need not wait for the database to start.
 
     with administrator() as caller, waiter(caller.db) as wait:

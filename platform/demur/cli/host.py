@@ -1,28 +1,15 @@
-"""What commands need of the host: the database, its administrator, and a worker to wait for."""
+"""What commands need of the host: its database, and the administrator that they act as."""
 
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
-
-from demur.cli.output import console
-from demur.errors import ConflictError, UnavailableError
-from demur.processes import Supervisor, unwind_on_signals
+from demur.processes import unwind_on_signals
 from demur.services.caller import Caller
 from demur.services.installation import opened
 from demur.services.sign_in import host_administrator
-from demur.services.views import WorkView
 from demur.settings import load_settings
-from demur.store.database import Database, DatabaseDownError, through_outages
+from demur.store.database import Database
 from demur.store.embedded import EmbeddedServer
-from demur.store.queue import WHY_RESTING, has_live_worker, resting_tasks
-
-Found = TypeVar("Found")
-Watched = TypeVar("Watched", bound=WorkView)
-
-_POLL_SECONDS = 0.2
 
 
 @contextmanager
@@ -30,62 +17,6 @@ def administrator() -> Iterator[Caller]:
     unwind_on_signals()
     with opened(load_settings()) as db:
         yield host_administrator(db)
-
-
-class Waiter:
-    """Waits for queued work, running a worker of its own whenever there is no other."""
-
-    def __init__(self, db: Database, supervisor: Supervisor) -> None:
-        self._db = db
-        self._supervisor = supervisor
-        self._told: set[str] = set()
-
-    def until(self, look: Callable[[], Found], done: Callable[[Found], bool]) -> Found:
-        """Look again and again, through a short outage too, until what is found is done."""
-        patiently = through_outages().copy(before_sleep=lambda _: revive_database(self._db))
-        while not done(found := patiently(look)):
-            with suppress(DatabaseDownError):
-                self._ensure_worker()
-                self._tell_of_resting_jobs()
-            time.sleep(_POLL_SECONDS)
-        return found
-
-    def watch(self, look: Callable[[], Watched], cancel: Callable[[], None]) -> Watched:
-        """Wait for work to end, with a progress bar on standard error. Ctrl-C cancels it."""
-        columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-        stage = TextColumn("{task.description}", markup=False)
-        with Progress(*columns, stage, console=console(stderr=True)) as bar:
-            task = bar.add_task("", total=1)
-
-            def show(work: WorkView) -> bool:
-                share = 1 if work.status == "succeeded" else min(work.progress or 0, 0.999)
-                bar.update(task, description=work.stage or work.status, completed=share)
-                return work.finished
-
-            try:
-                return self.until(look, show)
-            except KeyboardInterrupt:
-                with suppress(ConflictError):  # It has ended just now.
-                    cancel()
-                return look()
-
-    def _ensure_worker(self) -> None:
-        if not self._supervisor.children and not has_live_worker(self._db):
-            self._supervisor.start("demur_workers")
-        self._supervisor.revive()
-        if any(c.starts > 2 * self._db.settings.max_attempts for c in self._supervisor.children):
-            raise UnavailableError("The worker keeps stopping; its messages above say why.")
-
-    def _tell_of_resting_jobs(self) -> None:
-        for task in resting_tasks(self._db) - self._told:
-            self._told.add(task)
-            console(stderr=True).print(f"Note: a {task} job is resting. {WHY_RESTING}")
-
-
-@contextmanager
-def waiter(db: Database) -> Iterator[Waiter]:
-    with Supervisor({"DEMUR_DATABASE_URL": db.url, "DEMUR_LOG_LEVEL": "error"}) as supervisor:
-        yield Waiter(db, supervisor)
 
 
 def revive_database(db: Database) -> None:

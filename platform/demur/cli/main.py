@@ -31,7 +31,7 @@ _COMMANDS = {
     "restore": ("backup", "Load a backup into an empty home."),
     "db": ("db", "Start, stop or upgrade the database."),
     "serve": ("up", "Run the web server alone."),
-    "worker": ("up", "Run one worker alone."),
+    "worker": ("worker", "Run one worker alone."),
 }
 
 

@@ -11,11 +11,18 @@ from rich.table import Table
 
 def console(*, stderr: bool = False) -> Console:
     """A console that prints users' text as it is, brackets and colons included."""
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    made.soft_wrap = not made.is_terminal  # In a pipe, a sentence stays on one line.
+    return made
 
 
 def print_json(value: object) -> None:
     click.echo(json.dumps(to_jsonable_python(value), indent=2, allow_nan=False))
+
+
+def print_notes(*notes: str) -> None:
+    for note in notes:
+        click.echo(f"Note: {note}", err=True)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,14 +1,11 @@
 """`demur paper`: the paper's three studies, beside what their gates do on unseen rows."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from demur.cli.options import json_option
 from demur.cli.output import console, print_json, print_table
-
-if TYPE_CHECKING:
-    from demur.experiment.paper import Spread, StudyResult
+from demur.experiment.paper import STUDIES, Spread, StudyResult, run_study
+from demur.files.samples import load_sample
 
 
 @click.command()
@@ -22,10 +19,6 @@ if TYPE_CHECKING:
 @json_option
 def paper(splits: int, as_json: bool) -> None:
     """Repeat the paper's glass, yeast and tumour studies. Needs no database."""
-    # Imported here, so that `demur --help` does not wait for scikit-learn.
-    from demur.experiment.paper import STUDIES, run_study
-    from demur.files.samples import load_sample
-
     studies = []
     for name, asked in STUDIES.items():
         click.echo(f"Running the {name} study", err=True)
@@ -44,7 +37,7 @@ def paper(splits: int, as_json: bool) -> None:
     )
 
 
-def _print(study: "StudyResult") -> None:
+def _print(study: StudyResult) -> None:
     console().print(
         f"{study.title}: {study.training_rows:,} training rows ({study.held_out_rows} of them "
         f"sealed for the refit) and {study.test_rows} test rows",
@@ -66,7 +59,7 @@ def _print(study: "StudyResult") -> None:
     console().print()
 
 
-def _cell(spread: "Spread | None", *, with_range: bool = True) -> str:
+def _cell(spread: Spread | None, *, with_range: bool = True) -> str:
     if spread is None:
         return "undefined"
     ends = f"\n{spread.low:z.3f} to {spread.high:z.3f}" if with_range else ""

@@ -6,7 +6,7 @@ import click
 
 from demur.cli.host import administrator
 from demur.cli.options import json_option
-from demur.cli.output import print_json
+from demur.cli.output import print_json, print_notes
 from demur.errors import ConflictError
 from demur.services import people
 from demur.services.tokens import issue_token
@@ -32,7 +32,9 @@ def invite(name: str, role: Role | None, teams: tuple[str, ...], as_json: bool) 
             raise ConflictError(f"{name!r} exists. Change their role or teams on the People page.")
         else:
             secret = people.issue_link(caller, person.id)
-        root = caller.db.settings.public_url or "http://127.0.0.1:8000"
+    if (root := caller.db.settings.public_url) is None:
+        root = "http://127.0.0.1:8000"
+        print_notes(f"If Demur is not at {root}, change the link, or set DEMUR_PUBLIC_URL.")
     link = f"{root.rstrip('/')}/sign-in/{secret}"
     if as_json:
         print_json({"id": person.id, "name": person.name, "role": person.role, "link": link})

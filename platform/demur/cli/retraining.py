@@ -7,9 +7,10 @@ from functools import partial
 
 import click
 
-from demur.cli.host import Waiter, administrator, waiter
+from demur.cli.host import administrator
 from demur.cli.options import json_option, spec_options
-from demur.cli.output import console, figure, print_json, print_table
+from demur.cli.output import console, figure, print_json, print_notes, print_table
+from demur.cli.waiting import Waiter, waiter
 from demur.experiment.report import Estimate
 from demur.services.caller import Caller
 from demur.services.retraining import decisions, events, policies
@@ -143,7 +144,7 @@ def await_alias(caller: Caller, wait: Waiter, deployment_id: int) -> DeploymentV
     look = partial(get_deployment, caller, deployment_id)
     deployment = wait.until(look, lambda found: found.mirrored)
     if deployment.mirror_error:
-        click.echo(f"Note: {deployment.mirror_error}", err=True)
+        print_notes(deployment.mirror_error)
     return deployment
 
 

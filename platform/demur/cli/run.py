@@ -8,18 +8,17 @@ from pathlib import Path
 import click
 from pydantic.main import IncEx
 
-from demur.cli.host import administrator, waiter
+from demur.cli.host import administrator
 from demur.cli.options import FILE, json_option, spec_options
 from demur.cli.output import console, figure, print_json, print_table
-from demur.files.limits import check_bytes
+from demur.cli.reading import read_file
+from demur.cli.waiting import waiter
 from demur.method.utilities import DEFAULT_UTILITIES, OUTCOMES, Utilities
 from demur.services import work
 from demur.services.caller import Caller
-from demur.services.datasets import read_upload
 from demur.services.profiles import typed_profile
 from demur.services.runs import ModelView, RunView, get_run, get_run_summary
 from demur.services.submission import submit_file
-from demur.settings import load_settings
 from demur.specs.experiment import ExperimentSpec
 from demur.specs.profile import ProfileSpec
 from demur.specs.reading import ReadingSpec
@@ -51,11 +50,7 @@ def run(
     """Store FILE, queue an experiment on it, wait, and report the held-out net gain."""
     typed = [typed_profile(Utilities.parse(text)) for text in utilities]
     wanted: list[ProfileSpec | str] = [*typed, *profiles] or [typed_profile(DEFAULT_UTILITIES)]
-    settings = load_settings()
-    check_bytes(file.stat().st_size, settings)
-    new = read_upload(settings, file.read_bytes(), file.name, reading, name)
-    for warning in new.preview.warnings:
-        click.echo(f"Note: {warning}", err=True)
+    new = read_file(file, reading, name)
 
     with administrator() as caller:
         run_id = submit_file(caller, new, wanted, spec)

@@ -1,6 +1,6 @@
 """`demur deploy`, `predict`, `label` and `status`: a model at work, and what it turns out worth."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -8,10 +8,11 @@ from typing import get_args
 
 import click
 
-from demur.cli.host import Waiter, administrator, waiter
+from demur.cli.host import administrator
 from demur.cli.options import FILE, json_option, spec_options
-from demur.cli.output import console, figure, print_json, print_table
+from demur.cli.output import console, figure, print_json, print_notes, print_table
 from demur.cli.retraining import await_alias, following_retraining
+from demur.cli.waiting import Waiter, waiter
 from demur.errors import InputError
 from demur.files.export import write_csv
 from demur.files.wording import counted
@@ -78,7 +79,7 @@ def predict(
     with _adding_to(name, "predictions") as caller:
         result = predict_table(caller, name, file, spec, reading)
         write_csv(output, ANSWER_COLUMNS, (answer.cells() for answer in result.answers))
-        _note(result.warnings)
+        print_notes(*result.warnings)
     cases, rejected = len(result.answers), sum(answer.rejected for answer in result.answers)
     if as_json:
         print_json({"predictions": cases, "rejected": rejected, "warnings": result.warnings})
@@ -96,7 +97,7 @@ def label(name: str, file: Path, reading: ReadingSpec, as_json: bool) -> None:
     with _adding_to(name, "labels") as caller:
         receipt = label_table(caller, name, file, reading)
     summary, *notes = receipt.sentences()
-    _note(notes)
+    print_notes(*notes)
     if as_json:
         print_json(receipt)
     else:
@@ -138,9 +139,8 @@ def _await_settling(caller: Caller, wait: Waiter, name: str, log: Log) -> None:
     wait.until(look, lambda span: not span or span.start >= end)
 
 
-def _note(notes: Iterable[str]) -> None:
-    for note in notes:
-        click.echo(f"Note: {note}", err=True)
+def _percent(share: float | None) -> str | None:
+    return None if share is None else f"{share:.1%}"
 
 
 def _print_status(found: Status) -> None:
@@ -162,9 +162,9 @@ def _print_status(found: Status) -> None:
         ("Net gain that the live model's run promised", live.promised.held_out),
         ("Predictions", f"{found.predictions:,}"),
         ("Labelled", f"{found.labelled:,}"),
-        ("Rejection rate", found.rejection_rate),
-        ("Share of rejected cases labelled", found.coverage.rejected),
-        ("Share of accepted cases labelled", found.coverage.accepted),
+        ("Rejection rate", _percent(found.rejection_rate)),
+        ("Share of rejected cases labelled", _percent(found.coverage.rejected)),
+        ("Share of accepted cases labelled", _percent(found.coverage.accepted)),
         *((f"{name.upper()}: {OUTCOMES[name]}", f"{count:,}") for name, count in found.counts),
     ]
     print_table(("", ""), rows)

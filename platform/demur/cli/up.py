@@ -1,8 +1,7 @@
-"""`demur up`, `demur serve` and `demur worker`: the commands that run until they are stopped."""
+"""`demur up` and `demur serve`, which supervise their children until they are stopped."""
 
 import os
 import socket
-import sys
 import time
 from contextlib import suppress
 from typing import NoReturn
@@ -14,9 +13,7 @@ from demur.cli.host import administrator, revive_database
 from demur.errors import UnavailableError
 from demur.processes import Supervisor
 from demur.services.caller import Caller
-from demur.services.operations import queue_state
 from demur.services.people import issue_link
-from demur.store.queue import worker_name
 
 host_option = click.option(
     "--host", default="127.0.0.1", show_default=True, help="The address to listen on."
@@ -44,13 +41,14 @@ def up(demo: bool, workers: int, host: str, port: int) -> None:
     ):
         for _ in range(workers):
             supervisor.start("demur_workers")
-        if demo:
-            from demur.services.demo import queue_demo  # Loads the numerical libraries.
-
-            queue_demo(caller)
         address = (caller.db.settings.public_url or _address(listener)).rstrip("/")
         click.echo(f"Demur is running at {address}. Ctrl-C stops it. This link signs you in once:")
         click.echo(f"\n  {address}/sign-in/{issue_link(caller, caller.user_id)}\n")
+        if demo:
+            click.echo("The demo's runs will appear there in a few seconds.")
+            from demur.services.demo import queue_demo  # Loads the numerical libraries.
+
+            queue_demo(caller)
         _supervise(caller, supervisor)
 
 
@@ -67,17 +65,6 @@ def serve(host: str, port: int) -> None:
     ):
         click.echo(f"Demur is running at {_address(listener)}.")
         _supervise(caller, supervisor)
-
-
-@click.command()
-@click.option("--check", is_flag=True, help="Only exit with status 0 if this host has a live one.")
-def worker(check: bool) -> None:
-    """Run one worker alone. On another host, it needs only DEMUR_DATABASE_URL."""
-    if check:
-        with administrator() as caller:
-            names = [found.name for found in queue_state(caller).workers]
-        sys.exit(0 if any(name == worker_name(int(name.split()[0])) for name in names) else 1)
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "demur_workers"])
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,0 +1,17 @@
+"""Reading the table that a command is to store, before any database is started."""
+
+from pathlib import Path
+
+from demur.cli.output import print_notes
+from demur.files.limits import check_bytes
+from demur.services.datasets import NewDataset, read_upload
+from demur.settings import load_settings
+from demur.specs.reading import ReadingSpec
+
+
+def read_file(file: Path, reading: ReadingSpec, name: str | None) -> NewDataset:
+    settings = load_settings()
+    check_bytes(file.stat().st_size, settings)
+    new = read_upload(settings, file.read_bytes(), file.name, reading, name)
+    print_notes(*new.preview.warnings)
+    return new
