@@ -1,5 +1,6 @@
 """A team's calibration tables: built once by a worker, and looked up ever after."""
 
+from pydantic import TypeAdapter
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -7,6 +8,7 @@ from demur.estimation.table import CalibrationTable, Setting
 from demur.services.audit import Action, record
 from demur.services.work import Attempt
 from demur.store.database import lock, through_outages
+from demur.store.tables.base import Json
 from demur.store.tables.studies import CalibrationRow, StudyRow
 
 
@@ -15,7 +17,8 @@ def find_table(session: Session, team_id: int, digest: str, trials: int) -> Cali
     if (row := session.scalar(query)) is None:
         return None
     setting = {part: getattr(row, part) for part in Setting.model_fields}
-    return CalibrationTable.model_validate({"setting": setting, **row.content})
+    content = TypeAdapter(Json).validate_python(row.content)
+    return CalibrationTable.model_validate({"setting": setting, **content})
 
 
 class StoredTables:

@@ -1,9 +1,9 @@
 """What all stored things share: lists, versions of a name, tags, notes and archiving."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Select, SQLColumnExpression, func, select
+from sqlalchemy import ColumnElement, Result, Select, SQLColumnExpression, func, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session, class_mapper, defer
 
@@ -13,6 +13,7 @@ from demur.services.caller import Caller, noun
 from demur.services.retraining.second_person import require_administrator
 from demur.services.views import Page, View
 from demur.specs.catalogue import Annotation, Listing, Paging
+from demur.specs.retraining import EventPaging
 from demur.store.database import lock
 from demur.store.tables.base import Catalogued
 from demur.store.tables.deployments import DeploymentRow
@@ -46,7 +47,9 @@ def list_rows(
     sorts = {name: column for name, column in shown.items() if not _is_document(column)}
     with caller.reading() as session:
         ordered = sort(query.options(*unused), listing, sorts, table.id.desc())
-        return paginate(session, ordered, view, listing)
+        return paginate(
+            session, ordered, listing, lambda rows: map(view.model_validate, rows.scalars())
+        )
 
 
 def sort(
@@ -62,16 +65,19 @@ def sort(
     return query.order_by(direction.nulls_last(), *then)
 
 
-def paginate(session: Session, query: Select[Any], view: type[Item], paging: Paging) -> Page[Item]:
-    """One page of the rows of one table, in two queries."""
-    counting = query.with_only_columns(func.count(), maintain_column_froms=True).order_by(None)
-    rows = session.scalars(query.limit(paging.per_page).offset((paging.page - 1) * paging.per_page))
-    return Page(
-        items=[view.model_validate(row) for row in rows],
-        total=session.scalars(counting).one(),
-        page=paging.page,
-        per_page=paging.per_page,
-    )
+def paginate(
+    session: Session,
+    query: Select[Any],
+    paging: Paging | EventPaging,
+    views: Callable[[Result[Any]], Iterable[Item]],
+    total: int | None = None,
+) -> Page[Item]:
+    """One page of a query, as the `views` of its rows. They are counted unless `total` is known."""
+    if total is None:
+        counting = query.with_only_columns(func.count(), maintain_column_froms=True)
+        total = session.scalars(counting.order_by(None)).one()
+    rows = session.execute(query.limit(paging.per_page).offset((paging.page - 1) * paging.per_page))
+    return Page(items=list(views(rows)), total=total, page=paging.page, per_page=paging.per_page)
 
 
 def versions(session: Session, table: type[Versioned], team_id: int, name: str) -> list[Versioned]:

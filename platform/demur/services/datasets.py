@@ -64,9 +64,9 @@ def read_upload(
 
 
 def create_dataset(caller: Caller, new: NewDataset) -> DatasetView:
-    """Store the table as the next version of its name."""
+    """Store the table as the next version of its name, unless a version holds it already."""
     with caller.writing() as session:
-        return DatasetView.model_validate(add_dataset(session, caller, new))
+        return DatasetView.model_validate(add_dataset(session, caller, new, reuse=True))
 
 
 def add_dataset(

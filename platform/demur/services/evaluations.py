@@ -1,6 +1,6 @@
 """Reading a search's evaluations, sorted and paged in the database."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ from sqlalchemy import Row, Select, func, select
 
 from demur.errors import InputError
 from demur.services.caller import Caller
-from demur.services.catalogue import sort
+from demur.services.catalogue import paginate, sort
 from demur.services.searches import SearchView
 from demur.services.views import Page, View
 from demur.specs.listings import EvaluationListing
@@ -34,15 +34,13 @@ def list_evaluations(
     caller: Caller, search: SearchView, listing: EvaluationListing
 ) -> Page[Evaluation]:
     """One page, best first unless another order is asked for."""
-    query, total = _query(search, listing), search.stored
+    total = None if listing.size or listing.feature else search.stored
+
+    def views(rows: Iterable[Row[Any]]) -> list[Evaluation]:
+        return [Evaluation(**_values(search, row)) for row in rows]
+
     with caller.reading() as session:
-        if listing.size or listing.feature:
-            counting = query.with_only_columns(func.count()).order_by(None)
-            total = session.scalars(counting).one()
-        skipped = (listing.page - 1) * listing.per_page
-        rows = session.execute(query.limit(listing.per_page).offset(skipped))
-        items = [Evaluation(**_values(search, row)) for row in rows]
-    return Page(items=items, total=total, page=listing.page, per_page=listing.per_page)
+        return paginate(session, _query(search, listing), listing, views, total)
 
 
 def all_evaluations(
@@ -71,7 +69,10 @@ def _query(search: SearchView, listing: EvaluationListing) -> Select[Any]:
     return sort(query, listing, figures, c.score.desc(), c.size.asc(), c.position.asc())
 
 
+def features_of(search: SearchView, subset: bytes) -> list[str]:
+    bits = np.unpackbits(np.frombuffer(subset, np.uint8), bitorder="little").nonzero()[0]
+    return [search.features[bit] for bit in bits.tolist()]
+
+
 def _values(search: SearchView, row: Row[Any]) -> dict[str, Any]:
-    bits = np.unpackbits(np.frombuffer(row.subset, np.uint8), bitorder="little").nonzero()[0]
-    names = [search.features[bit] for bit in bits.tolist()]
-    return dict(zip(_FIGURES, row[:-1], strict=True), features=names)
+    return dict(zip(_FIGURES, row[:-1], strict=True), features=features_of(search, row.subset))

@@ -81,10 +81,6 @@ def new_session_key() -> str:
     return secrets.token_hex(32)
 
 
-def redeem_link(db: Database, secret: str) -> str:
-    return redeem(db, secret).session_key
-
-
 def redeem(db: Database, secret: str) -> Arrival:
     """Use a sign-in link up."""
     with db.transaction() as session:

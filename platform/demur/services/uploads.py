@@ -113,8 +113,7 @@ def confirm(caller: Caller, confirmation: Confirmation) -> DatasetView:
         confirmation.reading or upload.reading,
         confirmation.name or upload.name,
     )
-    with caller.writing() as session:
-        stored = DatasetView.model_validate(datasets.add_dataset(session, caller, new, reuse=True))
+    stored = datasets.create_dataset(caller, new)
     shutil.rmtree(_folder(caller, upload.id), ignore_errors=True)
     return stored
 

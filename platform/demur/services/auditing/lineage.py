@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 
 from pydantic import Field
 from sqlalchemy import func, select
@@ -14,13 +15,13 @@ from demur.services.auditing.findings import Finding, row_name, snapshot
 from demur.services.auditing.log import history_of
 from demur.services.auditing.provenance import check_seals
 from demur.services.caller import Caller
-from demur.services.catalogue import sort
+from demur.services.catalogue import paginate, sort
 from demur.services.profiles import stored_utilities
 from demur.services.serving.sealing import batch_of
 from demur.services.views import Page, View
 from demur.specs.audit import LiveListing
 from demur.store.tables.audit import AuditEvent
-from demur.store.tables.base import Row
+from demur.store.tables.base import Json, Row
 from demur.store.tables.datasets import DatasetRow, SplitRow
 from demur.store.tables.deployments import DeploymentRow, PredictionRow, VersionRow
 from demur.store.tables.profiles import ProfileRow
@@ -125,15 +126,14 @@ def live_models(caller: Caller, listing: LiveListing) -> Page[LiveModel]:
     sorts = {"deployment": DeploymentRow.name, "live_from": turns.c.live_from}
     ordered = sort(query, listing, sorts, DeploymentRow.name.asc(), DeploymentRow.id.asc())
     with caller.reading() as session:
-        rows = session.execute(
-            ordered.limit(listing.per_page).offset((listing.page - 1) * listing.per_page)
-        )
-        return Page(
-            items=[LiveModel.model_validate(row) for row in rows],
-            total=session.scalars(select(func.count()).select_from(query.subquery())).one(),
-            page=listing.page,
-            per_page=listing.per_page,
-        )
+        return paginate(session, ordered, listing, partial(map, LiveModel.model_validate))
+
+
+class _Making(View):
+    """Loose, so that a run with a changed setting still has a lineage, and findings in it."""
+
+    spec: Json
+    versions: Json | None
 
 
 @dataclass(frozen=True)
@@ -177,8 +177,9 @@ def _links(session: Session, model: ModelRow) -> Iterator[_Link]:
         {"Gate": model.gate, "Held-out net gain": f"{model.net_gain:+z.4f}, {model.verdict}"},
         {"Model file": model.model_blob, "Held-out verdicts": model.cases_blob},
     )
-    settings = {name.capitalize(): str(run.spec.get(name)) for name in _SETTINGS}
-    libraries = ", ".join(f"{name} {version}" for name, version in (run.versions or {}).items())
+    made = _Making.model_validate(run)
+    settings = {name.capitalize(): str(made.spec.get(name)) for name in _SETTINGS}
+    libraries = ", ".join(f"{name} {version}" for name, version in (made.versions or {}).items())
     yield link(run, {**settings, "Libraries": libraries}, {})
     utilities = str(stored_utilities(profile.utilities))
     facts = {"Version": str(profile.version), "Utilities": utilities}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from pydantic import Field, JsonValue
@@ -22,7 +23,7 @@ from sqlalchemy import (
 
 from demur.services.auditing.findings import each_row, row_name
 from demur.services.caller import Caller
-from demur.services.catalogue import sort
+from demur.services.catalogue import paginate, sort
 from demur.services.views import Page, View
 from demur.specs.audit import EventListing
 from demur.store.chain import canonical, hashed_values
@@ -84,18 +85,9 @@ class LoggedEvent(View):
 
 def list_events(caller: Caller, listing: EventListing) -> Page[LoggedEvent]:
     """One page of the events that the caller may see, the latest first."""
-    wanted = _conditions(caller, listing)
-    query = sort(events_where(*wanted), listing, _SORTS, AuditEvent.id.desc())
+    query = sort(events_where(*_conditions(caller, listing)), listing, _SORTS, AuditEvent.id.desc())
     with caller.reading() as session:
-        rows = session.execute(
-            query.limit(listing.per_page).offset((listing.page - 1) * listing.per_page)
-        )
-        return Page(
-            items=[LoggedEvent.model_validate(row) for row in rows],
-            total=session.scalars(select(func.count(AuditEvent.id)).where(*wanted)).one(),
-            page=listing.page,
-            per_page=listing.per_page,
-        )
+        return paginate(session, query, listing, partial(map, LoggedEvent.model_validate))
 
 
 def all_events(caller: Caller, listing: EventListing) -> Iterator[LoggedEvent]:

@@ -4,15 +4,15 @@ The decisions stay those that each subset made under the search's own profile, o
 chose the gate. So the scores are selection scores, and a new search may find better.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 from sqlalchemy import Double, Row, Select, func, select
 
 from demur.errors import InputError
 from demur.services.caller import Caller
-from demur.services.evaluations import Evaluation
+from demur.services.evaluations import Evaluation, features_of
 from demur.services.profiles import ProfileView, get_profile
 from demur.services.searches import SearchView, get_search
 from demur.services.views import Page, View
@@ -83,12 +83,12 @@ def shared_features(caller: Caller, search_id: int, profile_id: int) -> SharedFe
     searched = revalued.order_by(None).order_by(c.score.desc(), c.size, c.position)
     with caller.reading() as session:
         new, old = (
-            np.mean([_bits(search, row) for row in session.execute(query)], axis=0).tolist()
+            Counter(f for row in session.execute(query) for f in features_of(search, row.subset))
             for query in (revalued, searched)
         )
     shares = [
-        FeatureShare(feature=name, revalued=new[bit], searched=old[bit])
-        for bit, name in enumerate(search.features)
+        FeatureShare(feature=name, revalued=new[name] / best, searched=old[name] / best)
+        for name in search.features
     ]
     return SharedFeatures(best=best, features=sorted(shares, key=lambda share: -share.revalued))
 
@@ -108,11 +108,6 @@ def _ranked(search: SearchView, profile: ProfileView) -> Select[Any]:
     return query.order_by(revalued.desc(), c.size, c.position)
 
 
-def _bits(search: SearchView, row: Row[Any]) -> list[int]:
-    packed = np.frombuffer(row.subset, np.uint8)
-    return np.unpackbits(packed, count=len(search.features), bitorder="little").tolist()
-
-
 def _view(search: SearchView, row: Row[Any], rank: int) -> Revalued:
-    names = [name for name, bit in zip(search.features, _bits(search, row), strict=True) if bit]
-    return Revalued.model_validate(row._asdict() | {"rank": rank, "features": names})
+    features = features_of(search, row.subset)
+    return Revalued.model_validate(row._asdict() | {"rank": rank, "features": features})

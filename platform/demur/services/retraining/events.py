@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from demur.errors import NotFoundError
 from demur.experiment.challenge import Comparison
 from demur.experiment.snapshot import SnapshotData
 from demur.services.caller import Caller
+from demur.services.catalogue import paginate
 from demur.services.retraining.policies import spec_of
 from demur.services.serving.deployments import (
     Reference,
@@ -86,13 +87,7 @@ def list_events(
         if compared_only:
             which.append(EventRow.comparison.is_not(None))
         query = select(EventRow).where(*which).order_by(EventRow.id.desc())
-        rows = query.limit(paging.per_page).offset((paging.page - 1) * paging.per_page)
-        return Page(
-            items=_views(session, session.scalars(rows).all()),
-            total=session.scalars(select(func.count(EventRow.id)).where(*which)).one(),
-            page=paging.page,
-            per_page=paging.per_page,
-        )
+        return paginate(session, query, paging, lambda rows: _views(session, rows.scalars().all()))
 
 
 def is_at_rest(caller: Caller, reference: Reference) -> bool:

@@ -27,12 +27,11 @@ from demur.services.serving.deployments import count_labelled
 from demur.specs.experiment import ExperimentSpec
 from demur.specs.retraining import PolicySpec
 from demur.store.tables.datasets import DatasetRow
-from demur.store.tables.deployments import OutcomeRow, PredictionRow
+from demur.store.tables.deployments import CASE_TIME, OutcomeRow, PredictionRow
 from demur.store.tables.retraining import CauseRow
 from demur.store.tables.runs import ExperimentRow
 
 _FEWEST_EXAMPLES = 10
-_TIME = func.coalesce(PredictionRow.case_time, PredictionRow.created_at)
 
 
 class TooEarlyError(Exception):
@@ -114,19 +113,19 @@ def _labelled_cases(now: Situation, most: int) -> pd.DataFrame:
     """The latest cases that have a label, oldest first."""
     row = PredictionRow
     query = (
-        select(row.id, _TIME.label("time"), row.case_id, row.version, row.rejected, row.stream)
+        select(row.id, CASE_TIME.label("time"), row.case_id, row.version, row.rejected, row.stream)
         .add_columns(row.inputs, OutcomeRow.label)
         .join_from(row, OutcomeRow, OutcomeRow.prediction_id == row.id)
         .where(*_of_present_upstream(now))
     )
-    found = now.session.execute(query.order_by(_TIME.desc(), row.id.desc()).limit(most))
+    found = now.session.execute(query.order_by(CASE_TIME.desc(), row.id.desc()).limit(most))
     cases = pd.DataFrame(found.all()[::-1], columns=list(found.keys()))
     return cases.astype({"case_id": "str", "stream": "str", "label": "str"})
 
 
 def _answered(now: Situation, first: pd.Series, last: pd.Series) -> "pd.Series[int]":
     """How many cases, labelled or not, each version and verdict has from one case to another."""
-    place = tuple_(_TIME, PredictionRow.id)
+    place = tuple_(CASE_TIME, PredictionRow.id)
     since, until = ((case["time"].to_pydatetime(), int(case["id"])) for case in (first, last))
     stratum = (PredictionRow.version, PredictionRow.rejected)
     query = select(*stratum, func.count()).where(place >= since, place <= until)

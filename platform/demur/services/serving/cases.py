@@ -101,7 +101,7 @@ def get_prediction(caller: Caller, prediction_id: int) -> PredictionRecord:
         if (row := session.execute(query).mappings().first()) is None:
             raise NotFoundError(f"There is no prediction {prediction_id}.")
         labels = [LabelView.model_validate(each) for each in session.execute(history)]
-    return PredictionRecord.model_validate(dict(row) | {"labels": labels})
+        return PredictionRecord.model_validate(dict(row) | {"labels": labels})
 
 
 def _with_labels() -> Select[Any]:

@@ -18,6 +18,7 @@ from demur.services.serving.deployments import DeploymentView, Reference, descri
 from demur.services.views import View
 from demur.store.predictions import in_backlog, oldest_waiting
 from demur.store.tables.deployments import (
+    CASE_TIME,
     DeploymentRow,
     PredictionRow,
     TallyRow,
@@ -200,9 +201,8 @@ def utilities_by_version(session: Session, deployment_id: int) -> dict[int, Util
 
 
 def period_of(deployment: DeploymentRow) -> ColumnElement[datetime]:
-    """The start of a prediction's period, by the case's own time if it came with one."""
-    moment = func.coalesce(PredictionRow.case_time, PredictionRow.created_at)
-    return func.date_trunc(deployment.period, moment, "UTC")
+    """The start of a prediction's period."""
+    return func.date_trunc(deployment.period, CASE_TIME, "UTC")
 
 
 def _unsettled(deployment: DeploymentRow) -> Select[Any]:

@@ -11,6 +11,7 @@ from demur.files.models import load_model
 from demur.method.model import Model
 from demur.services.caller import Caller
 from demur.services.serving.deployments import Reference, find_deployment
+from demur.specs.experiment import ExperimentSpec
 from demur.store.blobs import get_blob
 from demur.store.tables.deployments import DeploymentRow, VersionRow
 from demur.store.tables.runs import ModelRow, RunRow
@@ -51,5 +52,6 @@ def load_serving(session: Session, deployment: DeploymentRow, version: int) -> S
         .where(VersionRow.deployment_id == deployment.id, VersionRow.number == version)
     ).one()
     model = stored_model(session, blob)
-    column = (spec["stream_column"] or spec["group_column"]) if model.voting else None
+    run = ExperimentSpec.model_validate(spec) if model.voting else None
+    column = (run.stream_column or run.group_column) if run else None
     return Serving(deployment.id, deployment.team_id, version, model, column)

@@ -4,7 +4,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Literal
 
-from sqlalchemy import ForeignKey, Index, Numeric, UniqueConstraint, text
+from sqlalchemy import ForeignKey, Index, Numeric, UniqueConstraint, func, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from demur.store.tables.base import MUTABLE, Base, Catalogued, CreatedAt, Json, Row, name_in
@@ -83,6 +83,10 @@ class PredictionRow(Row):
     score: Mapped[float | None]
     drivers: Mapped[Json | None]
     ballot: Mapped[list[str] | None]
+
+
+CASE_TIME = func.coalesce(PredictionRow.case_time, PredictionRow.created_at)
+"""A case's own time if it came with one, or else when it was answered."""
 
 
 class LabelRow(Row):
