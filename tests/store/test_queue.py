@@ -4,9 +4,10 @@ from sqlalchemy import select, text
 
 from demur.services.auditing import checks
 from demur.services.execution import execute_run
+from demur.services.operations import queue_state
 from demur.services.runs import get_run
 from demur.specs.audit import CheckSpec
-from demur.store.queue import Task, jobs
+from demur.store.queue import Task, enqueue, jobs
 from demur_workers import tasks
 from tests.support.data import submit, work
 
@@ -40,3 +41,17 @@ def test_work_whose_job_raises_every_time_ends_with_a_reason(admin, monkeypatch)
     assert "broke off" in checks.get_check(admin, check.id).error
     with admin.db.transaction() as session:
         assert session.scalars(select(jobs.c.id)).all() == []
+
+
+def test_a_job_that_raises_every_time_rests_and_is_not_doubled(admin, monkeypatch):
+    calls = []
+    monkeypatch.setitem(tasks.SERVICES, Task.SETTLE_DEPLOYMENT, lambda *_, **a: calls.append(a) / 0)
+    for deployment_id in (1, 1, 2):
+        with admin.db.transaction() as session:
+            enqueue(session, Task.SETTLE_DEPLOYMENT, {"deployment_id": deployment_id})
+            session.execute(text("UPDATE procrastinate_jobs SET attempts = 9"))
+        work(admin.db)
+
+    resting = sorted(queue_state(admin).jobs, key=lambda job: job.id)
+    assert calls == [job.arguments for job in resting] == [{"deployment_id": n} for n in (1, 2)]
+    assert all("once an hour" in job.reason for job in resting)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from datetime import UTC, datetime
 from functools import partial
 
 import structlog
@@ -15,7 +16,7 @@ from demur.services.retraining import progress, triggers
 from demur.services.serving import champion, settling
 from demur.services.work import Interrupted, Job
 from demur.store.database import Database
-from demur.store.queue import RESTING, Task, enqueue, has_job, is_held
+from demur.store.queue import REST, RESTING, RESTING_PRIORITY, Task, enqueue, has_job, is_held
 
 SERVICES: dict[Task, Callable[..., None]] = {
     Task.EXECUTE_RUN: execution.execute_run,
@@ -78,16 +79,16 @@ class _Backoff(BaseRetryStrategy):
     """Waits longer each time. An outage is waited out; any other error gets a few attempts.
 
     One more call follows those, in which the service finds its job hopeless and ends its work.
+    A job that fails even then is one that must be done some day, so it rests.
     """
 
     def __init__(self, max_attempts: int) -> None:
         self._max_attempts = max_attempts
 
-    def get_retry_decision(
-        self, *, exception: BaseException, job: jobs.Job
-    ) -> RetryDecision | None:
+    def get_retry_decision(self, *, exception: BaseException, job: jobs.Job) -> RetryDecision:
         if job.attempts >= self._max_attempts and not isinstance(exception, UnavailableError):
-            return None
+            log.error("job keeps failing, and will rest", task=job.task_name, exc_info=exception)
+            return RetryDecision(retry_at=datetime.now(UTC) + REST, priority=RESTING_PRIORITY)
         seconds = min(2 ** min(job.attempts, 10), 60)
         log.warning("job will be retried", task=job.task_name, error=str(exception), wait=seconds)
         return RetryDecision(retry_in={"seconds": seconds})

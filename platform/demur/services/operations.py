@@ -13,7 +13,7 @@ from demur.store.tables.accounts import User
 
 _JOBS_SHOWN = 50
 _STATES = {"doing": "running", "todo": "waiting", "failed": "failed"}
-_WHY_FAILED = "It met an error each time, which the workers' logs give in full."
+_WHY_FAILED = "The queue gave it up. The workers' logs say why."
 
 
 class WorkerView(View):

@@ -36,11 +36,12 @@ WORKER_PREFIX = "demur worker "
 
 REST = timedelta(hours=1)
 RESTING_PRIORITY = -(2**31)
-"""A job that keeps killing workers rests between attempts, and this priority marks it."""
+"""A job that keeps failing or killing workers rests between attempts. This priority marks it."""
 
 WHY_RESTING = (
-    "Its worker keeps dying while working on it, so it is tried only once an hour. Nothing is "
-    "lost. The likeliest cause is too little memory."
+    "It keeps meeting an error, or its worker keeps dying, so it is tried only once an hour. "
+    "Nothing is lost. The workers' logs give any error; a death most likely means too little "
+    "memory."
 )
 
 
@@ -117,7 +118,8 @@ def has_job(task: Task, *statuses: str, **arguments: int | str) -> Exists:
 def run_now(session: Session, job_id: int) -> str | None:
     """Make a failed or postponed job due, and return its task; None if there is no such job."""
     statement = text("""
-        UPDATE procrastinate_jobs SET status = 'todo', scheduled_at = NULL, queueing_lock = NULL
+        UPDATE procrastinate_jobs
+        SET status = 'todo', scheduled_at = NULL, queueing_lock = NULL, priority = 0
         WHERE id = :id AND status IN ('todo', 'failed') RETURNING task_name
     """)
     task: str | None = session.scalar(statement, {"id": job_id})
