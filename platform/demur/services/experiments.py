@@ -1,7 +1,7 @@
 """Starting experiments on stored datasets, and finding them."""
 
-from sqlalchemy import select
-from sqlalchemy.dialects.postgresql import distinct_on
+from sqlalchemy import exists, select
+from sqlalchemy.orm import aliased
 
 from demur.method.utilities import Utilities
 from demur.services.caller import Caller
@@ -19,6 +19,8 @@ from demur.store.database import lock
 from demur.store.tables.datasets import DatasetRow
 from demur.store.tables.profiles import ProfileRow
 from demur.store.tables.runs import ExperimentRow
+
+OFFERED_PROFILES = 50
 
 
 class ExperimentSummary(CataloguedView):
@@ -74,11 +76,18 @@ def list_experiments(caller: Caller, listing: Listing) -> Page[ExperimentSummary
 
 
 def offered_profiles(caller: Caller, team_id: int, chosen: list[int]) -> list[ProfileView]:
-    """The `chosen` profiles in their order, then the latest of each of the team's other names."""
+    """The `chosen` profiles in their order, then the team's newest by name, one version of each."""
     own = select(ProfileRow).where(caller.sees(ProfileRow), ProfileRow.team_id == team_id)
-    latest = own.filter_by(archived_at=None).ext(distinct_on(ProfileRow.name))
+    later = aliased(ProfileRow)
+    superseded = exists().where(
+        later.team_id == team_id,
+        later.name == ProfileRow.name,
+        later.version > ProfileRow.version,
+        later.archived_at.is_(None),
+    )
+    newest = own.filter_by(archived_at=None).where(~superseded).order_by(ProfileRow.id.desc())
     with caller.reading() as session:
         rows = session.scalars(own.where(ProfileRow.id.in_(chosen)))
         first = sorted(rows, key=lambda row: chosen.index(row.id))
-        rest = session.scalars(latest.order_by(ProfileRow.name, ProfileRow.id.desc()))
+        rest = sorted(session.scalars(newest.limit(OFFERED_PROFILES)), key=lambda row: row.name)
         return [ProfileView.model_validate(row) for row in dict.fromkeys([*first, *rest])]

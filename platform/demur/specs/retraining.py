@@ -95,7 +95,8 @@ class PolicySpec(Spec):
             "Decision",
             "Someone else must approve",
             "An event's author, who asked for it or wrote the policy, cannot approve it. "
-            "Only an administrator can turn this off again.",
+            "Only an administrator can deploy a new model by hand, archive the deployment, or "
+            "turn this off.",
         ),
     ] = False
 

@@ -1,0 +1,21 @@
+from demur.method.utilities import DEFAULT_UTILITIES
+from demur.services import experiments
+from demur.services.catalogue import annotate
+from demur.services.profiles import create_profile, typed_profile
+from demur.specs.catalogue import Annotation
+from demur.store.tables.profiles import ProfileRow
+
+
+def test_forms_offer_the_chosen_profiles_and_one_version_of_the_newest(admin, monkeypatch):
+    monkeypatch.setattr(experiments, "OFFERED_PROFILES", 3)
+    spec = typed_profile(DEFAULT_UTILITIES)
+    made = [create_profile(admin, spec.model_copy(update={"name": name})) for name in "abdeecc"]
+    annotate(admin, ProfileRow, made[-1].id, Annotation(archived=True))
+
+    offered = experiments.offered_profiles(admin, admin.require_team(), [made[0].id])
+    assert [(each.name, each.version) for each in offered] == [
+        ("a", 1),
+        ("c", 1),
+        ("d", 1),
+        ("e", 2),
+    ]
