@@ -8,8 +8,8 @@ import pytest
 from demur.cli.run import run as run_command
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
 from demur.services.datasets import create_dataset, read_upload
-from demur.services.experiments import get_experiment
-from demur.services.profiles import list_profiles
+from demur.services.experiments import OFFERED_PROFILES, get_experiment
+from demur.services.profiles import create_profile, list_profiles
 from demur.services.runs import list_runs
 from demur.services.submission import submit_file
 from demur.specs.catalogue import Listing
@@ -38,6 +38,14 @@ def test_the_form_and_the_guide_have_every_option(pages, dataset):
         assert f"| `{field.name}` |" in guide
     assert '<details class="card" open' not in form
     assert f'value="{DEFAULT_UTILITIES}" checked' in form
+
+
+def test_the_form_says_when_it_leaves_older_profiles_out(pages, admin, dataset):
+    assert "Only the newest" not in pages.get(FORM).text
+    utilities = UtilitiesSpec.of(DEFAULT_UTILITIES)
+    for number in range(OFFERED_PROFILES + 1):
+        create_profile(admin, ProfileSpec(name=f"Profile {number}", utilities=utilities))
+    assert "Only the newest 50 profiles" in pages.get(FORM).text
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,7 @@ def test_a_refused_note_is_kept_and_no_form_leads_off_the_site(pages, admin):
     refused = pages.post("/runs/1/annotation", data={"tags": "x" * 201, "notes": "Long thought"})
     assert refused.status_code == 422
     assert "Long thought" in refused.text
+    assert "Tags: " in words(refused)
     for back in ("//example.org", "/\\example.org", "https://example.org"):
         assert pages.post("/runs/1/annotation", data={"back": back}).location == "/"
 

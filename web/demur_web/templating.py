@@ -9,6 +9,7 @@ from jinja2 import StrictUndefined
 from markupsafe import Markup
 
 from demur.method.utilities import OUTCOMES
+from demur.services.experiments import OFFERED_PROFILES
 from demur.specs.fields import spec_fields
 
 NAVIGATION = {
@@ -33,6 +34,7 @@ def install(app: Flask) -> None:
     )
     environment.globals.update(
         navigation=NAVIGATION,
+        most_profiles=OFFERED_PROFILES,
         outcomes=OUTCOMES,
         spec_fields=spec_fields,
         url_with=url_with,

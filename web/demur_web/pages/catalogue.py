@@ -19,7 +19,7 @@ def annotate(things: str, row_id: int) -> ResponseReturnValue:
     if "tags" in request.form:
         change["tags"] = [tag for tag in request.form["tags"].split(",") if tag.strip()]
     with showing_refusal():
-        annotation = Annotation.parse(change)
+        annotation = Annotation.parse(change, {"tags": "Tags", "notes": "Notes"})
         catalogue.annotate(caller(), TABLES[things], row_id, annotation)
         flash({None: "Saved.", True: "Archived.", False: "Restored."}[annotation.archived])
         return back_to(request.form.get("back", ""))

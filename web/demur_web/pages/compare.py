@@ -55,7 +55,6 @@ def matrix(run_id: int) -> str:
     gates = {row[own].model_id or 0: own for own, row in enumerate(found.rows)}
     model_id = request.args.get("model", 0, type=int)
     model_id = model_id if model_id in gates else next(iter(gates))
-    shown = [profile.id for profile in found.profiles]
     return render_template(
         "compare/matrix.html",
         run=run,
@@ -63,11 +62,7 @@ def matrix(run_id: int) -> str:
         model_id=model_id,
         tuned_for=found.profiles[gates[model_id]],
         sensitivity=matrices.sensitivity(caller(), model_id, grid=False),
-        offered=[
-            profile
-            for profile in experiments.offered_profiles(caller(), run.team_id, [])
-            if profile.id not in shown
-        ],
+        offered=experiments.offered_profiles(caller(), run.team_id, []),
     )
 
 
