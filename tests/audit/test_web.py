@@ -194,12 +194,24 @@ def test_the_evidence_can_be_checked_without_demur(db, api, run):
     assert digest(packed) == facts["searches"][0]["evaluations_hash"]
 
 
+def test_a_run_that_failed_its_replay_says_so_above_its_figures(db, pages):
+    assert "Do not rely" not in pages.get("/runs/1").text
+    tamper(db, "UPDATE runs SET net_gain = 0.5 WHERE id = 1")
+    pages.post("/runs/1/verifications")
+    work(db)
+    above, _ = pages.get("/runs/1").text.split('id="answer"')
+    assert "Do not rely on these figures" in above
+
+
 def test_an_auditor_goes_from_a_past_date_to_a_verified_run(db, browser, site, auditor):
     tamper(db, "UPDATE deployment_versions SET live_from = '2020-01-01' WHERE number = 1")
     rewrite_chain(db)
     with open_page(browser, site) as page:
         page.goto(link_for(auditor))
         page.get_by_role("link", name="Audit", exact=True).click()
+        page.set_viewport_size({"width": 390, "height": 800})
+        log = page.get_by_role("region", name="Events")
+        assert log.evaluate("log => log.scrollWidth == log.clientWidth")
         assert_accessible(page)
         page.get_by_label("Time, in UTC").fill("2020-03-01T09:30:15")
         page.get_by_role("button", name="Show what was live").click()
