@@ -6,7 +6,6 @@
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
-from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -37,7 +36,7 @@ def copy(admin: Caller) -> Iterator[Figure]:
     wrong = rng.random(2000) < 0.3
     terms = rng.integers(-300, 300, (16, 2000), dtype=np.int16)
     problem = GateProblem(terms, np.zeros(2000, np.int32), wrong, np.where(wrong, 0.85, -0.65))
-    run_id, numbers = submit(admin, clouds(100, 2, 2), "any", gate="none"), count(10**6)
+    run_id = submit(admin, clouds(100, 2, 2), "any", gate="none")
 
     def demur() -> float:
         record = SearchRecord(
@@ -51,9 +50,11 @@ def copy(admin: Caller) -> Iterator[Figure]:
         return seconds(store)
 
     def plain() -> float:
+        # It takes the next search's id, so that both sides add to the end of the index.
         rows = (
-            f"COPY (SELECT score, {next(numbers)}::bigint, position, tp, fn, fp, tn, size, subset "
-            "FROM evaluations WHERE search_id = 1 ORDER BY position) TO STDOUT (FORMAT binary)"
+            "COPY (SELECT score, (SELECT nextval('searches_id_seq')), position, tp, fn, fp, tn, "
+            "size, subset FROM evaluations WHERE search_id = 1 ORDER BY position) "
+            "TO STDOUT (FORMAT binary)"
         )
         with (
             admin.db.transaction() as session,
@@ -69,7 +70,7 @@ def copy(admin: Caller) -> Iterator[Figure]:
 
         return seconds(store)
 
-    ours, theirs = np.min([(demur(), plain()) for _ in range(9)], axis=0)
+    ours, theirs = np.min([(demur(), plain()) for _ in range(40)], axis=0)
     detail = f"{ours * 1000:.0f} ms against {theirs * 1000:.0f} ms"
     yield Figure("Storing 65,535 evaluations, over COPY", ours / theirs, 1.5, detail, at_most=True)
 

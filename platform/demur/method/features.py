@@ -57,7 +57,8 @@ class Features(Stored):
         if len(frame) == 1:  # Taking a frame apart into columns costs far more than one row does.
             if self._numeric and self._is_encoded(row := frame.to_numpy()):
                 return np.array(row, dtype=np.float64, order="C")
-            return self.encode_one({name: frame.iat[0, at] for at, name in enumerate(self.names)})
+            cells = frame.iat
+            return self.encode_one({name: cells[0, at] for at, name in enumerate(self.names)})
         values = np.empty(frame.shape)
         for index, (_, column) in enumerate(frame.items()):
             values[:, index] = self._encode_column(index, column)
@@ -71,6 +72,8 @@ class Features(Stored):
                 value = case[name]
                 if positions is None:
                     row.append(np.nan if value is None or value is pd.NA else float(value))
+                elif isinstance(value, str):
+                    row.append(positions.get(value, np.nan))
                 else:
                     row.append(np.nan if pd.isna(value) else positions.get(as_text(value), np.nan))
             except KeyError:

@@ -87,14 +87,14 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
 
     def decide(self, X: Table) -> pd.DataFrame:
         """The likeliest class, whether it is `rejected`, and the `answer`, missing if it is."""
-        proba, rejected = self._judge(X)
+        proba, scores = self._judge(X)
         if len(proba) != 1:
-            decisions = self._decisions(proba, rejected)
+            decisions = self._decisions(proba, scores > 0)
         else:
             # Building a DataFrame takes far longer than deciding, and one row has few forms.
-            form = int(proba.argmax()), rejected.item()
+            form = int(proba.argmax()), scores.item() > 0
             if form not in self._single_rows:
-                self._single_rows[form] = self._decisions(proba, rejected)
+                self._single_rows[form] = self._decisions(proba, scores > 0)
             decisions = self._single_rows[form].copy(deep=False)
         if isinstance(X, (pd.DataFrame, pd.Series)):
             decisions.index = X.index
@@ -119,15 +119,16 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
             raise NotFittedError("This GatedClassifier is not fitted yet; call fit first.")
         return self.estimator_
 
-    def _judge(self, X: Table) -> tuple[Floats, Flags]:
+    def _judge(self, X: Table) -> tuple[Floats, Floats]:
+        """The classifier's probabilities, and the gate's scores."""
         classifier = self._classifier
         if not isinstance(classifier, Classifier):
             proba = self.predict_proba(X)
-            return proba, self.gate_.rejects(proba, X)
+            return proba, self.gate_.scores(proba, X)
         # Both parts were fitted to the same columns, and Demur's probabilities need no check.
         values = classifier.features_.encode(X)
         proba = classifier.predictor_.proba(values)
-        return proba, self.gate_.rule_.scores(proba, values) > 0
+        return proba, self.gate_.rule_.scores(proba, values)
 
     def _decisions(self, proba: Floats, rejected: Flags) -> pd.DataFrame:
         labels, likeliest = pd.Series(self.classes_), proba.argmax(axis=1)
