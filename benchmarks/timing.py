@@ -12,16 +12,21 @@ from rich.table import Table
 
 @dataclass(frozen=True)
 class Figure:
-    """A measured value, which should be at least `target`, or at most if `at_most`."""
+    """A measured value, which should be at least `target`, or at most if `at_most`.
+
+    Without a target, it is only reported.
+    """
 
     name: str
     value: float
-    target: float
+    target: float | None
     detail: str = ""
     at_most: bool = False
 
     @property
     def met(self) -> bool:
+        if self.target is None:
+            return True
         return self.value <= self.target if self.at_most else self.value >= self.target
 
 
@@ -48,7 +53,10 @@ def report(title: str, figures: Iterable[Figure]) -> int:
     for figure in figures:
         missed |= not figure.met
         value = f"{figure.value:,.0f}" if figure.value >= 100 else f"{figure.value:.3g}"
-        target = f"{'≤' if figure.at_most else '≥'} {figure.target:,g}"
-        table.add_row(figure.name, value, target, "met" if figure.met else "MISSED", figure.detail)
+        target = verdict = ""
+        if figure.target is not None:
+            target = f"{'≤' if figure.at_most else '≥'} {figure.target:,g}"
+            verdict = "met" if figure.met else "MISSED"
+        table.add_row(figure.name, value, target, verdict, figure.detail)
     Console(width=140).print(table)
     return int(missed)

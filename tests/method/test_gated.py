@@ -1,4 +1,5 @@
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,19 @@ def test_one_row_at_a_time_equals_a_batch_whatever_callers_do_with_it():
         pd.testing.assert_frame_equal(decision, expected[row : row + 1])
         decision.iloc[0, 0] = 99
         decision["mine"], decision.columns.name = 1, "mine"
+
+
+@pytest.mark.parametrize("names", [[3, 4, 5], [True, False, False], [1.0, 2.0, 3.0], list("abc")])
+def test_filling_in_one_rows_answer_never_reaches_the_next(names):
+    model = GatedClassifier(HistogramNB(), THRESHOLD).fit(X, np.array(names)[Y])
+    expected = model.decide(X)
+    for row in (expected["rejected"].argmax(), expected["rejected"].argmin()):
+        mine = model.decide(X[row : row + 1])
+        with suppress(ValueError):  # Which says that the array is read-only.
+            mine["answer"].values[0] = names[0]
+        mine.loc[0, "answer"] = names[1]
+        alone = expected[row : row + 1].reset_index(drop=True)
+        pd.testing.assert_frame_equal(model.decide(X[row : row + 1]), alone)
 
 
 @pytest.mark.parametrize("use_inputs", [True, False])

@@ -1,5 +1,8 @@
 """Retraining through the pages, the API and the commands."""
 
+from io import BytesIO
+from zipfile import ZipFile
+
 from tests.support.browsing import assert_accessible
 from tests.support.data import blobs, work
 from tests.support.database import add_user
@@ -52,6 +55,8 @@ def test_pages_show_each_state_and_each_refusal(admin, stream, app, pages):
     assert "needs someone else to approve" in text
     assert pages.post(f"{event}/approve").status_code == 403
     assert "do not say what the model is worth" in words(pages.get("/runs/2"))
+    evidence = ZipFile(BytesIO(pages.get("/runs/2/evidence.zip").data))
+    assert b"do not say what the model is worth" in evidence.read("run-2-evidence/report.html")
     assert "undefined" in words(pages.get(f"{own}/timeline"))
     for address in (event, f"{own}/timeline", f"{own}/policy"):
         seen = auditor.get(address)

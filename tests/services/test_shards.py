@@ -1,13 +1,14 @@
 """Large searches through the real queue, with shards made tiny."""
 
 import pytest
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from demur.method.search import shards as planning
 from demur.services import shards
 from demur.services.auditing.verifications import get_verification, verify_run
 from demur.services.runs import get_run
-from demur.store.queue import Task
+from demur.services.searches import list_searches
+from demur.store.queue import Task, jobs
 from demur.store.tables.searches import SharedPart
 from demur_workers import tasks
 from tests.support.data import blobs, finished_run, submit, work
@@ -19,14 +20,14 @@ def scored(monkeypatch):
     monkeypatch.setattr(planning, "SHARD_WORK", 1)
     monkeypatch.setattr(planning, "MIN_SHARD_SUBSETS", 2**8)
     monkeypatch.setattr(shards, "CHUNK_BYTES", 1000)
-    jobs = []
+    seen = []
 
     def score(job, **arguments):
-        jobs.append((arguments["work"], arguments["work_id"]))
+        seen.append((arguments["work"], arguments["work_id"]))
         shards.score_shared_shard(job, **arguments)
 
     monkeypatch.setitem(tasks.SERVICES, Task.SCORE_SHARD, score)
-    return jobs
+    return seen
 
 
 def parts(db):
@@ -50,6 +51,25 @@ def test_a_replay_scores_its_own_shards_after_those_of_a_smaller_search(admin, s
     assert (result.matches, result.evaluations) == (True, 2**12 - 1)
     assert get_run(admin, narrower).finished_at < result.finished_at
     assert (parts(admin.db), shards._problem.cache_info().currsize) == ([], 0)
+
+
+def test_a_search_keeps_only_a_few_of_its_shards_in_the_queue(admin, scored, monkeypatch):
+    waiting, score = [], tasks.SERVICES[Task.SCORE_SHARD]
+
+    def count_and_score(job, **arguments):
+        with job.db.transaction() as session:
+            waiting.append(
+                session.scalar(select(func.count(jobs.c.id)).filter_by(task_name="score_shard"))
+            )
+        score(job, **arguments)
+        score(job, **arguments)  # A job that runs twice queues nothing more.
+
+    monkeypatch.setattr(shards, "QUEUED_SHARDS", 3)
+    monkeypatch.setitem(tasks.SERVICES, Task.SCORE_SHARD, count_and_score)
+    run = finished_run(admin, blobs(100, features=11), gate="threshold")
+
+    assert waiting == [3, 3, 3, 3, 3, 3, 2, 1]
+    assert list_searches(admin, run.id)[0].evaluated == 2**11 - 1
 
 
 def test_a_shard_that_fails_ends_its_run_and_the_other_shards(admin, scored, monkeypatch):

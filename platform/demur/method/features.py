@@ -1,6 +1,7 @@
 """Tables of numbers and categories, turned into the float matrices that models read."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -39,9 +40,7 @@ class Features(Stored):
         names = tuple(str(name) for name in frame.columns)
         if 0 in frame.shape:
             raise InputError(f"X has {len(frame)} rows and {len(names)} columns; it needs both.")
-        if len(set(names)) < len(names):
-            repeated = next(name for name in names if names.count(name) > 1)
-            raise InputError(f"Two columns of X are named {repeated!r}.")
+        _refuse_repeats(names)
         categories = tuple(_categories(column) for _, column in frame.items())
         return cls(names, categories, named=isinstance(X, pd.DataFrame))
 
@@ -51,7 +50,7 @@ class Features(Stored):
 
     def encode(self, X: Table) -> Floats:
         """One row of floats for each row of `X`. Columns that the model does not read are left."""
-        if isinstance(X, np.ndarray) and self._is_encoded(X):
+        if type(X) is np.ndarray and self._is_encoded(X):
             return np.ascontiguousarray(X, dtype=np.float64)
         frame = self._select(_as_frame(X), by_name=self.named and isinstance(X, pd.DataFrame))
         if len(frame) == 1:  # Taking a frame apart into columns costs far more than one row does.
@@ -78,7 +77,7 @@ class Features(Stored):
                     row.append(np.nan if pd.isna(value) else positions.get(as_text(value), np.nan))
             except KeyError:
                 raise InputError(f"The case lacks the column {name!r}.") from None
-            except (TypeError, ValueError):
+            except (TypeError, ValueError, OverflowError):
                 raise InputError(f"The column {name!r} holds {value!r}, not a number.") from None
         return np.array([row], dtype=np.float64)
 
@@ -111,24 +110,31 @@ class Features(Stored):
         position = {name: index for index, name in enumerate(given)}
         if lacking := [name for name in self.names if name not in position]:
             raise InputError(f"X lacks the columns {', '.join(map(repr, lacking))}.")
+        if len(position) < len(given):
+            _refuse_repeats([name for name in given if name in self.names])
         return frame.iloc[:, [position[name] for name in self.names]]
 
     def _encode_column(self, index: int, column: pd.Series) -> Floats:
         positions = self._positions[index]
         if positions is not None:
-            codes, seen = pd.factorize(column)
+            # As Python objects, 1 and True would be one category.
+            texts = column.map(as_text, na_action="ignore") if column.dtype == object else column
+            codes, seen = pd.factorize(texts)
             known = [positions.get(as_text(value), np.nan) for value in seen]
             return np.array([*known, np.nan], dtype=np.float64)[codes]
         try:
+            if column.dtype.kind in "mMc":  # These would be converted without a word.
+                raise TypeError(f"it holds {column.dtype}")
             return column.to_numpy(dtype=np.float64, na_value=np.nan)
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, OverflowError) as error:
             raise InputError(f"The column {self.names[index]!r} needs numbers: {error}.") from None
 
 
 def as_text(value: object) -> str:
     """The name of a category or a class. One missing cell turns 1 into 1.0, so both are "1"."""
-    whole = isinstance(value, float | np.floating) and float(value).is_integer()
-    return f"{value:.0f}" if whole else str(value)
+    if not isinstance(value, float | np.floating):
+        return str(value)
+    return f"{value:.0f}" if float(value).is_integer() else str(float(value))
 
 
 def row_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
@@ -143,9 +149,16 @@ def row_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
     return weights
 
 
+def _refuse_repeats(names: Sequence[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"Two columns of X are named {repeated[0]!r}.")
+
+
 def _as_frame(X: Table) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
         return X
+    if isinstance(X, np.ma.MaskedArray) and X.ndim == 2:
+        return pd.DataFrame(X).add_prefix("x")  # Masked cells are missing.
     values = check_array(X, dtype=None, ensure_all_finite=False)
     if values.dtype.kind == "U":
         values = np.array(X, dtype=object)  # One word in a list must not turn its numbers to text.

@@ -1,5 +1,7 @@
 """Any scikit-learn classifier together with a gate."""
 
+from collections.abc import Hashable
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -21,6 +23,7 @@ from demur.method.gate import Gate
 from demur.method.monitor import current_monitor
 
 _ROWS_TO_COMPARE = 1000
+_NULLABLE = {"i": pd.arrays.IntegerArray, "u": pd.arrays.IntegerArray, "b": pd.arrays.BooleanArray}
 
 
 class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
@@ -74,7 +77,6 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
                 "judges the likeliest class, and decide answers with it.",
             )
         self.gate_ = gate
-        self._single_rows: dict[tuple[int, bool], pd.DataFrame] = {}
         return self
 
     def predict(self, X: Table) -> np.ndarray:
@@ -88,14 +90,11 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
     def decide(self, X: Table) -> pd.DataFrame:
         """The likeliest class, whether it is `rejected`, and the `answer`, missing if it is."""
         proba, scores = self._judge(X)
-        if len(proba) != 1:
-            decisions = self._decisions(proba, scores > 0)
+        if len(proba) == 1:
+            label, rejected = self.classes_[proba.argmax()], scores.item() > 0
+            decisions = _one_decision(label, self.classes_.dtype, rejected).copy(deep=False)
         else:
-            # Building a DataFrame takes far longer than deciding, and one row has few forms.
-            form = int(proba.argmax()), scores.item() > 0
-            if form not in self._single_rows:
-                self._single_rows[form] = self._decisions(proba, scores > 0)
-            decisions = self._single_rows[form].copy(deep=False)
+            decisions = _decisions(self.classes_[proba.argmax(axis=1)], scores > 0, copy=True)
         if isinstance(X, (pd.DataFrame, pd.Series)):
             decisions.index = X.index
         return decisions
@@ -129,14 +128,6 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         values = classifier.features_.encode(X)
         proba = classifier.predictor_.proba(values)
         return proba, self.gate_.rule_.scores(proba, values)
-
-    def _decisions(self, proba: Floats, rejected: Flags) -> pd.DataFrame:
-        labels, likeliest = pd.Series(self.classes_), proba.argmax(axis=1)
-        # Whole numbers and booleans need a type that can be missing; text has one already.
-        nullable = labels.convert_dtypes() if self.classes_.dtype.kind in "iub" else labels
-        predicted = labels.array.take(likeliest)
-        answers = nullable.array.take(np.where(rejected, -1, likeliest), allow_fill=True)
-        return pd.DataFrame({"predicted": predicted, "rejected": rejected, "answer": answers})
 
     def _fitted(self, X: Table, labels: np.ndarray, weights: Floats | None) -> BaseEstimator:
         estimator = clone(self.estimator)
@@ -172,6 +163,26 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
                 seen, answers = fitted.classes_, fitted.predict_proba(_safe_indexing(X, held))
             proba[np.ix_(held, pd.Index(self.classes_).get_indexer(seen))] = answers
         return proba
+
+
+def _decisions(predicted: np.ndarray, rejected: Flags, *, copy: bool) -> pd.DataFrame:
+    # Whole numbers and booleans need a type that can be missing; text has one already.
+    nullable = _NULLABLE.get(predicted.dtype.kind)
+    answers = nullable(predicted, rejected) if nullable else pd.Series(predicted).mask(rejected)
+    return pd.DataFrame(
+        {"predicted": predicted, "rejected": rejected, "answer": answers}, copy=copy
+    )
+
+
+@lru_cache(maxsize=2**12)
+def _one_decision(label: Hashable, dtype: np.dtype, rejected: bool) -> pd.DataFrame:
+    """Building a DataFrame takes far longer than deciding, and one row has few forms.
+
+    Callers get shallow copies. The arrays are read-only, for writes that go round pandas.
+    """
+    predicted, flags = np.array([label], dtype), np.array([rejected])
+    predicted.flags.writeable = flags.flags.writeable = False
+    return _decisions(predicted, flags, copy=False)
 
 
 def _is_table(X: Table) -> bool:

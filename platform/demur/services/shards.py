@@ -38,6 +38,10 @@ from demur.store.tables.verifications import VerificationRow
 # Below this, a search ends sooner than it could be shared or resumed.
 FEWEST_SHARDS = 8
 
+# Taking a job from a queue that has suddenly grown costs the square of its length. So a search
+# queues this many shards, and each one that is saved queues another.
+QUEUED_SHARDS = 256
+
 # The work that can share a search: its table, the task that resumes it, and that task's argument.
 _OWNERS: dict[str, tuple[type[Work], Task, str]] = {
     "runs": (RunRow, Task.EXECUTE_RUN, "run_id"),
@@ -108,10 +112,13 @@ def _share(session: Session, search: _Search, problem: Problem, shards: Sequence
         file.seek(0)
         for position, chunk in enumerate(iter(partial(file.read, CHUNK_BYTES), b"")):
             search.add(session, "problem", position, chunk)
-    whole = asdict(search) | {"shards": len(shards)}
-    each = (whole | asdict(shard) for shard in shards)
-    # The shards of a smaller search go first.
-    enqueue(session, Task.SCORE_SHARD, *each, demoted_by=len(shards))
+    _queue(session, search, shards[:QUEUED_SHARDS], len(shards))
+
+
+def _queue(session: Session, search: _Search, shards: Sequence[Shard], in_all: int) -> None:
+    """The shards of a smaller search go first."""
+    each = (asdict(search) | {"shards": in_all} | asdict(shard) for shard in shards)
+    enqueue(session, Task.SCORE_SHARD, *each, demoted_by=in_all)
 
 
 @lru_cache(maxsize=1)
@@ -142,12 +149,15 @@ def _score(job: Job, search: _Search, shard: Shard, shards: int) -> None:
 
 def _save(db: Database, search: _Search, result: ShardResult, shards: int) -> None:
     file, start = io.BytesIO(), result.shard.start
-    np.savez(file, allow_pickle=False, **result.to_arrays())
+    save = np.savez_compressed if result.shard.keep_best else np.savez  # Histograms are sparse.
+    save(file, allow_pickle=False, **result.to_arrays())
     with db.transaction() as session:
         row = search.owner(session)
         if row is None or search.count(session, "result", position=start):
             return
         search.add(session, "result", start, file.getvalue())
+        if (later := result.shard.later(QUEUED_SHARDS)).stop <= shards * len(later):
+            _queue(session, search, [later], shards)
         done = search.count(session, "result")
         show_progress(row, row.stage or "Searching", done / shards)
         if done == shards:

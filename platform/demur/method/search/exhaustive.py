@@ -39,7 +39,7 @@ def exhaustive(problem: Problem, keep_best: bool, monitor: Monitor, stage: str) 
 
 def score_shard(problem: Problem, shard: Shard, threads: int = 1) -> ShardResult:
     """Score one shard. The result depends on the problem and the shard alone."""
-    table, length = problem.table, shard.stop - shard.start
+    table, length = problem.table, len(shard)
     parts = share(shard.start, shard.stop, LANES, threads, length * problem.subset_work)
 
     def keep_the_best(part: range) -> ShardResult:
@@ -75,7 +75,7 @@ def _shard_results(
         if result.shard not in awaited:
             raise RuntimeError(f"{result.shard} was not asked for, or came twice.")
         awaited.remove(result.shard)
-        done += result.shard.stop - result.shard.start
+        done += len(result.shard)
         monitor.progress(stage, done, total)
         yield result
     if awaited:

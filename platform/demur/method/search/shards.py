@@ -27,6 +27,14 @@ class Shard:
     stop: int
     keep_best: bool
 
+    def __len__(self) -> int:
+        return self.stop - self.start
+
+    def later(self, places: int) -> "Shard":
+        """The shard that comes so many places after this one."""
+        step = places * len(self)
+        return Shard(self.start + step, self.stop + step, self.keep_best)
+
 
 @dataclass(frozen=True, eq=False)
 class ShardResult:
