@@ -1,6 +1,6 @@
 """Saves this version's formats for later versions to open: `./run python -m tests.saved.add`.
 
-Run it when the schema or the model file gains a version. It overwrites nothing.
+Run it when the schema or the model file gains a version, or a kind is added. It overwrites nothing.
 """
 
 import gzip
@@ -50,10 +50,13 @@ def table(rows, seed):
 
 
 def save_models(folder):
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     cases = table(60, seed=1)
-    cases.to_csv(folder / "cases.csv", index=False)
+    if not (folder / "cases.csv").exists():
+        cases.to_csv(folder / "cases.csv", index=False)
     for kind, options in KINDS.items():
+        if (folder / f"{kind}.demur").exists():
+            continue
         frame = table(300, seed=0)
         if options.get("classifier") != "probabilities":
             frame = frame.filter(regex="^(?!p_)")
@@ -79,9 +82,6 @@ def save_backup(file):
 
 
 if __name__ == "__main__":
-    for save, path in (
-        (save_models, HERE / f"models-{FORMAT_VERSION}"),
-        (save_backup, HERE / f"schema-{latest_version()}.tar.gz"),
-    ):
-        if not path.exists():
-            save(path)
+    save_models(HERE / f"models-{FORMAT_VERSION}")
+    if not (backup := HERE / f"schema-{latest_version()}.tar.gz").exists():
+        save_backup(backup)

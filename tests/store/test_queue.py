@@ -1,5 +1,6 @@
-"""Work must never be left unfinished with no job to finish it."""
+"""Work is never left unfinished with no job to finish it, nor stuck behind a slow queue."""
 
+import psycopg
 from sqlalchemy import select, text
 
 from demur.services.auditing import checks
@@ -55,3 +56,17 @@ def test_a_job_that_raises_every_time_rests_and_is_not_doubled(admin, monkeypatc
     resting = sorted(queue_state(admin).jobs, key=lambda job: job.id)
     assert calls == [job.arguments for job in resting] == [{"deployment_id": n} for n in (1, 2)]
     assert all("once an hour" in job.reason for job in resting)
+
+
+def test_taking_a_job_reads_a_queue_that_has_suddenly_grown_only_a_few_times(db):
+    fetch = "SELECT id FROM procrastinate_fetch_job_v2('{compute}', NULL)"
+    read = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = %s"
+    with psycopg.connect(db.url, autocommit=True) as idle_worker:
+        idle_worker.execute("VACUUM ANALYZE procrastinate_jobs")
+        for _ in range(10):
+            idle_worker.execute(fetch)
+        with db.transaction() as session:
+            enqueue(session, Task.EXECUTE_RUN, *({"run_id": n} for n in range(500)))
+        with idle_worker.transaction():
+            assert idle_worker.execute(fetch).fetchone() != (None,)
+            assert idle_worker.execute(read, ["procrastinate_jobs"]).fetchone()[0] < 5 * 500

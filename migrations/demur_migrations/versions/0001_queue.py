@@ -13,3 +13,5 @@ down_revision = None
 
 def upgrade() -> None:
     op.execute(SchemaManager.get_schema())
+    # A plan kept from when the queue was empty would take time in the square of its length.
+    op.execute("ALTER FUNCTION procrastinate_fetch_job_v2 SET plan_cache_mode = force_custom_plan")

@@ -25,9 +25,12 @@ def fit_candidates(kind: GateKind, cases: Cases, bayes: BayesSearch) -> dict[str
         return {kind: cross_validated(_SIMPLE[kind], cases)}
     if kind in _LEARNED:
         return fit_learned([kind], cases, bayes.random_state)
-    if kind == "bayes" or bayes.paper:
+    if kind == "bayes" or (kind == "auto" and bayes.paper):
         return {"bayes": bayes.fit(cases)}
-    candidates = {name: cross_validated(fit, cases) for name, fit in _SIMPLE.items()}
+    assert kind == "auto", f"Nothing fits a {kind} gate."
+    # These kinds and their order are fixed, since stored runs must replay to the same choice.
+    simple = ("none", "threshold", "class-threshold")
+    candidates = {name: cross_validated(_SIMPLE[name], cases) for name in simple}
     candidates["bayes"] = _searched_in_each_fold(bayes, cases)
     return candidates | fit_learned(_LEARNED, cases, bayes.random_state)
 
