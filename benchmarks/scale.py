@@ -105,13 +105,16 @@ def tumour(admin: Caller) -> Iterator[Figure]:
 
 def workers(admin: Caller) -> Iterator[Figure]:
     """One search on one worker, then on two, which share nothing but the database's URL."""
-    table, times = clouds(2400, 30, 2), []
+    table, times, results = clouds(2400, 30, 2), [], []
     with ExitStack() as stack:
         for hosts in (1, 2):
             _start_worker(stack, admin, DEMUR_THREADS="1")
             succeeded(admin, submit(admin, clouds(2400, 27, 2), "warm-up", **SHARED))
             run_id = submit(admin, table, f"on {hosts}", **SHARED)
             times.append(_duration(succeeded(admin, run_id)))
+            found = list_searches(admin, run_id)[0]
+            results.append((found.selected, found.best_by_size, found.distribution))
+    np.testing.assert_equal(*results)
     detail = f"2^30 subsets: {times[0]:.1f} s, then {times[1]:.1f} s"
     yield Figure("Two one-thread workers, over one", times[0] / times[1], 1.7, detail)
 

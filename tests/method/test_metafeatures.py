@@ -1,5 +1,6 @@
 import math
 from fractions import Fraction
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ from scipy.stats import entropy
 
 from demur import metafeatures
 from demur.errors import InputError
-from demur.method.metafeatures import METAFEATURES, NAMES, RATIO_CAP, unusable
+from demur.method.metafeatures import METAFEATURES, NAMES, RATIO_CAP, metafeature_values, unusable
 
 WRONG = [0.822336, 0.153599, 0.0120804, 0.011917007, 0.000067593, 0]
 RIGHT = [0.986600914, 0.00741605, 0.0059091, 0.000060698, 0.000013238, 0]
@@ -66,13 +67,13 @@ def test_the_papers_two_instances(position, letter):
 @pytest.mark.parametrize("k", [4, 5, 9, 10, 11, 16, 17, 30, 70])
 def test_the_kernel_agrees_with_the_definitions(k):
     proba = np.random.default_rng(k).dirichlet(np.ones(k), 30)
-    np.testing.assert_allclose(metafeatures(proba), [slowly(row) for row in proba], rtol=1e-9)
+    np.testing.assert_allclose(metafeature_values(proba), [slowly(row) for row in proba], rtol=1e-9)
 
 
 @pytest.mark.parametrize(("k", "undefined"), [(2, "HJKLMNOP"), (3, "N"), (4, "")])
 def test_too_few_classes_leave_some_undefined(k, undefined):
-    missing = metafeatures(np.eye(k)).isna().all()
-    assert "".join(m.letter for m in METAFEATURES if missing[m.name]) == undefined
+    missing = np.isnan(metafeature_values(np.eye(k))).all(axis=0)
+    assert "".join(m.letter for m in compress(METAFEATURES, missing)) == undefined
 
 
 def test_zeros_and_ties_give_the_stated_finite_values():
@@ -93,7 +94,7 @@ def test_zeros_and_ties_give_the_stated_finite_values():
     ],
 )
 def test_a_search_skips_what_is_undefined_constant_or_implied(k, skipped):
-    values = metafeatures(np.random.default_rng(0).dirichlet(np.ones(k), 200)).to_numpy()
+    values = metafeature_values(np.random.default_rng(0).dirichlet(np.ones(k), 200))
     assert set(unusable(values, k)) == skipped
 
 

@@ -47,6 +47,7 @@ METAFEATURES = (
 NAMES = tuple(metafeature.name for metafeature in METAFEATURES)
 
 _LEAST_CLASSES = np.array([metafeature.least_classes for metafeature in METAFEATURES])
+_PUBLISHED = 16
 _FEW_CLASSES = 16
 _ROUNDING = 1e-12
 
@@ -61,7 +62,7 @@ def metafeatures(proba: Table, q: float = DEFAULT_Q) -> pd.DataFrame:
         raise InputError(f"q is {q!r}; it must be above 0 and at most 0.5.")
     index = proba.index if isinstance(proba, pd.DataFrame) else None
     values = metafeature_values(read_probabilities(proba)[0], q)
-    return pd.DataFrame(values, index=index, columns=list(NAMES))
+    return pd.DataFrame(values[:, :_PUBLISHED], index=index, columns=list(NAMES[:_PUBLISHED]))
 
 
 def unusable(values: Floats, n_classes: int) -> dict[str, str]:

@@ -130,7 +130,7 @@ def _problem(db: Database, search: _Search) -> Problem:
 
 
 def _score(job: Job, search: _Search, shard: Shard, shards: int) -> None:
-    reason = job.why_hopeless
+    failure = None
     if not job.hopeless:
         try:
             here = Monitor(job.db.settings.threads)
@@ -138,12 +138,13 @@ def _score(job: Job, search: _Search, shard: Shard, shards: int) -> None:
         except DatabaseDownError:
             raise
         except Exception as error:
-            reason = reason_for(error)
+            failure = error
         else:
             through_outages()(partial(_save, job.db, search, result, shards))
             return
     with job.db.transaction() as session:
-        if row := search.owner(session):
+        if row := search.owner(session):  # Otherwise it was cancelled, and took its problem along.
+            reason = reason_for(failure) if failure else job.why_hopeless
             finish(session, None, row, "failed", error=reason)
 
 
