@@ -1,8 +1,12 @@
+import gc
 import os
 
-# Two processes share the cores, so idle threads must not spin.
+# Several processes share the cores, so idle threads must not spin.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+# With the libraries loaded, collecting garbage as often as usual takes a tenth of the time.
+gc.set_threshold(50_000)
 
 pytest_plugins = [
     "tests.support.database",
@@ -19,6 +23,6 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(items):
-    """Start the slow tests first, so that both processes end together."""
+    """Start the slow tests first, so that all processes end together."""
     slowness = {"faults": 0, "cli": 1, "web": 2}
     items.sort(key=lambda item: slowness.get(item.path.parent.name, 3))
