@@ -46,6 +46,7 @@ PAGES = [
     "/splits",
     "/profiles",
     "/audit",
+    "/audit?action=succeeded",
     "/datasets/1",
     "/profiles/1",
     "/splits/1",
@@ -65,6 +66,9 @@ PAGES = [
     "/deployments/1/labels",
     "/deployments/1/timeline",
 ]
+
+LOG_SEARCH = "/audit?q=run"
+"""It reads every event, so it grows with the log, and is only reported."""
 
 
 def fill(admin: Caller, runs: int) -> None:
@@ -132,10 +136,10 @@ class Site:
 
 
 def measure(small: Site, large: Site) -> Iterator[Figure]:
-    for path in PAGES:
+    for path in [*PAGES, LOG_SEARCH]:
         slow, fast = side_by_side(partial(large.get, path), partial(small.get, path), rounds=15)
         detail = f"{slow * 1000:.0f} and {fast * 1000:.0f} ms, {large.queries} queries"
-        yield Figure(path, slow / fast, 2, detail, at_most=True)
+        yield Figure(path, slow / fast, None if path == LOG_SEARCH else 2, detail, at_most=True)
         if large.queries != small.queries:
             yield Figure(f"{path}: queries", large.queries, small.queries, at_most=True)
 

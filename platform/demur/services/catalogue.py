@@ -1,9 +1,11 @@
 """What all stored things share: lists, versions of a name, tags, notes and archiving."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Result, Select, SQLColumnExpression, func, select
+from sqlalchemy import ColumnElement, Result, Select, SQLColumnExpression, all_, func, select
+from sqlalchemy.dialects.postgresql import array
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session, class_mapper, defer
 
@@ -39,9 +41,9 @@ def list_rows(
         query = query.where(func.array_position(table.tags, listing.tag).is_not(None))
     if listing.team:
         query = query.where(table.team_id == listing.team)
-    text = func.concat_ws(" ", shown["name"], table.notes, func.array_to_string(table.tags, " "))
-    for word in listing.q.split():
-        query = query.where(text.icontains(word, autoescape=True))
+    if words := listing.q.split():
+        tags = func.array_to_string(table.tags, " ")
+        query = query.where(_has_all(shown["name"] + " " + table.notes + " " + tags, words))
 
     unused = [defer(getattr(table, c.key)) for c in columns if c.key not in shown]
     sorts = {name: column for name, column in shown.items() if not _is_document(column)}
@@ -116,6 +118,12 @@ def annotate(caller: Caller, table: type[Catalogued], row_id: int, change: Annot
                     f"Another {noun(table)} has taken this one's name. Archive that one first."
                 ) from None
             record(session, caller, Action.ARCHIVED if change.archived else Action.UNARCHIVED, row)
+
+
+def _has_all(text: ColumnElement[str], words: list[str]) -> ColumnElement[bool]:
+    """An ILIKE for each word would put the text together, and lower its case, once for each."""
+    patterns = ["%" + re.sub(r"[%_\\]", r"\\\g<0>", word) + "%" for word in words]
+    return func.lower(text).like(all_(array([func.lower(each) for each in patterns])))
 
 
 def _is_document(column: Any) -> bool:

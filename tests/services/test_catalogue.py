@@ -1,8 +1,8 @@
 from demur.method.utilities import DEFAULT_UTILITIES
 from demur.services import experiments
 from demur.services.catalogue import annotate
-from demur.services.profiles import create_profile, typed_profile
-from demur.specs.catalogue import Annotation
+from demur.services.profiles import create_profile, list_profiles, typed_profile
+from demur.specs.catalogue import Annotation, Listing
 from demur.store.tables.profiles import ProfileRow
 
 
@@ -18,4 +18,21 @@ def test_forms_offer_the_chosen_profiles_and_one_version_of_the_newest(admin, mo
         ("c", 1),
         ("d", 1),
         ("e", 2),
+    ]
+
+
+def test_a_search_finds_every_word_in_any_case_and_takes_wildcards_as_text(admin):
+    names = ["Élan 50%", "élan 500", "a_b", "axb", "c\\d"]
+    for name in names:
+        create_profile(admin, typed_profile(DEFAULT_UTILITIES).model_copy(update={"name": name}))
+
+    def found(words):
+        return {item.name for item in list_profiles(admin, Listing(q=words)).items}
+
+    assert found("50 ÉLAN") == {"Élan 50%", "élan 500"}
+    assert [found(word) for word in ("0%", "_", "\\", "élan axb")] == [
+        {names[0]},
+        {"a_b"},
+        {names[4]},
+        set(),
     ]
