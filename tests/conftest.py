@@ -1,7 +1,7 @@
 import gc
 import os
 
-# Several processes share the cores, so idle threads must not spin.
+# Two processes share the cores, so idle threads must not spin.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
@@ -23,6 +23,6 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(items):
-    """Start the slow tests first, so that all processes end together."""
+    """Start the slow tests first, so that both processes end together."""
     slowness = {"faults": 0, "cli": 1, "web": 2}
     items.sort(key=lambda item: slowness.get(item.path.parent.name, 3))

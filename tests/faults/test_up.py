@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import httpx
 import psutil
+import pytest
 from sqlalchemy import text
 
 from demur.store.embedded import EmbeddedServer
@@ -29,6 +30,23 @@ def alive(processes):
     return [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
 
 
+def test_of_two_starts_at_once_one_is_killed_and_the_other_stops_everything(pg_bin):
+    with embedded_host(pg_bin) as host:
+        killed, stopped = (host.spawn("up", "--port", "0", "--workers", "1") for _ in range(2))
+        link_printed_by(killed)
+        link = link_printed_by(stopped)
+        orphans = psutil.Process(killed.pid).children(recursive=True)
+        killed.kill()
+        eventually(lambda: not alive(orphans))
+        assert httpx.Client(follow_redirects=True, timeout=60).get(link).status_code == 200
+
+        children = psutil.Process(stopped.pid).children(recursive=True)
+        stopped.send_signal(signal.SIGINT)
+        assert stopped.wait(60) == 0
+        assert (alive(children), EmbeddedServer(host.settings).is_running()) == ([], False)
+
+
+@pytest.mark.installation
 def test_the_demo_survives_two_starts_at_once_a_kill_and_a_restart(pg_bin):
     with embedded_host(pg_bin, lease_seconds=6) as host:
         command = "up", "--demo", "--port", "0", "--workers", "1"
