@@ -18,6 +18,7 @@ def study(admin):
     return studies.get_study(admin, study_id)
 
 
+@pytest.mark.slow
 def test_the_command_on_a_studys_page_repeats_it(admin, study, host, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blobs(30, 3).to_csv("trees.csv", index=False)

@@ -169,6 +169,7 @@ def test_small_work_passes_a_huge_search_and_cancelling_that_empties_the_queue(
     assert (run.status, run.evaluations, finished_shards(admin.db)) == ("cancelled", 0, set())
 
 
+@pytest.mark.slow
 def test_a_search_outlives_a_restart_and_connections_stay_flat_after_it(pg_bin, undisturbed):
     with embedded_host(pg_bin, lease_seconds=6) as host:
         host.json("db", "start")

@@ -117,7 +117,9 @@ def test_an_auditor_changes_nothing(world):
     assert added <= {"verifications", "audit_checks"}
 
 
-@pytest.mark.parametrize("role", ["administrator", "auditor", "member"])
+@pytest.mark.parametrize(
+    "role", [pytest.param("administrator", marks=pytest.mark.slow), "auditor", "member"]
+)
 def test_each_role_reads_what_it_may_and_text_stays_text(world, role):
     forms = {route.endpoint for route in routes(world.app) if route.method == "POST"}
     for route, response in walk(world, role, ["GET"]):
