@@ -1,5 +1,6 @@
 """An installation with one of everything, each with the id 1, and the address of every route."""
 
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
@@ -31,13 +32,11 @@ PATH_VALUES = {
     "upload_id": "0" * 32,
 }
 QUERIES = {
-    "api_audit.list_live_models": {"at": "2100-01-01"},
     "api_comparison.export_comparison": {"run": 1},
     "api_comparison.export_reranking": {"profile_id": 1, "search_id": 2},
     "api_comparison.get_comparison": {"run": 1, "event": 1},
     "api_comparison.get_reranking": {"profile_id": 1, "search_id": 2},
     "api_comparison.get_shared_features": {"profile_id": 1, "search_id": 2},
-    "api_retraining.live_at": {"at": "2100-01-01"},
     "compare.features_chart": {"search_id": 2},
     "compare.gains_chart": {"run": 1},
     "compare.index": {"run": [1, 2], "event": 1},
@@ -100,6 +99,8 @@ def routes(app):
     for rule in app.url_map.iter_rules():
         values = {name: PATH_VALUES.get(name, 1) for name in rule.arguments}
         values |= QUERIES.get(rule.endpoint, {})
+        if rule.endpoint in ("api_audit.list_live_models", "api_retraining.live_at"):
+            values["at"] = datetime.now(UTC).isoformat()
         for method in sorted(rule.methods - {"HEAD", "OPTIONS"}):
             address = adapter.build(rule.endpoint, values, method)
             yield SimpleNamespace(

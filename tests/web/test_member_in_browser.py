@@ -10,6 +10,7 @@ def test_a_member_goes_from_an_invitation_to_a_comparison(page, browser, site, a
     blobs().to_csv(tmp_path / "trees.csv", index=False)
     page.goto("/people")
     page.get_by_label("Name", exact=True).fill("analyst")
+    page.get_by_role("checkbox", name="Default").check()
     page.get_by_role("button", name="Get an invitation link").click()
     link = page.locator("#secret").inner_text()
 

@@ -11,7 +11,7 @@ from werkzeug.routing import IntegerConverter
 
 from demur.services.sign_in import cookie_secret
 from demur.store.database import Database
-from demur_web import api, errors, guard, monitoring, openapi, pages, templating
+from demur_web import api, edits, errors, guard, monitoring, openapi, pages, repeats, templating
 
 
 class _RowId(IntegerConverter):
@@ -49,6 +49,8 @@ def create_app(db: Database) -> APIFlask:
     openapi.install(app)
     monitoring.install(app)
     guard.install(app, db.settings)
+    repeats.install(app)
+    edits.install(app)
     errors.install(app)
     templating.install(app)
     return app

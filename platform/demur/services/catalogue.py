@@ -99,6 +99,12 @@ def find_named(session: Session, caller: Caller, table: type[Versioned], name: s
     raise NotFoundError(f"There is no {noun(table)} named {name!r}.")
 
 
+def get_annotation(caller: Caller, table: type[Catalogued], row_id: int) -> Annotation:
+    with caller.reading() as session:
+        row = caller.get(session, table, row_id)
+        return Annotation(tags=row.tags, notes=row.notes, archived=row.archived_at is not None)
+
+
 def annotate(caller: Caller, table: type[Catalogued], row_id: int, change: Annotation) -> None:
     with caller.writing() as session:
         row = caller.get(session, table, row_id, lock=True)

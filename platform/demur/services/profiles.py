@@ -57,6 +57,14 @@ class ProfileView(CataloguedView):
             return None
         return gain * self.money_per_unit * 1000
 
+    def cost_per_case(self, utility: float | None) -> float | None:
+        """The cost that a utility stands for, if the utilities came from costs."""
+        costs = self.answers.costs if self.answers else None
+        if utility is None or costs is None:
+            return None
+        dearest = max(costs.tp, costs.fn, costs.fp, costs.tn, *(cell[3] for cell in costs.refined))
+        return dearest - utility * costs.spread
+
 
 def create_profile(caller: Caller, spec: ProfileSpec) -> ProfileView:
     """Store the utilities as the next version of their name."""

@@ -12,6 +12,7 @@ from demur_web.catalogue import list_page
 from demur_web.errors import showing_refusal
 from demur_web.forms import from_query
 from demur_web.guard import caller
+from demur_web.repeats import repeatable
 
 blueprint = Blueprint("datasets", __name__, url_prefix="/datasets")
 
@@ -22,6 +23,7 @@ def index() -> ResponseReturnValue:
 
 
 @blueprint.route("/new", methods=["GET", "POST"])
+@repeatable
 def new() -> ResponseReturnValue:
     caller().require_writer()
     if request.method == "POST":
@@ -41,6 +43,7 @@ def show(dataset_id: int) -> str:
 
 
 @blueprint.post("/<int:dataset_id>/clone")
+@repeatable
 def clone(dataset_id: int) -> ResponseReturnValue:
     upload = uploads.clone_dataset(caller(), dataset_id)
     return redirect(url_for("uploads.show", upload_id=upload.id))

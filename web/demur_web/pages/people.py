@@ -1,10 +1,13 @@
 """People and teams: administrators manage them, and auditors see them."""
 
+from functools import partial
+
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from demur.services import people, tokens
 from demur.specs.people import Access, Invitation, TeamSpec
+from demur_web.edits import Values, unless_changed
 from demur_web.errors import showing_refusal
 from demur_web.forms import from_form
 from demur_web.guard import caller, sign_in_url
@@ -32,7 +35,10 @@ def invite() -> str:
 def show(user_id: int) -> ResponseReturnValue:
     if request.method == "POST":
         caller().require_administrator()
-        with showing_refusal():
+        with (
+            showing_refusal(),
+            unless_changed(partial(_access, user_id), Access, names=caller().teams),
+        ):
             person = people.set_access(caller(), user_id, from_form(Access))
             flash(f"The access of {person.name} is saved.")
             return redirect(url_for(".index"))
@@ -54,11 +60,16 @@ def create_team() -> ResponseReturnValue:
     return index()
 
 
+def _access(user_id: int) -> Values:
+    return people.get_person(caller(), user_id).model_dump(include=set(Access.model_fields))
+
+
 def _person_page(user_id: int, link: str | None = None) -> str:
     return render_template(
         "people/show.html",
         person=people.get_person(caller(), user_id),
         tokens=tokens.list_tokens(caller(), user_id),
         link=link,
+        access=_access(user_id),
         spec=Access,
     )

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -16,6 +17,7 @@ from demur.specs.catalogue import Listing
 from demur.specs.fields import spec_fields
 from demur.specs.profile import MOST_CLASSES, CostsSpec, ProfileSpec, UtilitiesSpec
 from demur_web.catalogue import list_page
+from demur_web.edits import Values, unless_changed
 from demur_web.errors import showing_refusal
 from demur_web.forms import from_query
 from demur_web.guard import caller
@@ -98,9 +100,30 @@ def save(source: dict[str, object], like: ProfileView | None) -> Redirect:
     described = {name: request.form.get(name, "") for name in ("name", "rationale")}
     author = caller().in_team(like.team_id) if like else caller()
     titles = {field.name: field.title for field in spec_fields(ProfileSpec)}
-    profile = profiles.create_profile(author, ProfileSpec.parse(described | source, titles))
+    spec = ProfileSpec.parse(described | source, titles)
+    with _revising(like) if like and like.name == spec.name else nullcontext():
+        profile = profiles.create_profile(author, spec)
     dataset_id = request.args.get("dataset_id", type=int)
     return redirect(url_for("profiles.show", profile_id=profile.id, dataset_id=dataset_id))
+
+
+@blueprint.app_template_global()
+def profile_values(profile: ProfileView) -> Values:
+    return {
+        "version": f"{profile.version}, by {profile.author}",
+        "utilities": str(profile.utilities.build()),
+        "its rationale": profile.rationale,
+    }
+
+
+def _revising(like: ProfileView) -> AbstractContextManager[None]:
+    """Refuse to supersede a version that the form was not filled in from, until it was shown."""
+
+    def latest() -> Values:
+        versions = profiles.list_versions(caller(), like.id)
+        return profile_values(next(v for v in versions if v.id == like.id or not v.archived_at))
+
+    return unless_changed(latest, subject=f"profile {like.team_id} {like.name}")
 
 
 def _starting_values(by: str, like: ProfileView | None) -> UtilitiesSpec | CostsSpec | None:

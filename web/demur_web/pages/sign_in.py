@@ -6,6 +6,7 @@ from flask.typing import ResponseReturnValue
 from demur.services import passwords, sign_in
 from demur_web.errors import showing_refusal
 from demur_web.guard import auditors_too, caller, database, public
+from demur_web.repeats import repeatable
 from demur_web.responses import back_to
 
 blueprint = Blueprint("sign_in", __name__)
@@ -35,6 +36,7 @@ def by_link(secret: str) -> ResponseReturnValue:
 
 
 @blueprint.post("/sign-out")
+@repeatable
 @auditors_too
 def sign_out() -> ResponseReturnValue:
     sign_in.sign_out(caller())
@@ -43,6 +45,7 @@ def sign_out() -> ResponseReturnValue:
 
 
 @blueprint.post("/team")
+@repeatable
 def switch_team() -> ResponseReturnValue:
     session["team"] = caller().in_team(request.form.get("team", 0, type=int)).team_id
     return redirect(url_for("runs.index"))

@@ -1,0 +1,112 @@
+"""A form is carried out once, however often it is sent."""
+
+import io
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from sqlalchemy import text
+
+from demur.services import profiles
+from demur_web.app import create_app
+from tests.support.data import blobs
+from tests.support.forms import form_with
+from tests.support.reading_pages import words
+from tests.support.site import page_client
+
+
+def rows(db, table):
+    with db.transaction() as session:
+        return session.scalars(text(f"SELECT t::text FROM {table} t")).all()
+
+
+def twin(client, app):
+    """The same browser, as another request of it would reach this application."""
+    other = app.test_client()
+    other.set_cookie("demur_session", client.get_cookie("demur_session").value)
+    return other
+
+
+def profile_form(client):
+    return form_with(client, "/profiles/new", "Save the profile")
+
+
+def test_clicks_that_reach_several_processes_at_once_create_one(pages, db):
+    form = profile_form(pages)
+    clicks = [twin(pages, create_app(db)) for _ in range(3)]
+
+    with ThreadPoolExecutor() as pool:
+        responses = list(pool.map(lambda client: form.send(client, name="Strict"), clicks))
+
+    assert [response.location for response in responses] == ["/profiles/1"] * 3
+    assert len(rows(db, "profiles")) == 1
+
+
+def test_a_second_tab_repeats_but_a_changed_or_fresh_form_does_not(pages, db):
+    first, second = profile_form(pages), profile_form(pages)
+    assert first.send(name="Strict").location == "/profiles/1"
+    with db.transaction() as session:
+        session.execute(text("UPDATE sent_forms SET sent_at = sent_at - interval '1 minute'"))
+
+    assert first.send(name="Strict").location == "/profiles/1"
+    assert "nothing was done again" in words(pages.get("/profiles/1"))
+    assert first.send(name="Lax").location == "/profiles/2"
+    assert second.send(name="Lax").location == "/profiles/2"
+    assert profile_form(pages).send(name="Lax").location == "/profiles/3"
+
+
+def test_a_refused_form_can_be_sent_again_once_its_cause_is_gone(pages):
+    form = form_with(pages, "/people", "Get an invitation link")
+    assert form.send(name="analyst", team_ids="2").status_code == 422
+
+    form_with(pages, "/people", "Add team").send(team="Second")
+
+    assert form.send(name="analyst", team_ids="2").status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("page", "button", "typed", "table"),
+    [
+        ("/account", "Create token", {"name": "notebook"}, "api_tokens"),
+        ("/people", "Get an invitation link", {"name": "guest", "role": "auditor"}, "users"),
+        ("/people/1", "New sign-in link", {}, "audit_events"),
+    ],
+)
+def test_a_reload_shows_the_same_secret_which_the_database_cannot_read(
+    app, admin, pages, db, page, button, typed, table
+):
+    form, before = form_with(pages, page, button), len(rows(db, table))
+    first, reloaded = form.send(**typed), form.send(**typed)
+    secret = re.search(r'id="secret">(?:.*/)?([^<]+)</pre>', first.text)[1]
+
+    assert secret in reloaded.text
+    assert len(rows(db, table)) == before + 1
+    [stored] = rows(db, "sent_forms")
+    assert secret not in stored
+    assert secret.encode().hex() not in stored
+    assert secret not in form.send(page_client(app, admin), csrf_token=[], **typed).text
+
+
+def test_storing_an_upload_twice_leads_on_both_times(app, pages, db):
+    file = io.BytesIO(blobs().to_csv(index=False).encode()), "trees.csv"
+    preview = form_with(pages, "/datasets/new", "Upload and preview").send(file=file).location
+    form, second_click = form_with(pages, preview, "Store and continue"), twin(pages, app)
+
+    onward = form.send(store="").location
+
+    assert form.send(second_click, store="").location == onward == "/experiments/new?dataset_id=1"
+    assert len(rows(db, "datasets")) == 1
+
+
+def test_a_failure_after_the_commit_is_not_silently_doubled(pages, db, monkeypatch):
+    create, form = profiles.create_profile, profile_form(pages)
+    with monkeypatch.context() as patch:
+        patch.setattr(profiles, "create_profile", lambda *given: create(*given).no_such_field)
+        with pytest.raises(AttributeError):
+            form.send(name="Strict")
+
+    warned = form.send(name="Strict")
+
+    assert (warned.status_code, len(rows(db, "profiles"))) == (409, 1)
+    assert "whether it took effect" in words(warned)
+    assert form.send(name="Strict").location == "/profiles/2"
