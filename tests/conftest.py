@@ -9,6 +9,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 gc.set_threshold(50_000)
 
 pytest_plugins = [
+    "tests.support.programs",
     "tests.support.database",
     "tests.support.data",
     "tests.support.host",

@@ -1,6 +1,5 @@
 """The application as tests reach it: by Flask's client, or by a real browser over HTTP."""
 
-import shutil
 import threading
 from contextlib import contextmanager
 
@@ -15,6 +14,7 @@ from demur.services.sign_in import host_administrator
 from demur.services.tokens import issue_token
 from demur.specs.people import TokenSpec
 from demur_web.app import create_app
+from tests.support.programs import chromium
 
 
 class CompiledTemplates(BytecodeCache):
@@ -101,12 +101,8 @@ def served(app):
 
 @pytest.fixture(scope="module")
 def browser():
-    """The system's Chromium."""
-    chromium = shutil.which("chromium") or shutil.which("google-chrome")
-    if chromium is None:
-        pytest.skip("The browser tests need chromium on the PATH.")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(executable_path=chromium(playwright))
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Who is calling a service, and what they may see and change."""
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
@@ -12,6 +12,7 @@ from demur.errors import ForbiddenError, NotFoundError
 from demur.specs.people import Role
 from demur.store.database import Database
 from demur.store.tables.base import Owned
+from demur.store.tables.verifications import VerificationRow
 
 OwnedRow = TypeVar("OwnedRow", bound=Owned)
 
@@ -39,6 +40,26 @@ class Caller:
     def writing(self) -> AbstractContextManager[Session]:
         self.require_writer()
         return self.db.transaction()
+
+    @contextmanager
+    def changing(self, table: type[OwnedRow], row_id: int) -> Iterator[tuple[Session, OwnedRow]]:
+        """A transaction with a row locked, to cancel, annotate or archive it."""
+        if table is not VerificationRow:
+            self.require_writer()
+        with self.db.transaction() as session:
+            row = self.get(session, table, row_id, lock=True)
+            if not self.may_change(table.__tablename__, row.author):
+                raise ForbiddenError(
+                    f"Only its author, {row.author}, or an administrator can change this "
+                    f"{noun(table)}."
+                )
+            yield session, row
+
+    def may_change(self, things: str, author: str) -> bool:
+        """A verification checks a team's work, so it is its author's to change, not the team's."""
+        if things == VerificationRow.__tablename__:
+            return self.role == "administrator" or author == self.name
+        return self.can_write
 
     def require_writer(self) -> None:
         if not self.can_write:

@@ -106,8 +106,7 @@ def get_annotation(caller: Caller, table: type[Catalogued], row_id: int) -> Anno
 
 
 def annotate(caller: Caller, table: type[Catalogued], row_id: int, change: Annotation) -> None:
-    with caller.writing() as session:
-        row = caller.get(session, table, row_id, lock=True)
+    with caller.changing(table, row_id) as (session, row):
         tags = row.tags if change.tags is None else list(dict.fromkeys(change.tags))
         notes = row.notes if change.notes is None else change.notes
         if (tags, notes) != (row.tags, row.notes):

@@ -5,13 +5,14 @@ from demur.specs.catalogue import Annotation
 from demur.store.tables.base import Catalogued
 from demur_web.api.base import api_blueprint
 from demur_web.catalogue import TABLES
-from demur_web.guard import caller
+from demur_web.guard import auditors_too, caller
 
 blueprint = api_blueprint("catalogue", __name__)
 
 
 def _add_route(things: str, table: type[Catalogued]) -> None:
     @blueprint.patch(f"/{things}/<int:row_id>/annotation", endpoint=f"annotate_{things}")
+    @auditors_too
     @blueprint.input(Annotation, arg_name="change")
     @blueprint.output({}, 204)
     def annotate(row_id: int, change: Annotation) -> str:
