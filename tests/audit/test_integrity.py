@@ -16,7 +16,7 @@ from demur.services.submission import run_again
 from demur.services.work import cancel
 from demur.specs.audit import CheckSpec
 from demur.specs.catalogue import Annotation
-from demur.specs.deployment import CaseListing
+from demur.specs.predictions import CaseListing
 from demur.store.tables.runs import RunRow
 from tests.audit.tampering import copy_of, rewrite_chain, tamper
 from tests.support.data import work

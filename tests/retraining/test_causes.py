@@ -66,6 +66,8 @@ def test_a_mistyped_label_waits_for_examples_until_another_cause_joins(admin, st
 
     assert kinds(stream) == [["new class", "new labels"]]
     assert stream.events[0].status == "pending"
+    label(admin, stream.id, [("c0", "birch")])
+    work(admin.db)
     decisions.decline(admin, stream.events[0].id, ReasonSpec())
     stream.send(199)
     assert len(stream.events) == 1

@@ -7,7 +7,8 @@ import pytest
 from demur.dataset import Column, Dataset
 from demur.errors import InputError
 from demur.experiment.challenge import Profile, compare, judge
-from demur.experiment.snapshot import coverage_weights, repeats
+from demur.experiment.coverage import coverage_weights
+from demur.experiment.snapshot import repeats
 from demur.files.logged import offered_columns, read_inputs
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
 from demur.settings import Settings
@@ -58,8 +59,8 @@ def test_the_interval_is_paired_and_covers_the_true_lead_under_skewed_labelling(
         new = np.where((old == "tp") & (rng.random(1500) < 0.05), "fp", new)
         rejected = np.isin(old, ["fn", "tn"])
         seen = rejected | (rng.random(1500) < 0.2)
-        cases = pd.DataFrame({"version": 1, "rejected": rejected})
-        weights = coverage_weights(cases[seen], cases.value_counts())
+        cases = pd.DataFrame({"version": 1, "rejected": rejected, "score": rng.random(1500)})
+        weights = coverage_weights(cases[seen], cases.assign(cases=1))
         lead = compared(old[seen], new[seen], weights).profiles[0].difference
         covered += lead.low < 0.1 * 0.15 - 0.03 < lead.high
         assert lead.high - lead.low < 0.08
@@ -107,12 +108,12 @@ def test_equal_rows_are_repeats_only_where_rows_are_mostly_distinct():
     assert found(np.arange(20.0) % 3) == [False, False, False]
 
 
-def test_only_columns_that_look_like_features_and_always_come_are_offered():
+def test_only_columns_that_look_like_features_and_nearly_always_come_are_offered():
     known = [Column("x", "numeric"), Column("unsent", "numeric")]
     latest = [
         {"X": row / 3, "new": str(row % 7 / 2), "soil": "ab"[row % 2], "ticket": f"t{row}"}
         | {"Species": "ash", "label": "ash", "day": "2026-01-02", "": row % 2, " new": 1}
-        | ({"sometimes": 1.5} if row else {})
+        | ({"sometimes": 1.5} if row % 4 else {})
         for row in range(60)
     ]
 

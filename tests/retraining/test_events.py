@@ -11,7 +11,6 @@ import sqlalchemy as sa
 
 from demur.errors import ConflictError, ForbiddenError, NotFoundError
 from demur.method.splits import Role
-from demur.services import catalogue
 from demur.services import work as works
 from demur.services.execution import execute_run
 from demur.services.retraining import decisions, events, policies, progress
@@ -19,11 +18,9 @@ from demur.services.runs import get_run
 from demur.services.serving.deployments import get_deployment
 from demur.services.submission import run_again
 from demur.services.work import Job
-from demur.specs.catalogue import Annotation
 from demur.specs.retraining import PolicySpec, ReasonSpec, RollbackSpec
 from demur.store import chain
 from demur.store.tables.audit import AuditEvent
-from demur.store.tables.deployments import DeploymentRow
 from demur.store.tables.retraining import CauseRow, EventRow, PolicyRow
 from demur.store.tables.runs import RunRow
 from tests.support.data import blobs, finished_run, work
@@ -147,11 +144,11 @@ def test_who_may_decide(admin, stream):
     stream.send()
     event = stream.retrain(author)
     challenger = get_run(admin, event.run_id).models[0]
-    with pytest.raises(ForbiddenError, match="only an administrator can lift"):
+    with pytest.raises(ForbiddenError, match="needs a second person too"):
         policies.set_policy(author, stream.id, PolicySpec())
     policies.set_policy(admin, stream.id, PolicySpec())  # Too late for this event.
     for caller in (author, peer):
-        with pytest.raises(ForbiddenError, match="other than author to approve the event"):
+        with pytest.raises(ForbiddenError, match="did not call for that event to approve it"):
             deployed(caller, challenger)
 
     refusals = [(author, ForbiddenError), (auditor, ForbiddenError), (outsider, NotFoundError)]
@@ -169,25 +166,6 @@ def test_who_may_decide(admin, stream):
         decisions.decline(peer, event.id, WHY)
     decisions.roll_back(author, "trees", RollbackSpec())
     assert deployed(author, challenger).version == 4
-
-
-def test_nobody_gets_round_the_second_person_by_hand(admin, stream):
-    member, other = add_user(admin.db, "member"), add_user(admin.db, "other", "administrator")
-    stream.policy(second_person=True)
-    clone = run_again(admin, stream.run.id)
-    work(admin.db)
-    model = get_run(admin, clone).models[0]
-
-    with pytest.raises(ForbiddenError, match="only an administrator can deploy a new model"):
-        deployed(member, model)
-    with pytest.raises(ForbiddenError, match="is your own"):
-        deployed(admin, model)
-    with pytest.raises(ForbiddenError, match="only an administrator can archive"):
-        catalogue.annotate(member, DeploymentRow, stream.id, Annotation(archived=True))
-    assert deployed(member, model, name="another").version == 1
-    assert deployed(other, model).version == 2
-    assert decisions.roll_back(member, "trees", RollbackSpec()).version == 3
-    assert deployed(member, model).version == 4
 
 
 def test_ten_at_once_make_one_event_one_promotion_and_ten_policies(admin, stream):

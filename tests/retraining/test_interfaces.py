@@ -1,12 +1,16 @@
 """Retraining through the pages, the API and the commands."""
 
+import re
 from io import BytesIO
 from zipfile import ZipFile
 
+from demur.services.runs import get_run
+from demur.services.serving.deployments import get_deployment
 from tests.support.browsing import assert_accessible
 from tests.support.data import blobs, work
 from tests.support.database import add_user
 from tests.support.reading_pages import words
+from tests.support.serving import deployed
 from tests.support.site import page_client
 
 
@@ -28,7 +32,11 @@ def test_a_member_goes_from_a_policy_to_a_rollback_in_the_browser(admin, stream,
     page.goto(timeline)
     page.get_by_role("button", name="Roll back").click()
     assert "live again, as version 3" in page.inner_text("main")
-    page.get_by_label("Time, in UTC").fill("2100-01-01T00:00")
+    assert "rolled back" in page.inner_text("#events h2")
+    shown = page.locator("#live tbody time").first.inner_text()
+    page.get_by_label("Time, in UTC").fill(
+        shown.removesuffix(" UTC").replace(" ", "T").removesuffix(":00")
+    )
     page.get_by_role("button", name="Look up").click()
     assert "Version 3 was live" in page.inner_text("#live")
     assert_accessible(page)
@@ -51,7 +59,9 @@ def test_pages_show_each_state_and_each_refusal(admin, stream, app, pages):
     stream.policy(min_labels=20, second_person=True)
     stream.send(300, lambda answer, row: answer.rejected)
     text = words(pages.get(event))
-    assert "The accepted cases of the window have no labels." in text
+    assert (
+        "The labels do not cover the window\N{RIGHT SINGLE QUOTATION MARK}s accepted cases." in text
+    )
     assert "needs someone else to approve" in text
     assert pages.post(f"{event}/approve").status_code == 403
     assert "do not say what the model is worth" in words(pages.get("/runs/2"))
@@ -106,5 +116,38 @@ def test_the_commands_cover_the_loop(stream, demur, worker_here, monkeypatch, tm
     assert "Version 3, rolled back by admin" in demur("rollback", "trees")
     assert "no earlier model" in demur("rollback", "trees", status=2)
     assert "Net gain before" in demur("timeline", "trees")
-    found = demur("timeline", "trees", "--at", "2100-01-01", "--json")
+    printed = demur("timeline", "trees")
+    assert "promoted by admin, and rolled back by version 3" in printed
+    shown = re.search("Version 3, .* at (.* UTC)", printed)[1]
+    assert "still to come" in demur("timeline", "trees", "--at", "2100-01-01", status=2)
+    found = demur("timeline", "trees", "--at", shown, "--json")
     assert [version["number"] for version in found["versions"]] == [3]
+
+
+def test_pages_stay_true_without_a_cause_and_without_a_worker(admin, stream, pages):
+    own = f"/deployments/{stream.id}"
+    causes = ("new_class", "changed_features", "changed_upstream", "revised_profile")
+    stream.policy(**dict.fromkeys(causes, False))
+    assert "watches for no cause" in words(pages.get(f"{own}/timeline"))
+    stream.policy(**dict.fromkeys(causes, False), gain_floor=0)
+    assert "when one of its causes arises" in words(pages.get(f"{own}/timeline"))
+
+    stream.policy()
+    stream.send()
+    deployed(admin, get_run(admin, stream.retrain().run_id).models[0])
+
+    assert "awaits approval" not in words(pages.get(own))
+    assert "Version 2 went live meanwhile" in words(pages.get(f"{own}/timeline"))
+    assert "Promote the challenger" not in words(pages.get("/events/1"))
+
+
+def test_each_shown_second_finds_its_version_and_the_future_has_none(admin, stream, api, pages):
+    [version] = get_deployment(admin, "trees").versions
+    shown = {"at": f"{version.live_from:%Y-%m-%d %H:%M:%S} UTC"}
+
+    assert api.get("/api/v1/deployments/trees/live", query_string=shown).json["number"] == 1
+    assert api.get("/api/v1/audit/live", query_string=shown).json["total"] == 1
+    for address in ("/api/v1/deployments/trees/live", "/api/v1/audit/live"):
+        assert api.get(f"{address}?at=2100-01-01").status_code == 422
+    for address in (f"/deployments/{stream.id}/timeline", "/audit/live"):
+        assert "still to come" in words(pages.get(f"{address}?at=2100-01-01"))

@@ -17,7 +17,7 @@ from demur.services.serving.predictions import predict, predict_many
 from demur.services.serving.sealing import batch_digest, batch_of, stray_rows
 from demur.services.serving.settling import settle, sweep
 from demur.services.work import Interrupted, Job
-from demur.specs.deployment import CaseListing
+from demur.specs.predictions import CaseListing
 from demur.store.predictions import log_all
 from demur.store.tables.audit import AuditEvent
 from demur.store.tables.deployments import BatchRow, PredictionRow
@@ -224,6 +224,8 @@ def test_unlabelled_cases_are_listed_whether_settled_or_not(admin, deployment):
             assert len(queries) == 3
             ids, before = ids + [case.id for case in page.items], page.next
         assert ids == waiting["id"].tolist()[::-1]
-        rejected = every_prediction(admin, "trees", CaseListing(verdict="rejected"))
+        rejected = every_prediction(
+            admin, "trees", CaseListing(verdict="rejected", unlabelled=True)
+        )
         assert [case.id for case in rejected] == waiting[waiting["rejected"]]["id"].tolist()[::-1]
         status(admin)

@@ -9,7 +9,7 @@ from demur.services.serving import cases, deployments
 from demur.services.serving.deployments import Reference
 from demur.services.serving.predictions import ANSWER_COLUMNS
 from demur.specs.comparison import Selection
-from demur.specs.deployment import CaseListing
+from demur.specs.predictions import CaseListing
 from demur_web.guard import caller
 from demur_web.responses import csv_download
 

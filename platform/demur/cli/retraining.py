@@ -44,6 +44,8 @@ def policy(name: str, spec: PolicySpec, as_json: bool) -> None:
             (field.title, getattr(found.spec, field.name)) for field in spec_fields(PolicySpec)
         )
         print_table(("", ""), ((title, _setting(value)) for title, value in values))
+        if not found.spec.watches:
+            click.echo(f"It watches for no cause, so {name} is retrained only when a person asks.")
 
 
 @click.command()
@@ -61,7 +63,7 @@ def retrain(name: str, spec: ReasonSpec, as_json: bool) -> None:
             if event.promoted_version:
                 await_alias(caller, wait, event.deployment_id)
     _report(event, as_json)
-    if event.status in ("failed", "cancelled", "superseded") or not event.at_rest:
+    if event.status in ("failed", "cancelled", "superseded", "withdrawn") or not event.at_rest:
         sys.exit(1)
 
 
@@ -113,7 +115,10 @@ def timeline(name: str, at: str | None, as_json: bool) -> None:
             versions = get_deployment(caller, name).versions
             found = events.list_events(caller, name, EventPaging(per_page=1000)).items
         else:
-            versions, found = [events.live_at(caller, name, MomentSpec.parse({"at": at}).at)], []
+            live = events.live_at(caller, name, MomentSpec.parse({"at": at}).at)
+            versions, found = [live], []
+            for other in events.same_second(get_deployment(caller, name), live):
+                print_notes(f"Version {other.number} went live earlier in the same second.")
     if as_json:
         print_json({"versions": versions, "events": found})
         return
@@ -154,9 +159,13 @@ def _report(event: EventView, as_json: bool) -> None:
         return
     say = console().print
     by = f" by {event.decider}" if event.decider else ""
+    if event.undone_by:
+        by += f", and rolled back by version {event.undone_by}"
     say(f"Retraining event {event.id} of {event.deployment}: {event.status}{by}", style="bold")
     for cause in event.causes:
         say(f"Cause ({cause.kind}): {cause.reason}")
+    for omission in event.omissions:
+        say(f"Left out {omission}")
     if event.comparison:
         say(f"On {event.comparison.cases:,} sealed cases:")
         print_table(
@@ -179,8 +188,8 @@ def _report(event: EventView, as_json: bool) -> None:
 
 def _print_version(version: VersionView) -> None:
     click.echo(
-        f"Version {version.number}, {version.cause} by {version.author or 'the policy'} on "
-        f"{version.live_from:%Y-%m-%d at %H:%M:%S} UTC: model {version.model_id} of run "
+        f"Version {version.number}, {version.cause} by {version.author or 'the policy'} at "
+        f"{version.live_from:%Y-%m-%d %H:%M:%S} UTC: model {version.model_id} of run "
         f"{version.run_id}."
     )
 

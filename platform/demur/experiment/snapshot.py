@@ -6,16 +6,18 @@ from datetime import datetime
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from demur.dataset import Column, Dataset
 from demur.experiment.challenge import GateVerdict
 from demur.experiment.columns import feature_names, row_moments, row_weights
 from demur.experiment.report import Part
 from demur.experiment.resolve import resolve
-from demur.method.arrays import Flags, Floats
+from demur.method.arrays import Flags
 from demur.specs.experiment import ExperimentSpec
 
-STRATUM = ["version", "rejected"]
+# A verdict's labels say too little if this share of its cases lie in one gap between them.
+_WIDEST_GAP = 1 / 3
 
 # Below this share of distinct rows, equal rows are taken to be different cases.
 _MOSTLY_DISTINCT = 0.9
@@ -26,16 +28,35 @@ class WindowCoverage(Part):
 
     cases: int
     labelled: int
+    widest_gap: int = 0
+    """The most of those cases that lie in one stretch of the gate's score without a label."""
+
+    @property
+    def covered(self) -> bool:
+        gap = self.widest_gap if self.labelled else self.cases
+        return gap <= _WIDEST_GAP * self.cases
 
 
 class SnapshotData(Part):
-    """What went into a snapshot."""
+    """What went into a snapshot. Each labelled case is in one of the counts of cases."""
 
     original_rows: int
     training_cases: int
     sealed_cases: int
     repeats: int
     """Labelled cases that were left out, since a model may have trained on the same values."""
+    concurrent: int = 0
+    """Those left out since an earlier version answered them, and they arose during the window."""
+    other_upstream: int = 0
+    """Those left out since they name another upstream version."""
+    over_limit: int = 0
+    """Those left out since they are older than the policy's `max_rows` latest."""
+    unjudged: int = 0
+    """Those left out since no worker had judged their labels yet."""
+    original_left_out: int = 0
+    """Original rows that are past `max_rows`, or come from another upstream version."""
+    unlearned: list[str] = Field(default=[])
+    """New classes and columns of which there were too few examples to learn from."""
     sealed_from: datetime
     sealed_until: datetime
     accepted: WindowCoverage
@@ -46,9 +67,10 @@ class SnapshotData(Part):
 
     @property
     def unlabelled(self) -> GateVerdict | None:
-        if self.accepted.cases and not self.accepted.labelled:
+        """A verdict of the window for which the labelled cases cannot stand."""
+        if not self.accepted.covered:
             return "accepted"
-        return "rejected" if self.rejected.cases and not self.rejected.labelled else None
+        return None if self.rejected.covered else "rejected"
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,17 +97,6 @@ class Origin:
     def inputs(self) -> list[Column]:
         names = {*feature_names(self.dataset, self.resolved), *self.dataset.probabilities.values()}
         return [column for column in self.dataset.columns if column.name in names]
-
-
-def coverage_weights(labelled: pd.DataFrame, answered: "pd.Series[int]") -> Floats:
-    """How many cases each labelled one stands for, among those of its version and verdict.
-
-    `answered` counts all cases, labelled or not, by `STRATUM`.
-    """
-    strata = pd.MultiIndex.from_frame(labelled[STRATUM])
-    found = labelled.groupby(STRATUM)["rejected"].transform("size").to_numpy(np.float64)
-    weights: Floats = answered.reindex(strata).to_numpy(np.float64) / found
-    return weights
 
 
 def repeats(origin: Dataset, cases: pd.DataFrame, names: Sequence[str]) -> Flags:

@@ -1,5 +1,6 @@
 """The inputs that a deployment has logged, as columns to learn from."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
 import pandas as pd
@@ -18,19 +19,21 @@ from demur.specs.reading import ReadingSpec
 
 Inputs = Sequence[Mapping[str, object]]
 
+_NEARLY_ALL = 0.9
+
 
 def offered_columns(
     latest: Inputs, known: Sequence[Column], reserved: Collection[str], settings: Settings
 ) -> list[Column]:
-    """The columns that a new model can count on: those that all the latest cases came with.
+    """The columns that a new model can count on, to judge by the latest cases.
 
-    A `known` column keeps its kind. Any other must look like a feature, and not be `reserved`.
+    A `known` column stays, and keeps its kind, while most of them come with it. Any other must
+    come with nearly all, look like a feature, and not be `reserved`.
     """
-    sent = {name.casefold(): name for name in latest[0]}
-    for inputs in latest:
-        names = {name.casefold() for name in inputs}
-        sent = {folded: name for folded, name in sent.items() if folded in names}
-    offered = [column for column in known if column.name.casefold() in sent]
+    spelling = {name.casefold(): name for inputs in reversed(latest) for name in inputs}
+    times = Counter(name for inputs in latest for name in {name.casefold() for name in inputs})
+    offered = [column for column in known if 2 * times[column.name.casefold()] >= len(latest)]
+    sent = {key: name for key, name in spelling.items() if times[key] >= _NEARLY_ALL * len(latest)}
     old = {name.casefold() for name in (*reserved, *kinds.LABEL_NAMES, "id")}
     old |= {column.name.casefold() for column in known}
     new = [name for folded, name in sent.items() if folded not in old and tidy(name) == name != ""]

@@ -27,6 +27,8 @@ class Action(StrEnum):
     PROMOTED = "promoted"
     KEPT = "kept"
     SUPERSEDED = "superseded"
+    WITHDRAWN = "withdrawn"
+    REQUESTED = "requested"
     VERIFIED = "verified"
     MISMATCHED = "mismatched"
     CHECKED = "checked"

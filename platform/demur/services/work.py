@@ -147,7 +147,7 @@ def finish(
     error: str | None = None,
 ) -> None:
     """Make the row final, with what it produced. Set its results before this, never after."""
-    row.status, row.error, row.finished_at = status, error, func.now()
+    row.status, row.error, row.finished_at = status, error, func.clock_timestamp()
     row.stage = row.stage_started_at = row.progress = None
     session.execute(delete(SharedPart).filter_by(work=row.__tablename__, work_id=row.id))
     detail = {"error": error} if error else {}

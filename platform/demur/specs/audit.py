@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 
 from demur.specs.base import Spec, Text
 from demur.specs.catalogue import Listing, Paging, RowId
-from demur.specs.deployment import Moment
+from demur.specs.moments import PastMoment
 
 
 def _sha256(text: str) -> str:
@@ -29,7 +29,7 @@ class EventListing(Paging):
 
 
 class LiveListing(Paging):
-    at: Moment = Field(description="The time; in UTC, unless it names a zone.")
+    at: PastMoment = Field(description="The time; in UTC, unless it names a zone.")
 
 
 class VerificationListing(Listing):

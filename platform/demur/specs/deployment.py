@@ -1,12 +1,12 @@
 """Requests to deploy a model, to answer cases, and to label them."""
 
-from datetime import UTC, datetime
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, field_validator
+from pydantic import BeforeValidator, Field, StringConstraints, field_validator
 
 from demur.specs.base import Name, Spec, Text, whole_as_text
 from demur.specs.catalogue import RowId
+from demur.specs.moments import Moment
 from demur.specs.reading import ColumnName
 
 Period = Literal["hour", "day", "week", "month"]
@@ -15,19 +15,10 @@ LONGEST_ID = 200
 """The most characters in a case's id, a stream's name or an upstream version."""
 
 
-def _in_utc(moment: datetime) -> datetime:
-    if not 1 < moment.year < 9999:
-        raise ValueError("the year must be from 2 to 9998")
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
 Key = Annotated[
     Text, StringConstraints(min_length=1, max_length=LONGEST_ID), BeforeValidator(whole_as_text)
 ]
 """Text kept as typed. A whole number is taken as its digits."""
-
-Moment = Annotated[datetime, AfterValidator(_in_utc)]
-"""A time; one without a zone is in UTC."""
 
 
 class DeploymentSpec(Spec):
@@ -39,11 +30,17 @@ class DeploymentSpec(Spec):
     period: Period | None = Field(
         default=None,
         title="Period",
-        description="Realised gain is estimated within each period, so choose one that will hold "
-        "some labelled rejections. A day unless given; it cannot be changed later.",
+        description="The unit of time for realised figures and their charts. A day unless given; "
+        "it cannot be changed later.",
     )
     reason: Text = Field(
         default="", max_length=2000, title="Reason", description="Why, for the history."
+    )
+    allow_incompatible: bool = Field(
+        default=False,
+        title="Switch although callers may break",
+        description="Consents to a model with other classes than the live one, or one that needs "
+        "columns which callers do not send.",
     )
 
     @field_validator("name")
@@ -100,15 +97,3 @@ class LabelsSpec(Spec):
 
     def pairs(self) -> list[tuple[str, str]]:
         return [(each.id, each.label) for each in self.labels]
-
-
-class CaseListing(Spec):
-    """Cases come newest first, and each page says where the next one starts."""
-
-    id: Key | None = Field(default=None, description="Only the case with this id of yours.")
-    unlabelled: bool = Field(default=False, description="Only cases that have no label yet.")
-    verdict: Literal["accepted", "rejected"] | None = Field(
-        default=None, description="Only unlabelled cases with this verdict."
-    )
-    before: RowId | None = Field(default=None, description="The `next` of the page before.")
-    per_page: int = Field(default=25, ge=1, le=1000)

@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from demur.specs.base import Spec, Text
-from demur.specs.deployment import Moment
-from demur.specs.fields import option
+from demur.specs.fields import option, spec_fields
+from demur.specs.moments import PastMoment
 
 
 class PolicySpec(Spec):
@@ -94,11 +94,17 @@ class PolicySpec(Spec):
         option(
             "Decision",
             "Someone else must approve",
-            "An event's author, who asked for it or wrote the policy, cannot approve it. "
-            "Only an administrator can deploy a new model by hand, archive the deployment, or "
-            "turn this off.",
+            "Whoever asked for an event, or wrote the policy that did, cannot approve it. Serving "
+            "any other model, or turning this off, takes two people.",
         ),
     ] = False
+
+    @property
+    def watches(self) -> bool:
+        """Whether any cause is on."""
+        causes = (field for field in spec_fields(PolicySpec) if field.section == "Causes")
+        values = (getattr(self, field.name) for field in causes)
+        return any(value is not None and value is not False for value in values)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -130,4 +136,4 @@ class EventPaging(Spec):
 
 
 class MomentSpec(Spec):
-    at: Moment = Field(title="Time", description="In UTC, unless it names a zone.")
+    at: PastMoment = Field(title="Time", description="In UTC, unless it names a zone.")

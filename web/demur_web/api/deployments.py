@@ -13,12 +13,12 @@ from demur.services.serving.predictions import Answer, Answers
 from demur.specs.catalogue import Listing
 from demur.specs.deployment import (
     CaseFileSpec,
-    CaseListing,
     CaseSpec,
     CasesSpec,
     DeploymentSpec,
     LabelsSpec,
 )
+from demur.specs.predictions import CaseListing
 from demur_web.api.base import api_blueprint
 from demur_web.api.lists import add_list, file_response
 from demur_web.exports import predictions_csv
@@ -111,7 +111,7 @@ def export(deployment: str, listing: CaseListing) -> Response:
 @blueprint.input(CaseListing, location="query", arg_name="listing")
 @blueprint.output(Predictions)
 def list_predictions(deployment: str, listing: CaseListing) -> Predictions:
-    """Logged predictions with their labels, or those that have none."""
+    """Logged predictions with their labels, newest first."""
     return cases.list_predictions(caller(), reference(deployment), listing)
 
 

@@ -82,5 +82,5 @@ def roll_back(deployment: str, spec: RollbackSpec) -> DeploymentView:
 @blueprint.input(MomentSpec, location="query", arg_name="moment")
 @blueprint.output(VersionView)
 def live_at(deployment: str, moment: MomentSpec) -> VersionView:
-    """The version that was live at a time; status 404 before the first."""
+    """The version that was live at a time; status 404 before the first, and 422 in the future."""
     return events.live_at(caller(), reference(deployment), moment.at)

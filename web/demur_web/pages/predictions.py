@@ -1,33 +1,41 @@
 """A deployment's cases: sending them, finding them, and labelling them."""
 
+from base64 import b64encode
 from urllib.parse import unquote
 
-from flask import Blueprint, Response, flash, redirect, render_template, request, url_for
+from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from demur.errors import InputError
+from demur.files.export import csv_lines
 from demur.services.serving import cases, deployments, labels, predictions
 from demur.services.serving.labels import Receipt
 from demur.services.serving.live import live_model
 from demur.services.serving.predictions import ANSWER_COLUMNS
-from demur.specs.deployment import CaseFileSpec, CaseListing, CaseSpec, LabelsSpec
+from demur.specs.deployment import CaseFileSpec, CaseSpec, LabelsSpec
+from demur.specs.predictions import CaseListing
 from demur.specs.reading import ReadingSpec
 from demur_web.errors import showing_refusal
 from demur_web.exports import predictions_csv
 from demur_web.forms import from_form, from_query
 from demur_web.guard import caller
-from demur_web.responses import csv_download
 
 blueprint = Blueprint("predictions", __name__)
 
 
 @blueprint.get("/deployments/<int:deployment_id>/predictions")
 def index(deployment_id: int) -> ResponseReturnValue:
-    listing = from_query(CaseListing)
-    if request.args.get("format") == "csv":
-        return predictions_csv(deployment_id, listing)
-    page = cases.list_predictions(caller(), deployment_id, listing)
-    return _tab("predictions", deployment_id, page=page)
+    page = None
+    with showing_refusal():
+        listing = from_query(CaseListing)
+        if listing.id:
+            listing = from_query(
+                CaseListing, id=cases.id_as_sent(caller(), deployment_id, listing.id)
+            )
+        if request.args.get("format") == "csv":
+            return predictions_csv(deployment_id, listing)
+        page = cases.list_predictions(caller(), deployment_id, listing)
+    return _tab("predictions", deployment_id, page=page, model=live_model(caller(), deployment_id))
 
 
 @blueprint.route("/deployments/<int:deployment_id>/labels", methods=["GET", "POST"])
@@ -49,7 +57,9 @@ def new(deployment_id: int) -> ResponseReturnValue:
             if "file" in request.files:
                 return _answer_file(deployment_id)
             inputs = {c.name: request.form.get(f"input-{c.name}") for c in model.inputs}
-            spec = CaseSpec.parse({"id": request.form.get("case"), "inputs": inputs})
+            if not any(text and text.strip() for text in inputs.values()):
+                raise InputError("No value was typed, so no case was logged.")
+            spec = CaseSpec.parse({"id": request.form.get("case", "").strip(), "inputs": inputs})
             answer = predictions.predict(caller(), deployment_id, spec)
             return redirect(url_for(".show", prediction_id=answer.prediction_id))
     stand_ins = {"categorical": "text", "numeric": 0, "probability": 1 / len(model.classes)}
@@ -75,12 +85,15 @@ def _tab(name: str, deployment_id: int, **context: object) -> str:
     )
 
 
-def _answer_file(deployment_id: int) -> Response:
+def _answer_file(deployment_id: int) -> str:
+    """A page rather than a download, which could show no warning, and would clear no refusal."""
     spec, reading = from_form(CaseFileSpec), from_form(ReadingSpec)
     result = predictions.predict_table(
         caller(), deployment_id, _file(), spec, reading, one_request=True
     )
-    return csv_download("answers", ANSWER_COLUMNS, (answer.cells() for answer in result.answers))
+    lines = csv_lines(ANSWER_COLUMNS, (answer.cells() for answer in result.answers))
+    content = b64encode("".join(lines).encode()).decode()
+    return _tab("answers", deployment_id, result=result, file=f"data:text/csv;base64,{content}")
 
 
 def _label(deployment_id: int) -> Receipt:

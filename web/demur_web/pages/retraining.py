@@ -1,8 +1,9 @@
 """A deployment's timeline and retraining policy, and each retraining event."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-from flask import Blueprint, Response, flash, redirect, render_template, request, url_for
+from flask import Blueprint, Response, flash, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from demur.errors import NotFoundError
@@ -10,6 +11,7 @@ from demur.services import runs
 from demur.services.caller import Caller
 from demur.services.retraining import decisions, events, policies
 from demur.services.retraining.events import EventView
+from demur.services.retraining.second_person import AwaitsSecondPersonError
 from demur.services.serving.deployments import get_deployment
 from demur.specs.retraining import EventPaging, MomentSpec, PolicySpec, ReasonSpec, RollbackSpec
 from demur_web.charts.retraining import before_and_after
@@ -38,7 +40,9 @@ def timeline(deployment_id: int) -> str:
         page=page,
         policy=policies.get_policy(caller(), deployment_id),
         previous=decisions.previous_version(deployment),
+        requests=policies.list_requests(caller(), deployment_id),
         live=live,
+        same_second=events.same_second(deployment, live) if live else [],
         never_live=never_live,
     )
 
@@ -56,13 +60,14 @@ def policy(deployment_id: int) -> str:
         "retraining/policy.html",
         deployment=get_deployment(caller(), deployment_id),
         policy=found,
+        requests=policies.list_requests(caller(), deployment_id),
         spec=found.spec if found else PolicySpec(),
     )
 
 
 @blueprint.post("/deployments/<int:deployment_id>/policy")
 def set_policy(deployment_id: int) -> ResponseReturnValue:
-    with showing_refusal():
+    with showing_refusal(), _showing_request():
         saved = policies.set_policy(caller(), deployment_id, from_form(PolicySpec))
         flash(f"Version {saved.version} of the policy is in force.")
         return redirect(url_for(".timeline", deployment_id=deployment_id))
@@ -79,7 +84,7 @@ def retrain(deployment_id: int) -> ResponseReturnValue:
 
 @blueprint.post("/deployments/<int:deployment_id>/rollback")
 def roll_back(deployment_id: int) -> ResponseReturnValue:
-    with showing_refusal():
+    with showing_refusal(), _showing_request():
         live = decisions.roll_back(caller(), deployment_id, from_form(RollbackSpec)).versions[0]
         flash(f"The model of run {live.run_id} is live again, as version {live.number}.")
         return redirect(url_for(".timeline", deployment_id=deployment_id))
@@ -101,6 +106,14 @@ def approve(event_id: int) -> ResponseReturnValue:
 @blueprint.post("/events/<int:event_id>/decline")
 def decline(event_id: int) -> ResponseReturnValue:
     return _decide(decisions.decline, event_id)
+
+
+@contextmanager
+def _showing_request() -> Iterator[None]:
+    try:
+        yield
+    except AwaitsSecondPersonError as error:
+        g.refusal = error
 
 
 def _decide(

@@ -1,26 +1,85 @@
-"""Finding the causes for retraining that a policy names, and that have not fired yet."""
+"""Finding the causes for retraining that a policy names, and that no model has answered yet."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 
+from demur.experiment.snapshot import SnapshotData
 from demur.files.wording import listed, quoted
 from demur.method.realised import Tally, realised_gain
-from demur.services.retraining.ledger import Cause, previous_event
+from demur.services.retraining.ledger import Cause, causes_of, previous_event
 from demur.services.retraining.policies import spec_of
 from demur.services.retraining.situation import Situation
 from demur.services.serving.deployments import count_labelled
 from demur.services.serving.figures import load_tallies
 from demur.store.tables.deployments import OutcomeRow
-from demur.store.tables.retraining import CauseRow, PolicyRow
+from demur.store.tables.retraining import CauseRow, EventRow, PolicyRow
 
 
-def new_causes(now: Situation, policy: PolicyRow) -> list[Cause]:
-    """What lasts, such as a class, fires once for each run that a person deploys."""
+@dataclass(frozen=True)
+class Causes:
+    """The causes that hold now."""
+
+    new: list[Cause]
+    """Those that call for an event."""
+    fired: set[str]
+    """The keys of those that have one."""
+
+    def standing(self, causes: Sequence[CauseRow]) -> list[CauseRow]:
+        """Those of a waiting event's causes that have not passed."""
+        return [cause for cause in causes if cause.kind == "person" or cause.key in self.fired]
+
+
+def find_causes(now: Situation, policy: PolicyRow | None) -> Causes:
+    """A cause that lasts fires again after each event that left it open, under another key."""
+    found = Causes([], set())
+    if policy is None:
+        return found
+    query = select(CauseRow.key, EventRow).join(EventRow, EventRow.id == CauseRow.event_id)
+    query = query.where(CauseRow.deployment_id == now.deployment.id)
+    events = dict(now.session.execute(query).all())
+    for cause in _present(now, policy, events):
+        latest = cause
+        while (event := events.get(latest.key)) and _left_open(now, policy, event, cause):
+            latest = replace(cause, identity=(*cause.identity, "after", event.id))
+        if event:
+            found.fired.add(latest.key)
+        else:
+            found.new.append(latest)
+    return found
+
+
+def corrected_classes(now: Situation, event: EventRow) -> list[str]:
+    """The new classes that the event's challenger learns, but that no label names any more."""
+    classes = (c.subjects[0] for c in causes_of(now.session, event.id) if c.kind == "new class")
+    unlearned = SnapshotData.model_validate(event.data).unlearned
+    named = exists().where(OutcomeRow.deployment_id == now.deployment.id)
+    return [
+        name
+        for name in classes
+        if name not in unlearned
+        and not now.session.scalar(select(named.where(OutcomeRow.label == name)))
+    ]
+
+
+def _left_open(now: Situation, policy: PolicyRow, event: EventRow, cause: Cause) -> bool:
+    """Whether the event has ended without a model that learned from the cause."""
+    if event.ended_at is None:
+        return False
+    if event.status == "withdrawn":
+        return True
+    if event.challenger_id is None:
+        # It failed or was stopped, and with the same data so would the next.
+        new = count_labelled(now.session, now.deployment.id) - (event.labelled or 0)
+        return new >= spec_of(policy).min_labels
+    return any(name in SnapshotData.model_validate(event.data).unlearned for name in cause.subjects)
+
+
+def _present(now: Situation, policy: PolicyRow, fired: Collection[str]) -> list[Cause]:
+    """What lasts, such as a class, is one cause for each run that a person deploys."""
     spec, found = spec_of(policy), list[Cause]()
-    keys = select(CauseRow.key).filter_by(deployment_id=now.deployment.id)
-    fired = set(now.session.scalars(keys))
     if spec.new_class:
         found += _new_classes(now)
     if spec.changed_features:
@@ -35,7 +94,7 @@ def new_causes(now: Situation, policy: PolicyRow) -> list[Cause]:
         found += _new_labels(now, spec.new_labels)
     if spec.every_hours:
         found += _schedule(now, policy, spec.every_hours)
-    return [cause for cause in found if cause.key not in fired]
+    return found
 
 
 def _new_classes(now: Situation) -> Iterator[Cause]:
@@ -71,7 +130,7 @@ def _revised_profile(now: Situation) -> Iterator[Cause]:
         yield Cause("revised profile", (now.origin.id, profile.id), reason)
 
 
-def _low_gain(now: Situation, floor: float, labels: int, fired: set[str]) -> Iterator[Cause]:
+def _low_gain(now: Situation, floor: float, labels: int, fired: Collection[str]) -> Iterator[Cause]:
     """Fires once for each spell below the floor: the gain must recover before it fires again."""
     version = now.deployment.version
     tallies = [t for t in load_tallies(now.session, now.deployment) if t.version == version]
@@ -87,8 +146,7 @@ def _low_gain(now: Situation, floor: float, labels: int, fired: set[str]) -> Ite
         for tally in tallies
         if (recovered is None or recovered < tally.period) and tally.period <= latest[0]
     ]
-    if not any(cause.key in fired for cause in spell):
-        yield spell[-1]
+    yield next((cause for cause in spell if cause.key in fired), spell[-1])
 
 
 def _stretches(tallies: list[Tally], labels: int) -> Iterator[list[Tally]]:

@@ -1,12 +1,14 @@
 """What people do: ask for retraining, approve or turn down its result, and roll back."""
 
+from uuid import uuid4
+
 from sqlalchemy.orm import Session
 
 from demur.errors import ConflictError, ForbiddenError
 from demur.services.caller import Caller
 from demur.services.retraining import ledger
-from demur.services.retraining.events import EventView, get_event
-from demur.services.retraining.policies import spec_of
+from demur.services.retraining.events import EventView, get_event, replay_switches
+from demur.services.retraining.second_person import barred, refuse_unapproved
 from demur.services.retraining.triggers import queue_review
 from demur.services.serving.deployments import (
     DeploymentView,
@@ -19,7 +21,7 @@ from demur.services.serving.deployments import (
 )
 from demur.specs.retraining import ReasonSpec, RollbackSpec
 from demur.store.tables.deployments import DeploymentRow
-from demur.store.tables.retraining import EventRow, PolicyRow
+from demur.store.tables.retraining import EventRow
 from demur.store.tables.runs import ModelRow
 
 
@@ -35,10 +37,11 @@ def retrain(caller: Caller, reference: Reference, spec: ReasonSpec) -> EventView
             raise ConflictError(
                 f"Retraining event {event.id} is still {event.status}. Let it end, or decline it."
             )
-        last = ledger.previous_event(session, deployment.id)
-        reason = spec.reason or f"{caller.name} asked for it."
-        cause = ledger.Cause("person", (last and last.id, caller.user_id), reason)
-        if not event or cause.key not in {c.key for c in ledger.causes_of(session, event.id)}:
+        causes = ledger.causes_of(session, event.id) if event else []
+        if not event or ("person", caller.user_id) not in {(c.kind, c.author_id) for c in causes}:
+            cause = ledger.Cause(
+                "person", (uuid4(),), spec.reason or f"{caller.name} asked for it."
+            )
             event = ledger.add_causes(session, caller, caller.user_id, deployment, [cause])
         event.tried = None
         queue_review(session, deployment.id)
@@ -51,9 +54,11 @@ def approve(caller: Caller, event_id: int, spec: ReasonSpec) -> EventView:
         deployment, event = _hold_open(session, caller, event_id)
         if event.status != "pending":
             raise ConflictError(f"Retraining event {event.id} is still {event.status}.")
-        policy = session.get(PolicyRow, event.policy_id) if event.policy_id else None
-        if spec_of(policy).second_person and caller.user_id == event.author_id:
-            raise ForbiddenError("The policy needs someone other than the author to approve.")
+        if caller.user_id in barred(session, event):
+            raise ForbiddenError(
+                "You asked for this event, or wrote the policy that did, so the policy needs "
+                "someone else to approve it."
+            )
         ledger.promote(session, caller, deployment, event, f"{event.note} {spec.reason}".strip())
         queue_review(session, deployment.id)
     # Raised only now, so that the event's end is stored.
@@ -89,6 +94,7 @@ def roll_back(caller: Caller, reference: Reference, spec: RollbackSpec) -> Deplo
         if previous is None:
             raise ConflictError(f"{deployment.name!r} has no earlier model to go back to.")
         earlier = session.get_one(ModelRow, previous.model_id)
+        refuse_unapproved(session, caller, deployment, earlier)
         switch_model(session, caller, deployment, earlier, "rolled back", spec.reason)
         if event := ledger.open_event(session, deployment.id):
             ledger.end_if_outdated(session, deployment, event)
@@ -98,9 +104,7 @@ def roll_back(caller: Caller, reference: Reference, spec: RollbackSpec) -> Deplo
 
 def previous_version(deployment: DeploymentView) -> VersionView | None:
     """The version whose model a rollback would serve."""
-    standing: list[VersionView] = []
-    for version in reversed(deployment.versions):
-        standing = standing[:-1] if version.cause == "rolled back" else [*standing, version]
+    standing, _ = replay_switches(reversed(deployment.versions))
     return standing[-2] if len(standing) > 1 else None
 
 

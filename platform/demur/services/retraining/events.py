@@ -1,8 +1,9 @@
 """Finding retraining events, and the model that was live at a given time."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
+from typing import TypeVar
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -10,10 +11,14 @@ from sqlalchemy.orm import Session
 from demur.errors import NotFoundError
 from demur.experiment.challenge import Comparison
 from demur.experiment.snapshot import SnapshotData
+from demur.files.wording import counted
 from demur.services.caller import Caller
 from demur.services.catalogue import paginate
+from demur.services.retraining.ledger import outdated
 from demur.services.retraining.policies import spec_of
+from demur.services.retraining.second_person import barred
 from demur.services.serving.deployments import (
+    DeploymentView,
     Reference,
     VersionView,
     find_deployment,
@@ -22,7 +27,10 @@ from demur.services.serving.deployments import (
 from demur.services.views import OwnedView, Page, View
 from demur.specs.retraining import EventPaging, PolicySpec
 from demur.store.queue import Task, has_job
+from demur.store.tables.deployments import DeploymentRow, VersionRow
 from demur.store.tables.retraining import CauseKind, CauseRow, EventRow, EventStatus, PolicyRow
+
+Version = TypeVar("Version", VersionRow, VersionView)
 
 
 class CauseView(View):
@@ -61,6 +69,12 @@ class EventView(_Event):
     """The rules in force at the snapshot."""
     at_rest: bool
     """Whether no worker has anything to do for it, until labels or a decision come."""
+    undone_by: int | None
+    """The version that rolled its promotion back."""
+    barred: list[int]
+    """While it is pending, the ids of the people who cannot approve it."""
+    omissions: list[str]
+    """What its snapshot left out, and why."""
 
 
 def get_event(caller: Caller, event_id: int) -> EventView:
@@ -108,8 +122,26 @@ def live_at(caller: Caller, reference: Reference, moment: datetime) -> VersionVi
             return version
     first = deployment.versions[-1].live_from
     raise NotFoundError(
-        f"No model was live then: {deployment.name!r} began on {first:%Y-%m-%d at %H:%M:%S} UTC."
+        f"No model was live then: {deployment.name!r} began at {first:%Y-%m-%d %H:%M:%S} UTC."
     )
+
+
+def same_second(deployment: DeploymentView, version: VersionView) -> list[VersionView]:
+    """The earlier versions that are shown with the same time as this one."""
+    second = version.live_from.replace(microsecond=0)
+    return [v for v in deployment.versions if second <= v.live_from < version.live_from]
+
+
+def replay_switches(versions: Iterable[Version]) -> tuple[list[Version], dict[int, int]]:
+    """Of versions, oldest first: those that stand, and by number the rollback of each other."""
+    standing: list[Version] = []
+    undone = {}
+    for version in versions:
+        if version.cause == "rolled back":
+            undone[standing.pop().number] = version.number
+        else:
+            standing.append(version)
+    return standing, undone
 
 
 def _views(session: Session, rows: Sequence[EventRow]) -> list[EventView]:
@@ -119,14 +151,59 @@ def _views(session: Session, rows: Sequence[EventRow]) -> list[EventView]:
         causes[cause.event_id].append(CauseView.model_validate(cause))
     used = select(PolicyRow).where(PolicyRow.id.in_([row.policy_id for row in rows]))
     policies: dict[int | None, PolicyRow] = {row.id: row for row in session.scalars(used)}
-    return [
-        EventView(
-            **dict(_Event.model_validate(row)),
+    versions = defaultdict(list)
+    switched = VersionRow.deployment_id.in_([row.deployment_id for row in rows])
+    for version in session.scalars(select(VersionRow).where(switched).order_by(VersionRow.number)):
+        versions[version.deployment_id].append(version)
+
+    def view(row: EventRow) -> EventView:
+        event, history = _Event.model_validate(row), versions[row.deployment_id]
+        if row.ended_at is None:
+            event = _as_it_stands(
+                event, row, session.get_one(DeploymentRow, row.deployment_id), history[-1]
+            )
+        return EventView(
+            **dict(event),
             cause=causes[row.id][0].kind,
             reason=causes[row.id][0].reason,
             causes=causes[row.id],
             policy=spec_of(policies.get(row.policy_id)) if row.run_id else None,
-            at_rest=bool(row.tried) if row.status == "waiting" else row.status != "training",
+            at_rest=bool(row.tried) if event.status == "waiting" else event.status != "training",
+            undone_by=replay_switches(history)[1].get(row.promoted_version or 0),
+            barred=sorted(barred(session, row)) if event.status == "pending" else [],
+            omissions=_omissions(row),
         )
-        for row in rows
-    ]
+
+    return list(map(view, rows))
+
+
+def _as_it_stands(
+    event: _Event, row: EventRow, deployment: DeploymentRow, live: VersionRow
+) -> _Event:
+    """An event is over once its deployment moves on, though a worker has yet to store that."""
+    if (ending := outdated(deployment, row)) is None:
+        return event
+    status, note = ending
+    ended_at = deployment.archived_at or live.live_from
+    return event.model_copy(update={"status": status, "note": note, "ended_at": ended_at})
+
+
+def _omissions(event: EventRow) -> list[str]:
+    if event.data is None:
+        return []
+    data = SnapshotData.model_validate(event.data)
+    cases = {
+        "the values repeat an earlier row": data.repeats,
+        "an earlier version answered, at a time inside the window": data.concurrent,
+        "the upstream version is another": data.other_upstream,
+        "the policy keeps only the latest rows": data.over_limit,
+    }
+    rest = (event.labelled or 0) - data.training_cases - data.sealed_cases - sum(cases.values())
+    cases |= {"no worker had judged the label yet": data.unjudged, "no reason was stored": rest}
+    said = [f"{counted(n, 'labelled case')}: {why}." for why, n in cases.items() if n]
+    if data.original_left_out:
+        said.append(
+            f"{counted(data.original_left_out, 'original row')}: the upstream version is another, "
+            "or the policy keeps only the latest rows."
+        )
+    return said

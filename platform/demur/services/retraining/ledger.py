@@ -44,9 +44,9 @@ def open_event(session: Session, deployment_id: int) -> EventRow | None:
 
 
 def previous_event(session: Session, deployment_id: int) -> EventRow | None:
-    """The latest event that no further cause can join."""
+    """The latest event that no further cause can join, and that was not withdrawn."""
     query = select(EventRow).filter_by(deployment_id=deployment_id)
-    closed = query.where(EventRow.status != "waiting")
+    closed = query.where(EventRow.status.not_in(["waiting", "withdrawn"]))
     return session.scalar(closed.order_by(EventRow.id.desc()).limit(1))
 
 
@@ -94,15 +94,21 @@ def end_event(
 
 def end_if_outdated(session: Session, deployment: DeploymentRow, event: EventRow) -> bool:
     """End an event whose deployment has moved on without it, and say whether it has."""
+    if ending := outdated(deployment, event):
+        end_event(session, None, event, *ending)
+    return event.ended_at is not None
+
+
+def outdated(deployment: DeploymentRow, event: EventRow) -> tuple[EventStatus, str] | None:
+    """How an open event must end, and why, if its deployment has moved on without it."""
     if deployment.archived_at is not None:
-        end_event(session, None, event, "cancelled", "The deployment was archived.")
-    elif event.version not in (None, deployment.version):
-        note = (
+        return "cancelled", "The deployment was archived."
+    if event.version not in (None, deployment.version):
+        return "superseded", (
             f"Version {deployment.version} went live meanwhile, so a comparison with version "
             f"{event.version} can decide nothing."
         )
-        end_event(session, None, event, "superseded", note)
-    return event.ended_at is not None
+    return None
 
 
 def promote(

@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 from demur.services.audit import Action, record
 from demur.services.caller import Caller
 from demur.services.retraining.ledger import hold
-from demur.services.retraining.second_person import require_administrator
+from demur.services.retraining.second_person import Request, open_requests, refuse_lifting_alone
 from demur.services.retraining.triggers import queue_review
 from demur.services.serving.deployments import Reference, find_deployment
 from demur.services.views import OwnedView
@@ -26,7 +26,7 @@ def set_policy(caller: Caller, reference: Reference, spec: PolicySpec) -> Policy
         deployment = hold(session, find_deployment(session, caller, reference).id)
         row = latest_policy(session, deployment.id)
         if not spec.second_person:
-            require_administrator(session, caller, deployment.id, "lift that")
+            refuse_lifting_alone(session, caller, deployment)
         if row is None or spec_of(row) != spec:
             row = PolicyRow(
                 team_id=deployment.team_id,
@@ -46,6 +46,12 @@ def get_policy(caller: Caller, reference: Reference) -> PolicyView | None:
     with caller.reading() as session:
         row = latest_policy(session, find_deployment(session, caller, reference).id)
         return PolicyView.model_validate(row) if row else None
+
+
+def list_requests(caller: Caller, reference: Reference) -> list[Request]:
+    """What one person has asked for, and a second has yet to."""
+    with caller.reading() as session:
+        return open_requests(session, find_deployment(session, caller, reference))
 
 
 def latest_policy(session: Session, deployment_id: int) -> PolicyRow | None:

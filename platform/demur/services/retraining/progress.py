@@ -14,14 +14,16 @@ from demur.experiment.challenge import Comparison, Profile, compare, judge
 from demur.experiment.columns import row_weights
 from demur.experiment.snapshot import SnapshotData
 from demur.files.logged import preview_snapshot
+from demur.files.wording import listed
 from demur.method.splits import Role
 from demur.services.audit import Action, record
 from demur.services.caller import Caller
 from demur.services.datasets import NewDataset, add_dataset
 from demur.services.execution import load_inputs
 from demur.services.retraining import ledger
-from demur.services.retraining.causes import new_causes
+from demur.services.retraining.causes import corrected_classes, find_causes
 from demur.services.retraining.policies import latest_policy, spec_of
+from demur.services.retraining.second_person import binds
 from demur.services.retraining.situation import Situation
 from demur.services.retraining.snapshots import TooEarlyError, take_snapshot
 from demur.services.retraining.triggers import queue_review
@@ -42,16 +44,14 @@ def review(job: Job, deployment_id: int) -> None:
         event = ledger.open_event(session, deployment_id)
         if event and (ledger.end_if_outdated(session, deployment, event) or _lost(session, event)):
             event = None
+        now = Situation(session, job.db.settings, deployment)
+        if event and event.data and (gone := corrected_classes(now, event)):
+            note = f"Its challenger learns {listed(gone)}, which labels no longer name."
+            ledger.end_event(session, None, event, "withdrawn", note)
+            event = None
         policy = latest_policy(session, deployment_id)
         if policy and deployment.archived_at is None and _takes_causes(event, policy):
-            causes = new_causes(Situation(session, job.db.settings, deployment), policy)
-            if causes and event and event.status == "pending":
-                note = "Nobody had decided when a new cause arose."
-                ledger.end_event(session, None, event, "superseded", note)
-                queue_review(session, deployment_id)
-                return
-            if causes:
-                event = ledger.add_causes(session, None, policy.author_id, deployment, causes)
+            event = _answer_causes(now, policy, event)
         if event and _can_advance(session, deployment, event):
             event.tried = None
             enqueue(session, Task.ADVANCE_EVENT, {"event_id": event.id})
@@ -86,6 +86,25 @@ def _takes_causes(event: EventRow | None, policy: PolicyRow) -> bool:
     if event is None or event.status == "waiting":
         return True
     return event.status == "pending" and spec_of(policy).promotion == "automatic"
+
+
+def _answer_causes(now: Situation, policy: PolicyRow, event: EventRow | None) -> EventRow | None:
+    """Open an event for new causes, or withdraw one whose causes have passed. Returns any open."""
+    session, causes = now.session, find_causes(now, policy)
+    if event and event.status == "pending":
+        if not causes.new:
+            return event
+        note = "Nobody had decided when a new cause arose."
+        ledger.end_event(session, None, event, "superseded", note)
+        queue_review(session, now.deployment.id)
+        return None
+    if causes.new:
+        return ledger.add_causes(session, None, policy.author_id, now.deployment, causes.new)
+    if event and not causes.standing(ledger.causes_of(session, event.id)):
+        note = "Its cause has passed, or the policy no longer watches for it."
+        ledger.end_event(session, None, event, "withdrawn", note)
+        return None
+    return event
 
 
 def _lost(session: Session, event: EventRow) -> bool:
@@ -139,7 +158,9 @@ def _start(db: Database, seen: EventRow) -> None:
             )
             tried = _circumstances(session, now.deployment, seen)
             policy = latest_policy(session, seen.deployment_id)
-            taken = take_snapshot(now, spec_of(policy), ledger.causes_of(session, seen.id))
+            causes = ledger.causes_of(session, seen.id)
+            standing = find_causes(now, policy).standing(causes)
+            taken = take_snapshot(now, spec_of(policy), causes, standing)
             profiles, origin = now.profiles, now.origin
     except TooEarlyError as lack:
         with _unmoved(db, seen) as (_, _, event):
@@ -192,7 +213,7 @@ def _compare(db: Database, seen: EventRow) -> None:
         better, why = judge(comparison, policy.evidence, stale=data.stale)
         event.challenger_id, event.comparison = challenger_id, comparison.model_dump(mode="json")
         record(session, None, Action.COMPARED, event, comparison=event.comparison)
-        if policy.promotion == "approval" or better is None:
+        if policy.promotion == "approval" or better is None or binds(session, event):
             event.status, event.note = "pending", why
         elif better:
             ledger.promote(session, None, deployment, event, why)

@@ -1,6 +1,7 @@
 """What a deployment's live model was fitted to, and what its cases are like now."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,6 +25,9 @@ from demur.store.tables.runs import ModelRow, RunRow
 
 RECENT = 100
 """So many of the latest cases show which columns and which upstream version callers send."""
+
+FEWEST = 20
+"""Fewer cases than this show nothing: they may have been typed in to try the model out."""
 
 _INPUT_KINDS = ("numeric", "categorical", "probability")
 
@@ -74,7 +78,7 @@ class Situation:
         first = select(PredictionRow.upstream_version).where(
             PredictionRow.deployment_id == self.deployment.id, PredictionRow.version.in_(numbers)
         )
-        return self.session.scalar(first.order_by(PredictionRow.id).limit(1))
+        return _commonest(self.session.scalars(first.order_by(PredictionRow.id).limit(FEWEST)))
 
     @property
     def fitted_upstream(self) -> str | None:
@@ -84,8 +88,9 @@ class Situation:
     @cached_property
     def upstream(self) -> str | None:
         """The version that most of the recent cases name."""
-        named = Counter(upstream for upstream, _ in self._recent)
-        return named.most_common(1)[0][0] if named else self.fitted_upstream
+        return (
+            _commonest(name for name, _ in self._recent) if self._recent else self.fitted_upstream
+        )
 
     @cached_property
     def fitted_inputs(self) -> list[Column]:
@@ -103,8 +108,8 @@ class Situation:
         offered = offered_columns(latest, known, reserved, self.settings)
         if len(latest) < RECENT:
             return offered
-        filled = {name.casefold() for row in latest for name in row if row[name] not in (None, "")}
-        return [c for c in offered if c.name.casefold() in filled or c.name in self._sparse]
+        filled = Counter(n.casefold() for row in latest for n in row if row[n] not in (None, ""))
+        return [c for c in offered if filled[c.name.casefold()] >= self._fewest_filled(c.name)]
 
     @cached_property
     def _event(self) -> EventRow | None:
@@ -115,14 +120,17 @@ class Situation:
     def _recent(self) -> list[tuple[str | None, Json]]:
         query = select(PredictionRow.upstream_version, PredictionRow.inputs)
         query = query.filter_by(deployment_id=self.deployment.id, version=self.deployment.version)
-        rows = self.session.execute(query.order_by(PredictionRow.id.desc()).limit(RECENT))
-        return [(upstream, inputs) for upstream, inputs in rows]
+        rows = self.session.execute(query.order_by(PredictionRow.id.desc()).limit(RECENT)).all()
+        return [(upstream, inputs) for upstream, inputs in rows] if len(rows) >= FEWEST else []
 
     @cached_property
-    def _sparse(self) -> set[str]:
-        """The original columns that are so often empty that an empty stretch means nothing."""
+    def _share_filled(self) -> dict[str, float]:
         preview = self._preview(self.origin)
-        return {column.name for column in preview.columns if column.missing > 0.9 * preview.rows}
+        return {column.name: 1 - column.missing / preview.rows for column in preview.columns}
+
+    def _fewest_filled(self, name: str) -> int:
+        """A tenth of what is usual for the column, so that a sparse one may have empty spells."""
+        return int(RECENT * self._share_filled[name] / 10) if name in self._share_filled else 2
 
     def _columns(self, run: RunRow) -> tuple[list[Column], list[str]]:
         """A finished run's input columns, and the names of its other columns."""
@@ -142,3 +150,7 @@ class Situation:
         same = select(ProfileRow).filter_by(team_id=profile.team_id, name=profile.name)
         later = same.filter_by(archived_at=None).where(ProfileRow.id > profile.id)
         return self.session.scalar(later.order_by(ProfileRow.id.desc()).limit(1)) or profile
+
+
+def _commonest(names: Iterable[str | None]) -> str | None:
+    return next((name for name, _ in Counter(names).most_common(1)), None)

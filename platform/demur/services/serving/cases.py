@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import Field
-from sqlalchemy import CompoundSelect, Select, select, union_all
+from sqlalchemy import ColumnElement, CompoundSelect, Select, exists, select, tuple_, union_all
 
 from demur.errors import NotFoundError
 from demur.files.single import Value
@@ -14,7 +14,8 @@ from demur.services.serving.deployments import Reference, find_deployment
 from demur.services.serving.labels import latest_label
 from demur.services.serving.predictions import Answer
 from demur.services.views import View
-from demur.specs.deployment import CaseListing
+from demur.specs.predictions import CaseListing
+from demur.store.database import among
 from demur.store.tables.accounts import User
 from demur.store.tables.deployments import (
     BacklogRow,
@@ -25,6 +26,8 @@ from demur.store.tables.deployments import (
     PredictionRow,
     UnlabelledRow,
 )
+
+_PADDING = ("", " ", "  ", "\t", "\n", "\r", "\r\n", "\N{NO-BREAK SPACE}")
 
 
 class PredictionView(Answer):
@@ -57,17 +60,25 @@ def list_predictions(caller: Caller, reference: Reference, listing: CaseListing)
     with caller.reading() as session:
         deployment = find_deployment(session, caller, reference)
         query = _with_labels().where(PredictionRow.deployment_id == deployment.id)
-        if listing.id:
-            query = query.where(PredictionRow.case_id == listing.id)
-        elif listing.unlabelled or listing.verdict:
+        filters = list(_filters(deployment.id, listing))
+        if _wants_only_unlabelled(listing):
             ids = session.scalars(_unlabelled(deployment.id, listing)).all()
-            query = query.where(PredictionRow.id.in_(ids))
-        elif listing.before:
-            query = query.where(PredictionRow.id < listing.before)
-        rows = session.execute(query.order_by(PredictionRow.id.desc()).limit(listing.per_page + 1))
+            filters = [PredictionRow.id.in_(ids)]
+        query = _newest_first(query.where(*filters), listing)
+        rows = session.execute(query.limit(listing.per_page + 1))
         found = [PredictionView.model_validate(dict(row)) for row in rows.mappings()]
     items = found[: listing.per_page]
     return Predictions(items=items, next=items[-1].prediction_id if found != items else None)
+
+
+def id_as_sent(caller: Caller, reference: Reference, typed: str) -> str:
+    """The id that a person means, who cannot see whether it has a space at either end."""
+    spellings = [typed, *(a + typed.strip() + b for a in _PADDING for b in _PADDING)]
+    with caller.reading() as session:
+        deployment = find_deployment(session, caller, reference)
+        query = select(PredictionRow.case_id).filter_by(deployment_id=deployment.id)
+        sent = set(session.scalars(query.where(among(PredictionRow.case_id, spellings))))
+    return next((spelling for spelling in spellings if spelling in sent), typed)
 
 
 def every_prediction(
@@ -111,6 +122,49 @@ def _with_labels() -> Select[Any]:
     )
     logged = select(*PredictionRow.__table__.c, PredictionRow.id.label("prediction_id"))
     return logged.add_columns(label.label("label"), outcome.scalar_subquery().label("outcome"))
+
+
+def _filters(deployment_id: int, listing: CaseListing) -> Iterator[ColumnElement[bool]]:
+    row = PredictionRow
+    equal = {
+        row.case_id: listing.id,
+        row.predicted: listing.predicted,
+        row.version: listing.version,
+    }
+    yield from (column == value for column, value in equal.items() if value is not None)
+    if listing.verdict:
+        yield row.rejected == (listing.verdict == "rejected")
+    if listing.since:
+        yield row.created_at >= listing.since
+    if listing.until:
+        yield row.created_at <= listing.until
+    has_label = exists().where(LabelRow.prediction_id == row.id)
+    if listing.labelled:
+        yield has_label
+    if listing.unlabelled or listing.labelled is False:
+        yield ~has_label
+    if listing.outcome:
+        judged = select(OutcomeRow.prediction_id).filter_by(deployment_id=deployment_id)
+        current = OutcomeRow.label == latest_label(OutcomeRow.prediction_id)
+        yield row.id.in_(judged.filter_by(outcome=listing.outcome).where(current))
+
+
+def _newest_first(query: Select[Any], listing: CaseListing) -> Select[Any]:
+    """A span of time is read from the index of times, however far back it lies."""
+    timed = listing.since or listing.until
+    keys = (PredictionRow.created_at, PredictionRow.id) if timed else (PredictionRow.id,)
+    if listing.before and timed:
+        last = select(*keys).filter_by(id=listing.before).correlate(None).scalar_subquery()
+        query = query.where(tuple_(*keys) < last)
+    elif listing.before:
+        query = query.where(PredictionRow.id < listing.before)
+    return query.order_by(*(key.desc() for key in keys))
+
+
+def _wants_only_unlabelled(listing: CaseListing) -> bool:
+    """Whether the list is the reviewers' queue, which has a table of its own."""
+    asked = listing.model_dump(exclude_defaults=True, exclude={"verdict", "before", "per_page"})
+    return asked in ({"unlabelled": True}, {"labelled": False})
 
 
 def _unlabelled(deployment_id: int, listing: CaseListing) -> CompoundSelect[int]:

@@ -19,7 +19,15 @@ CauseKind = Literal[
     "person",
 ]
 EventStatus = Literal[
-    "waiting", "training", "pending", "promoted", "kept", "failed", "cancelled", "superseded"
+    "waiting",
+    "training",
+    "pending",
+    "promoted",
+    "kept",
+    "failed",
+    "cancelled",
+    "superseded",
+    "withdrawn",
 ]
 """An event waits for labels, trains, and may be pending approval. The other statuses end it."""
 
