@@ -2,6 +2,7 @@
 
 import json
 import signal
+import time
 from datetime import UTC, datetime, timedelta
 from functools import cache
 
@@ -123,7 +124,7 @@ def test_a_run_that_keeps_killing_workers_fails_and_a_sealing_job_rests(host, ad
     sealing = select(has_job(Task.SETTLE_DEPLOYMENT, "doing"))
 
     def resting():
-        return [job for job in queue_state(admin).jobs if job.reason]
+        return [job for job in queue_state(admin).jobs if "once an hour" in (job.reason or "")]
 
     with admin.db.transaction() as session:
         lock(session, "settling", deployment.id)  # So that sealing is under way at the kill.
@@ -139,7 +140,7 @@ def test_a_run_that_keeps_killing_workers_fails_and_a_sealing_job_rests(host, ad
     worker.wait()
 
     assert (run.status, "DEMUR_MAX_ATTEMPTS allows 1." in run.error) == ("failed", True)
-    assert (job.task, "keeps dying" in job.reason) == ("settle_deployment", True)
+    assert (job.task, "worker died" in job.reason) == ("settle_deployment", True)
     assert job.due_at > datetime.now(UTC) + timedelta(minutes=55)
     predict_many(admin, "trees", fresh_cases(5, start=5)[0])
     work(admin.db)
@@ -181,6 +182,8 @@ def test_a_search_outlives_a_restart_and_connections_stay_flat_after_it(pg_bin, 
             worker = host.spawn("worker")
             eventually(lambda: finished_shards(db))
             server.stop()
+            # Each lane of the worker queues a periodic job within 30 seconds, and takes 5 to fail.
+            time.sleep(36)
             server.start()
             ended(admin, run_id)
             undisturbed(admin, run_id)
@@ -197,3 +200,4 @@ def test_a_search_outlives_a_restart_and_connections_stay_flat_after_it(pg_bin, 
             eventually(drained)
             assert 0 < max(connections) <= 8
             assert worker.poll() is None
+            assert "stopping" not in worker.log.read_text()

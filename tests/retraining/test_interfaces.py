@@ -4,11 +4,13 @@ import re
 from io import BytesIO
 from zipfile import ZipFile
 
+from demur.services.retraining.policies import get_policy
 from demur.services.runs import get_run
 from demur.services.serving.deployments import get_deployment
 from tests.support.browsing import assert_accessible
 from tests.support.data import blobs, work
 from tests.support.database import add_user
+from tests.support.forms import form_with
 from tests.support.reading_pages import words
 from tests.support.serving import deployed
 from tests.support.site import page_client
@@ -151,3 +153,15 @@ def test_each_shown_second_finds_its_version_and_the_future_has_none(admin, stre
         assert api.get(f"{address}?at=2100-01-01").status_code == 422
     for address in (f"/deployments/{stream.id}/timeline", "/audit/live"):
         assert "still to come" in words(pages.get(f"{address}?at=2100-01-01"))
+
+
+def test_the_second_of_two_policy_forms_undoes_nothing(admin, stream, pages):
+    first, second = (form_with(pages, "/deployments/1/policy", "Save the policy") for _ in "12")
+    first.send(new_labels="500")
+
+    refused = second.send(gain_floor="0.01")
+
+    assert (refused.status_code, get_policy(admin, "trees").version) == (409, 1)
+    form_with(pages, refused, "Save the policy").send()
+    saved = get_policy(admin, "trees").spec
+    assert (saved.new_labels, saved.gain_floor) == (500, 0.01)

@@ -4,12 +4,17 @@ import csv
 from datetime import timedelta
 from io import StringIO
 
+import pytest
+
+from demur.errors import LimitError
 from demur.services.serving.cases import every_prediction, list_predictions
 from demur.services.serving.labels import label
-from demur.services.serving.predictions import predict_many
+from demur.services.serving.predictions import predict_many, predict_table
+from demur.specs.deployment import CaseFileSpec
 from demur.specs.predictions import CaseListing
 from tests.support.browsing import assert_accessible
 from tests.support.data import blobs, work
+from tests.support.forms import form_with
 from tests.support.reading_pages import words
 from tests.support.serving import deployed, fresh_cases
 
@@ -90,3 +95,24 @@ def test_a_hurried_person_sends_cases(admin, deployment, page, tmp_path):
     page.get_by_role("button", name="Find").click()
     assert page.locator("tbody tr").count() == 5
     assert_accessible(page)
+
+
+def test_a_reviewer_does_not_overwrite_a_label_unseen(admin, deployment, pages):
+    predict_many(admin, "trees", fresh_cases(2)[0])
+    many = form_with(pages, "/deployments/1/labels", "Save the labels")
+    one = form_with(pages, "/predictions/1", "Save the label")
+    label(admin, "trees", [("c0", "ash")])
+
+    sent = many.send(**{"label-c0": "birch", "label-c1": "cedar"})
+
+    assert "'c0' was labelled 'ash' meanwhile" in words(pages.get(sent.location))
+    assert one.send(label="birch").status_code == 409
+    assert [c.label for c in every_prediction(admin, "trees", CaseListing())] == ["cedar", "ash"]
+
+
+def test_a_file_far_past_the_limit_is_refused_unread(admin, deployment):
+    admin.db.settings = admin.db.settings.model_copy(update={"max_cases": 10})
+    content = blobs(500).rename_axis("id").to_csv().encode()
+
+    with pytest.raises(LimitError, match="may hold 10 cases, and this one holds far more"):
+        predict_table(admin, "trees", content, CaseFileSpec(), one_request=True)

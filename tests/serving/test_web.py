@@ -131,6 +131,7 @@ def test_a_member_deploys_sends_and_labels_in_the_browser(page, admin, run):
     page.get_by_role("button", name="Deploy").click()
     page.get_by_role("link", name="See how to send cases").click()
     page.get_by_label("The case's id").fill("<b>a/1 %41</b>")
+    page.locator("[name^=input-]").first.fill("1")
     page.get_by_role("button", name="Answer the case").click()
     assert "Case <b>a/1 %41</b>" in page.locator("main h2").first.inner_text()
 

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import structlog
 from flask import Flask, Response, g, request
@@ -12,7 +13,8 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from demur.services.operations import QueueView
+from demur.services.operations import JOB_STATES, QueueView
+from demur.store.queue import Task
 
 _PROBES = ("operations.health", "operations.readiness")
 _requests = Histogram(
@@ -50,10 +52,15 @@ class _QueueCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         yield GaugeMetricFamily("demur_workers", "Live workers.", len(self.queue.workers))
         jobs = GaugeMetricFamily("demur_jobs", "Jobs not yet done.", labels=["task", "state"])
-        for task, counts in self.queue.counts.items():
-            for state, count in counts.items():
-                jobs.add_metric([task, state], count)
+        # An idle task reads 0, since a series that vanishes breaks rates and alerts.
+        for task, state in product(Task, JOB_STATES):
+            count = self.queue.counts.get(task.job_name, {}).get(state, 0)
+            jobs.add_metric([task.job_name, state], count)
         yield jobs
+        work = GaugeMetricFamily("demur_failed_work", "Failed, and not archived.", labels=["kind"])
+        for kind, count in self.queue.failed_work.items():
+            work.add_metric([kind], count)
+        yield work
 
 
 def _start() -> None:

@@ -16,8 +16,8 @@ class FencedJobManager(JobManager):
 
     A worker that wakes from a long pause would mark as done a job that another has taken over,
     and nothing would resume it if that other died. An acknowledgement lost in an outage would
-    leave the job running for good, under a worker that is alive. And one failed heartbeat would
-    stop the worker, and throw away the work in hand.
+    leave the job running for good, under a worker that is alive. And one failed heartbeat or
+    periodic job would stop the worker, and throw away the work in hand.
     """
 
     async def finish_job(self, job: Job, status: Status, delete_job: bool) -> None:
@@ -38,6 +38,13 @@ class FencedJobManager(JobManager):
     async def update_heartbeat(self, worker_id: int) -> None:
         with suppress(ConnectorException):
             await super().update_heartbeat(worker_id)
+
+    async def defer_periodic_job(
+        self, job: Job, periodic_id: str, defer_timestamp: int
+    ) -> int | None:
+        with suppress(ConnectorException):
+            return await super().defer_periodic_job(job, periodic_id, defer_timestamp)
+        return None  # The next one does the same work.
 
     async def list_jobs_to_abort_async(self, queue: str | None = None) -> Iterable[int]:
         return ()  # Work is cancelled in its own row, which its job reads as it reports progress.

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 
@@ -14,9 +15,19 @@ from demur.services import demo_deployment, execution, mirror, shards, studies
 from demur.services.auditing import checks, verifications
 from demur.services.retraining import progress, triggers
 from demur.services.serving import champion, settling
-from demur.services.work import Interrupted, Job
-from demur.store.database import Database
-from demur.store.queue import REST, RESTING, RESTING_PRIORITY, Task, enqueue, has_job, is_held
+from demur.services.work import Interrupted, Job, reason_for
+from demur.store.database import Database, DatabaseDownError
+from demur.store.queue import (
+    GIVEN_UP,
+    REST,
+    RESTING,
+    Task,
+    enqueue,
+    has_job,
+    is_held,
+    next_rest,
+    note_error,
+)
 
 SERVICES: dict[Task, Callable[..., None]] = {
     Task.EXECUTE_RUN: execution.execute_run,
@@ -57,38 +68,56 @@ def schedule_periodic_tasks(app: App) -> None:
 
 def _job_function(task: Task, db: Database) -> Callable[..., None]:
     def run(context: JobContext, **arguments: int | str) -> None:
-        with db.transaction() as session:
-            # Sweeps and new cases queue the same job again. The one that rests will do its work.
-            if session.scalar(select(has_job(task, "todo", **arguments).where(RESTING))):
-                return
-        started, attempts = time.monotonic(), context.job.attempts
-        held = partial(is_held, job_id=context.job.id or 0, attempts=attempts)
+        started, job_id, attempts = time.monotonic(), context.job.id or 0, context.job.attempts
+        held = partial(is_held, job_id=job_id, attempts=attempts)
         with structlog.contextvars.bound_contextvars(task=task.job_name, **arguments):
             try:
-                SERVICES[task](Job(db, attempts, context.should_abort, held), **arguments)
+                if not _twin_is_set_aside(db, task, arguments):
+                    SERVICES[task](Job(db, attempts, context.should_abort, held), **arguments)
             except Interrupted:
                 # A new job, since an orderly shutdown must not count against this one's attempts.
                 with db.transaction() as session:
                     enqueue(session, task, arguments)
+            except Exception as error:
+                with suppress(DatabaseDownError):
+                    note_error(db, job_id, reason_for(error))
+                raise
+            if attempts:
+                note_error(db, job_id, None)
             log.debug("job ended", seconds=round(time.monotonic() - started, 3))
 
     return run
+
+
+def _twin_is_set_aside(db: Database, task: Task, arguments: dict[str, int | str]) -> bool:
+    """Sweeps and new cases queue the same job again. The one that is set aside will do its work."""
+    twin = has_job(task, "todo", "failed", **arguments).where(RESTING | GIVEN_UP)
+    with db.transaction() as session:
+        return bool(session.scalar(select(twin)))
 
 
 class _Backoff(BaseRetryStrategy):
     """Waits longer each time. An outage is waited out; any other error gets a few attempts.
 
     One more call follows those, in which the service finds its job hopeless and ends its work.
-    A job that fails even then is one that must be done some day, so it rests.
+    A job that fails even then is one that must be done some day, so it rests a few times before
+    it is left to an administrator.
     """
 
     def __init__(self, max_attempts: int) -> None:
         self._max_attempts = max_attempts
 
-    def get_retry_decision(self, *, exception: BaseException, job: jobs.Job) -> RetryDecision:
-        if job.attempts >= self._max_attempts and not isinstance(exception, UnavailableError):
-            log.error("job keeps failing, and will rest", task=job.task_name, exc_info=exception)
-            return RetryDecision(retry_at=datetime.now(UTC) + REST, priority=RESTING_PRIORITY)
-        seconds = min(2 ** min(job.attempts, 10), 60)
-        log.warning("job will be retried", task=job.task_name, error=str(exception), wait=seconds)
-        return RetryDecision(retry_in={"seconds": seconds})
+    def get_retry_decision(
+        self, *, exception: BaseException, job: jobs.Job
+    ) -> RetryDecision | None:
+        if job.attempts < self._max_attempts or isinstance(exception, UnavailableError):
+            seconds = min(2 ** min(job.attempts, 10), 60)
+            log.warning(
+                "job will be retried", task=job.task_name, error=str(exception), wait=seconds
+            )
+            return RetryDecision(retry_in={"seconds": seconds})
+        if (priority := next_rest(job.priority)) is None:
+            log.error("job keeps failing, and is given up", task=job.task_name)
+            return None
+        log.error("job keeps failing, and will rest", task=job.task_name)
+        return RetryDecision(retry_at=datetime.now(UTC) + REST, priority=priority)

@@ -11,15 +11,17 @@ from typing import get_args
 import structlog
 from procrastinate import App, PsycopgConnector
 from procrastinate.exceptions import ConnectorException
+from procrastinate.jobs import Job, Status
 from threadpoolctl import threadpool_limits
 
 from demur.store.database import Database, DatabaseDownError
-from demur.store.queue import REST, RESTING_PRIORITY, Lane, disconnect_silent_workers
+from demur.store.queue import REST, Lane, disconnect_silent_workers, next_rest, note_error
 from demur_workers.fencing import FencedJobManager
 from demur_workers.tasks import register_tasks, schedule_periodic_tasks
 
 LANES: tuple[Lane, ...] = get_args(Lane)
 _POLL_SECONDS = 0.2
+_WORKER_GONE = "Its worker died or was cut off. The likeliest cause is too little memory."
 
 log = structlog.get_logger()
 
@@ -93,15 +95,22 @@ async def _rescue_stalled_jobs(app: App, db: Database) -> None:
         with suppress(ConnectorException, DatabaseDownError):
             await asyncio.to_thread(disconnect_silent_workers, db)
             for job in await app.job_manager.get_stalled_jobs(seconds_since_heartbeat=lease):
-                log.warning("taking back a job whose worker is gone", job=job.call_string)
-                # Work that can fail has had its call to do so. Other jobs must be done some day.
-                if job.attempts >= db.settings.max_attempts:
-                    log.error("job keeps killing workers, and will rest", job=job.call_string)
-                    later = datetime.now(UTC) + REST
-                    await app.job_manager.retry_job(job, later, RESTING_PRIORITY)
-                else:
-                    await app.job_manager.retry_job(job)
+                await asyncio.to_thread(note_error, db, job.id or 0, _WORKER_GONE)
+                await _take_back(app, job, db.settings.max_attempts)
         await asyncio.sleep(lease / 6)
+
+
+async def _take_back(app: App, job: Job, max_attempts: int) -> None:
+    log.warning("taking back a job whose worker is gone", job=job.call_string)
+    # Work that can fail has had its call to do so by then. Other jobs must be done some day.
+    if job.attempts < max_attempts:
+        await app.job_manager.retry_job(job)
+    elif (priority := next_rest(job.priority)) is not None:
+        log.error("job keeps killing workers, and will rest", job=job.call_string)
+        await app.job_manager.retry_job(job, datetime.now(UTC) + REST, priority)
+    else:
+        log.error("job keeps killing workers, and is given up", job=job.call_string)
+        await app.job_manager.finish_job(job, Status.FAILED, delete_job=False)
 
 
 async def _await_signal() -> None:

@@ -13,7 +13,7 @@ from demur.errors import ConflictError, UnavailableError
 from demur.processes import Supervisor
 from demur.services.views import WorkView
 from demur.store.database import Database, DatabaseDownError, through_outages
-from demur.store.queue import WHY_RESTING, has_live_worker, resting_tasks
+from demur.store.queue import has_live_worker, tasks_set_aside
 
 Found = TypeVar("Found")
 Watched = TypeVar("Watched", bound=WorkView)
@@ -35,7 +35,7 @@ class Waiter:
         while not done(found := patiently(look)):
             with suppress(DatabaseDownError):
                 self._ensure_worker()
-                self._tell_of_resting_jobs()
+                self._tell_of_jobs_set_aside()
             time.sleep(_POLL_SECONDS)
         return found
 
@@ -65,10 +65,11 @@ class Waiter:
         if any(c.starts > 2 * self._db.settings.max_attempts for c in self._supervisor.children):
             raise UnavailableError("The worker keeps stopping; its messages above say why.")
 
-    def _tell_of_resting_jobs(self) -> None:
-        for task in resting_tasks(self._db) - self._told:
-            self._told.add(task)
-            print_notes(f"A {task} job is resting. {WHY_RESTING}")
+    def _tell_of_jobs_set_aside(self) -> None:
+        for task, why in tasks_set_aside(self._db).items():
+            if (note := f"A {task} job is set aside. {why}") not in self._told:
+                self._told.add(note)
+                print_notes(note)
 
 
 @contextmanager

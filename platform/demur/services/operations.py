@@ -3,17 +3,28 @@
 from datetime import datetime, timedelta
 
 from sqlalchemy import case, func, select, text
+from sqlalchemy.orm import Session
 
 from demur.errors import NotFoundError
 from demur.services.audit import Action, record
 from demur.services.caller import Caller
 from demur.services.views import View
-from demur.store.queue import RESTING, WHY_RESTING, WORKER_PREFIX, jobs, run_now
+from demur.store.queue import GIVEN_UP, WHY_SET_ASIDE, WORKER_PREFIX, jobs, run_now
 from demur.store.tables.accounts import User
+from demur.store.tables.base import Work
+from demur.store.tables.jobs import JobErrorRow
+from demur.store.tables.runs import RunRow
+from demur.store.tables.studies import StudyRow
+from demur.store.tables.verifications import VerificationRow
 
 _JOBS_SHOWN = 50
-_STATES = {"doing": "running", "todo": "waiting", "failed": "failed"}
-_WHY_FAILED = "The queue gave it up. The workers' logs say why."
+JOB_STATES = ("running", "waiting", "failed")
+_STATE = case(
+    (jobs.c.status == "doing", "running"),
+    (GIVEN_UP | (jobs.c.scheduled_at.is_not(None) & (jobs.c.attempts > 0)), "failed"),
+    else_="waiting",
+)
+_WORK: tuple[type[Work], ...] = (RunRow, StudyRow, VerificationRow)
 
 
 class WorkerView(View):
@@ -30,13 +41,15 @@ class JobView(View):
     due_at: datetime | None
     """When a job that is waiting out an error will be tried again."""
     reason: str | None
-    """Why a job has failed, or rests."""
+    """Why its last attempt failed, and what that means for the next."""
 
 
 class QueueView(View):
     workers: list[WorkerView]
     counts: dict[str, dict[str, int]]
-    """How many jobs are running, waiting and failed, by task."""
+    """How many jobs are running, waiting and failed, by task. A failed one may be tried again."""
+    failed_work: dict[str, int]
+    """How many runs, studies and verifications have failed, and are not archived."""
     jobs: list[JobView]
     """The first few: running and failed ones, then those that have been tried most."""
 
@@ -44,7 +57,7 @@ class QueueView(View):
 def queue_state(caller: Caller) -> QueueView:
     caller.require_overseer()
     status = jobs.c.status
-    unfinished = status.in_(_STATES)
+    unfinished = status.in_(["doing", "todo", "failed"])
     connected = text("""
         SELECT substr(application_name, length(:prefix) + 1) AS name,
             max(state_change) AS last_heard
@@ -53,24 +66,27 @@ def queue_state(caller: Caller) -> QueueView:
         GROUP BY 1 HAVING max(state_change) > now() - :lease ORDER BY 1
     """)
     lease = timedelta(seconds=caller.db.settings.lease_seconds)
-    totals = select(jobs.c.task_name, status, func.count()).where(unfinished)
-    reason = case((RESTING, WHY_RESTING), (status == "failed", _WHY_FAILED)).label("reason")
-    first = select(jobs, reason).where(unfinished)
+    states = select(jobs.c.task_name, _STATE).where(unfinished).subquery()
+    totals = select(states, func.count()).group_by(*states.c)
+    reason = func.nullif(func.concat_ws(" ", WHY_SET_ASIDE, JobErrorRow.error), "")
+    first = select(jobs, _STATE.label("state"), reason.label("reason")).where(unfinished)
+    first = first.outerjoin_from(jobs, JobErrorRow, JobErrorRow.job_id == jobs.c.id)
     first = first.order_by(status == "todo", jobs.c.attempts.desc(), jobs.c.id)
     with caller.reading() as session:
         workers = session.execute(connected, {"prefix": WORKER_PREFIX, "lease": lease})
         counts: dict[str, dict[str, int]] = {}
-        for task, state, count in session.execute(totals.group_by(jobs.c.task_name, status)):
-            counts.setdefault(task, dict.fromkeys(_STATES.values(), 0))[_STATES[state]] = count
+        for task, state, count in session.execute(totals):
+            counts.setdefault(task, dict.fromkeys(JOB_STATES, 0))[state] = count
         return QueueView(
             workers=[WorkerView.model_validate(worker) for worker in workers],
             counts=dict(sorted(counts.items())),
+            failed_work={table.__tablename__: _count_failed(session, table) for table in _WORK},
             jobs=[
                 JobView(
                     id=job.id,
                     task=job.task_name,
                     arguments=job.args,
-                    state=_STATES[job.status],
+                    state=job.state,
                     attempts=job.attempts,
                     due_at=job.scheduled_at if job.status == "todo" else None,
                     reason=job.reason,
@@ -78,6 +94,11 @@ def queue_state(caller: Caller) -> QueueView:
                 for job in session.execute(first.limit(_JOBS_SHOWN))
             ],
         )
+
+
+def _count_failed(session: Session, table: type[Work]) -> int:
+    query = select(func.count(table.id)).filter_by(status="failed", archived_at=None)
+    return session.scalars(query).one()
 
 
 def retry_job(caller: Caller, job_id: int) -> None:

@@ -81,9 +81,10 @@ class SharingMonitor(AttemptMonitor):
         if len(shards) < FEWEST_SHARDS:
             return super().run_shards(problem, shards)
         search = _Search(self.attempt.row.__tablename__, self.attempt.row.id, problem.digest)
-        with self.attempt.owning() as (session, row):
+        with self.attempt.storing() as session:
             if not search.count(session, "problem"):
                 _share(session, search, problem, shards)
+            row = self.attempt.own(session)
             if (done := search.count(session, "result")) < len(shards):
                 show_progress(row, self.stage, done / len(shards))
         if done < len(shards):

@@ -9,6 +9,8 @@ from demur.store.tables.base import UNFINISHED, Status
 
 Item = TypeVar("Item")
 
+_SECONDS_TO_JUDGE_PACE = 3
+
 
 class View(BaseModel):
     model_config = ConfigDict(
@@ -48,11 +50,16 @@ class WorkView(CataloguedView):
 
     @property
     def seconds_left(self) -> float | None:
-        """How long the present stage should still take, at its pace so far."""
-        if self.finished or not self.progress or self.stage_started_at is None:
+        """How long the present stage should still take, at its pace up to the last report.
+
+        It is None until enough has been done to tell, and once that time has run out.
+        """
+        if self.finished or not (self.progress and self.stage_started_at and self.heartbeat_at):
             return None
-        spent = (datetime.now(UTC) - self.stage_started_at).total_seconds()
-        return max(spent, 0) * (1 - self.progress) / self.progress
+        spent = (self.heartbeat_at - self.stage_started_at).total_seconds()
+        since = (datetime.now(UTC) - self.heartbeat_at).total_seconds()
+        left = spent * (1 - self.progress) / self.progress - since
+        return left if spent >= _SECONDS_TO_JUDGE_PACE and left > 0 else None
 
 
 class Page(View, Generic[Item]):

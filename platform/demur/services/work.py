@@ -11,7 +11,7 @@ from sqlalchemy import Select, delete, func, select
 from sqlalchemy.orm import Session
 
 from demur.errors import ConflictError, DemurError
-from demur.method.monitor import Monitor
+from demur.method.monitor import Monitor, monitored
 from demur.services.audit import Action, record
 from demur.services.caller import Caller, noun
 from demur.store.database import Database, DatabaseDownError
@@ -62,13 +62,16 @@ class Attempt(Generic[WorkRow]):
     job: Job
     row: WorkRow
     _reported_at: float = field(default=0, init=False)
+    _stages: set[str] = field(default_factory=set, init=False)
 
     def progress(self, stage: str, done: float = 0, total: float = 1, *, now: bool = False) -> None:
         """Tell the people watching. This is also where a cancelled attempt stops."""
         if self.job.stopping():
             raise Interrupted
-        if not now and time.monotonic() - self._reported_at < _REPORT_EVERY_SECONDS:
+        soon = time.monotonic() - self._reported_at < _REPORT_EVERY_SECONDS
+        if soon and not now and stage in self._stages:
             return
+        self._stages.add(stage)
         self._reported_at = time.monotonic()
         # An outage must not cost the work done so far.
         with suppress(DatabaseDownError), self.owning() as (_, row):
@@ -78,11 +81,24 @@ class Attempt(Generic[WorkRow]):
     def owning(self) -> Iterator[tuple[Session, WorkRow]]:
         """A transaction with the row locked, provided that this attempt still owns it."""
         with self.job.db.transaction() as session:
-            query = unfinished(type(self.row), self.row.id).filter_by(attempt=self.row.attempt)
-            row = session.scalar(query)
-            if row is None:
-                raise Superseded
-            yield session, row
+            yield session, self.own(session)
+
+    @contextmanager
+    def storing(self) -> Iterator[Session]:
+        """A transaction for large results, during which progress shows and people can cancel.
+
+        It leaves the row unlocked, so its last step must be to `own` the row.
+        """
+        with self.job.db.transaction() as session, monitored(AttemptMonitor(self)):
+            yield session
+
+    def own(self, session: Session) -> WorkRow:
+        """The row, locked. If this attempt has lost it, the transaction stores nothing."""
+        query = unfinished(type(self.row), self.row.id).filter_by(attempt=self.row.attempt)
+        row = session.scalar(query.execution_options(populate_existing=True))
+        if row is None:
+            raise Superseded
+        return row
 
 
 class AttemptMonitor(Monitor):
@@ -131,8 +147,7 @@ def perform(
 
 def cancel(caller: Caller, table: type[Work], row_id: int) -> None:
     """End the work at once. Its worker notices when it next reports progress."""
-    with caller.writing() as session:
-        row = caller.get(session, table, row_id, lock=True)
+    with caller.changing(table, row_id) as (session, row):
         if row.status not in UNFINISHED:
             raise ConflictError(f"The {noun(table)} has already ended ({row.status}).")
         finish(session, caller, row, "cancelled")

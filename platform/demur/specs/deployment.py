@@ -65,7 +65,9 @@ class CaseSpec(Spec):
 
 
 class CasesSpec(Spec):
-    cases: list[CaseSpec] = Field(min_length=1, description="Oldest first, if the model votes.")
+    cases: list[CaseSpec] = Field(
+        min_length=1, fail_fast=True, description="Oldest first, if the model votes."
+    )
 
 
 class CaseFileSpec(Spec):
@@ -93,7 +95,9 @@ class LabelSpec(Spec):
 
 
 class LabelsSpec(Spec):
-    labels: list[LabelSpec] = Field(description="A later label for an id corrects an earlier one.")
+    labels: list[LabelSpec] = Field(
+        fail_fast=True, description="A later label for an id corrects an earlier one."
+    )
 
     def pairs(self) -> list[tuple[str, str]]:
         return [(each.id, each.label) for each in self.labels]

@@ -6,6 +6,7 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from demur.errors import ConflictError
+from demur.method.monitor import current_monitor
 from demur.method.search.result import Evaluations
 from demur.store.database import driver_connection
 
@@ -34,17 +35,17 @@ def write_evaluations(session: Session, search_id: int, evaluations: Evaluations
         rows[f"{name} length"] = layout[name].itemsize
 
     statement = f"COPY evaluations ({_COLUMNS}) FROM STDIN (FORMAT binary)"
-    with driver_connection(session).cursor().copy(statement) as copy:
-        copy.write(_HEADER)
-        for start in range(0, len(evaluations), _CHUNK_ROWS):
-            stop = min(start + _CHUNK_ROWS, len(evaluations))
-            chunk = rows[: stop - start]
-            chunk["position"] = np.arange(start, stop)
-            chunk["subset"] = evaluations.subsets[start:stop]
-            for name in _FIGURES:
-                chunk[name] = getattr(evaluations, name)[start:stop]
-            copy.write(chunk.tobytes())
-        copy.write(_TRAILER)
+    for start in range(0, len(evaluations), _CHUNK_ROWS):
+        current_monitor().progress("Storing the evaluations", start, len(evaluations))
+        stop = min(start + _CHUNK_ROWS, len(evaluations))
+        chunk = rows[: stop - start]
+        chunk["position"] = np.arange(start, stop)
+        chunk["subset"] = evaluations.subsets[start:stop]
+        for name in _FIGURES:
+            chunk[name] = getattr(evaluations, name)[start:stop]
+        # One COPY for each chunk, since the driver would buffer a long one, and hide its pace.
+        with driver_connection(session).cursor().copy(statement) as copy:
+            copy.write(_HEADER + chunk.tobytes() + _TRAILER)
 
 
 def read_evaluations(session: Session, search_id: int, n_features: int) -> Evaluations:

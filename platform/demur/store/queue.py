@@ -15,17 +15,20 @@ from sqlalchemy import (
     Exists,
     Integer,
     Text,
+    case,
     column,
+    delete,
     exists,
     func,
     select,
     table,
     text,
 )
-from sqlalchemy.dialects.postgresql import ENUM, JSONB
+from sqlalchemy.dialects.postgresql import ENUM, JSONB, insert
 from sqlalchemy.orm import Session
 
 from demur.store.database import Database, driver_connection
+from demur.store.tables.jobs import JobErrorRow
 
 Lane = Literal["compute", "upkeep", "mirror"]
 """A worker runs one job of each lane at a time, so that none waits behind another lane's."""
@@ -35,13 +38,17 @@ WORKER_PREFIX = "demur worker "
 """How a worker's connections are named in PostgreSQL; its process id and host follow."""
 
 REST = timedelta(hours=1)
+MOST_RESTS = 3
 RESTING_PRIORITY = -(2**31)
-"""A job that keeps failing or killing workers rests between attempts. This priority marks it."""
+"""A job that keeps failing or killing workers rests between attempts, and at last is given up.
 
-WHY_RESTING = (
-    "It keeps meeting an error, or its worker keeps dying, so it is tried only once an hour. "
-    "Nothing is lost. The workers' logs give any error; a death most likely means too little "
-    "memory."
+This priority marks its first rest, and each further rest adds 1 to it.
+"""
+
+WHY_RESTING = "It keeps failing, so it is tried only once an hour. Nothing is lost."
+WHY_GIVEN_UP = (
+    "It kept failing, so it waits until an administrator retries it on the queue page. "
+    "Nothing is lost."
 )
 
 
@@ -86,7 +93,9 @@ workers = table(
     column("last_heartbeat", DateTime(timezone=True)),
 )
 
-RESTING = (jobs.c.priority == RESTING_PRIORITY) & (jobs.c.scheduled_at > func.now())
+RESTING = (jobs.c.status == "todo") & (jobs.c.priority < RESTING_PRIORITY + MOST_RESTS)
+GIVEN_UP = jobs.c.status == "failed"
+WHY_SET_ASIDE = case((RESTING, WHY_RESTING), (GIVEN_UP, WHY_GIVEN_UP))
 
 _manager = JobManager(SyncPsycopgConnector())  # Never opened: it uses the session's connection.
 
@@ -126,9 +135,29 @@ def run_now(session: Session, job_id: int) -> str | None:
     return task
 
 
-def resting_tasks(db: Database) -> set[str]:
+def next_rest(priority: int) -> int | None:
+    """The priority with which a job of this priority rests; None if it has had its last rest."""
+    rested = priority - RESTING_PRIORITY + 1
+    if rested > MOST_RESTS:
+        return RESTING_PRIORITY
+    return priority + 1 if rested < MOST_RESTS else None
+
+
+def tasks_set_aside(db: Database) -> dict[str, str]:
+    """The tasks that have a job which rests or was given up, each with what to say of that."""
+    query = select(jobs.c.task_name, WHY_SET_ASIDE).where(RESTING | GIVEN_UP)
     with db.transaction() as session:
-        return set(session.scalars(select(jobs.c.task_name).where(RESTING)))
+        return dict(session.execute(query).all())
+
+
+def note_error(db: Database, job_id: int, error: str | None) -> None:
+    """Keep why a job's attempt failed or, with None, forget it."""
+    with db.transaction() as session:
+        session.execute(delete(JobErrorRow).filter_by(job_id=job_id))
+        if error is not None:
+            session.execute(
+                insert(JobErrorRow).values(job_id=job_id, error=error).on_conflict_do_nothing()
+            )
 
 
 def is_held(session: Session, job_id: int, attempts: int) -> bool:

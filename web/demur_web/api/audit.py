@@ -119,6 +119,7 @@ def get_verification(verification_id: int) -> VerificationView:
 
 @blueprint.post("/verifications/<int:verification_id>/cancel")
 @blueprint.output(VerificationView)
+@auditors_too
 def cancel_verification(verification_id: int) -> VerificationView:
     """End a replay that is queued or running."""
     verifications.cancel_verification(caller(), verification_id)

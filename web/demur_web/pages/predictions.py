@@ -15,6 +15,7 @@ from demur.services.serving.predictions import ANSWER_COLUMNS
 from demur.specs.deployment import CaseFileSpec, CaseSpec, LabelsSpec
 from demur.specs.predictions import CaseListing
 from demur.specs.reading import ReadingSpec
+from demur_web.edits import Values, unless_changed
 from demur_web.errors import showing_refusal
 from demur_web.exports import predictions_csv
 from demur_web.forms import from_form, from_query
@@ -69,10 +70,14 @@ def new(deployment_id: int) -> ResponseReturnValue:
 
 @blueprint.route("/predictions/<int:prediction_id>", methods=["GET", "POST"])
 def show(prediction_id: int) -> ResponseReturnValue:
+    def stored() -> Values:
+        return {"label": cases.get_prediction(caller(), prediction_id).label}
+
     case = cases.get_prediction(caller(), prediction_id)
     if request.method == "POST":
-        with showing_refusal():
-            _say(_label_typed(case.deployment_id, {case.id: request.form.get("label", "")}))
+        with showing_refusal(), unless_changed(stored):
+            typed = {case.id: request.form.get("label", "")}
+            _say(_label_typed(case.deployment_id, typed, correct=True))
             return redirect(url_for(".show", prediction_id=prediction_id))
     model = live_model(caller(), case.deployment_id)
     return _tab("prediction", case.deployment_id, case=case, model=model)
@@ -101,16 +106,16 @@ def _label(deployment_id: int) -> Receipt:
         return labels.label_table(caller(), deployment_id, _file(), from_form(ReadingSpec))
     # Ids are quoted in the fields' names, since a browser would change a line break in one.
     typed = {name: text for name, text in request.form.items() if name.startswith("label-")}
-    return _label_typed(
-        deployment_id, {unquote(name.removeprefix("label-")): t for name, t in typed.items()}
-    )
+    by_id = {unquote(name.removeprefix("label-")): text for name, text in typed.items()}
+    return _label_typed(deployment_id, by_id, correct=False)
 
 
-def _label_typed(deployment_id: int, typed: dict[str, str]) -> Receipt:
+def _label_typed(deployment_id: int, typed: dict[str, str], *, correct: bool) -> Receipt:
     given = [{"id": case_id, "label": text} for case_id, text in typed.items() if text.strip()]
     if not given:
         raise InputError("No label was typed.")
-    return labels.label(caller(), deployment_id, LabelsSpec.parse({"labels": given}).pairs())
+    pairs = LabelsSpec.parse({"labels": given}).pairs()
+    return labels.label(caller(), deployment_id, pairs, correct=correct)
 
 
 def _file() -> bytes:

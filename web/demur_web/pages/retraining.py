@@ -15,6 +15,7 @@ from demur.services.retraining.second_person import AwaitsSecondPersonError
 from demur.services.serving.deployments import get_deployment
 from demur.specs.retraining import EventPaging, MomentSpec, PolicySpec, ReasonSpec, RollbackSpec
 from demur_web.charts.retraining import before_and_after
+from demur_web.edits import Values, unless_changed
 from demur_web.errors import showing_refusal
 from demur_web.forms import from_form, from_query
 from demur_web.guard import caller
@@ -67,7 +68,11 @@ def policy(deployment_id: int) -> str:
 
 @blueprint.post("/deployments/<int:deployment_id>/policy")
 def set_policy(deployment_id: int) -> ResponseReturnValue:
-    with showing_refusal(), _showing_request():
+    def stored() -> Values:
+        found = policies.get_policy(caller(), deployment_id)
+        return (found.spec if found else PolicySpec()).model_dump()
+
+    with showing_refusal(), _showing_request(), unless_changed(stored, PolicySpec):
         saved = policies.set_policy(caller(), deployment_id, from_form(PolicySpec))
         flash(f"Version {saved.version} of the policy is in force.")
         return redirect(url_for(".timeline", deployment_id=deployment_id))

@@ -41,6 +41,7 @@ def show(verification_id: int) -> str:
 
 
 @blueprint.post("/verifications/<int:verification_id>/cancel")
+@auditors_too
 def cancel(verification_id: int) -> ResponseReturnValue:
     verifications.cancel_verification(caller(), verification_id)
     return redirect(url_for(".show", verification_id=verification_id))

@@ -59,7 +59,7 @@ def approve(caller: Caller, event_id: int, spec: ReasonSpec) -> EventView:
                 "You asked for this event, or wrote the policy that did, so the policy needs "
                 "someone else to approve it."
             )
-        ledger.promote(session, caller, deployment, event, f"{event.note} {spec.reason}".strip())
+        ledger.promote(session, caller, deployment, event, _with_reason(event, spec))
         queue_review(session, deployment.id)
     # Raised only now, so that the event's end is stored.
     decided = get_event(caller, event_id)
@@ -73,7 +73,7 @@ def decline(caller: Caller, event_id: int, spec: ReasonSpec) -> EventView:
     with caller.writing() as session:
         deployment, event = _hold_open(session, caller, event_id)
         if event.status == "pending":
-            ledger.end_event(session, caller, event, "kept", f"{event.note} {spec.reason}".strip())
+            ledger.end_event(session, caller, event, "kept", _with_reason(event, spec))
         else:
             ledger.end_event(session, caller, event, "cancelled", spec.reason)
         queue_review(session, deployment.id)
@@ -106,6 +106,11 @@ def previous_version(deployment: DeploymentView) -> VersionView | None:
     """The version whose model a rollback would serve."""
     standing, _ = replay_switches(reversed(deployment.versions))
     return standing[-2] if len(standing) > 1 else None
+
+
+def _with_reason(event: EventRow, spec: ReasonSpec) -> str:
+    """What the comparison found, with the person's own words set apart from it."""
+    return f'{event.note} The reason given: "{spec.reason}"' if spec.reason else event.note
 
 
 def _hold_open(session: Session, caller: Caller, event_id: int) -> tuple[DeploymentRow, EventRow]:

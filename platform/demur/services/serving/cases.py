@@ -133,12 +133,14 @@ def _filters(deployment_id: int, listing: CaseListing) -> Iterator[ColumnElement
     }
     yield from (column == value for column, value in equal.items() if value is not None)
     if listing.verdict:
-        yield row.rejected == (listing.verdict == "rejected")
+        yield row.rejected.expression if listing.verdict == "rejected" else ~row.rejected
     if listing.since:
         yield row.created_at >= listing.since
     if listing.until:
         yield row.created_at <= listing.until
-    has_label = exists().where(LabelRow.prediction_id == row.id)
+    has_label = exists().where(
+        LabelRow.deployment_id == deployment_id, LabelRow.prediction_id == row.id
+    )
     if listing.labelled:
         yield has_label
     if listing.unlabelled or listing.labelled is False:

@@ -19,7 +19,7 @@ from sqlalchemy.orm import Session
 
 from demur.files.cases import Source, read_labels
 from demur.files.table import tidy
-from demur.files.wording import counted, listed
+from demur.files.wording import counted, listed, quoted
 from demur.services.caller import Caller
 from demur.services.serving.deployments import Reference, find_deployment
 from demur.services.serving.live import load_serving
@@ -52,10 +52,13 @@ class Receipt(View):
         return said + self.warnings
 
 
-def label(caller: Caller, reference: Reference, pairs: Iterable[tuple[str, str]]) -> Receipt:
+def label(
+    caller: Caller, reference: Reference, pairs: Iterable[tuple[str, str]], *, correct: bool = True
+) -> Receipt:
     """Log each pair of a case's id and its true class, and queue a worker to judge them.
 
-    Of several labels for one id, the last holds and the others go into its history.
+    Of several labels for one id, the last holds and the others go into its history. Without
+    `correct`, a case that has a label keeps it, since the sender took it to have none.
     """
     sent, warnings = _by_case(pairs)
     with caller.writing() as session:
@@ -67,6 +70,15 @@ def label(caller: Caller, reference: Reference, pairs: Iterable[tuple[str, str]]
         changed = {
             key: found[key] for key in sent if key in found and found[key][1] != sent[key][-1]
         }
+        repeated = len(found) - len(changed)
+        if not correct:
+            kept = {key: text for key, (_, text) in changed.items() if text is not None}
+            changed = {key: value for key, value in changed.items() if key not in kept}
+            warnings += [
+                f"Case {quoted(key)} was labelled {quoted(text)} meanwhile, so your "
+                f"{quoted(sent[key][-1])} was not saved. Open the case to correct it."
+                for key, text in kept.items()
+            ]
         rows = [
             (prediction_id, text)
             for key, (prediction_id, current) in changed.items()
@@ -83,7 +95,7 @@ def label(caller: Caller, reference: Reference, pairs: Iterable[tuple[str, str]]
     return Receipt(
         new=new,
         corrected=len(changed) - new,
-        repeated=len(found) - len(changed),
+        repeated=repeated,
         unknown=[key for key in sent if key not in found],
         warnings=warnings,
     )

@@ -1,8 +1,8 @@
 """Answering cases. Each prediction is committed to the log before its answer is returned."""
 
 import math
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from threading import Lock
 
@@ -24,6 +24,7 @@ from demur.services.serving.deployments import Reference, find_deployment
 from demur.services.serving.intake import Case
 from demur.services.serving.live import LOADED_MODELS, Serving, load_serving
 from demur.services.views import View
+from demur.settings import Settings
 from demur.specs.deployment import CaseFileSpec, CaseSpec
 from demur.specs.reading import ReadingSpec
 from demur.store.database import among, lock
@@ -113,7 +114,8 @@ def predict_table(
     settings = caller.db.settings
     with caller.writing() as session:
         _, serving = _open(session, caller, reference)
-    table = intake.read_table(serving, source, spec, reading or ReadingSpec(), settings)
+    with _limited(settings, one_request) as limits:
+        table = intake.read_table(serving, source, spec, reading or ReadingSpec(), limits)
     if one_request:
         _check_size(caller, len(table.frame))
     answers = []
@@ -122,12 +124,30 @@ def predict_table(
     return Answers(answers=answers, warnings=table.warnings)
 
 
+@contextmanager
+def _limited(settings: Settings, one_request: bool) -> Iterator[Settings]:
+    """The limits under which a file is read, so that a request's is refused before its end."""
+    if not one_request or settings.max_rows <= 2 * settings.max_cases:
+        yield settings
+        return
+    try:
+        yield settings.model_copy(update={"max_rows": 2 * settings.max_cases})
+    except LimitError as error:
+        if "DEMUR_MAX_ROWS" not in str(error):
+            raise
+        raise _too_many(settings, "far more") from None
+
+
+def _too_many(settings: Settings, count: str) -> LimitError:
+    return LimitError(
+        f"A request may hold {settings.max_cases:,} cases, and this one holds {count}. "
+        "Send them in parts, or raise DEMUR_MAX_CASES."
+    )
+
+
 def _check_size(caller: Caller, count: int) -> None:
-    if count > (limit := caller.db.settings.max_cases):
-        raise LimitError(
-            f"A request may hold {limit:,} cases, and this one holds {count:,}. "
-            "Send them in parts, or raise DEMUR_MAX_CASES."
-        )
+    if count > caller.db.settings.max_cases:
+        raise _too_many(caller.db.settings, f"{count:,}")
 
 
 def _open(session: Session, caller: Caller, reference: Reference) -> tuple[DeploymentRow, Serving]:
