@@ -20,7 +20,7 @@ from tests.support.browsing import assert_accessible
 from tests.support.data import work
 from tests.support.database import add_user, counted_queries
 from tests.support.serving import fresh_cases
-from tests.support.site import api_client, link_for, open_page, page_client
+from tests.support.site import api_client, open_page, page_client, sign_in
 
 DOCS = Path(__file__).parents[2] / "docs" / "audit.md"
 
@@ -207,7 +207,7 @@ def test_an_auditor_goes_from_a_past_date_to_a_verified_run(db, browser, site, a
     tamper(db, "UPDATE deployment_versions SET live_from = '2020-01-01' WHERE number = 1")
     rewrite_chain(db)
     with open_page(browser, site) as page:
-        page.goto(link_for(auditor))
+        sign_in(page, auditor)
         page.get_by_role("link", name="Audit", exact=True).click()
         page.set_viewport_size({"width": 390, "height": 800})
         log = page.get_by_role("region", name="Events")

@@ -12,7 +12,7 @@ from sqlalchemy import text
 
 from demur.store.embedded import EmbeddedServer
 from tests.support.host import embedded_host, eventually, link_printed_by, postpone_mlflow
-from tests.support.site import token_for
+from tests.support.site import follow_link, token_for
 
 WORKING = """
     SELECT count(*) FROM procrastinate_jobs
@@ -38,7 +38,7 @@ def test_of_two_starts_at_once_one_is_killed_and_the_other_stops_everything(pg_b
         orphans = psutil.Process(killed.pid).children(recursive=True)
         killed.kill()
         eventually(lambda: not alive(orphans))
-        assert httpx.Client(follow_redirects=True, timeout=60).get(link).status_code == 200
+        assert httpx.get(f"http://{urlsplit(link).netloc}/readyz", timeout=60).status_code == 200
 
         children = psutil.Process(stopped.pid).children(recursive=True)
         stopped.send_signal(signal.SIGINT)
@@ -74,12 +74,28 @@ def test_the_demo_survives_two_starts_at_once_a_kill_and_a_restart(pg_bin):
         assert (alive(children), EmbeddedServer(host.settings).is_running()) == ([], False)
 
         link = link_printed_by(host.spawn("up", "--demo", "--port", port, "--workers", "1"))
-        home = httpx.Client(follow_redirects=True, timeout=60).get(link)
+        home = follow_link(httpx.Client(follow_redirects=True, timeout=60), link)
         assert {"Glass", "Yeast", "tumour"} <= set(re.findall(r"\w+", home.text))
         assert httpx.get(link).status_code == 403
         with host.connect() as db:
             eventually(lambda: not scalar(db, WORKING))
             assert [scalar(db, f"SELECT count(*) FROM {table}") for table in STORED] == before
+
+
+def test_serve_leaves_a_stopped_database_stopped(pg_bin):
+    with embedded_host(pg_bin) as host:
+        serve = host.spawn("serve", "--port", "0")
+        ready = re.search(r"http://[\d.:]+\d", serve.stdout.readline())[0] + "/readyz"
+        assert httpx.get(ready, timeout=60).status_code == 200
+
+        EmbeddedServer(host.settings).stop()
+        # Once it has restarted its web server, it has had its chance to restart the database.
+        for process in psutil.Process(serve.pid).children(recursive=True):
+            process.kill()
+        started = serve.log.read_text()
+        eventually(lambda: serve.log.read_text() != started)
+
+        assert not EmbeddedServer(host.settings).is_running()
 
 
 def test_a_web_server_killed_in_an_upload_stores_nothing_and_comes_back(host, admin):

@@ -9,6 +9,7 @@ import httpx
 import pytest
 
 from tests.support.host import embedded_host, eventually, link_printed_by
+from tests.support.site import follow_link
 
 pytestmark = [pytest.mark.installation, pytest.mark.timeout(1200)]
 
@@ -40,7 +41,7 @@ def test_it_runs_the_demo_and_mlflow_serves_its_model(
         site = httpx.Client(
             base_url=link.partition("/sign-in")[0], follow_redirects=True, timeout=60
         )
-        site.get(link)
+        follow_link(site, link)
         uri = eventually(lambda: re.search(r"file://[^<\s\"&]+", site.get("/models/1").text), 600)[
             0
         ]

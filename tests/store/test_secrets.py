@@ -24,7 +24,7 @@ def test_an_error_of_mlflow_is_told_without_the_password_in_its_address(db, monk
 
 
 def test_a_failure_behind_a_sign_in_link_is_logged_by_its_route(app, monkeypatch, caplog):
-    monkeypatch.setattr(sign_in, "redeem", lambda *_: 1 / 0)
+    monkeypatch.setattr(sign_in, "invitee", lambda *_: 1 / 0)
     app.config["PROPAGATE_EXCEPTIONS"] = False
 
     with capture_logs() as lines:

@@ -1,4 +1,4 @@
-"""The programs that some tests need: fetched where that is possible, and never missed in silence."""
+"""The programs that some tests need: fetched where possible, and never missed in silence."""
 
 import os
 import shutil

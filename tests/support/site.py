@@ -1,12 +1,13 @@
 """The application as tests reach it: by Flask's client, or by a real browser over HTTP."""
 
+import re
 import threading
 from contextlib import contextmanager
 
 import pytest
 from flask_wtf.csrf import generate_csrf
 from jinja2 import BytecodeCache
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Page, sync_playwright
 from werkzeug.serving import make_server
 
 from demur.services.people import issue_link
@@ -53,11 +54,27 @@ def link_for(caller):
     return f"/sign-in/{issue_link(host_administrator(caller.db), caller.user_id)}"
 
 
+def sign_in(browser, caller):
+    """Sign a test client or a real browser's tab in, by a new link."""
+    return follow_link(browser, link_for(caller))
+
+
+def follow_link(browser, link):
+    """Open a sign-in link and press its button, in a tab or with any HTTP client."""
+    if isinstance(browser, Page):
+        browser.goto(link)
+        with browser.expect_navigation() as navigation:
+            browser.get_by_role("button", name="Sign in as").click()
+        return navigation.value
+    hidden = re.findall(r'name="(csrf_token|shown_at)" value="(.+?)"', browser.get(link).text)
+    return browser.post(link, data=dict(hidden))
+
+
 def page_client(app, caller=None):
     """A client of the pages, signed in if there is a caller, that sends a valid CSRF token."""
     client = app.test_client()
     if caller:
-        client.get(link_for(caller))
+        sign_in(client, caller)
     with app.test_request_context() as context, client.session_transaction() as cookie:
         client.environ_base["HTTP_X_CSRFTOKEN"] = generate_csrf()
         cookie["csrf_token"] = context.session["csrf_token"]
@@ -124,5 +141,5 @@ def open_page(browser, address, **options):
 def page(browser, site, admin):
     """A tab, signed in as the administrator."""
     with open_page(browser, site) as tab:
-        tab.goto(link_for(admin))
+        sign_in(tab, admin)
         yield tab

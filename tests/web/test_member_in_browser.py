@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 from demur.services.runs import get_run
 from tests.support.browsing import assert_accessible
 from tests.support.data import blobs, work
-from tests.support.site import open_page
+from tests.support.site import follow_link, open_page
 
 
 def test_a_member_goes_from_an_invitation_to_a_comparison(page, browser, site, admin, tmp_path):
@@ -15,7 +15,7 @@ def test_a_member_goes_from_an_invitation_to_a_comparison(page, browser, site, a
     link = page.locator("#secret").inner_text()
 
     with open_page(browser, site) as member:
-        member.goto(link)
+        follow_link(member, link)
         assert_accessible(member)
         for label in ("New password", "The same again"):
             member.get_by_label(label).fill("a long enough password")

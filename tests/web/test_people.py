@@ -6,7 +6,8 @@ from sqlalchemy import text
 from demur.services import people
 from demur.specs.people import Access
 from tests.support.database import add_user
-from tests.support.site import api_client, link_for, page_client
+from tests.support.forms import form_with
+from tests.support.site import api_client, follow_link, link_for, page_client
 
 PASSWORD = "a long enough password"
 
@@ -31,8 +32,11 @@ def test_an_invited_person_comes_in_once_by_link(app, pages):
     link = secret_in(pages.post("/people", data=form))
     newcomer = app.test_client()
 
-    assert newcomer.head(link).status_code == 302
-    assert newcomer.get(link).location == "/account"
+    scanner = app.test_client()
+    assert (scanner.head(link).status_code, scanner.get(link).status_code) == (200, 200)
+    assert scanner.get("/account").status_code == 302
+    assert follow_link(newcomer, link).location == "/account"
+    assert newcomer.get(link).location == "/"
     assert "Choose a password" in newcomer.get("/account").text
     assert app.test_client().get(link).status_code == 403
 
@@ -113,16 +117,98 @@ def test_a_token_is_stored_hashed_and_stops_when_revoked(app, db, pages):
     assert app.test_client().get("/api/v1/me", headers=bearer).status_code == 401
 
 
-def test_deactivating_a_person_closes_every_way_in(app, admin):
+def test_deactivating_a_person_closes_every_way_in_for_good(app, admin):
     member = add_user(admin.db, "analyst")
     browser, api, link = with_password(app, member), api_client(app, member), link_for(member)
 
     people.set_access(admin, member.user_id, Access(role="member", active=False))
 
-    assert browser.get("/account").status_code == 302
-    assert api.get("/api/v1/me").status_code == 401
-    assert app.test_client().get(link).status_code == 403
     assert sign_in(app, "analyst", PASSWORD).status_code == 422
+    for _ in ("inactive", "active again"):
+        assert browser.get("/account").status_code == 302
+        assert api.get("/api/v1/me").status_code == 401
+        assert app.test_client().get(link).status_code == 403
+        people.set_access(admin, member.user_id, Access(role="member", team_ids=[1]))
+    assert sign_in(app, "analyst", PASSWORD).status_code == 302
+
+
+def test_a_token_left_from_an_earlier_deactivation_does_not_come_back(app, admin):
+    member = add_user(admin.db, "analyst")
+    api = api_client(app, member)
+    with admin.db.transaction() as session:
+        session.execute(text("UPDATE users SET active = false WHERE name = 'analyst'"))
+
+    people.set_access(admin, member.user_id, Access(role="member", team_ids=[1]))
+
+    assert api.get("/api/v1/me").status_code == 401
+
+
+def test_a_new_link_ends_the_earlier_ones_and_their_right_to_set_a_password(app, db):
+    member = add_user(db, "analyst")
+    with_password(app, member)
+    came_earlier, unused, newest = page_client(app, member), link_for(member), link_for(member)
+    form = {"password": "a stranger's password", "again": "a stranger's password"}
+
+    assert page_client(app).post(unused).status_code == 403
+    assert "current password is wrong" in came_earlier.post("/account/password", data=form).text
+    assert follow_link(app.test_client(), newest).location == "/account"
+
+
+def test_a_reset_lifts_a_lockout(app, db):
+    member = add_user(db, "Analyst")
+    sign_in(app, "analyst", "guess")
+    with db.transaction() as session:
+        again = "INSERT INTO failed_sign_ins (name) SELECT name FROM failed_sign_ins, {}"
+        session.execute(text(again.format("generate_series(2, 10)")))
+    assert sign_in(app, "analyst", "guess").status_code == 429
+
+    with_password(app, member)
+
+    assert sign_in(app, "analyst", PASSWORD).status_code == 302
+
+
+def test_a_second_sign_in_tab_works(app, db):
+    with_password(app, add_user(db, "analyst"))
+    browser = app.test_client()
+    tabs = [form_with(browser, "/sign-in?next=/account", "Sign in") for _ in range(2)]
+
+    assert [tab.send(name="analyst", password=PASSWORD).location for tab in tabs] == [
+        "/account"
+    ] * 2
+
+
+def test_a_double_click_that_loses_the_first_response_still_signs_in(app, db):
+    browser = app.test_client()
+
+    def click_twice(form, **typed):
+        cookie = browser.get_cookie("demur_session").value
+        form.send(**typed)
+        browser.set_cookie("demur_session", cookie)
+        return form.send(**typed)
+
+    click_twice(form_with(browser, link_for(add_user(db, "analyst")), "Sign in as analyst"))
+    click_twice(form_with(browser, "/account", "Set password"), password=PASSWORD, again=PASSWORD)
+
+    assert "Your password is set" in browser.get("/account").text
+
+
+def test_an_invitation_grants_no_team_by_default(pages, demur):
+    refused = form_with(pages, "/people", "Get an invitation link").send(name="analyst")
+
+    assert "A member needs at least one team" in refused.text
+    assert "--team, with one of: Default" in demur("invite", "analyst", status=2)
+
+
+def test_an_auditor_sees_anyones_tokens_and_revokes_none(app, db, api):
+    auditor, member = add_user(db, "auditor", "auditor"), add_user(db, "analyst")
+    theirs, page = api_client(app, auditor), page_client(app, auditor).get("/people/1").text
+
+    assert [token["name"] for token in theirs.get("/api/v1/people/1/tokens").json["items"]] == [
+        "tests"
+    ]
+    assert ("Not revoked" in page, "Revoke<" in page) == (True, False)
+    assert theirs.delete("/api/v1/tokens/1").status_code == 404
+    assert api_client(app, member).get("/api/v1/people/1/tokens").status_code == 403
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,7 @@ def test_a_reload_shows_the_same_secret_which_the_database_cannot_read(
 
     assert secret in reloaded.text
     assert len(rows(db, table)) == before + 1
-    [stored] = rows(db, "sent_forms")
+    stored = " ".join(rows(db, "sent_forms"))
     assert secret not in stored
     assert secret.encode().hex() not in stored
     assert secret not in form.send(page_client(app, admin), csrf_token=[], **typed).text

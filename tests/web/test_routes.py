@@ -5,6 +5,7 @@ import io
 import pytest
 from sqlalchemy import text
 
+from demur.services.people import acting_as
 from tests.support.site import api_client, page_client
 from tests.support.world import PRIVATE, routes
 
@@ -57,6 +58,8 @@ BODIES = {
     "api_deployments.predict_many": {"cases": [CASE]},
     "api_people.create_team": {"name": "Third"},
     "api_people.invite": {"name": "guest", "role": "auditor"},
+    "api_people.rename_person": {"name": "admin"},
+    "api_people.rename_team": {"name": "First"},
     "api_people.set_access": {"role": "administrator"},
     "api_runs.create_experiment": {"dataset_id": 1, "profile_ids": [1]},
     "api_studies.submit_study": {"dataset_id": 3},
@@ -141,6 +144,7 @@ def test_each_role_reads_what_it_may_and_text_stays_text(world, role):
 
 @pytest.mark.parametrize("role", ["administrator", "member"])
 def test_only_an_administrator_manages_people_and_the_queue(world, role):
+    world.callers["member"] = acting_as(world.callers["administrator"], "member")  # The author.
     for route, response in walk(world, role, ("POST", "PUT", "PATCH", "DELETE")):
         assert response.status_code < 500, route
         assert (response.status_code == 403) == (role == "member" and is_oversight(route)), route

@@ -52,16 +52,16 @@ class _Result(NamedTuple):
     page: str
     messages: list[tuple[str, str]]
     cookie: dict[str, object] | None
-    """The whole session, if the form signed the browser in."""
+    """The whole session, if the form changed it, as by signing in."""
 
     @classmethod
     def of(cls, response: Response, before: dict[str, Any]) -> Self:
         cookie = dict(session)
         messages = cookie.pop("_flashes", [])[len(before.get("_flashes", [])) :]
-        signed_in = cookie.get("key") != before.get("key")
+        changed = cookie != {name: value for name, value in before.items() if name != "_flashes"}
         page = response.get_data(as_text=True)
         return cls(
-            response.status_code, response.location, page, messages, cookie if signed_in else None
+            response.status_code, response.location, page, messages, cookie if changed else None
         )
 
     def replay(self, sent_at: datetime, arrived_at: datetime) -> Response:

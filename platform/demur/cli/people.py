@@ -7,7 +7,7 @@ import click
 from demur.cli.host import administrator
 from demur.cli.options import json_option
 from demur.cli.output import print_json, print_notes
-from demur.errors import ConflictError
+from demur.errors import ConflictError, InputError
 from demur.services import people
 from demur.services.tokens import issue_token
 from demur.specs.base import checked_name
@@ -17,14 +17,20 @@ from demur.specs.people import Invitation, Role, TokenSpec
 @click.command()
 @click.argument("name")
 @click.option("--role", type=click.Choice(get_args(Role)), help="[default: member]")
-@click.option("--team", "teams", multiple=True, help="May repeat.  [default: the first team]")
+@click.option("--team", "teams", multiple=True, help="A member needs one. May repeat.")
 @json_option
 def invite(name: str, role: Role | None, teams: tuple[str, ...], as_json: bool) -> None:
-    """Print a one-time sign-in link for NAME, who is added unless they exist."""
+    """Print a one-time sign-in link for NAME, who is added unless they exist.
+
+    Their earlier links stop working.
+    """
     with administrator() as caller:
         person = people.find_person(caller, checked_name(name))
         if person is None:
-            team_ids = [caller.in_team(team).team_id for team in teams] or [caller.team_id]
+            team_ids = [caller.in_team(team).team_id for team in teams]
+            if not team_ids and role in (None, "member"):
+                choices = ", ".join(caller.teams.values())
+                raise InputError(f"A member needs a team. Give --team, with one of: {choices}.")
             wanted = {"name": name, "role": role or "member", "team_ids": team_ids}
             invited = people.invite(caller, Invitation.parse(wanted))
             person, secret = invited.person, invited.secret

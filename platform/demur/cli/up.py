@@ -14,6 +14,7 @@ from demur.errors import UnavailableError
 from demur.processes import Supervisor
 from demur.services.caller import Caller
 from demur.services.people import issue_link
+from demur.store.database import Database
 
 host_option = click.option(
     "--host", default="127.0.0.1", show_default=True, help="The address to listen on."
@@ -49,7 +50,7 @@ def up(demo: bool, workers: int, host: str, port: int) -> None:
             from demur.services.demo import queue_demo  # Loads the numerical libraries.
 
             queue_demo(caller)
-        _supervise(caller, supervisor)
+        _supervise(supervisor, caller.db)
 
 
 @click.command()
@@ -64,7 +65,7 @@ def serve(host: str, port: int) -> None:
         _web_server(caller, listener, "info") as supervisor,
     ):
         click.echo(f"Demur is running at {_address(listener)}.")
-        _supervise(caller, supervisor)
+        _supervise(supervisor)
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -98,11 +99,13 @@ def _web_server(caller: Caller, listener: socket.socket, usual_log_level: str) -
     return supervisor
 
 
-def _supervise(caller: Caller, supervisor: Supervisor) -> NoReturn:
+def _supervise(supervisor: Supervisor, db: Database | None = None) -> NoReturn:
+    """Restart the children that die, and the embedded database if it is given."""
     while True:
         time.sleep(1)
         supervisor.revive()
         try:
-            revive_database(caller.db)
+            if db:
+                revive_database(db)
         except UnavailableError as error:
             click.echo(error, err=True)

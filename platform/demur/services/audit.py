@@ -38,6 +38,7 @@ class Action(StrEnum):
     LINK_ISSUED = "link issued"
     SIGNED_IN = "signed in"
     ACCESS_CHANGED = "access changed"
+    RENAMED = "renamed"
     PASSWORD_SET = "password set"
     REVOKED = "revoked"
     JOB_RETRIED = "job retried"

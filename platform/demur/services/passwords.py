@@ -5,16 +5,18 @@ from functools import cache
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
-from sqlalchemy import delete, func, select
+from sqlalchemy import delete, func, select, update
+from sqlalchemy.orm import Session
 
 from demur.errors import InputError, TooManyAttemptsError
 from demur.services.audit import Action, record
 from demur.services.caller import Caller
+from demur.services.names import is_named
 from demur.services.sign_in import as_caller, hashed, new_session_key
 from demur.specs.base import checked_name
-from demur.specs.people import NewPassword
+from demur.specs.people import NewPassword, normalised
 from demur.store.database import Database, lock
-from demur.store.tables.accounts import FailedSignIn, User
+from demur.store.tables.accounts import FailedSignIn, SignInLink, User
 
 _WINDOW_MINUTES = 15
 _hasher = PasswordHasher()
@@ -35,7 +37,7 @@ def has_password(caller: Caller) -> bool:
 
 
 def set_password(caller: Caller, new: NewPassword, current: str | None) -> str:
-    """Set the password, end the user's sessions, and return the key of a new one.
+    """Set the password, end the user's sessions, links and lockout, and return a new session key.
 
     `current` is None for a user who has just come by a one-time link, which is how one is reset.
     """
@@ -45,6 +47,8 @@ def set_password(caller: Caller, new: NewPassword, current: str | None) -> str:
     with caller.db.transaction() as session:
         user = session.get_one(User, caller.user_id)
         user.password_hash, user.session_key = password_hash, new_session_key()
+        session.execute(delete(FailedSignIn).filter_by(name=_failure_key(session, user.name)))
+        session.execute(update(SignInLink).filter_by(user_id=user.id).values(expires_at=func.now()))
         record(session, caller, Action.PASSWORD_SET, user)
         return user.session_key
 
@@ -52,8 +56,7 @@ def set_password(caller: Caller, new: NewPassword, current: str | None) -> str:
 def _check(db: Database, name: str, password: str, refusal: str) -> int:
     """The id of the user with this name and password. An attempt is a failure until it passes."""
     with db.transaction() as session:
-        # Hashed, since people sometimes type their password where the name belongs.
-        key = hashed(session.scalars(select(func.lower(name))).one())
+        key = _failure_key(session, name)
         lock(session, "sign-in", key)
         window = timedelta(minutes=_WINDOW_MINUTES)
         session.execute(delete(FailedSignIn).where(FailedSignIn.at < func.now() - window))
@@ -64,8 +67,8 @@ def _check(db: Database, name: str, password: str, refusal: str) -> int:
                 "is the limit (DEMUR_MAX_FAILED_SIGN_INS). Wait, or ask for a one-time link."
             )
         session.add(FailedSignIn(name=key))
-        named = select(User).where(func.lower(User.name) == func.lower(name), User.active)
-        user = session.scalar(named)
+        named = select(User).where(is_named(name), User.active)
+        user = session.scalar(named.order_by(func.lower(User.name) != func.lower(name)))
 
     # An unknown name takes as long as a wrong password, so that timing gives no names away.
     matches = _matches(user.password_hash if user and user.password_hash else _decoy(), password)
@@ -74,6 +77,11 @@ def _check(db: Database, name: str, password: str, refusal: str) -> int:
     with db.transaction() as session:
         session.execute(delete(FailedSignIn).filter_by(name=key))
     return user.id
+
+
+def _failure_key(session: Session, name: str) -> str:
+    """Hashed, since people sometimes type their password where the name belongs."""
+    return hashed(session.scalars(select(func.lower(normalised(name)))).one())
 
 
 def _matches(password_hash: str, password: str) -> bool:

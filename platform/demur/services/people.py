@@ -8,11 +8,15 @@ from sqlalchemy.orm import Session
 from demur.errors import ConflictError, InputError, NotFoundError
 from demur.services.audit import Action, record
 from demur.services.caller import Caller
+from demur.services.names import is_named, require_free
 from demur.services.sign_in import add_link, as_caller, new_session_key
+from demur.services.tokens import revoke_all
 from demur.services.views import View
-from demur.specs.people import Access, Invitation, Role, TeamSpec
+from demur.specs.people import Access, Invitation, NewName, Role, TeamSpec
 from demur.store.database import lock
+from demur.store.queue import Task, enqueue
 from demur.store.tables.accounts import Installation, Membership, SignInLink, Team, User
+from demur.store.tables.deployments import DeploymentRow
 
 
 class TeamView(View):
@@ -43,11 +47,28 @@ def create_team(caller: Caller, spec: TeamSpec) -> TeamView:
     caller.require_administrator()
     with caller.writing() as session:
         lock(session, "people")
-        if session.scalar(select(Team).where(func.lower(Team.name) == func.lower(spec.name))):
-            raise ConflictError(f"There is a team named {spec.name!r} already.")
+        require_free(session, Team, spec.name)
         team = Team(name=spec.name)
         session.add(team)
         record(session, caller, Action.CREATED, team, name=team.name)
+        return TeamView.model_validate(team)
+
+
+def get_team(caller: Caller, team_id: int) -> TeamView:
+    with caller.reading() as session:
+        return TeamView.model_validate(session.get_one(Team, caller.in_team(team_id).team_id))
+
+
+def rename_team(caller: Caller, team_id: int, new: NewName) -> TeamView:
+    caller.require_administrator()
+    with caller.writing() as session:
+        lock(session, "people")
+        team = session.get_one(Team, caller.in_team(team_id).team_id)
+        _rename(session, caller, team, new.name)
+        # MLflow registers a deployment under its team's name.
+        live = select(DeploymentRow.id).filter_by(team_id=team.id, archived_at=None)
+        for deployment_id in session.scalars(live).all():
+            enqueue(session, Task.MIRROR_DEPLOYMENT, {"deployment_id": deployment_id})
         return TeamView.model_validate(team)
 
 
@@ -67,16 +88,14 @@ def get_person(caller: Caller, user_id: int) -> Person:
 def find_person(caller: Caller, name: str) -> Person | None:
     caller.require_overseer()
     with caller.reading() as session:
-        return next(iter(_people(session, _named(name))), None)
+        return next(iter(_people(session, is_named(name))), None)
 
 
 def invite(caller: Caller, invitation: Invitation) -> Invited:
     caller.require_administrator()
     with caller.writing() as session:
         lock(session, "people")
-        # Workers go by "Demur" in the audit log, so no person may.
-        if invitation.name.lower() == "demur" or _people(session, _named(invitation.name)):
-            raise ConflictError(f"The name {invitation.name!r} is taken.")
+        require_free(session, User, invitation.name)
         user = User(name=invitation.name, role=invitation.role, session_key=new_session_key())
         session.add(user)
         session.flush()
@@ -87,7 +106,7 @@ def invite(caller: Caller, invitation: Invitation) -> Invited:
 
 
 def issue_link(caller: Caller, user_id: int) -> str:
-    """The secret of a new one-time link, as for someone who has lost their password."""
+    """The secret of a new one-time link, which ends the person's earlier ones."""
     caller.require_administrator()
     with caller.writing() as session:
         user = _user(session, user_id)
@@ -101,13 +120,13 @@ def set_access(caller: Caller, user_id: int, access: Access) -> Person:
     with caller.writing() as session:
         lock(session, "people")
         user = _user(session, user_id)
-        hosts = user.id == session.scalars(select(Installation.administrator_id)).one()
-        if hosts and not (access.active and access.role == "administrator"):
+        if _is_host(session, user) and not (access.active and access.role == "administrator"):
             raise ConflictError(f"Commands act as {user.name!r}, who must stay an administrator.")
-        user.role, user.active = access.role, access.active
-        if not access.active:
+        if not (user.active and access.active):  # Nobody comes back with a way in from before.
             user.session_key = new_session_key()
             session.execute(delete(SignInLink).filter_by(user_id=user.id))
+            revoke_all(session, caller, user.id)
+        user.role, user.active = access.role, access.active
         teams = _set_teams(session, user, access.team_ids)
         record(
             session,
@@ -121,18 +140,40 @@ def set_access(caller: Caller, user_id: int, access: Access) -> Person:
         return _people(session, User.id == user.id)[0]
 
 
+def rename_person(caller: Caller, user_id: int, new: NewName) -> Person:
+    """Their password, sessions and tokens go on working."""
+    caller.require_administrator()
+    with caller.writing() as session:
+        lock(session, "people")
+        user = _user(session, user_id)
+        if _is_host(session, user) and new.name != user.name:
+            raise ConflictError(
+                f"{user.name!r} keeps that name, so that `demur invite {user.name}` is always a "
+                "way in. Invite an administrator under the name that you want."
+            )
+        _rename(session, caller, user, new.name)
+        return _people(session, User.id == user.id)[0]
+
+
 def acting_as(caller: Caller, name: str) -> Caller:
     """Another user as a caller, for the host's commands."""
     caller.require_administrator()
     with caller.reading() as session:
-        user = session.scalar(select(User).where(_named(name), User.active))
+        user = session.scalar(select(User).where(is_named(name), User.active))
         if user is None:
             raise NotFoundError(f"There is no active user named {name!r}.")
         return as_caller(caller.db, session, user)
 
 
-def _named(name: str) -> ColumnElement[bool]:
-    return func.lower(User.name) == func.lower(name)
+def _is_host(session: Session, user: User) -> bool:
+    return user.id == session.scalars(select(Installation.administrator_id)).one()
+
+
+def _rename(session: Session, caller: Caller, row: User | Team, name: str) -> None:
+    if name != row.name:
+        require_free(session, type(row), name, row.id)
+        was, row.name = row.name, name
+        record(session, caller, Action.RENAMED, row, name=name, was=was)
 
 
 def _user(session: Session, user_id: int) -> User:

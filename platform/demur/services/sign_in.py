@@ -6,7 +6,7 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from sqlalchemy import exists, func, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
 from demur.errors import ForbiddenError
 from demur.services.audit import Action, record
@@ -31,6 +31,7 @@ WHERE secret_hash = %(hash)s AND revoked_at IS NULL AND active
 
 class Arrival(NamedTuple):
     session_key: str
+    link_id: int
     needs_password: bool
     """False for the host's administrator, who gets a link at every start."""
 
@@ -64,7 +65,7 @@ def caller_of_token(db: Database, secret: str) -> Caller | None:
 
 
 def add_link(session: Session, caller: Caller, user: User) -> str:
-    """The secret of a link that signs this user in once."""
+    """The secret of a link that signs this user in once. Only a user's latest link works."""
     secret, expires_at = secrets.token_urlsafe(32), func.now() + LINK_LIFETIME
     session.add(SignInLink(user_id=user.id, secret_hash=hashed(secret), expires_at=expires_at))
     record(session, caller, Action.LINK_ISSUED, user, name=user.name)
@@ -81,23 +82,53 @@ def new_session_key() -> str:
     return secrets.token_hex(32)
 
 
+def invitee(db: Database, secret: str) -> str:
+    """The name of the user whom a link would sign in."""
+    with db.transaction() as session:
+        return _usable_link(session, secret)[1].name
+
+
 def redeem(db: Database, secret: str) -> Arrival:
     """Use a sign-in link up."""
     with db.transaction() as session:
-        found = session.execute(
-            select(SignInLink, User)
-            .join(User)
-            .where(SignInLink.secret_hash == hashed(secret), SignInLink.used_at.is_(None))
-            .where(SignInLink.expires_at > func.now(), User.active)
-            .with_for_update(of=SignInLink)
-        ).first()
-        if found is None:
-            raise ForbiddenError("This link has been used or has expired. Ask for a new one.")
-        link, user = found
+        link, user = _usable_link(session, secret)
         link.used_at = func.now()
         record(session, as_caller(db, session, user), Action.SIGNED_IN, user, by="link")
         host = session.scalar(select(Installation.administrator_id))
-        return Arrival(user.session_key, needs_password=user.id != host)
+        return Arrival(user.session_key, link.id, needs_password=user.id != host)
+
+
+def is_own_link(caller: Caller, secret: str) -> bool:
+    own = exists().where(
+        SignInLink.user_id == caller.user_id, SignInLink.secret_hash == hashed(secret)
+    )
+    with caller.reading() as session:
+        return session.scalars(select(own)).one()
+
+
+def is_latest_link(caller: Caller, link_id: int) -> bool:
+    latest = select(func.max(SignInLink.id)).filter_by(user_id=caller.user_id)
+    with caller.reading() as session:
+        return session.scalar(latest) == link_id
+
+
+def _usable_link(session: Session, secret: str) -> tuple[SignInLink, User]:
+    later = aliased(SignInLink)
+    replaced = exists().where(later.user_id == SignInLink.user_id, later.id > SignInLink.id)
+    found = session.execute(
+        select(SignInLink, User)
+        .join(User)
+        .where(SignInLink.secret_hash == hashed(secret), SignInLink.used_at.is_(None))
+        .where(SignInLink.expires_at > func.now(), ~replaced, User.active)
+        .with_for_update(of=SignInLink)
+    ).first()
+    if found is None:
+        raise ForbiddenError(
+            "This link has been used, has expired, or was replaced by a newer one. Ask an "
+            "administrator for a new link."
+        )
+    link, user = found
+    return link, user
 
 
 def as_caller(db: Database, session: Session, user: User) -> Caller:

@@ -4,6 +4,7 @@ import secrets
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, func, select, true
+from sqlalchemy.orm import Session
 
 from demur.errors import NotFoundError
 from demur.services.audit import Action, record
@@ -37,7 +38,9 @@ def issue_token(caller: Caller, spec: TokenSpec) -> NewToken:
 
 
 def list_tokens(caller: Caller, user_id: int) -> list[TokenView]:
-    query = select(ApiToken).filter_by(user_id=user_id).where(_may_manage(caller))
+    if user_id != caller.user_id:
+        caller.require_overseer()
+    query = select(ApiToken).filter_by(user_id=user_id)
     with caller.reading() as session:
         return [TokenView.model_validate(t) for t in session.scalars(query.order_by(-ApiToken.id))]
 
@@ -49,9 +52,19 @@ def revoke_token(caller: Caller, token_id: int) -> TokenView:
         if token is None:
             raise NotFoundError(f"There is no token {token_id}.")
         if token.revoked_at is None:
-            token.revoked_at = func.now()
-            record(session, caller, Action.REVOKED, token, name=token.name)
+            _revoke(session, caller, token)
         return TokenView.model_validate(token)
+
+
+def revoke_all(session: Session, caller: Caller, user_id: int) -> None:
+    live = select(ApiToken).filter_by(user_id=user_id, revoked_at=None).order_by(ApiToken.id)
+    for token in session.scalars(live.with_for_update()).all():
+        _revoke(session, caller, token)
+
+
+def _revoke(session: Session, caller: Caller, token: ApiToken) -> None:
+    token.revoked_at = func.now()
+    record(session, caller, Action.REVOKED, token, name=token.name)
 
 
 def _may_manage(caller: Caller) -> ColumnElement[bool]:

@@ -1,8 +1,10 @@
 """Requests about users, teams, passwords and tokens."""
 
-from typing import Literal
+import re
+import unicodedata
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from demur.specs.base import Name, Spec, Text
 from demur.specs.catalogue import RowId
@@ -14,9 +16,34 @@ _ROLES = (
     "An administrator works in every team, and manages people."
 )
 
+# Letters, marks and symbols that show nothing: fillers, variation selectors and the blank Braille.
+_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U0001d159"
+    "\U000e0100-\U000e01ef]"
+)
+
+
+def is_invisible(character: str) -> bool:
+    return unicodedata.category(character).startswith("C") or bool(_BLANK.match(character))
+
+
+def normalised(name: str) -> str:
+    """With accents composed, and one plain space between words."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def _visible(name: str) -> str:
+    for character in filter(is_invisible, name):
+        raise ValueError(f"it holds the invisible character U+{ord(character):04X}")
+    return normalised(name)
+
+
+VisibleName = Annotated[Name, AfterValidator(_visible)]
+"""The name of a person or a team, by which readers must be able to tell them apart."""
+
 
 class Invitation(Spec):
-    name: Name = Field(title="Name", description="What the person signs in with.")
+    name: VisibleName = Field(title="Name", description="What the person signs in with.")
     role: Role = Field(default="member", title="Role", description=_ROLES)
     team_ids: list[RowId] = Field(default=[], max_length=1000, title="Teams")
 
@@ -27,12 +54,16 @@ class Access(Spec):
     active: bool = Field(
         default=True,
         title="Active",
-        description="An inactive person cannot sign in or use a token. What they made stays.",
+        description="Deactivating ends sessions, links and tokens for good. Their work stays.",
     )
 
 
 class TeamSpec(Spec):
-    name: Name = Field(title="Name")
+    name: VisibleName = Field(title="Name")
+
+
+class NewName(Spec):
+    name: VisibleName = Field(title="Name")
 
 
 class TokenSpec(Spec):

@@ -4,7 +4,7 @@ from demur.services import people, tokens
 from demur.services.people import Person, TeamView
 from demur.services.tokens import NewToken, TokenView
 from demur.services.views import View
-from demur.specs.people import Access, Invitation, TeamSpec, TokenSpec
+from demur.specs.people import Access, Invitation, NewName, TeamSpec, TokenSpec
 from demur_web.api.base import api_blueprint
 from demur_web.guard import auditors_too, caller, sign_in_url
 
@@ -59,10 +59,18 @@ def set_access(user_id: int, json_data: Access) -> Person:
     return people.set_access(caller(), user_id, json_data)
 
 
+@blueprint.patch("/people/<int:user_id>")
+@blueprint.input(NewName)
+@blueprint.output(Person)
+def rename_person(user_id: int, json_data: NewName) -> Person:
+    """Change the name that a person signs in with. Their password and tokens go on working."""
+    return people.rename_person(caller(), user_id, json_data)
+
+
 @blueprint.post("/people/<int:user_id>/links")
 @blueprint.output(Link, 201)
 def create_link(user_id: int) -> Link:
-    """A new one-time sign-in link for a person."""
+    """A new one-time sign-in link for a person, which ends their earlier ones."""
     link = sign_in_url(people.issue_link(caller(), user_id))
     return Link(person=people.get_person(caller(), user_id), link=link)
 
@@ -70,7 +78,7 @@ def create_link(user_id: int) -> Link:
 @blueprint.get("/people/<int:user_id>/tokens")
 @blueprint.output(Tokens)
 def list_tokens(user_id: int) -> Tokens:
-    """A person's tokens, without their secrets. Only an administrator sees another's."""
+    """A person's tokens, without their secrets. Administrators and auditors see anyone's."""
     return Tokens(items=tokens.list_tokens(caller(), people.get_person(caller(), user_id).id))
 
 
@@ -87,6 +95,14 @@ def list_teams() -> Teams:
 def create_team(json_data: TeamSpec) -> TeamView:
     """Add a team."""
     return people.create_team(caller(), json_data)
+
+
+@blueprint.patch("/teams/<int:team_id>")
+@blueprint.input(NewName)
+@blueprint.output(TeamView)
+def rename_team(team_id: int, json_data: NewName) -> TeamView:
+    """Rename a team. In MLflow, its deployed models answer to both the new name and the old."""
+    return people.rename_team(caller(), team_id, json_data)
 
 
 @blueprint.post("/tokens")

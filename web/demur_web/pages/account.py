@@ -1,15 +1,15 @@
 """A user's own password and API tokens."""
 
-from flask import Blueprint, flash, redirect, render_template, request, session, url_for
+from flask import Blueprint, flash, g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 
 from demur.errors import InputError
-from demur.services import passwords, tokens
+from demur.services import passwords, sign_in, tokens
 from demur.services.tokens import NewToken
 from demur.specs.people import NewPassword, TokenSpec
 from demur_web.errors import showing_refusal
 from demur_web.forms import from_form
-from demur_web.guard import auditors_too, caller
+from demur_web.guard import auditors_too, caller, public
 
 blueprint = Blueprint("account", __name__, url_prefix="/account")
 
@@ -19,21 +19,25 @@ def show(new_token: NewToken | None = None) -> str:
     return render_template(
         "people/account.html",
         has_password=passwords.has_password(caller()),
+        by_link=_came_by_link(),
         tokens=tokens.list_tokens(caller(), caller().user_id),
         new_token=new_token,
     )
 
 
 @blueprint.post("/password")
-@auditors_too
+@public
 def set_password() -> ResponseReturnValue:
+    # Checked here, after repeats are answered: a double click's first half ends the session.
+    if g.caller is None:
+        return redirect(url_for("sign_in.form"))
     with showing_refusal():
         new = from_form(NewPassword)
         if new.password != request.form.get("again"):
             raise InputError("The two new passwords differ.")
-        current = None if session.get("by_link") else request.form.get("current", "")
+        current = None if _came_by_link() else request.form.get("current", "")
         session["key"] = passwords.set_password(caller(), new, current)
-        session.pop("by_link", None)
+        session.pop("link", None)
         flash(f"Your password is set. Sign in as {caller().name} from now on.")
         return redirect(url_for("runs.index"))
     return show()
@@ -54,3 +58,8 @@ def revoke_token(token_id: int) -> ResponseReturnValue:
     flash(f"The token {token.name} is revoked.")
     own = token.user_id == caller().user_id
     return redirect(url_for(".show") if own else url_for("people.show", user_id=token.user_id))
+
+
+def _came_by_link() -> bool:
+    """Whether a password may be set without the current one. A newer link ends that right."""
+    return "link" in session and sign_in.is_latest_link(caller(), session["link"])

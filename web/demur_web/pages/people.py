@@ -6,7 +6,7 @@ from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from demur.services import people, tokens
-from demur.specs.people import Access, Invitation, TeamSpec
+from demur.specs.people import Access, Invitation, NewName, TeamSpec
 from demur_web.edits import Values, unless_changed
 from demur_web.errors import showing_refusal
 from demur_web.forms import from_form
@@ -45,6 +45,20 @@ def show(user_id: int) -> ResponseReturnValue:
     return _person_page(user_id)
 
 
+@blueprint.post("/people/<int:user_id>/name")
+def rename(user_id: int) -> ResponseReturnValue:
+    caller().require_administrator()
+
+    def stored() -> Values:
+        return {"name": people.get_person(caller(), user_id).name}
+
+    with showing_refusal(), unless_changed(stored):
+        person = people.rename_person(caller(), user_id, from_form(NewName))
+        flash(f"{person.name} signs in under that name from now on.")
+        return redirect(url_for(".index"))
+    return _person_page(user_id)
+
+
 @blueprint.post("/people/<int:user_id>/link")
 def new_link(user_id: int) -> str:
     return _person_page(user_id, sign_in_url(people.issue_link(caller(), user_id)))
@@ -54,10 +68,29 @@ def new_link(user_id: int) -> str:
 def create_team() -> ResponseReturnValue:
     caller().require_administrator()
     with showing_refusal():
-        team = people.create_team(caller(), TeamSpec.parse({"name": request.form.get("team", "")}))
+        typed = {"name": request.form.get("team", "")}
+        team = people.create_team(caller(), TeamSpec.parse(typed, {"name": "Name of the team"}))
         flash(f"The team {team.name} is created.")
         return redirect(url_for(".index"))
     return index()
+
+
+@blueprint.route("/teams/<int:team_id>", methods=["GET", "POST"])
+def team(team_id: int) -> ResponseReturnValue:
+    if request.method == "POST":
+        caller().require_administrator()
+
+        def stored() -> Values:
+            return {"name": people.get_team(caller(), team_id).name}
+
+        with showing_refusal(), unless_changed(stored):
+            renamed = people.rename_team(caller(), team_id, from_form(NewName))
+            flash(f"The team is now called {renamed.name}.")
+            return redirect(url_for(".index"))
+    members = [person for person in people.list_people(caller()) if team_id in person.team_ids]
+    return render_template(
+        "people/team.html", team=people.get_team(caller(), team_id), members=members
+    )
 
 
 def _access(user_id: int) -> Values:

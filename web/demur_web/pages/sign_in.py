@@ -1,8 +1,9 @@
 """Signing in and out, and choosing the team to work in."""
 
-from flask import Blueprint, redirect, render_template, request, session, url_for
+from flask import Blueprint, g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 
+from demur.errors import ForbiddenError
 from demur.services import passwords, sign_in
 from demur_web.errors import showing_refusal
 from demur_web.guard import auditors_too, caller, database, public
@@ -23,16 +24,21 @@ def form() -> ResponseReturnValue:
     return render_template("sign_in.html")
 
 
-@blueprint.get("/sign-in/<secret>")
+@blueprint.route("/sign-in/<secret>", methods=["GET", "POST"])
 @public
 def by_link(secret: str) -> ResponseReturnValue:
-    if request.method == "GET":  # A HEAD request, as from a link checker, must not use it up.
+    """Only the button uses the link up, since mail scanners and previews fetch it first."""
+    try:
+        if request.method != "POST":
+            return render_template("sign_in_link.html", name=sign_in.invitee(database(), secret))
         arrival = sign_in.redeem(database(), secret)
-        _start_session(arrival.session_key)
-        session["by_link"] = True
-        if arrival.needs_password:
-            return redirect(url_for("account.show"))
-    return redirect(url_for("runs.index"))
+    except ForbiddenError:
+        if g.caller and sign_in.is_own_link(caller(), secret):  # Back, or a second tab.
+            return redirect(url_for("runs.index"))
+        raise
+    _start_session(arrival.session_key)
+    session["link"] = arrival.link_id
+    return redirect(url_for("account.show" if arrival.needs_password else "runs.index"))
 
 
 @blueprint.post("/sign-out")
@@ -52,5 +58,7 @@ def switch_team() -> ResponseReturnValue:
 
 
 def _start_session(key: str) -> None:
+    """The CSRF secret stays, so that the forms in this browser's other tabs can still be sent."""
+    secret = session["csrf_token"]
     session.clear()
-    session["key"] = key
+    session.update(key=key, csrf_token=secret)
