@@ -12,7 +12,8 @@ from sqlalchemy.orm import Session, class_mapper, defer
 from demur.errors import ConflictError, InputError, NotFoundError
 from demur.services.audit import Action, record
 from demur.services.caller import Caller, noun
-from demur.services.retraining.second_person import require_administrator
+from demur.services.retraining.second_person import guard_archiving
+from demur.services.retraining.triggers import queue_review
 from demur.services.views import Page, View
 from demur.specs.catalogue import Annotation, Listing, Paging
 from demur.specs.retraining import EventPaging
@@ -113,8 +114,9 @@ def annotate(caller: Caller, table: type[Catalogued], row_id: int, change: Annot
             row.tags, row.notes = tags, notes
             record(session, caller, Action.ANNOTATED, row, tags=tags, notes=notes)
         if change.archived not in (None, row.archived_at is not None):
-            if isinstance(row, DeploymentRow) and change.archived:  # Which frees its name.
-                require_administrator(session, caller, row.id, "archive the deployment")
+            if isinstance(row, DeploymentRow):
+                guard_archiving(session, caller, row, archived=bool(change.archived))
+                queue_review(session, row.id)
             row.archived_at = func.now() if change.archived else None
             try:
                 session.flush()

@@ -172,7 +172,3 @@ def _log_request(
     if all(request.model_id != wish.get("model_id") for request in own):
         with caller.writing() as apart:
             record(apart, caller, Action.REQUESTED, deployment, seals=(), **wish)
-
-
-def require_administrator(session: Session, caller: Caller, deployment_id: int, to: str) -> None:
-    guard_archiving(session, caller, session.get_one(DeploymentRow, deployment_id), archived=True)
