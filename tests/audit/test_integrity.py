@@ -9,6 +9,7 @@ from demur.services.auditing.integrity import check_record, examine, get_head
 from demur.services.auditing.seals import SEALED
 from demur.services.auditing.verifications import get_verification, verify_run
 from demur.services.catalogue import annotate
+from demur.services.people import issue_link
 from demur.services.serving.cases import list_predictions
 from demur.services.serving.labels import label
 from demur.services.sign_in import host_administrator
@@ -26,6 +27,7 @@ SWAP = (
     "UPDATE audit_events SET id = 7 + id WHERE id < 0"
 )
 SEALED_IT = r"after event \d+ sealed it"
+CONSEQUENCE = "Deployment 1 |The table (tallies|users) |(User|Team) 1 was added without an event"
 BATCH = r"Batch \d no longer matches: one or more of the {} of deployment 1 with ids from 1 to 20"
 
 
@@ -42,7 +44,13 @@ TAMPERING = [
     ("UPDATE audit_events SET at = at + '1 microsecond' WHERE id = 1", "Event 1 was changed"),
     ("DELETE FROM audit_events WHERE id = 2", "Event 2 was removed"),
     ("DELETE FROM audit_events WHERE id < 3", "Events 1 to 2 were removed"),
-    ("UPDATE runs SET net_gain = 0.9", f"Run 1 was changed {SEALED_IT}"),
+    (
+        "UPDATE runs SET net_gain = 0.9",
+        rf"Run 1 was changed {SEALED_IT}: its net_gain was 0\.\d+, and is now 0.9.$",
+    ),
+    ("UPDATE runs SET notes = 'Fine'", "Run 1 has 'Fine' as its notes, but the log gives ''.$"),
+    ("UPDATE users SET role = 'member'", "User 1 has 'member' as its role, but the log gives 'adm"),
+    (copy_of("users", name="'x'", session_key="'x'"), "User 99 was added without an event"),
     ("UPDATE runs SET status = 'queued'", f"Run 1 was set back to unfinished {SEALED_IT}"),
     ("DELETE FROM runs", f"Run 1 was removed {SEALED_IT}"),
     ("UPDATE models SET verdict = 'x' WHERE id = 2", f"Model 2 was changed {SEALED_IT}"),
@@ -96,11 +104,12 @@ TAMPERING = [
 
 
 @pytest.mark.parametrize(("statement", "told"), TAMPERING, ids=[s[:45] for s, _ in TAMPERING])
-def test_each_kind_of_tampering_gives_one_finding_that_names_it(db, statement, told):
+def test_each_kind_of_tampering_gives_a_finding_that_names_it(db, statement, told):
     tamper(db, statement)
 
-    (message,) = findings(db)
+    message, *consequences = findings(db)
     assert re.match(told, message), message
+    assert all(re.match(CONSEQUENCE, other) for other in consequences), consequences
 
 
 def test_reordered_events_are_named_with_their_true_places(db):
@@ -167,7 +176,7 @@ def test_an_installation_with_one_of_everything_is_intact(server, world_template
 
 
 def test_only_a_kept_head_shows_a_cut_tail(db, admin):
-    annotate(admin, RunRow, 1, Annotation(notes="Inconvenient"))
+    issue_link(admin, admin.user_id)
     kept = get_head(admin)
     tamper(db, f"DELETE FROM audit_events WHERE id = {kept.events}")
 
@@ -225,3 +234,12 @@ def test_refusals(outsider):
         check_record(outsider, CheckSpec())
     with pytest.raises(InputError, match="64 hexadecimal digits"):
         CheckSpec.parse({"head": "abc"})
+
+
+def test_totals_are_checked_after_another_finding(db):
+    tamper(db, "UPDATE datasets SET rows = 1; UPDATE tallies SET tp = tp + 1")
+
+    assert [finding.subject for finding in examine(db, None).findings] == [
+        "datasets",
+        "deployments",
+    ]

@@ -13,6 +13,7 @@ import pytest
 from sqlalchemy import event, select
 
 from demur.services import installation
+from demur.services.audit import Action, record
 from demur.services.sign_in import as_caller, host_administrator
 from demur.settings import Settings
 from demur.store.database import Database
@@ -103,10 +104,14 @@ def add_user(db, name, role="member", team="Default"):
     """A caller with this role, in a team that is created if need be."""
     with db.transaction() as session:
         user = User(name=name, role=role, session_key=secrets.token_hex(32))
-        row = session.scalar(select(Team).filter_by(name=team)) or Team(name=team)
+        known = session.scalar(select(Team).filter_by(name=team))
+        row = known or Team(name=team)
         session.add_all([user, row])
         session.flush()
         session.add(Membership(user_id=user.id, team_id=row.id))
+        if row is not known:
+            record(session, None, Action.CREATED, row, name=team)
+        record(session, None, Action.CREATED, user, name=name, role=role, teams=[team])
         return as_caller(db, session, user)
 
 

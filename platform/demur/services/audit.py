@@ -1,8 +1,9 @@
 """Recording a change in the audit chain, in the transaction that makes it."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from enum import StrEnum
 
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from demur.services.caller import Caller
@@ -29,6 +30,7 @@ class Action(StrEnum):
     SUPERSEDED = "superseded"
     WITHDRAWN = "withdrawn"
     REQUESTED = "requested"
+    ADOPTED = "adopted"
     VERIFIED = "verified"
     MISMATCHED = "mismatched"
     CHECKED = "checked"
@@ -50,7 +52,7 @@ def record(
     action: Action,
     subject: Row,
     *,
-    seals: Iterable[Row] = (),
+    seals: Sequence[Row] = (),
     **detail: object,
 ) -> None:
     """Record what a caller, or with None a worker, did to `subject`.
@@ -58,6 +60,9 @@ def record(
     `seals` are the rows that this change makes final: any later edit to them will be found.
     """
     session.flush()
+    if action in (Action.CREATED, Action.ARCHIVED, Action.REVOKED) and not seals:
+        # The row holds this time, and no seal does.
+        detail["time"] = session.scalar(select(func.now()))
     entry = AuditEvent(
         actor_id=caller.user_id if caller else None,
         actor=caller.name if caller else "Demur",

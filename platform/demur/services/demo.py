@@ -6,7 +6,7 @@ from demur.files.samples import sample_file
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
 from demur.services.caller import Caller
 from demur.services.datasets import read_upload
-from demur.services.demo_deployment import queue_deployment
+from demur.services.demo_deployment import give_credit, queue_deployment
 from demur.services.profiles import typed_profile
 from demur.services.submission import add_file_experiment
 from demur.specs.experiment import ExperimentSpec
@@ -39,5 +39,5 @@ def queue_demo(caller: Caller) -> None:
                 caller.db.settings, sample.content, sample.file_name, sample.spec, sample.title
             )
             run = add_file_experiment(session, caller, new, profiles, ExperimentSpec())
-            session.get_one(DatasetRow, run.dataset_id).notes = f"By {sample.credit}"
+            give_credit(session, caller, run.dataset_id, f"By {sample.credit}")
     queue_deployment(caller, _CHEAP_REVIEW)

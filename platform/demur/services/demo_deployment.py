@@ -10,8 +10,10 @@ from functools import cache
 
 import pandas as pd
 from sqlalchemy import func, select
+from sqlalchemy.orm import Session
 
 from demur.method.utilities import Utilities
+from demur.services.audit import Action, record
 from demur.services.caller import Caller
 from demur.services.datasets import read_upload
 from demur.services.profiles import add_profile
@@ -67,8 +69,14 @@ def queue_deployment(caller: Caller, other_profile: ProfileSpec) -> None:
         new = read_upload(caller.db.settings, content, "digits.csv", reading, _TITLE)
         spec = ExperimentSpec(withhold=("6",), gate="logistic", bins=(8,))
         run = add_file_experiment(session, caller, new, [_PROFILE, other_profile], spec)
-        session.get_one(DatasetRow, run.dataset_id).notes = _CREDIT
+        give_credit(session, caller, run.dataset_id, _CREDIT)
         enqueue(session, Task.REPLAY_DEMO, {"run_id": run.id})
+
+
+def give_credit(session: Session, caller: Caller, dataset_id: int, credit: str) -> None:
+    dataset = session.get_one(DatasetRow, dataset_id)
+    dataset.notes = credit
+    record(session, caller, Action.ANNOTATED, dataset, tags=[], notes=credit)
 
 
 def replay(job: Job, run_id: int) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from typing import Any, Literal, TypeVar
 
 import psycopg
@@ -44,6 +45,14 @@ def row_name(table: str, row_id: int) -> str:
     """Such as "Run 12"."""
     noun = _NOUNS.get(table, table.removesuffix("s").replace("_", " "))
     return f"{noun[:1].upper()}{noun[1:]} {row_id}"
+
+
+def shown(value: object) -> str:
+    """A stored value as a finding quotes it: cut short, and with anything invisible spelled out."""
+    if isinstance(value, datetime):
+        return f"{value.astimezone(UTC):%Y-%m-%d %H:%M:%S.%f} UTC"
+    text = "nothing" if value is None else repr(value)
+    return text if len(text) <= 120 else f"{text[:119]}…"
 
 
 @contextmanager

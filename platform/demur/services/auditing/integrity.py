@@ -9,7 +9,7 @@ from pydantic import Field, computed_field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from demur.services.auditing import contents, seals
+from demur.services.auditing import contents, seals, states
 from demur.services.auditing.findings import Finding, Kind, guarded, snapshot, streamed
 from demur.services.auditing.totals import changed_totals
 from demur.services.caller import Caller
@@ -59,18 +59,9 @@ def examine(
 ) -> Integrity:
     """`pulse` is called between the steps, and may raise to stop the check."""
     with snapshot(db) as session:
-        walk = _Walk(session, kept_head, pulse)
-
-        def everything() -> Iterator[Finding]:
-            for table, step in [("audit_events", walk.findings()), *_steps(session)]:
-                pulse()
-                yield from guarded(session, table, step)
-
-        found = everything()
+        walk = Examination(session, kept_head, pulse)
+        found = walk.findings()
         findings = list(islice(found, MOST_FINDINGS))
-        if not findings:  # Totals can be judged only by a record that is intact.
-            found = guarded(session, "tallies", changed_totals(session))
-            findings = list(islice(found, MOST_FINDINGS))
         return Integrity(
             more_findings=sum(1 for _ in found),
             findings=findings,
@@ -93,20 +84,33 @@ def _steps(session: Session) -> Iterator[tuple[str, Iterator[Finding]]]:
     yield "deployments", contents.switched_deployments(session)
     for log in get_args(Log):
         yield log, contents.strays(session, log)
+    for name in states.CATALOGUED:
+        yield name, states.changed_annotations(session, name)
+    yield "teams", states.changed_teams(session)
+    yield "users", states.changed_users(session)
+    yield "api_tokens", states.changed_tokens(session)
+    yield "retraining_events", states.changed_open_events(session)
+    yield "tallies", changed_totals(session)
 
 
 @dataclass
-class _Walk:
-    """One pass along the chain, which checks each event and the rows that it sealed."""
+class Examination:
+    """One check of the record, as a session sees it."""
 
     session: Session
     kept_head: str | None
-    pulse: Callable[[], None]
+    pulse: Callable[[], object] = bool
     events: int = 0
     head: str | None = None
     kept_head_event: int | None = None
 
     def findings(self) -> Iterator[Finding]:
+        for table, step in [("audit_events", self._walk()), *_steps(self.session)]:
+            self.pulse()
+            yield from guarded(self.session, table, step)
+
+    def _walk(self) -> Iterator[Finding]:
+        """One pass along the chain, which checks each event and the rows that it sealed."""
         last = 0
         link: str | None = chain.GENESIS  # None after an event that cannot be trusted.
         for ids in streamed(self.session, select(AuditEvent.id).order_by(AuditEvent.id)):

@@ -2,15 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from sqlalchemy import ColumnElement, Table, case, except_, func, select, true
 from sqlalchemy.orm import Session
 
-from demur.services.auditing.findings import Finding, each_row, readable
-from demur.store.chain import digest, event_hash, fingerprints, hashed_values
+from demur.services.auditing.findings import Finding, each_row, readable, shown
+from demur.store.chain import digest, event_hash, fingerprints, hashed_values, sealed_columns
 from demur.store.tables.audit import AuditEvent
 from demur.store.tables.base import UNFINISHED, Base
 
@@ -39,6 +39,13 @@ SEALED = (
     "retraining_policies",
     "retraining_causes",
 )
+
+# Where some of a row's values are stored again: a table, its column, and the row's that equals it.
+_REPEATED_IN = {
+    "runs": [("models", "run_id", "id"), ("experiments", "id", "experiment_id")],
+    "models": [("runs", "id", "run_id")],
+    "experiments": [("runs", "experiment_id", "id")],
+}
 
 # An event that was moved further than this is reported as changed.
 _FURTHEST_MOVE = 50
@@ -90,7 +97,8 @@ def broken_seals(session: Session, events: Iterable[Any]) -> Iterator[Finding]:
                 yield Finding.about("removed", name, row_id, f"was removed {when}")
             elif found[row_id] != fingerprint:
                 what = "set back to unfinished" if _reopened(session, name, row_id) else "changed"
-                yield Finding.about("changed", name, row_id, f"was {what} {when}")
+                how = readable(session, partial(_how, session, name, fingerprint), [row_id])[row_id]
+                yield Finding.about("changed", name, row_id, f"was {what} {when}{how or ''}")
 
 
 def unsealed(name: str, row_id: int) -> Finding:
@@ -124,6 +132,25 @@ def unannounced_work(session: Session, name: str) -> Iterator[Finding]:
 def _fingerprints(session: Session, table: Table, ids: Sequence[int]) -> dict[int, str]:
     found = fingerprints(session, table, table.c.id.in_(ids))
     return {int(key.partition("/")[2]): fingerprint for key, fingerprint in found.items()}
+
+
+def _how(session: Session, name: str, fingerprint: object, ids: Sequence[int]) -> dict[int, str]:
+    """Which value changed, if a copy of it from elsewhere makes the row fit its seal again."""
+    table, (row_id,) = _tables[name], ids
+    row = dict(
+        session.execute(select(*sealed_columns(table)).filter_by(id=row_id)).mappings().one()
+    )
+    told = select(AuditEvent.detail).filter_by(subject=name, subject_id=row_id)
+    copies: list[Mapping[Any, Any]] = list(session.scalars(told.order_by(AuditEvent.id).limit(10)))
+    for other, key, own in _REPEATED_IN.get(name, ()):
+        related = select(_tables[other]).where(_tables[other].c[key] == row[own])
+        copies += session.execute(related.order_by("id").limit(1)).mappings().all()
+    for copy in copies:
+        for column in row.keys() & copy.keys():
+            if copy[column] != row[column] and digest(row | {column: copy[column]}) == fingerprint:
+                old, new = shown(copy[column]), shown(row[column])
+                return {row_id: f": its {column} was {old}, and is now {new}"}
+    return {row_id: ""}
 
 
 def _reopened(session: Session, name: str, row_id: int) -> bool:

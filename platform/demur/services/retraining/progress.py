@@ -189,6 +189,7 @@ def _start(db: Database, seen: EventRow) -> None:
         )
         if taken.data.unlabelled:
             run.tags = ["biased window"]
+            record(session, None, Action.ANNOTATED, run, tags=run.tags, notes="")
         event.status, event.note, event.tried = "training", "", None
         event.labelled, event.version = taken.labelled, deployment.version
         event.policy_id, event.origin_run_id = policy.id if policy else None, origin.id
@@ -201,6 +202,10 @@ def _start(db: Database, seen: EventRow) -> None:
             event,
             dataset_id=stored.id,
             run_id=run.id,
+            origin_run_id=origin.id,
+            policy_id=event.policy_id,
+            version=event.version,
+            labelled=event.labelled,
             data=event.data,
         )
 
@@ -212,7 +217,15 @@ def _compare(db: Database, seen: EventRow) -> None:
         policy = spec_of(session.get(PolicyRow, event.policy_id) if event.policy_id else None)
         better, why = judge(comparison, policy.evidence, stale=data.stale)
         event.challenger_id, event.comparison = challenger_id, comparison.model_dump(mode="json")
-        record(session, None, Action.COMPARED, event, comparison=event.comparison)
+        record(
+            session,
+            None,
+            Action.COMPARED,
+            event,
+            comparison=event.comparison,
+            challenger_id=challenger_id,
+            note=why,
+        )
         if policy.promotion == "approval" or better is None or binds(session, event):
             event.status, event.note = "pending", why
         elif better:

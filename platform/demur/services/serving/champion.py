@@ -2,6 +2,7 @@
 
 from sqlalchemy import select, update
 
+from demur.services.audit import Action, record
 from demur.services.mirror import MlflowError, mirror_run, registry_session
 from demur.services.work import Job
 from demur.store.tables.deployments import DeploymentRow, VersionRow
@@ -9,7 +10,7 @@ from demur.store.tables.runs import ModelRow
 
 
 def mirror_deployment(job: Job, deployment_id: int) -> None:
-    """Register each version that MLflow lacks, oldest first, and leave the alias on the last."""
+    """Register each version that MLflow may lack, oldest first, and leave the alias on the last."""
     this = update(DeploymentRow).filter_by(id=deployment_id)
     models = select(ModelRow).join(VersionRow).where(VersionRow.deployment_id == deployment_id)
     try:
@@ -19,8 +20,8 @@ def mirror_deployment(job: Job, deployment_id: int) -> None:
             mirror_run(job, run_id)
         with registry_session(job.db) as (registry, session):
             deployment = session.get_one(DeploymentRow, deployment_id)
-            done = deployment.mirrored_version or 0
-            later = models.add_columns(VersionRow.number).where(VersionRow.number > done)
+            done = before = deployment.mirrored_version
+            later = models.add_columns(VersionRow.number).where(VersionRow.number >= (done or 0))
             for model, number in session.execute(later.order_by(VersionRow.number)).all():
                 if not (model.model_uri and model.mlflow_run_id):
                     break  # It went live just now, and that switch has queued a job of its own.
@@ -29,6 +30,8 @@ def mirror_deployment(job: Job, deployment_id: int) -> None:
                 )
                 done = number
             session.execute(this.values(mirrored_version=done, mirror_error=None))
+            if done != before:
+                record(session, None, Action.MIRRORED, deployment, mirrored_version=done)
     except MlflowError as error:
         with job.db.transaction() as session:
             session.execute(this.values(mirror_error=str(error)))
