@@ -28,10 +28,13 @@ class Settings(BaseSettings):
     max_attempts: PositiveInt = 5
 
     max_file_bytes: PositiveInt = 10**9
+    max_batch_bytes: PositiveInt = 250_000_000
+    max_body_bytes: PositiveInt = 2_000_000
     max_rows: PositiveInt = 5_000_000
     max_columns: PositiveInt = 2_000
     max_classes: PositiveInt = 1_000
     max_cases: PositiveInt = 10_000
+    max_labels: PositiveInt = 100_000
     max_subsets: PositiveInt = 2**32
     max_failed_sign_ins: PositiveInt = 10
 

@@ -177,6 +177,22 @@ def test_a_second_sign_in_tab_works(app, db):
     ] * 2
 
 
+def test_a_sign_in_form_whose_cookie_has_gone_comes_back_to_be_sent_again(app, db):
+    with_password(app, add_user(db, "analyst"))
+    browser = app.test_client()
+    form = form_with(browser, "/sign-in", "Sign in")
+    browser.delete_cookie("demur_session")
+
+    again = form_with(browser, form.send(name="analyst", password=PASSWORD), "Sign in")
+
+    assert again.send(password=PASSWORD).location == "/"
+
+
+def test_a_form_from_another_site_is_refused_even_with_its_token(pages):
+    assert pages.post("/sign-out", headers={"Sec-Fetch-Site": "same-site"}).status_code == 403
+    assert pages.get("/account").status_code == 200
+
+
 def test_a_double_click_that_loses_the_first_response_still_signs_in(app, db):
     browser = app.test_client()
 

@@ -10,6 +10,7 @@ METRICS = os.environ["PROMETHEUS_MULTIPROC_DIR"] = mkdtemp(prefix="demur-metrics
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
+from gunicorn.http.message import Request
 
 from demur.errors import DemurError
 from demur.logs import configure_logging
@@ -18,6 +19,7 @@ from demur.services.installation import database_url
 from demur.settings import load_settings
 from demur.store.database import Database
 from demur_web.app import create_app
+from demur_web.bodies import is_small
 
 
 class Server(BaseApplication):  # type: ignore[misc]  # Gunicorn has no type annotations.
@@ -29,6 +31,8 @@ class Server(BaseApplication):  # type: ignore[misc]  # Gunicorn has no type ann
             "preload_app": True,
             "graceful_timeout": 3,
             "timeout": 120,
+            "keepalive": 620,  # Longer than a proxy's, so that the proxy closes first.
+            "pre_request": self._announce_close,
             "loglevel": "warning",
             "control_socket_disable": True,
             "when_ready": lambda _: stop_with_supervisor(),
@@ -36,8 +40,15 @@ class Server(BaseApplication):  # type: ignore[misc]  # Gunicorn has no type ann
         for name, value in options.items():
             self.cfg.set(name, value)
 
+    def _announce_close(self, _worker: object, request: Request) -> None:
+        """A large body may be refused half read, so its connection is not offered for reuse."""
+        headers = dict(request.headers)
+        length = None if "TRANSFER-ENCODING" in headers else int(headers.get("CONTENT-LENGTH", 0))
+        if not is_small(length, self.settings):
+            request.force_close()
+
     def load(self) -> Flask:
-        settings = load_settings()
+        settings = self.settings = load_settings()
         configure_logging(settings)
         db = Database(database_url(settings), settings)
         app = create_app(db)

@@ -11,7 +11,18 @@ from werkzeug.routing import IntegerConverter
 
 from demur.services.sign_in import cookie_secret
 from demur.store.database import Database
-from demur_web import api, edits, errors, guard, monitoring, openapi, pages, repeats, templating
+from demur_web import (
+    api,
+    bodies,
+    edits,
+    errors,
+    guard,
+    monitoring,
+    openapi,
+    pages,
+    repeats,
+    templating,
+)
 
 
 class _RowId(IntegerConverter):
@@ -38,16 +49,13 @@ def create_app(db: Database) -> APIFlask:
     app.extensions["demur"] = db
     app.json.sort_keys = False  # type: ignore[attr-defined]
     app.secret_key = cookie_secret(db)
-    app.config.update(
-        MAX_CONTENT_LENGTH=db.settings.max_file_bytes + 2**20,
-        MAX_FORM_PARTS=db.settings.max_columns + 1000,
-    )
     for blueprint in _blueprints(pages):
         app.register_blueprint(blueprint)
     for blueprint in _blueprints(api):
         app.register_blueprint(blueprint, url_prefix=guard.API_PREFIX)
     openapi.install(app)
     monitoring.install(app)
+    bodies.install(app, db.settings)
     guard.install(app, db.settings)
     repeats.install(app)
     edits.install(app)

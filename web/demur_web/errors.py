@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from http import HTTPStatus
 
 from apiflask import APIFlask, HTTPError
-from flask import Response, g, jsonify, make_response, render_template
+from flask import Response, g, jsonify, make_response, render_template, request
 from flask_wtf.csrf import CSRFError
-from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
+from werkzeug.exceptions import HTTPException
 
 from demur.errors import (
     ConflictError,
@@ -18,7 +18,8 @@ from demur.errors import (
     TooManyAttemptsError,
     UnavailableError,
 )
-from demur_web.guard import database, is_api
+from demur.specs.base import first_faults
+from demur_web.guard import is_api
 
 _STATUSES = {
     TooManyAttemptsError: HTTPStatus.TOO_MANY_REQUESTS,
@@ -54,12 +55,9 @@ def _http_error(error: HTTPException) -> Response:
     message = error.description or ""
     if isinstance(error, CSRFError):
         message = "This form has expired. Go back, reload the page, and send it again."
-    elif isinstance(error, RequestEntityTooLarge):
-        limit = database().settings.max_file_bytes
-        message = (
-            f"The request is too large. A file may have {limit:,} bytes: use a part of it, or "
-            "raise DEMUR_MAX_FILE_BYTES."
-        )
+        if request.endpoint == "sign_in.form":
+            g.refusal = "This page had been open too long. Type your password again."
+            return make_response(render_template("sign_in.html"), HTTPStatus.BAD_REQUEST)
     response = _show(HTTPStatus(error.code or 500), message)
     response.headers.extend(pair for pair in error.get_headers() if pair[0] != "Content-Type")
     return response
@@ -73,7 +71,7 @@ def _invalid_request(error: HTTPError) -> Response:
         for field, messages in fields.items()
         for message in messages
     ]
-    return _show(HTTPStatus(error.status_code), " ".join(faults) or error.message or "")
+    return _show(HTTPStatus(error.status_code), first_faults(faults) or error.message or "")
 
 
 def _show(status: HTTPStatus, message: str) -> Response:

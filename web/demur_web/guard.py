@@ -1,14 +1,16 @@
 """What stands before every route. A route is closed to all but signed-in users unless marked."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from flask import Flask, Request, Response, current_app, g, redirect, request, session, url_for
 from flask.sessions import SecureCookieSession, SecureCookieSessionInterface
 from flask.typing import ResponseReturnValue
 from flask_wtf import CSRFProtect
-from werkzeug.exceptions import Unauthorized
+from werkzeug.exceptions import Forbidden, Unauthorized
 
 from demur.errors import NotFoundError
 from demur.services.caller import Caller
@@ -60,8 +62,7 @@ def caller() -> Caller:
 
 def sign_in_url(secret: str) -> str:
     """The whole address of a one-time link, for passing on to a person."""
-    root = database().settings.public_url or request.host_url
-    return root.rstrip("/") + url_for("sign_in.by_link", secret=secret)
+    return url_for("sign_in.by_link", secret=secret, _external=True)
 
 
 def is_api() -> bool:
@@ -71,15 +72,29 @@ def is_api() -> bool:
 def install(app: Flask, settings: Settings) -> None:
     app.config.update(
         SESSION_COOKIE_NAME="demur_session",
-        SESSION_COOKIE_SECURE=(settings.public_url or "").startswith("https:"),
         SESSION_COOKIE_SAMESITE="Lax",
         WTF_CSRF_CHECK_DEFAULT=False,
+        # It compares the referrer with the Host header, which proxies change. See `_check_form`.
+        WTF_CSRF_SSL_STRICT=False,
         WTF_CSRF_TIME_LIMIT=None,
     )
+    if settings.public_url:
+        app.wsgi_app = _served_at(settings.public_url, app.wsgi_app)  # type: ignore[assignment]
     app.session_interface = _PageSessions()
     _csrf.init_app(app)
     app.before_request(_admit)
     app.after_request(_secure)
+
+
+def _served_at(public_url: str, app: WSGIApplication) -> WSGIApplication:
+    """Every request counts as made to the public address, whatever a proxy says of it."""
+    address = urlsplit(public_url)
+
+    def wrapped(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        environ.update({"wsgi.url_scheme": address.scheme, "HTTP_HOST": address.netloc})
+        return app(environ, start_response)
+
+    return wrapped
 
 
 class _PageSessions(SecureCookieSessionInterface):
@@ -91,6 +106,9 @@ class _PageSessions(SecureCookieSessionInterface):
             if request.path.startswith(f"{API_PREFIX}/")
             else super().open_session(app, request)
         )
+
+    def get_cookie_secure(self, app: Flask) -> bool:
+        return request.is_secure
 
 
 def _admit() -> ResponseReturnValue | None:
@@ -109,8 +127,14 @@ def _admit() -> ResponseReturnValue | None:
         if not (marks.get("public") or marks.get("auditors_too")):
             caller().require_writer()
         if not is_api():  # The API reads no cookie, so no other site can call it for a user.
-            _csrf.protect()
+            _check_form()
     return None
+
+
+def _check_form() -> None:
+    if request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site"):
+        raise Forbidden("This form was sent from another site.")
+    _csrf.protect()
 
 
 def _token_holder() -> Caller | None:

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from demur.dataset import ColumnKind
 from demur.errors import InputError
 from demur.files import limits
+from demur.files.nesting import too_deep
 from demur.files.preview import Layout
 from demur.files.wording import listed, quoted
 from demur.settings import Settings
@@ -91,7 +92,10 @@ def cell_text(value: object) -> str:
         return "" if np.isnan(value) else str(value).removesuffix(".0")
     if isinstance(value, datetime) and value.tzinfo is None and value.time() == time():
         return value.date().isoformat()
-    return str(value)
+    try:
+        return str(value)
+    except RecursionError:
+        raise too_deep("A cell") from None
 
 
 def from_rows(

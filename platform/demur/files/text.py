@@ -15,6 +15,7 @@ from demur.errors import InputError, LimitError
 from demur.files import limits
 from demur.files.delimited import lines_of, read_delimited
 from demur.files.grid import HEAD_ROWS
+from demur.files.nesting import check_nesting
 from demur.files.preview import Layout
 from demur.files.records import from_records
 from demur.files.table import Table, cell_text, from_rows, tidy
@@ -134,9 +135,10 @@ def _read_json(lines: Iterable[str], count: int, layout: Layout, settings: Setti
                 raise InputError(
                     f"Line {number} starts a JSON array. Save it as JSON Lines: one object a line."
                 )
+            check_nesting(line, f"Line {number}")
             try:
                 record = json.loads(line, object_pairs_hook=_without_repeats)
-            except (ValueError, RecursionError) as error:
+            except ValueError as error:
                 fault = getattr(error, "msg", error)  # Without its own line number, always 1.
                 raise InputError(f"Line {number} is not one JSON object: {fault}.") from None
             if not isinstance(record, dict):

@@ -7,6 +7,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, V
 
 from demur.errors import InputError
 
+_FAULTS_NAMED = 10
+
 
 def _storable(text: str) -> str:
     if "\0" in text:
@@ -63,4 +65,9 @@ def _describe(error: ValidationError, titles: Mapping[str, str]) -> str:
         field = ".".join(str(part) for part in fault["loc"])
         field = titles.get(field.partition(".")[0], field)
         sentences.append(f"{field}: {message}." if field else f"{message}.")
-    return " ".join(sentences)
+    return first_faults(sentences)
+
+
+def first_faults(sentences: list[str]) -> str:
+    more = len(sentences) - _FAULTS_NAMED
+    return " ".join(sentences[:_FAULTS_NAMED]) + (f" And {more:,} more." if more > 0 else "")
