@@ -111,5 +111,7 @@ def test_archiving_does_not_free_the_name_from_the_rule(admin, stream, ann):
 
     with pytest.raises(ForbiddenError, match=f"belongs to the archived deployment {guarded}"):
         deployed(admin, model)
+    with pytest.raises(ForbiddenError, match="belongs to the archived deployment"):
+        archive(admin, stream.id, archived=False)
     archive(ann, guarded, archived=False)
     assert get_deployment(admin, "trees").id == guarded
