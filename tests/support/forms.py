@@ -15,6 +15,9 @@ class Form:
         fields = self.fields.to_dict(flat=False) | typed
         return (client or self.client).post(self.action, data=fields)
 
+    def button(self, label):
+        return next((b for b in self.element.select("button") if b.text.strip() == label), None)
+
 
 def forms_in(client, response):
     """The forms that post."""
@@ -26,11 +29,15 @@ def forms_in(client, response):
 def form_with(client, page, button):
     """The form with this button, on a page that is given as a response or by its address."""
     response = client.get(page) if isinstance(page, str) else page
-    return next(
-        form
-        for form in forms_in(client, response)
-        if button in [each.get_text(strip=True) for each in form.element.select("button")]
-    )
+    form = next(form for form in forms_in(client, response) if form.button(button))
+    form.action = form.button(button).get("formaction", form.action)
+    return form
+
+
+def link_to(response, label):
+    """The address of the page's link with this text."""
+    links = BeautifulSoup(response.text, "html.parser").select("a")
+    return next(link["href"] for link in links if link.text.strip() == label)
 
 
 def _values(form):

@@ -31,6 +31,7 @@ class Server(BaseApplication):  # type: ignore[misc]  # Gunicorn has no type ann
             "preload_app": True,
             "graceful_timeout": 3,
             "timeout": 120,
+            "limit_request_line": 8190,  # An address may hold a long interview, and a draft form.
             "keepalive": 620,  # Longer than a proxy's, so that the proxy closes first.
             "pre_request": self._announce_close,
             "loglevel": "warning",

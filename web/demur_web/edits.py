@@ -12,13 +12,13 @@ from typing import NamedTuple
 from flask import Flask, g, request
 from pydantic import JsonValue, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
-from werkzeug.datastructures import ImmutableMultiDict
 from werkzeug.exceptions import BadRequest
 
 from demur.errors import ConflictError
 from demur.services.sent_forms import one_at_a_time
 from demur.specs.base import Spec
 from demur.specs.fields import spec_fields
+from demur_web.forms import forget, was_typed
 from demur_web.guard import database
 
 Values = Mapping[str, object]
@@ -57,7 +57,7 @@ def unless_changed(
         if (seen := _sent()) is not None:
             now = to_jsonable_python(stored())
             changed = [name for name, value in now.items() if value != seen.get(name)]
-            if not all(_was_typed(name, now[name]) for name in changed):
+            if not all(was_typed(name, now[name]) for name in changed):
                 titles = {field.name: field.title for field in spec_fields(spec)} if spec else {}
                 g.stored_values = now
                 g.differences = [
@@ -68,7 +68,7 @@ def unless_changed(
                     )
                     for name in changed
                 ]
-                _forget([name for name in changed if _was_typed(name, seen.get(name))])
+                forget([name for name in changed if was_typed(name, seen.get(name))])
                 raise ConflictError(
                     "This has changed since the version that you were editing, so nothing was "
                     "saved. What you typed is still in the form. Check it, and save again."
@@ -89,23 +89,6 @@ def _sent() -> dict[str, JsonValue] | None:
         return _VALUES.validate_json(request.form[_SEEN]) if _SEEN in request.form else None
     except ValidationError:
         raise BadRequest("This form is damaged. Open it afresh, and send it again.") from None
-
-
-def _was_typed(name: str, value: JsonValue) -> bool:
-    """Whether the form's field of this name holds the value, as its control would send it."""
-    if not (typed := request.form.getlist(name)):
-        return False
-    if isinstance(value, list):
-        lines = [line for text in typed for line in text.splitlines() if line]
-        return ", ".join(lines) == ", ".join(map(str, value))
-    text = "" if value is None else json.dumps(value) if isinstance(value, bool) else str(value)
-    return typed[-1].splitlines() == text.splitlines()
-
-
-def _forget(fields: list[str]) -> None:
-    """Drop these fields from what was sent, so that their controls show the stored values."""
-    kept = [(name, text) for name, text in request.form.items(True) if name not in fields]
-    request.form = ImmutableMultiDict(kept)
 
 
 def _shown(value: JsonValue, names: Mapping[int, str]) -> str:

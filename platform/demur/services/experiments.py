@@ -39,8 +39,11 @@ class ExperimentView(ExperimentSummary):
     """The command that repeats it, unless its dataset came from no file."""
 
 
-def create_experiment(caller: Caller, new: NewExperiment) -> int:
-    """Queue an experiment, and return the id of its run. Typed utilities become profiles."""
+def create_experiment(caller: Caller, new: NewExperiment, *, last_leads: bool = False) -> int:
+    """Queue an experiment, and return the id of its run. Typed utilities become profiles.
+
+    The first profile gives the run its headline. Stored profiles come first, unless `last_leads`.
+    """
     typed = [typed_profile(Utilities.parse(text)) for text in new.utilities]
     with caller.writing() as session:
         stored = caller.get(session, DatasetRow, new.dataset_id)
@@ -51,6 +54,8 @@ def create_experiment(caller: Caller, new: NewExperiment) -> int:
             lock(session, "file experiment", stored.team_id)
             owner = caller.in_team(stored.team_id)
             profiles += [add_profile(session, owner, each, reuse=True) for each in typed]
+        if last_leads:
+            profiles = profiles[-1:] + profiles[:-1]
         name = new.name or stored.name
         return add_experiment(session, caller, name, stored, dataset, profiles, new.spec).id
 

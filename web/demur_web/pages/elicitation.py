@@ -10,11 +10,12 @@ from demur.services import profiles
 from demur.specs.profile import LotteriesSpec
 from demur_web.errors import showing_refusal
 from demur_web.guard import caller
+from demur_web.interviews import LETTERS
 from demur_web.pages.profiles import chosen_classes, dataset_choices, revised, save
 
 blueprint = Blueprint("elicitation", __name__, url_prefix="/profiles")
 
-_CHOICES = {"s": "sure", "l": "lottery", "e": "same"}
+_CHOICES = {letter: choice for choice, letter in LETTERS.items()}
 
 
 @blueprint.route("/interview", methods=["GET", "POST"])
@@ -29,8 +30,8 @@ def interview() -> str | Redirect:
     if classes and "picked" not in request.args:
         return render_template("profiles/cells.html", cells=cells, **context)
 
-    ticked = set(request.args.getlist("cell", type=int))
-    refined = [cell for position, cell in enumerate(cells) if position in ticked]
+    ticked = dict.fromkeys(request.args.getlist("cell", type=int))
+    refined = [cells[position] for position in ticked if 0 <= position < len(cells)]
     asked = outcomes_to_ask(classes, refined)
     if "best" in request.args:
         with showing_refusal():

@@ -1,21 +1,29 @@
 """Experiments: the form that submits one, their list and their pages."""
 
+from urllib.parse import parse_qsl, urlencode
+
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
+from werkzeug.datastructures import ImmutableMultiDict
 
+from demur.errors import InputError
 from demur.method.utilities import DEFAULT_UTILITIES
 from demur.services import datasets, experiments, runs, submission
 from demur.services.experiments import ExperimentSummary
 from demur.specs.catalogue import Listing
 from demur.specs.experiment import ExperimentSpec
+from demur.specs.fields import spec_fields
 from demur.specs.listings import ExperimentListing, RunListing
 from demur.specs.new_experiment import NewExperiment
 from demur_web.catalogue import list_page
 from demur_web.errors import showing_refusal
-from demur_web.forms import from_form, from_query, typed_values
+from demur_web.forms import forget, from_form, from_query, typed_values, was_typed
 from demur_web.guard import caller
+from demur_web.repeats import repeatable
 
 blueprint = Blueprint("experiments", __name__, url_prefix="/experiments")
+
+_LONGEST_ADDRESS = 3000
 
 
 @blueprint.get("")
@@ -36,10 +44,16 @@ def new() -> ResponseReturnValue:
         return render_template("experiments/choose.html", datasets=latest)
     if request.method == "POST":
         with showing_refusal():
-            run_id = experiments.create_experiment(caller(), _typed_experiment(dataset_id))
+            typed = "".join(request.form.getlist("utilities")[-1:]).strip()
+            run_id = experiments.create_experiment(
+                caller(), _typed_experiment(dataset_id), last_leads=bool(typed)
+            )
             return redirect(url_for("runs.show", run_id=run_id))
     dataset = datasets.get_dataset(caller(), dataset_id)
     chosen = (request.form or request.args).getlist("profile_id", type=int)
+    if request.method == "GET" and "draft" in request.args:
+        request.form = ImmutableMultiDict(parse_qsl(request.args["draft"], keep_blank_values=True))
+        chosen += request.form.getlist("profile_id", type=int)
     chosen = [profile_id for profile_id in chosen if 0 < profile_id < 2**63]
     if source and not chosen and not request.form:
         chosen = source.profile_ids
@@ -52,6 +66,23 @@ def new() -> ResponseReturnValue:
         options=ExperimentSpec,
         default_utilities=DEFAULT_UTILITIES,
     )
+
+
+@blueprint.post("/new/profile")
+@repeatable
+def create_profile() -> ResponseReturnValue:
+    """Go on to make a profile, with the form in the address as a `draft` to come back to."""
+    unchanged = [f.name for f in spec_fields(ExperimentSpec) if was_typed(f.name, f.default)]
+    forget(["csrf_token", "shown_at", *unchanged])
+    draft = urlencode(list(request.form.items(multi=True)))
+    dataset_id = request.args.get("dataset_id", type=int)
+    address = url_for("profiles.new", dataset_id=dataset_id, draft=draft)
+    if len(address) > _LONGEST_ADDRESS:
+        raise InputError(
+            "This form holds too much to take along. Go back, and create the profile in another "
+            "tab, or type its utilities."
+        )
+    return redirect(address)
 
 
 @blueprint.get("/<int:experiment_id>")

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -21,9 +22,11 @@ from demur_web.edits import Values, unless_changed
 from demur_web.errors import showing_refusal
 from demur_web.forms import from_query
 from demur_web.guard import caller
+from demur_web.interviews import lotteries_of, query_of
 
 blueprint = Blueprint("profiles", __name__, url_prefix="/profiles")
 blueprint.add_app_template_filter(wording)
+blueprint.add_app_template_global(query_of, "interview_query")
 
 
 @blueprint.get("")
@@ -101,10 +104,19 @@ def save(source: dict[str, object], like: ProfileView | None) -> Redirect:
     author = caller().in_team(like.team_id) if like else caller()
     titles = {field.name: field.title for field in spec_fields(ProfileSpec)}
     spec = ProfileSpec.parse(described | source, titles)
+    if like and like.answers and spec.utilities and spec.build() == like.utilities.build():
+        # Only the words changed, so the utilities still rest on the same costs or answers.
+        origin = {"costs": like.answers.costs, "lotteries": lotteries_of(like)}
+        spec = ProfileSpec.parse(described | origin)
     with _revising(like) if like and like.name == spec.name else nullcontext():
         profile = profiles.create_profile(author, spec)
-    dataset_id = request.args.get("dataset_id", type=int)
-    return redirect(url_for("profiles.show", profile_id=profile.id, dataset_id=dataset_id))
+    return redirect(url_for("profiles.show", profile_id=profile.id, **experiment_query()))
+
+
+@blueprint.app_template_global()
+def experiment_query() -> dict[str, Any]:
+    """What leads back to the experiment form from which a profile is being made."""
+    return {name: request.args[name] for name in ("dataset_id", "draft") if name in request.args}
 
 
 @blueprint.app_template_global()

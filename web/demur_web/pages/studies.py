@@ -43,9 +43,10 @@ def new() -> ResponseReturnValue:
             )
             return redirect(url_for(".show", study_id=studies.submit_study(caller(), submission)))
     like = request.args.get("like", type=int)
-    values = studies.get_study(caller(), like).spec if like else StudySpec()
+    source = studies.get_study(caller(), like) if like else None
+    values = dict(source.spec, name=source.name) if source else dict(StudySpec())
     return render_template(
-        "studies/new.html", dataset=dataset, values=dict(values), presets=PRESETS, spec=StudySpec
+        "studies/new.html", dataset=dataset, values=values, presets=PRESETS, spec=StudySpec
     )
 
 

@@ -4,14 +4,19 @@ from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.datastructures import MultiDict
 
+from demur.files.table import tidy
 from demur.services import uploads
+from demur.services.uploads import UploadView
 from demur.specs.reading import ReadingSpec
 from demur.specs.uploads import Confirmation
 from demur_web.errors import showing_refusal
-from demur_web.forms import typed_values
+from demur_web.forms import forget, typed_values
 from demur_web.guard import caller
 
 blueprint = Blueprint("uploads", __name__, url_prefix="/uploads")
+
+Choice = tuple[str, str]
+"""A reading option, and the column that it is given."""
 
 # The kinds that a column can be given, by the reading option that gives each.
 _KINDS = {
@@ -24,10 +29,20 @@ _KINDS = {
 
 @blueprint.route("/<upload_id>", methods=["GET", "POST"])
 def show(upload_id: str) -> ResponseReturnValue:
-    reading = None
+    """A choice for a column that is not there, as under a wrong separator, waits for its return."""
+    reading, chosen, waiting = None, _choices("kind"), _choices("waiting")
+    if label := _typed_form().get("label", "").strip():
+        chosen.append(("label", label))
+        waiting = [choice for choice in waiting if choice[0] != "label"]
     if request.method == "POST":
         with showing_refusal():
-            reading = _typed_reading()
+            if waiting:
+                found = uploads.preview(caller(), upload_id, _typed_reading([]))
+                back, waiting = _present_and_absent(waiting, found)
+                chosen += back
+                if "label" in dict(back):
+                    forget(["label"])
+            reading = _typed_reading(chosen)
             if "store" in request.form:
                 name = request.form.get("name", "").strip() or None
                 asked = {"upload_id": upload_id, "name": name, "reading": reading}
@@ -35,13 +50,20 @@ def show(upload_id: str) -> ResponseReturnValue:
                 flash(f"Stored as {stored.name}, version {stored.version}.")
                 return redirect(url_for("experiments.new", dataset_id=stored.id))
     upload = uploads.preview(caller(), upload_id, reading)
-    given = [f"{option}:{name}" for option in _KINDS for name in getattr(upload.reading, option)]
+    if not request.form:
+        chosen = [(option, name) for option in _KINDS for name in getattr(upload.reading, option)]
+    elif reading and upload.preview and upload.problem:
+        chosen, absent = _present_and_absent(chosen, upload)
+        if absent:
+            waiting += absent
+            upload = uploads.preview(caller(), upload_id, _typed_reading(chosen))
     return render_template(
         "datasets/preview.html",
         upload=upload,
         options=ReadingSpec,
         kinds=_KINDS,
-        given=set(request.form.getlist("kind") if request.form else given) - {""},
+        given=[f"{option}:{name}" for option, name in chosen if option in _KINDS],
+        waiting=waiting,
     )
 
 
@@ -52,13 +74,28 @@ def discard(upload_id: str) -> ResponseReturnValue:
     return redirect(url_for("datasets.new"))
 
 
-def _typed_reading() -> ReadingSpec:
+def _typed_form() -> MultiDict[str, str]:
+    """A browser sends a line break in a column's name as two characters."""
+    return MultiDict((key, text.replace("\r\n", "\n")) for key, text in request.form.items(True))
+
+
+def _choices(field: str) -> list[Choice]:
     """Each column's control sends "option:name", or nothing to leave its kind to the reader."""
-    # A browser sends a line break in a column's name as two characters.
-    form = MultiDict((key, text.replace("\r\n", "\n")) for key, text in request.form.items(True))
-    values = typed_values(ReadingSpec, form)
-    chosen = [text.partition(":") for text in form.getlist("kind")]
+    return [text.partition(":")[::2] for text in _typed_form().getlist(field) if text]
+
+
+def _present_and_absent(
+    choices: list[Choice], upload: UploadView
+) -> tuple[list[Choice], list[Choice]]:
+    columns = [c.name.casefold() for c in upload.preview.columns] if upload.preview else []
+    names = {*columns, *map(str, range(1, len(columns) + 1))}  # A position names a column too.
+    absent = [(option, name) for option, name in choices if tidy(name).casefold() not in names]
+    return [choice for choice in choices if choice not in absent], absent
+
+
+def _typed_reading(choices: list[Choice]) -> ReadingSpec:
+    label = dict(choices).get("label")
+    values = typed_values(ReadingSpec, _typed_form()) | {"label": label}
     for option in _KINDS:
-        names = [name for kind, _, name in chosen if kind == option]
-        values[option] = [name for name in names if name != values.get("label")]
+        values[option] = [name for kind, name in choices if kind == option and name != label]
     return ReadingSpec.parse(values)

@@ -13,6 +13,53 @@ for (const button of document.querySelectorAll("[data-copy]")) {
   });
 }
 
+// Ticks that are still to be sent outlast a change of page, order or search, within this tab.
+function keepTicks(form) {
+  const boxes = [...form.elements].filter((box) => box.type === "checkbox");
+  const key = `ticks ${location.pathname}`;
+  const ticks = new Set(JSON.parse(sessionStorage.getItem(key)));
+  const tickOf = (box) => `${box.name}=${box.value}`;
+  const keep = () => {
+    sessionStorage.setItem(key, JSON.stringify([...ticks]));
+    const shown = boxes.map(tickOf);
+    const elsewhere = [...ticks].filter((tick) => !shown.includes(tick));
+    note.replaceChildren(...elsewhere.map((tick) => {
+      const [name, value] = tick.split("=");
+      return Object.assign(document.createElement("input"), { type: "hidden", name, value });
+    }));
+    if (!elsewhere.length) return;
+    const clear = Object.assign(document.createElement("button"), { type: "button", textContent: "Untick" });
+    clear.addEventListener("click", () => {
+      elsewhere.forEach((tick) => ticks.delete(tick));
+      keep();
+    });
+    note.append(` with ${elsewhere.length} ticked on other pages `, clear);
+  };
+  const note = form.appendChild(document.createElement("small"));
+  for (const box of boxes) {
+    if (box.disabled) ticks.delete(tickOf(box));
+    else box.checked ||= ticks.has(tickOf(box));
+    box.addEventListener("change", () => {
+      ticks[box.checked ? "add" : "delete"](tickOf(box));
+      keep();
+    });
+  }
+  keep();
+  form.addEventListener("submit", () => sessionStorage.removeItem(key));
+}
+document.querySelectorAll("form#compare, form#picker").forEach(keepTicks);
+
+let typing = false;
+document.addEventListener("input", (event) => (typing ||= event.target.form?.method === "post"));
+
+// Reloading would empty a form that is being filled in, so then the reader decides.
+function reloadInsteadOf(element) {
+  if (!typing) return location.reload();
+  const notice = Object.assign(document.createElement("p"), { className: "notice", role: "status" });
+  notice.textContent = "This has ended. Save what you are typing, or reload the page, to see the result.";
+  element.replaceWith(notice);
+}
+
 // An element with an id and data-refresh is replaced by its newer self. Once the server's page has
 // no such element, the work has ended, and the whole page reloads; with data-refresh="quietly", as
 // on a row of a list, only the element changes.
@@ -25,7 +72,7 @@ async function refresh() {
     for (const element of stale) {
       const fresh = page.getElementById(element.id);
       const quietly = element.dataset.refresh === "quietly";
-      if (!quietly && !fresh?.hasAttribute("data-refresh")) return location.reload();
+      if (!quietly && !fresh?.hasAttribute("data-refresh")) return reloadInsteadOf(element);
       if (!fresh) element.remove();
       else if (!element.querySelector(":focus-visible, :active, :checked")) element.replaceWith(fresh);
     }

@@ -1,0 +1,98 @@
+"""Every form of every page. A new one is held to the same rules unless it is listed."""
+
+import json
+
+from sqlalchemy import text
+
+from demur.services import submission
+from demur.services.auditing.verifications import verify_run
+from demur_web.bodies import FILES
+from tests.support.forms import forms_in
+from tests.support.site import page_client
+from tests.support.world import routes
+
+REPEATABLE = {
+    "catalogue.annotate",
+    "datasets.clone",
+    "datasets.new",
+    "experiments.create_profile",
+    "sign_in.sign_out",
+    "sign_in.switch_team",
+}
+# Their fields make something new, so they cannot undo anyone's change.
+ONLY_ADD = {
+    "account.create_token",
+    "account.set_password",
+    "audit.start_check",
+    "datasets.new",
+    "deployments.new",
+    "experiments.new",
+    "people.create_team",
+    "people.invite",
+    "predictions.new",
+    "predictions.unlabelled",
+    "retraining.decline",
+    "retraining.retrain",
+    "retraining.roll_back",
+    "sign_in.form",
+    "studies.new",
+}
+TYPED = {
+    "account.create_token": {"name": "notebook"},
+    "deployments.new": {"name": "second"},
+    "people.create_team": {"team": "Third"},
+    "people.invite": {"name": "guest", "role": "auditor"},
+}
+
+
+def every_form(world):
+    """One form for each route and set of fields, as an administrator finds them."""
+    admin = world.callers["administrator"]
+    submission.run_again(admin, 1)
+    verify_run(admin, 1)
+    client, adapter = page_client(world.app, admin), world.app.url_map.bind("localhost")
+    found = {}
+    for route in routes(world.app):
+        if route.method == "GET" and not route.is_api and route.endpoint != "assets.vega":
+            if "/charts/" in route.address:
+                continue
+            page = client.get(route.address, buffered=True)
+            for form in forms_in(client, page) if page.mimetype == "text/html" else []:
+                endpoint, _ = adapter.match(form.action.partition("?")[0], "POST")
+                found.setdefault((endpoint, *form.fields), form)
+    assert len(found) > 20
+    return [(endpoint, form) for (endpoint, *_), form in found.items()]
+
+
+def events(world):
+    with world.db.transaction() as session:
+        return session.scalar(text("SELECT count(*) FROM audit_events"))
+
+
+def test_every_form_refuses_a_stale_edit_and_is_carried_out_once(world):
+    exempt = {name for name, view in world.app.view_functions.items() if "repeatable" in vars(view)}
+    assert exempt == REPEATABLE
+    forms = every_form(world)
+
+    for endpoint, form in forms:
+        assert "shown_at" in form.fields, endpoint
+        if form.element.get("enctype"):
+            assert endpoint in FILES, endpoint
+        if form.element.select("input:not([type=hidden]), textarea, select"):
+            assert "seen" in form.fields or endpoint in ONLY_ADD, endpoint
+        if "seen" in form.fields:
+            before, stale = events(world), dict.fromkeys(json.loads(form.fields["seen"]), "older")
+            other = {name: "older" for name in stale if name in form.fields}
+            refused = form.send(seen=json.dumps(stale), **other)
+            assert (refused.status_code, events(world)) == (409, before), endpoint
+            assert "What has changed" in refused.text, endpoint
+
+    carried_out = set()
+    for endpoint, form in sorted(forms, key=lambda pair: pair[0] == "sign_in.sign_out"):
+        before = events(world)
+        first = form.send(**TYPED.get(endpoint, {}))
+        if (after := events(world)) > before:
+            second = form.send(**TYPED.get(endpoint, {}))
+            assert (events(world), second.location) == (after, first.location), endpoint
+            carried_out.add(endpoint)
+    assert carried_out >= {*TYPED, "experiments.new", "profiles.new", "studies.new"}
