@@ -25,5 +25,5 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(items):
     """Start the slow tests first, so that both processes end together."""
-    slowness = {"faults": 0, "cli": 1, "web": 2}
-    items.sort(key=lambda item: slowness.get(item.path.parent.name, 3))
+    slowness = {"installation": 0, "faults": 1, "cli": 2, "web": 3}
+    items.sort(key=lambda item: slowness.get(item.path.parent.name, 4))

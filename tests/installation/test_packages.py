@@ -1,4 +1,4 @@
-"""The built package, outside the checkout. Slow, so run on request: `pytest -m installation`."""
+"""The built package, outside the checkout. It runs in CI, and with `pytest -m installation`."""
 
 import os
 import re
@@ -9,6 +9,7 @@ import httpx
 import pytest
 
 from tests.support.host import embedded_host, eventually, link_printed_by
+from tests.support.programs import python
 from tests.support.site import follow_link
 
 pytestmark = [pytest.mark.installation, pytest.mark.timeout(1200)]
@@ -18,10 +19,10 @@ def uv(*arguments):
     subprocess.run([os.environ["UV"], "--quiet", *map(str, arguments)], check=True)
 
 
-@pytest.mark.parametrize("python", ["3.11", "3.13"])
+@pytest.mark.parametrize("version", ["3.11", "3.13"])
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_it_runs_the_demo_and_mlflow_serves_its_model(
-    source, python, pytestconfig, tmp_path, monkeypatch
+    source, version, pytestconfig, tmp_path, monkeypatch
 ):
     root, environment = pytestconfig.rootpath, tmp_path / "environment"
     monkeypatch.chdir(tmp_path)
@@ -29,7 +30,7 @@ def test_it_runs_the_demo_and_mlflow_serves_its_model(
     if source == "wheel":
         uv("build", "--wheel", "--out-dir", tmp_path, root)
         [package] = tmp_path.glob("*.whl")
-    uv("venv", "--python", python, environment)
+    uv("venv", "--python", python(version), environment)
     uv("pip", "install", "--python", environment, package)
 
     with embedded_host() as host, socket.create_server(("127.0.0.1", 0)) as probe:

@@ -1,5 +1,6 @@
 """The programs that some tests need: fetched where possible, and never missed in silence."""
 
+import asyncio
 import os
 import shutil
 import subprocess
@@ -9,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+import rattler
 from filelock import FileLock
 
 UNPACKED = Path(tempfile.gettempdir()) / f"demur-test-packages-{os.getuid()}"
@@ -48,6 +50,26 @@ def chromium(playwright):
     if found is None:
         pytest.skip("The browser tests need chromium on the PATH.")
     return found
+
+
+def python(version):
+    """An interpreter such as "3.13": this one, or else conda-forge's."""
+    if sys.version.startswith(f"{version}."):
+        return sys.executable
+    prefix = UNPACKED / f"python-{version}"
+
+    async def install():
+        system = rattler.VirtualPackage.detect()
+        wanted = await rattler.solve(
+            ["conda-forge"], [f"python {version}.*"], virtual_packages=system
+        )
+        await rattler.install(wanted, target_prefix=prefix, show_progress=False)
+
+    with FileLock(UNPACKED.with_suffix(".python.lock")):
+        if not (prefix / "installed").exists():
+            asyncio.run(install())
+            (prefix / "installed").touch()
+    return prefix / "bin/python"
 
 
 def _skipped(config):
