@@ -104,7 +104,9 @@ class Evidence(Stored):
         targets = np.zeros((len(cases), len(self.gains)))
         targets[known, self.slots[cases.truth[known]]] = 1
         space = self._space(columns, self.categorical(cases))
-        return Opinions(space, columns, targets, cases.weights, cases.folds, random_state)
+        return Opinions(
+            space, columns, cases.predicted, targets, cases.weights, cases.folds, random_state
+        )
 
     def _space(self, columns: Floats, categorical: list[bool]) -> tuple[Standardiser, Floats]:
         """The space in which cases are compared: their log-probabilities, and their inputs."""

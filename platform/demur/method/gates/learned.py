@@ -59,6 +59,11 @@ class LearnedRule(Rule):
     def reads_inputs(self) -> bool:
         return len(self.evidence.sources) > 0
 
+    @property
+    def training_rows_held(self) -> int:
+        opinion = self.evidence.opinion
+        return 0 if opinion is None or opinion.synthetic else opinion.landmarks.shape[1]
+
     def scores(self, proba: Floats, inputs: Floats | None) -> Floats:
         return np.asarray(self.margins(proba, inputs)[-1])
 

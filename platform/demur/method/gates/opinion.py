@@ -1,6 +1,6 @@
 """A second opinion on each case's class, from the labelled cases that resemble it.
 
-It is kernel ridge regression on a few hundred landmark cases. Its normal equations are sums over
+It is kernel ridge regression on a few hundred made-up landmarks. Its normal equations are sums over
 rows, so the fit that leaves out a fold costs one more small solve.
 """
 
@@ -20,11 +20,11 @@ from demur.method.classifiers.linear import (
     standardised,
 )
 from demur.method.compiled import kernel
+from demur.method.gates.landmarks import draw_landmarks
 from demur.method.state import Stored
 
 OpinionArrays = tuple[StandardiserArrays, Floats, Floats, LinearArrays]
 
-_LANDMARKS = 512
 _PENALTIES = (0.1, 1.0)
 _JITTER = 1e-3
 
@@ -34,6 +34,7 @@ class Opinion(Stored):
     """Estimates each class's probability from a case's similarity to the landmarks.
 
     A case is a point: its standardised columns, times `stretch`. Each column of `landmarks` is one.
+    Unless they are `synthetic`, as in every model file after format 1, they are training rows.
     """
 
     tag = "opinion"
@@ -42,6 +43,7 @@ class Opinion(Stored):
     stretch: Floats
     landmarks: Floats
     regression: Linear
+    synthetic: bool = False
 
     @property
     def arrays(self) -> OpinionArrays:
@@ -65,6 +67,7 @@ class Opinions:
         self,
         space: tuple[Standardiser, Floats],
         columns: Floats,
+        predicted: Integers,
         targets: Floats,
         weights: Floats,
         folds: Integers,
@@ -72,10 +75,11 @@ class Opinions:
     ) -> None:
         self._space, self._shape = space, targets.shape
         points = space[0].transform(columns) * space[1]
-        chosen = np.random.default_rng(random_state).permutation(len(points))[:_LANDMARKS]
-        self._landmarks = points[chosen].T.copy()
-        self._roughness = _similarities(points[chosen], self._landmarks)
-        self._roughness += _JITTER * np.eye(len(chosen))
+        # By predicted class, since all folds share the landmarks and none may see another's labels.
+        landmarks = draw_landmarks(points, predicted, random_state)
+        self._landmarks = landmarks.T.copy()
+        self._roughness = _similarities(landmarks, self._landmarks)
+        self._roughness += _JITTER * np.eye(len(landmarks))
         self._parts = []
         for fold, rows in _parts(folds):
             similar = _similarities(points[rows], self._landmarks)
@@ -90,7 +94,8 @@ class Opinions:
     def opinion(self, without: int | None = None) -> Opinion:
         """The fit to every fold but one, or to all."""
         weights = self._solve(self._kept(without), self._penalty)
-        return Opinion(*self._space, self._landmarks, Linear(weights, np.zeros(self._shape[1])))
+        regression = Linear(weights, np.zeros(self._shape[1]))
+        return Opinion(*self._space, self._landmarks, regression, synthetic=True)
 
     def estimates(self, without: int | None = None) -> Floats:
         """Each row's estimates by a fit that saw neither its own fold nor the fold `without`.

@@ -94,6 +94,11 @@ class Rule(Stored):
     def reads_inputs(self) -> bool:
         return False
 
+    @property
+    def training_rows_held(self) -> int:
+        """How many training rows can be read from it. Only rules from model file 1 hold any."""
+        return 0
+
     def scores(self, proba: Floats, inputs: Floats | None) -> Floats:
         """How much reason there is to reject each case."""
         raise NotImplementedError
