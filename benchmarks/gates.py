@@ -119,8 +119,8 @@ def main() -> int:
     if WITH_INPUTS in results:
         tables = results.dropna()
         shares = results.loc["share of the ceiling"] = tables.div(tables["ceiling"], axis=0).mean()
-        figures.append(Figure("Share of the ceiling, probabilities alone", shares["auto"], 0.31))
-        figures.append(Figure("Share of the ceiling, with inputs", shares[WITH_INPUTS], 0.43))
+        figures.append(Figure("Share of the ceiling, probabilities alone", shares["auto"], 0.35))
+        figures.append(Figure("Share of the ceiling, with inputs", shares[WITH_INPUTS], 0.55))
     print(results.to_string(float_format="{:.4f}".format, na_rep=""))
     return report("Net gain on unseen rows", figures)
 

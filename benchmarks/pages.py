@@ -31,17 +31,19 @@ from demur.specs.deployment import CaseFileSpec, DeploymentSpec
 from demur.store.tables.base import Base
 from demur_web.app import create_app
 from demur_workers.worker import drain
+from tests.support.site import follow_link
 
 RUNS = 10_000
 PAGES = [
     "/",
+    "/?sort=-delivered",
     "/?sort=-net_gain",
     "/?q=run+1",
     "/experiments",
     "/experiments/new",
     "/experiments/new?dataset_id=1",
     "/models",
-    "/models?sort=-net_gain",
+    "/models?sort=-delivered",
     "/datasets",
     "/splits",
     "/profiles",
@@ -97,6 +99,7 @@ def fill(admin: Caller, runs: int) -> None:
     copy("deployment_versions", deployment_id="n")
     copy("runs", **named, experiment_id="n", net_gain="random()")
     copy("models", **named, run_id="n", net_gain="random()")
+    copy("valuations", run_id="n", delivered="random()", net_gain="random()")
     copy("searches", "id = 2", run_id="n", model_id="n", stored="5000")
     copy("audit_events", "id BETWEEN 6 AND 8", id="1000 + 3 * n + id", subject_id="n")
     execute(f"""
@@ -122,7 +125,7 @@ class Site:
 
     def __init__(self, admin: Caller) -> None:
         self.client: FlaskClient = create_app(admin.db).test_client()
-        self.client.get(f"/sign-in/{issue_link(admin, admin.user_id)}")
+        follow_link(self.client, f"/sign-in/{issue_link(admin, admin.user_id)}")
         self.queries = 0
         event.listen(admin.db.engine, "before_cursor_execute", self._count)
 

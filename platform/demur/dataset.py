@@ -7,6 +7,9 @@ import pandas as pd
 
 ColumnKind = Literal["numeric", "categorical", "identifier", "probability", "label", "ignored"]
 
+Scale = Literal["probabilities", "logits", "percentages"]
+"""How a model's outputs are written."""
+
 
 @dataclass(frozen=True)
 class Column:

@@ -9,7 +9,7 @@ import re
 import time
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import distribution
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -101,7 +101,11 @@ class Registry:
         if not client.search_registered_models(f"name = '{name}'"):
             client.create_registered_model(name)
         found = client.search_model_versions(f"name = '{name}' AND run_id = '{run_id}'")
-        version = found[0] if found else client.create_model_version(name, model_uri, run_id)
+        # A server takes a logged model as a source only together with its id.
+        model_id = model_uri.removeprefix("models:/") if model_uri.startswith("models:/") else None
+        version = next(iter(found), None) or client.create_model_version(
+            name, model_uri, run_id, model_id=model_id
+        )
         client.set_registered_model_alias(name, "champion", version.version)
 
     def _experiment_id(self, name: str) -> str:
@@ -147,7 +151,10 @@ class _Served:
     model: Model
 
     def predict(self, model_input: pd.DataFrame, params: object = None) -> pd.DataFrame:
-        cases = read_cases(model_input, self.model.inputs, load_settings())
+        columns = self.model.inputs
+        if self.model.scale != "probabilities":  # The model converts and checks them itself.
+            columns = tuple(replace(c, kind="numeric") if c.class_name else c for c in columns)
+        cases = read_cases(model_input, columns, load_settings())
         decisions = self.model.decide(cases.frame)[list(_OUTPUTS)].set_index(model_input.index)
         # None, where a missing text would become NaN, which is not JSON.
         return decisions.assign(

@@ -27,7 +27,9 @@ SWAP = (
     "UPDATE audit_events SET id = 7 + id WHERE id < 0"
 )
 SEALED_IT = r"after event \d+ sealed it"
-CONSEQUENCE = "Deployment 1 |The table (tallies|users) |(User|Team) 1 was added without an event"
+CONSEQUENCE = (
+    "Deployment 1 |The table (tallies|outcomes|users) |(User|Team) 1 was added without an event"
+)
 BATCH = r"Batch \d no longer matches: one or more of the {} of deployment 1 with ids from 1 to 20"
 
 

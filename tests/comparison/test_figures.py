@@ -109,7 +109,13 @@ def test_differences_come_first_and_each_kind_has_its_warning(admin, compared):
     assert ["threshold", "none"] in differing
     assert ["0", "1"] in differing
     found = compare(admin, Selection(run=[compared.first.id, compared.same_rows.id])).settings
-    assert [s.title for s in found if s.differs] == ["Dataset", "Profiles", "Kind of gate"]
+    assert [s.title for s in found if s.differs] == [
+        "Dataset",
+        "Profiles",
+        "Kind of gate",
+        "Metafeature search",
+        "Bins of the bayes gate",
+    ]
 
 
 def test_an_event_brings_its_live_model_and_its_challenger(admin, compared):
@@ -117,7 +123,7 @@ def test_an_event_brings_its_live_model_and_its_challenger(admin, compared):
     found = compare(admin, Selection(event=[compared.event_id], profile=[compared.costs.id]))
     live, challenger = found.lines
     assert (live.net_gain, challenger.net_gain) == (both.before.net_gain, both.after.net_gain)
-    assert (challenger.reference, challenger.lead.utility) == (live.name, both.difference)
+    assert (challenger.reference, challenger.lead.delivered) == (live.name, both.difference)
     assert "was not valued under" in found.omissions[0]
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from demur.errors import InputError
 from demur.experiment.run import rescore
+from demur.experiment.scoring import SCORED_COLUMNS
 from demur.experiment.splitting import make_split
 from demur.files.models import dump_model, load_model
 from demur.specs.experiment import ExperimentSpec
@@ -58,8 +59,10 @@ def test_a_saved_model_gives_exactly_the_reported_answers(make, options):
     model = load_model(data)
     assert dump_model(model) == data
     replayed = rescore(model, dataset, split, spec)
-    pd.testing.assert_frame_equal(replayed, result.scored, check_exact=True)
-    assert count_outcomes(replayed, dataset) == result.report.counts
+    pd.testing.assert_frame_equal(replayed[SCORED_COLUMNS], result.scored, check_exact=True)
+    report = result.report
+    single = report.voting.counts_without if report.voting else report.counts
+    assert count_outcomes(replayed, dataset) == single
 
     needed = dataset.frame[[column.name for column in model.inputs][::-1]].head(40)
     together = model.decide(dataset.frame.head(40))

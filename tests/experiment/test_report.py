@@ -5,12 +5,13 @@ import pandas as pd
 import pytest
 
 from demur.dataset import Dataset
-from demur.experiment.outcomes import Outcomes
+from demur.experiment import performance
 from demur.experiment.report import Report
 from demur.experiment.run import run_experiment
 from demur.experiment.splitting import make_split
 from demur.files.models import dump_model
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
+from demur.method.valuation import Decisions, value
 from demur.specs.experiment import ExperimentSpec
 from tests.experiment.tables import changed, dataset_of, features, probabilities, run
 
@@ -26,17 +27,21 @@ def scored_rows(result, dataset):
 def test_the_figures_of_the_papers_yeast_matrix():
     counts = [135, 15, 7, 112]
     wrong, rejected = np.repeat([0, 0, 1, 1], counts), np.repeat([False, True] * 2, counts)
-    outcomes = Outcomes(["a", "b"], np.zeros_like(wrong), wrong, DEFAULT_UTILITIES, None, None)
-    figures = outcomes.figures(rejected, by_threshold=np.zeros_like(rejected))
-    assert outcomes.gain(rejected) == pytest.approx(0.317658, abs=5e-7)
+    cases = Decisions(["a", "b"], np.zeros_like(wrong), np.zeros_like(wrong), rejected, wrong)
+    worth = value(cases, DEFAULT_UTILITIES)
+    figures = performance.figures(worth)
+    assert worth.net_gain.value == pytest.approx(0.317658, abs=5e-7)
     assert dict(figures.accuracies) == pytest.approx(
         {"object_level": 150 / 269, "metalevel": 247 / 269, "net": 135 / 142}
     )
     assert dict(figures.expected_utility) == pytest.approx(
         {"with_gate": (135 + 15 * 0.35 + 112 * 0.85) / 269, "without_gate": 150 / 269}
     )
-    assert dict(figures.baselines) == pytest.approx(
-        {"reject_all": (119 * 0.85 - 150 * 0.65) / 269, "threshold": 0, "ceiling": 119 * 0.85 / 269}
+    baselines = [
+        value(cases.rejecting(some), DEFAULT_UTILITIES) for some in (True, False, cases.wrong)
+    ]
+    assert [each.net_gain.value for each in baselines] == pytest.approx(
+        [(119 * 0.85 - 150 * 0.65) / 269, 0, 119 * 0.85 / 269]
     )
     assert figures.confusion.accepted == [[135, 0], [7, 0]]
     assert figures.confusion.rejected == [15, 112]
@@ -170,7 +175,7 @@ def test_voting_helps_where_samples_come_in_spells_and_keeps_streams_apart():
     dataset = Dataset(frame.reset_index(drop=True), features().columns)
     report = run(dataset, vote_window=7, stream_column="site", gate="none").report
     assert (report.interval_method, report.voting.streams) == ("blocks", 2)
-    assert report.voting.utility_without == report.expected_utility.with_gate
+    assert report.voting.utility_with == report.expected_utility.with_gate
     assert report.voting.difference.value > 0.05
     mixed = run(dataset, vote_window=7, gate="none").report.voting
     assert mixed.utility_with < report.voting.utility_with

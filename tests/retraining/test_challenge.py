@@ -17,16 +17,36 @@ from demur.specs.retraining import PolicySpec
 PROFILES = [Profile(1, "Cautious", DEFAULT_UTILITIES)]
 
 
-def decisions(outcomes):
-    """Decisions on cases of the class "a" that have these outcomes."""
+def decisions(outcomes, labels):
+    """Decisions that have these outcomes, on cases of the classes "a" and "b"."""
     wrong, rejected = np.isin(outcomes, ["fp", "tn"]), np.isin(outcomes, ["fn", "tn"])
-    return pd.DataFrame({"predicted": np.where(wrong, "b", "a"), "rejected": rejected})
+    predicted = pd.Series(np.where(wrong == (labels == "a"), "b", "a"))
+    return pd.DataFrame({"predicted": predicted, "answer": predicted.mask(rejected)})
 
 
-def compared(old, new, weights=None, profiles=PROFILES, **more):
+def compared(old, new, weights=None, profiles=PROFILES, classes="a", **more):
     weights = np.ones(len(old)) if weights is None else np.array(weights, dtype=float)
-    labels = pd.Series(["a"] * len(old))
-    return compare(decisions(old), decisions(new), labels, weights, profiles, **more)
+    labels = pd.Series(np.resize(list(classes), len(old)))
+    return compare(
+        decisions(old, labels), decisions(new, labels), labels, weights, profiles, **more
+    )
+
+
+def test_being_wrong_where_the_gate_can_tell_earns_nothing():
+    result = compared(["tp", "fn", "fn"] * 100, ["tn"] * 300)
+
+    own = result.profiles[0]
+    assert own.after.utility > own.before.utility
+    assert own.difference.value == pytest.approx((0.85 / 1.5 - 1) / 3)
+    assert judge(result, "estimate", stale=True)[0] is False
+
+
+def test_a_challenger_that_has_learned_nothing_does_not_win_by_chance_or_by_default():
+    result = compared(["tp", "fp"] * 20, ["tn", "fn"] * 20, classes="ab")
+
+    assert (result.profiles[0].verdict, result.challenger_has_learned) == ("unclear", False)
+    assert result.profiles[0].difference.value > 0
+    assert judge(result, "estimate", stale=True)[0] is False
 
 
 def test_a_worse_classifier_with_a_larger_net_gain_is_not_promoted():
@@ -34,7 +54,7 @@ def test_a_worse_classifier_with_a_larger_net_gain_is_not_promoted():
 
     own = result.profiles[0]
     assert (own.before.net_gain.value, own.after.net_gain.value) == pytest.approx((0, 0.425))
-    assert own.difference.value == pytest.approx(-0.075)
+    assert own.difference.value == pytest.approx((0.85 / 1.5 - 1) / 2)
     assert judge(result, "estimate", stale=True) == (False, "The challenger is clearly worse.")
 
 
@@ -62,7 +82,7 @@ def test_the_interval_is_paired_and_covers_the_true_lead_under_skewed_labelling(
         cases = pd.DataFrame({"version": 1, "rejected": rejected, "score": rng.random(1500)})
         weights = coverage_weights(cases[seen], cases.assign(cases=1))
         lead = compared(old[seen], new[seen], weights).profiles[0].difference
-        covered += lead.low < 0.1 * 0.15 - 0.03 < lead.high
+        covered += lead.low < 0.1 * 0.65 / 1.5 - 0.03 < lead.high
         assert lead.high - lead.low < 0.08
     assert covered >= 35
 
@@ -78,10 +98,11 @@ def test_the_interval_is_paired_and_covers_the_true_lead_under_skewed_labelling(
     ],
 )
 def test_the_evidence_that_promotion_needs(better, evidence, stale, promoted):
-    new = np.full(200, "fp")
-    new[np.random.default_rng(0).permutation(200)[:better]] = "tp"
+    old = np.resize(["tp"] * 4 + ["fp"], 400)
+    new = old.copy()
+    new[np.random.default_rng(0).permutation(np.flatnonzero(old == "fp"))[:better]] = "tp"
 
-    assert judge(compared(["fp"] * 200, new), evidence, stale=stale)[0] is promoted
+    assert judge(compared(old, new, classes="ab"), evidence, stale=stale)[0] is promoted
 
 
 def test_a_verdict_without_labels_leaves_the_figures_undefined():
@@ -89,7 +110,7 @@ def test_a_verdict_without_labels_leaves_the_figures_undefined():
 
     own = result.profiles[0]
     assert (own.before.net_gain, own.after.utility, own.difference) == (None, None, None)
-    assert own.labelled_difference.value == pytest.approx(0.65)
+    assert own.labelled_difference.value == pytest.approx(0.65 / 1.5)
     assert judge(result, "estimate", stale=True)[0] is None
 
 

@@ -114,7 +114,7 @@ def test_nothing_is_promoted_automatically_while_a_verdict_has_no_labels(admin, 
     # A gain measured on rejected cases alone is no promise of what all cases will bring.
     run = get_run(admin, event.run_id)
     assert run.tags == ["biased window"]
-    assert "lack the latest cases that the live model accepted" in run.caveat
+    assert "do not cover the latest cases that the live model accepted" in run.caveat
     assert get_run(admin, run_again(admin, run.experiment_id)).caveat == run.caveat
     assert get_run(admin, later.run_id).caveat is stream.run.caveat is None
     versions = deployed(admin, run.models[0]).versions

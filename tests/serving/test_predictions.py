@@ -190,7 +190,7 @@ def test_a_switch_takes_effect_at_its_commit_and_serving_never_waits(admin, run,
         assert predict_many(admin, "trees", specs[:3])[2].version == 1
     assert predict(admin, "trees", specs[3]).version == 2
 
-    deployed(admin, wider)
+    deployed(admin, wider, allow_incompatible=True)
     assert predict(admin, "trees", specs[0]) == first
     with pytest.raises(InputError, match="absent: 'x4'"):
         predict(admin, "trees", renamed(specs, "later ")[0])

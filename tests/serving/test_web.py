@@ -138,7 +138,7 @@ def test_a_member_deploys_sends_and_labels_in_the_browser(page, admin, run):
     specs, truth = fresh_cases(20, time="2024-01-31T12:00")
     answers = predict_many(admin, "<script>", specs)
     page.get_by_role("link", name="Overview").click()
-    assert "No labels yet" in page.locator(".lead").inner_text()
+    assert "No labels yet" in page.locator("#realised").inner_text()
     page.get_by_role("link", name="Labels", exact=True).click()
     rejected = next(answer.id for answer in answers if answer.rejected)
     page.get_by_label(f"True class of {rejected}", exact=True).fill(truth[rejected])
@@ -149,7 +149,7 @@ def test_a_member_deploys_sends_and_labels_in_the_browser(page, admin, run):
 
     work(admin.db)
     page.get_by_role("link", name="Overview").click()
-    assert "Rejecting has been worth" in page.locator(".lead").inner_text()
+    assert "Rejecting has been worth" in page.locator("#realised").inner_text()
     assert_accessible(page)
     for chart in page.locator("[data-drawn]").all():
         assert "2024-01-31" in chart.locator(".role-axis-label text").all_text_contents()

@@ -50,7 +50,7 @@ def test_yeast_goes_from_its_file_to_its_net_gain(page, admin, db):
     assert page.get_by_role("region", name="Evaluations").bounding_box()["height"] < 1200
 
     page.goto("/")
-    expect(page.locator("#run-1 .badge").first).to_be_in_viewport(ratio=1)
+    expect(page.locator("#run-1 strong")).to_be_in_viewport(ratio=1)
     page.get_by_label("Compare run 1").check()
     page.get_by_role("button", name="Compare the ticked runs").click()
     expect(page).to_have_url("/compare?run=1")

@@ -22,7 +22,9 @@ def test_each_profile_has_its_own_answer_and_searches(pages, admin, run):
         page = pages.get(f"/runs/{run.id}?model={model.id}")
         assert f'id="net-gain"><data value="{model.net_gain}"' in page.text
         assert f'id="tn">{model.report.counts.tn}<' in page.text
-        assert f"Under {model.profile}, rejecting" in words(page)
+        assert f'id="delivered"><data value="{model.delivered}"' in page.text
+        assert f"Delivered utility per case, under {model.profile}" in words(page)
+        assert model.report.summary in words(page)
     search = list_searches(admin, run.id)[-1]
     page = pages.get(f"/searches/{search.id}", follow_redirects=True)
     assert f"scored {search.evaluated:,} subsets of {len(search.features)} metaf" in words(page)
@@ -31,9 +33,7 @@ def test_each_profile_has_its_own_answer_and_searches(pages, admin, run):
 
 def test_the_queries_do_not_grow_with_profiles_or_searches(pages, admin, db, run):
     small = finished_run(admin, gate="none")
-    assert "Nothing is rejected. Under Cautious, this model" in words(
-        pages.get(f"/runs/{small.id}")
-    )
+    assert "Nothing is rejected. This model accepts" in words(pages.get(f"/runs/{small.id}"))
     for things in ("runs", "experiments", "models"):
         counts = []
         for each in (run, small):
@@ -74,6 +74,9 @@ def test_a_profile_of_costs_gives_the_gain_in_money(pages, admin, db):
     report = get_run(admin, 1).models[0].report
     saved = (30 * report.counts.tn - 10 * report.counts.fn) / report.cases * 1000
     assert f"{saved:+,.0f} EUR per 1,000 cases".replace("-", "−") in words(pages.get("/runs/1"))
+    cost = (40 * report.counts.fp + 10 * (report.counts.fn + report.counts.tn)) / report.cases
+    for page in ("/runs/1", "/compare?run=1"):
+        assert f"a cost of {cost:.2f} EUR" in words(pages.get(page))
 
 
 def test_novelty_voting_and_the_second_level_show(pages, admin):
@@ -81,7 +84,7 @@ def test_novelty_voting_and_the_second_level_show(pages, admin):
     run = finished_run(admin, gate="threshold", withhold="ash", vote_window=3, second_level=second)
     report, said = run.models[0].report, words(pages.get("/runs/1"))
     assert f"Novel cases rejected{report.novelty.rejected_share:.1%}" in said
-    assert f"Expected utility with voting{report.voting.utility_with:.3f}" in said
+    assert f"Without voting{report.voting.delivered_without:.3f}" in said
     assert f"rejection of {report.second_level.overruled_right} right" in said
     assert "The dot is this gate, before its second level" in said
     assert "classifier: naive-bayes; gate: threshold" in said

@@ -30,8 +30,10 @@ def split_rows(split_id: int) -> Response:
 
 
 def model_file(model_id: int) -> Response:
-    """The classifier and its gate, as data with no pickle."""
-    return download(f"model-{model_id}.demur", models.get_model_file(caller(), model_id))
+    """The classifier and its gate, as data with no pickle. Its name says if it holds rows."""
+    held = models.get_model(caller(), model_id).training_rows_held
+    name = f"model-{model_id}-holds-{held}-training-rows" if held else f"model-{model_id}"
+    return download(f"{name}.demur", models.get_model_file(caller(), model_id))
 
 
 def model_report(model_id: int) -> Response:
@@ -41,7 +43,7 @@ def model_report(model_id: int) -> Response:
 
 
 def model_cases(model_id: int) -> Response:
-    """Each held-out row, counted from 1, with its class, the answer, and the gate's verdict."""
+    """Each held-out row, counted from 1, with its class, the verdict, the answer and its ids."""
     cases = models.scored_cases(caller(), model_id)
     rows = cases.itertuples(index=False)
     return csv_download(f"model-{model_id}-cases", list(cases.columns), rows)

@@ -1,6 +1,7 @@
 """The filters and functions that templates use."""
 
 import math
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from urllib.parse import urlencode
 
@@ -30,7 +31,13 @@ def install(app: Flask) -> None:
     environment.undefined = StrictUndefined
     environment.trim_blocks = environment.lstrip_blocks = True
     environment.filters.update(
-        figure=figure, gain=gain, percent=percent, count=count, when=when, duration=duration
+        figure=figure,
+        gain=gain,
+        percent=percent,
+        count=count,
+        when=when,
+        duration=duration,
+        readable=readable,
     )
     environment.globals.update(
         navigation=NAVIGATION,
@@ -56,6 +63,19 @@ def gain(value: float | None) -> Markup:
 
 def percent(share: float | None) -> Markup:
     return _UNDEFINED if share is None else Markup.escape(f"{share:z.1%}".replace("-", "−"))
+
+
+def readable(values: Mapping[str, object] | Sequence[object]) -> list[str]:
+    """A rule's details as texts, with real numbers cut to six significant digits."""
+
+    def text(value: object) -> str:
+        if isinstance(value, list):
+            return " to ".join(map(text, value))
+        return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+    if isinstance(values, Mapping):
+        return [f"{name}: {text(value)}" for name, value in values.items()]
+    return list(map(text, values))
 
 
 def count(number: int) -> str:

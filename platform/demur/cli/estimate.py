@@ -55,6 +55,8 @@ def print_report(report: StudyReport) -> None:
     classes = ", ".join(f"{name} {size:,}" for name, size in report.classes.items())
     features = ", ".join(report.spec.features) or report.spec.metafeature
     say(f"\nRows: {classes}. Features: {features}.", *report.notes, "", sep="\n")
+    if report.gains_nothing:
+        return
     print_table(
         ("Estimator", "Raw", "RMS", "Calibrated", "RMS"),
         [(row.title, *_cells(row.raw), *_cells(row.calibrated)) for row in report.estimators]

@@ -1,4 +1,4 @@
-"""`demur run`: from a file to a net gain."""
+"""`demur run`: from a file to what its model delivers."""
 
 import sys
 from contextlib import suppress
@@ -16,7 +16,7 @@ from demur.cli.waiting import waiter
 from demur.method.utilities import DEFAULT_UTILITIES, OUTCOMES, Utilities
 from demur.services import work
 from demur.services.caller import Caller
-from demur.services.profiles import typed_profile
+from demur.services.profiles import ProfileView, get_profile, typed_profile
 from demur.services.runs import ModelView, RunView, get_run, get_run_summary
 from demur.services.submission import submit_file
 from demur.specs.experiment import ExperimentSpec
@@ -47,7 +47,7 @@ def run(
     spec: ExperimentSpec,
     as_json: bool,
 ) -> None:
-    """Store FILE, queue an experiment on it, wait, and report the held-out net gain."""
+    """Store FILE, queue an experiment on it, wait, and report what its model delivers."""
     typed = [typed_profile(Utilities.parse(text)) for text in utilities]
     wanted: list[ProfileSpec | str] = [*typed, *profiles] or [typed_profile(DEFAULT_UTILITIES)]
     new = read_file(file, reading, name)
@@ -56,12 +56,13 @@ def run(
         run_id = submit_file(caller, new, wanted, spec)
         del new  # The table may be large, and the wait long.
         result = _await(caller, run_id)
+        used = [get_profile(caller, model.profile_id) for model in result.models]
 
     if as_json:
         print_json(_as_json(result))
     else:
-        for model in result.models:
-            _print_model(result, model)
+        for model, profile in zip(result.models, used, strict=True):
+            _print_model(result, model, profile)
     if result.status != "succeeded":
         click.echo(f"Run {run_id}: {result.status}. {result.error or ''}".strip(), err=True)
         sys.exit(1)
@@ -89,17 +90,21 @@ def _as_json(result: RunView) -> dict[str, object]:
     return own | (results[0] if results else {}) | {"results": results}
 
 
-def _print_model(result: RunView, model: ModelView) -> None:
+def _print_model(result: RunView, model: ModelView, profile: ProfileView) -> None:
     report, say = model.report, console().print
-    say(f"\nRun {result.id}, {result.name}, under the profile {model.profile}", style="bold")
+    say(f"\nRun {result.id}, {result.name}, under the profile {profile.title}", style="bold")
+    say(report.summary)
+    if (cost := profile.cost_per_case(report.delivered.held_out)) is not None:
+        say(f"That is a cost of {cost:,.2f} {profile.currency} per case.")
     say(
         f"Held-out net gain {figure(model.net_gain)} per case (95% interval {figure(model.low)} "
         f"to {figure(model.high)}) on {report.cases:,} rows. Verdict: {model.verdict}.\n"
     )
     rows: list[tuple[str, object]] = [
-        ("Rejecting everything", report.baselines.reject_all),
-        ("A tuned threshold", report.baselines.threshold),
-        ("The ceiling", report.baselines.ceiling),
+        ("Delivered by the classifier alone", report.alternatives.accept_all),
+        ("Net gain of rejecting everything", report.baselines.reject_all),
+        ("Net gain of a tuned threshold", report.baselines.threshold),
+        ("Net gain of a perfect gate", report.baselines.ceiling),
         ("Selection score (not performance)", report.net_gain.selection),
         ("Object-level accuracy", report.accuracies.object_level),
         ("Metalevel accuracy", report.accuracies.metalevel),
@@ -118,10 +123,11 @@ def _print_model(result: RunView, model: ModelView) -> None:
     if report.second_level:
         rows.append(("Net gain without the second level", report.second_level.net_gain_without))
     if report.voting:
-        rows.append(("Expected utility with voting", report.voting.utility_with))
+        rows.append(("Net gain without voting", report.voting.net_gain_without))
     print_table(("", ""), rows)
     for warning in report.warnings:
-        say(f"Warning: {warning}")
+        if warning not in report.summary:
+            say(f"Warning: {warning}")
     for note in report.notes:
         say(f"Note: {note}")
     if report.cases < 100 and report.cases + report.training_cases <= MAX_ROWS:

@@ -18,8 +18,9 @@ from demur.files.export import write_csv
 from demur.files.wording import counted
 from demur.method.utilities import OUTCOMES
 from demur.services.caller import Caller
+from demur.services.profiles import ProfileView, get_profile
 from demur.services.serving import deployments
-from demur.services.serving.figures import Status, get_status
+from demur.services.serving.figures import Figures, RealisedFigure, Status, get_status
 from demur.services.serving.labels import label_table
 from demur.services.serving.predictions import ANSWER_COLUMNS, predict_table
 from demur.services.serving.settling import backlog_span
@@ -40,8 +41,13 @@ _ABOUT_DATASETS = ("ignore", "probabilities", "numeric", "categorical", "identif
     help=DeploymentSpec.model_fields["period"].description,
 )
 @click.option("--reason", default="", help=DeploymentSpec.model_fields["reason"].description)
+@click.option(
+    "--allow-incompatible",
+    is_flag=True,
+    help=DeploymentSpec.model_fields["allow_incompatible"].description,
+)
 @json_option
-def deploy(run: int, profile: str | None, as_json: bool, **values: str | None) -> None:
+def deploy(run: int, profile: str | None, as_json: bool, **values: object) -> None:
     """Serve the model of RUN under NAME, in place of any model that NAME served."""
     with administrator() as caller, waiter(caller.db) as wait:
         model_id = deployments.model_of_run(caller, run, profile)
@@ -108,16 +114,17 @@ def label(name: str, file: Path, reading: ReadingSpec, as_json: bool) -> None:
 @click.argument("name")
 @json_option
 def status(name: str, as_json: bool) -> None:
-    """Show what the deployment NAME has answered, and what rejecting has been worth."""
+    """Show what the deployment NAME has answered, and what that has been worth."""
     with administrator() as caller, waiter(caller.db) as wait:
         _await_settling(caller, wait, name, "labels")
         if (found := get_status(caller, name)).catching_up:
             _await_settling(caller, wait, name, "predictions")
             found = get_status(caller, name)
+        profile = get_profile(caller, found.deployment.versions[0].profile_id)
     if as_json:
         print_json(found)
     else:
-        _print_status(found)
+        _print_status(found, profile)
 
 
 @contextmanager
@@ -143,30 +150,54 @@ def _percent(share: float | None) -> str | None:
     return None if share is None else f"{share:.1%}"
 
 
-def _print_status(found: Status) -> None:
-    say, gain, live = console().print, found.net_gain, found.deployment.versions[0]
+def _print_status(found: Status, profile: ProfileView) -> None:
+    say, live, own = console().print, found.deployment.versions[0], found.live
     say(
-        f"{found.deployment.name}, version {live.number}: run {live.run_id}, {live.profile}",
+        f"{found.deployment.name}, version {live.number}: run {live.run_id}, {profile.title}",
         style="bold",
     )
-    if gain.realised is not None:
-        say(
-            f"Realised net gain {figure(gain.realised)} per case (95% interval {figure(gain.low)} "
-            f"to {figure(gain.high)}). Verdict: {gain.verdict}.\n"
-        )
-    elif found.predictions:
-        say("No labels yet for rejected cases, so the realised net gain is unknown.\n")
-    else:
-        say("No predictions yet.\n")
+    if live.mismatched:
+        say(f"Warning: run {live.run_id} did not match its last replay.")
+    _print_worth(own)
+    if (cost := profile.cost_per_case(own.delivered.realised)) is not None:
+        say(f"What it delivered is a cost of {cost:,.2f} {profile.currency} per case.")
+    say()
     rows: list[tuple[str, object]] = [
-        ("Net gain that the live model's run promised", live.promised.held_out),
-        ("Predictions", f"{found.predictions:,}"),
-        ("Labelled", f"{found.labelled:,}"),
-        ("Rejection rate", _percent(found.rejection_rate)),
-        ("Share of rejected cases labelled", _percent(found.coverage.rejected)),
-        ("Share of accepted cases labelled", _percent(found.coverage.accepted)),
-        *((f"{name.upper()}: {OUTCOMES[name]}", f"{count:,}") for name, count in found.counts),
+        ("Delivered utility that its run promised", live.promised_delivered.held_out),
+        ("Net gain that its run promised", live.promised.held_out),
+        ("Predictions", f"{own.predictions:,}"),
+        ("Labelled", f"{own.labelled:,}"),
+        ("Rejection rate", _percent(own.rejection_rate)),
+        ("Share of rejected cases labelled", _percent(own.coverage.rejected)),
+        ("Share of accepted cases labelled", _percent(own.coverage.accepted)),
+        *((f"{name.upper()}: {OUTCOMES[name]}", f"{count:,}") for name, count in own.counts),
     ]
     print_table(("", ""), rows)
+    if found.predictions > own.predictions:
+        say(f"\nAll versions together, on {counted(found.predictions, 'prediction')}", style="bold")
+        _print_worth(found)
+    for delay in found.delays():
+        say(delay)
+
+
+def _print_worth(found: Figures) -> None:
+    def told(each: RealisedFigure) -> str:
+        value, low, high = map(figure, (each.realised, each.low, each.high))
+        return f"{value} per case (95% interval {low} to {high})."
+
+    say, gain = console().print, found.net_gain
+    if not found.predictions:
+        say("No predictions yet.")
+        return
+    if found.delivered.realised is None:
+        lacking = "rejected" if found.coverage.accepted else "accepted"
+        say(f"No labels yet for {lacking} cases, so the delivered utility is unknown.")
+    else:
+        say(f"Delivered utility {told(found.delivered)}")
+    if gain.realised is None:
+        lacking = "accepted" if found.coverage.rejected or not found.rejected else "rejected"
+        say(f"No labels yet for {lacking} cases, so the realised net gain is unknown.")
+    else:
+        say(f"Realised net gain {told(gain)} Verdict: {gain.verdict}.")
     for caveat in found.caveats():
         say(caveat)

@@ -1,16 +1,22 @@
 """A challenger against the live model, on rows that neither was trained on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from demur.experiment.report import Estimate, Part, Verdict
-from demur.experiment.revaluing import verdict_of
+from demur.dataset import Dataset
+from demur.experiment.held_out import final_answers
+from demur.experiment.report import Estimate, Part
 from demur.method.arrays import Floats
-from demur.method.intervals import gain_interval, paired_interval, time_blocks
+from demur.method.intervals import Verdict, time_blocks
+from demur.method.model import Model
+from demur.method.splits import Rows
 from demur.method.utilities import Utilities
+from demur.method.valuation import Decisions, Valuation, Yardsticks, best_constant, value
+from demur.specs.experiment import ExperimentSpec
 
 GateVerdict = Literal["accepted", "rejected"]
 
@@ -24,9 +30,10 @@ class Profile(NamedTuple):
 class Worth(Part):
     """What one model comes to, per case."""
 
+    delivered: Estimate | None = None
     net_gain: Estimate | None
     utility: float | None
-    """Total expected utility, with the gate."""
+    """Expected utility with the gate, which cannot compare different classifiers."""
 
 
 class ProfileComparison(Part):
@@ -37,21 +44,33 @@ class ProfileComparison(Part):
     before: Worth
     after: Worth
     difference: Estimate | None
-    """The challenger's lead in total expected utility, paired by case."""
+    """The challenger's lead in the comparison's `measure`, paired by case."""
     labelled_difference: Estimate
     """The same among the verdicts that have labels, which is all that is known if one has none."""
 
     @property
     def verdict(self) -> Verdict:
-        return verdict_of(self.difference) if self.difference else "unclear"
+        return self.difference.direction if self.difference else "unclear"
 
 
 class Comparison(Part):
     cases: int
     unlabelled: GateVerdict | None
-    """A verdict that the live model gave in the window, and that has no label there."""
+    """A verdict of the live model whose cases in the window the labels do not cover."""
     profiles: list[ProfileComparison]
     """The first is the deployment's own, which decides."""
+    measure: Literal["delivered utility", "expected utility"] = "expected utility"
+    """What decides. Events that ended under schema 0007 were decided by expected utility."""
+    challenger_has_learned: bool | None = None
+    """Whether it is clearly better than having no model, under the deployment's profile."""
+
+
+def answer_window(model: Model, dataset: Dataset, rows: Rows, spec: ExperimentSpec) -> pd.DataFrame:
+    """A model's decisions on a snapshot's window, after any votes."""
+    # A column that callers now leave empty is not in the snapshot, but the live model reads it.
+    window = dataset.frame.iloc[rows].reindex(columns=[column.name for column in model.inputs])
+    decided = model.decide(window).assign(row=rows)
+    return decided.assign(answer=final_answers(decided, dataset, spec))
 
 
 def compare(
@@ -64,37 +83,46 @@ def compare(
 ) -> Comparison:
     """Compare two models' decisions on the same labelled cases, which come in order of time.
 
-    Net gain cannot decide, since a worse classifier leaves its gate more to gain. Total expected
-    utility does, and where the classifiers agree it differs by exactly as much as net gain.
+    Delivered utility decides. Net gain and expected utility both reward a classifier for being
+    wrong where its gate can tell.
     """
-    classes = pd.Index(sorted({*labels, *live["predicted"], *challenger["predicted"]}))
-    actual = classes.get_indexer(pd.Index(labels))
+    classes = sorted({*labels, *live["predicted"], *challenger["predicted"]})
     clusters = time_blocks(np.arange(len(labels)))
+    old, new = (
+        replace(Decisions.of(cases, labels, classes), weights=weights, clusters=clusters)
+        for cases in (live, challenger)
+    )
 
-    def value(decisions: pd.DataFrame, utilities: Utilities) -> tuple[Floats, Worth]:
-        predicted = classes.get_indexer(pd.Index(decisions["predicted"]))
-        rejected, gains = decisions["rejected"].to_numpy(bool), utilities.gains(classes)
-        worth = utilities.table(classes)[rejected.astype(np.intp), predicted, actual]
+    def worth(valuation: Valuation) -> Worth:
         if unlabelled:
-            return worth, Worth(net_gain=None, utility=None)
-        earned = np.where(rejected, gains[predicted, actual], 0.0)
-        gain = gain_interval(earned, gains, weights=weights, clusters=clusters)
-        utility = float(np.average(worth, weights=weights))
-        return worth, Worth(net_gain=Estimate(**gain._asdict()), utility=utility)
+            return Worth(net_gain=None, utility=None)
+        return Worth(
+            delivered=Estimate.of(valuation.delivered),
+            net_gain=Estimate.of(valuation.net_gain),
+            utility=valuation.decisions.mean(valuation.expected),
+        )
 
     def under(profile: Profile) -> ProfileComparison:
-        (old, before), (new, after) = (value(d, profile.utilities) for d in (live, challenger))
-        lead = Estimate(**paired_interval(new, old, weights=weights, clusters=clusters)._asdict())
+        before, after = value(old, profile.utilities), value(new, profile.utilities)
+        lead = Estimate.of(after.lead_over(before))
         return ProfileComparison(
             profile_id=profile.id,
             profile=profile.name,
-            before=before,
-            after=after,
+            before=worth(before),
+            after=worth(after),
             difference=None if unlabelled else lead,
             labelled_difference=lead,
         )
 
-    return Comparison(cases=len(labels), unlabelled=unlabelled, profiles=list(map(under, profiles)))
+    deciding = profiles[0].utilities
+    yardsticks = Yardsticks.of(value(new, deciding), best_constant(labels, weights, deciding))
+    return Comparison(
+        cases=len(labels),
+        unlabelled=unlabelled,
+        profiles=list(map(under, profiles)),
+        measure="delivered utility",
+        challenger_has_learned=yardsticks.has_learned,
+    )
 
 
 def judge(
@@ -103,17 +131,22 @@ def judge(
     """Whether to promote, or None if the window cannot tell, and why.
 
     A `stale` gate was fitted to another upstream model or to other utilities. It stays only if
-    the challenger is clearly worse.
+    the challenger is clearly worse, or has learned nothing.
     """
     deciding = comparison.profiles[0]
     if deciding.difference is None:
         return None, (
-            f"No {comparison.unlabelled} case in the window has a label, so the models' worth is "
-            "unknown, and only a person can promote the challenger."
+            f"The labels do not cover the window's {comparison.unlabelled} cases, so the models' "
+            "worth is unknown, and only a person can promote the challenger."
         )
     if deciding.verdict != "unclear":
         better = deciding.verdict == "helps"
         return better, f"The challenger is clearly {'better' if better else 'worse'}."
+    if not comparison.challenger_has_learned:
+        return (
+            False,
+            "The challenger is not clearly better than the live model or a constant answer.",
+        )
     if stale:
         return True, (
             "The challenger is not clearly worse, and the gate that it would replace was fitted "

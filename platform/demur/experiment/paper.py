@@ -14,8 +14,8 @@ import pandas as pd
 
 from demur.dataset import Dataset
 from demur.experiment.fitting import fit_model, fit_object_level
-from demur.experiment.outcomes import Outcomes
 from demur.experiment.report import Part
+from demur.experiment.reporting import before_voting
 from demur.experiment.resolve import resolve
 from demur.experiment.scoring import decisions
 from demur.method.gates.kinds import GateKind
@@ -187,10 +187,10 @@ def _measure(
         model = fit_model(dataset, of_kind, level, study.utilities).model
         for role, basis in scored.items():
             cases = decisions(model, dataset, split.rows(role))
-            outcomes = Outcomes.of(cases, dataset, spec, model.classes, study.utilities)
-            yield figure, basis, outcomes.gain(cases["rejected"].to_numpy())
+            gate = before_voting(model, cases, dataset, spec)
+            yield figure, basis, gate.decisions.mean(gate.gains)
             if kind == "bayes":
-                yield ACCURACY, basis, outcomes.mean(~outcomes.wrong)
+                yield ACCURACY, basis, gate.decisions.mean(~gate.decisions.wrong)
             if kind == "bayes" and TYPE_4 in study.published:
                 glass = dataset.frame.iloc[split.rows(role)]
                 simulated = simulate_type_4(glass, dataset.label, dataset.features)

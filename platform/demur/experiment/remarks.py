@@ -7,6 +7,7 @@ import pandas as pd
 
 from demur.dataset import Dataset
 from demur.experiment.columns import feature_names, listing, row_codes
+from demur.experiment.performance import NO_BETTER_THAN_CONSTANT
 from demur.experiment.report import Report
 from demur.experiment.splitting import turns
 from demur.method.intervals import NESTED_WIDENING
@@ -19,7 +20,6 @@ _FEW_CASES = 100
 _FEW_GROUPS = 10
 _MANY_COPIES = 0.05
 _NOISE = 1e-12
-_OF_NAIVE_BAYES = {"search", "keep_best", "bins", "binning", "smoothing", "prior"}
 
 
 def warnings(
@@ -51,9 +51,12 @@ def notes(
             f"Rows that share a value of {spec.group_column!r} were kept together, and the "
             "interval resamples those groups."
         )
-    idle = spec.model_dump(include=_OF_NAIVE_BAYES, exclude_defaults=True)
-    if idle and spec.classifier != "naive-bayes":
-        found.append(f"Options that only naive Bayes takes had no effect: {listing(list(idle))}.")
+    # Resolving fills in a search for the bayes gate, whether or not anyone asked for one.
+    idle = spec.model_dump(include=spec.unused_options(model.gate.kind_), exclude_defaults=True)
+    if names := [
+        name for name, given in idle.items() if (name, given) != ("gate_search", "exhaustive")
+    ]:
+        found.append(f"These options had no effect on this model: {listing(names)}.")
     if report.weighted:
         found.append(f"Rows are weighted by {spec.weight_column!r} in all but the counts.")
     if structural := sorted(spec.structural_columns.intersection(dataset.features)):
@@ -125,6 +128,11 @@ def _about_the_copies(dataset: Dataset, split: Split, spec: ExperimentSpec) -> I
 
 def _about_the_outcome(report: Report) -> Iterator[str]:
     counts, reject_all = report.counts, report.baselines.reject_all
+    gain = report.net_gain.held_out
+    if report.voting:
+        counts, gain = report.voting.counts_without, report.voting.net_gain_without
+    if not report.beats_constant:
+        yield NO_BETTER_THAN_CONSTANT
     if not counts.fp + counts.tn:
         yield "The classifier made no wrong answer on the held-out rows: there was none to catch."
     if not counts.tp + counts.fn:
@@ -133,7 +141,7 @@ def _about_the_outcome(report: Report) -> Iterator[str]:
         yield "The gate rejected none of the held-out rows, so it gained nothing."
     if not counts.tp + counts.fp:
         yield "The gate rejected every held-out row, so the accuracy of the accepted is undefined."
-    if reject_all >= report.net_gain.held_out - _NOISE:
+    if reject_all >= gain - _NOISE:
         yield "Rejecting everything does as well as this gate or better, under these utilities."
     elif reject_all > 0 and (report.over_reject_all.low or 0) <= 0:
         yield "Rejecting everything may do as well as this gate: the difference is within chance."

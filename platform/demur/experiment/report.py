@@ -1,12 +1,11 @@
 """All that a run's page shows for one profile. An undefined figure is None."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
+from demur.method.intervals import Interval, Verdict
 from demur.specs.experiment import ProtocolName
-
-Verdict = Literal["helps", "hurts", "unclear"]
 
 
 class Part(BaseModel):
@@ -20,6 +19,15 @@ class Estimate(Part):
     low: float | None
     high: float | None
 
+    @classmethod
+    def of(cls, interval: Interval) -> "Estimate":
+        return Estimate(**interval._asdict())
+
+    @property
+    def direction(self) -> Verdict:
+        """Of a gain or a difference: whether the whole interval is above 0, or below."""
+        return Interval(self.value, self.low, self.high).verdict
+
 
 class Counts(Part):
     """Rows by outcome. They are plain numbers of rows, even where rows have weights."""
@@ -30,13 +38,39 @@ class Counts(Part):
     tn: int
 
 
-class NetGain(Part):
-    """The gain on the sealed rows, and the score that chose the gate, which is not performance."""
+class HeldOut(Part):
+    """A figure on the held-out rows, with its 95% interval."""
 
     held_out: float
     low: float | None
     high: float | None
+
+    @classmethod
+    def of(cls, interval: Interval, **more: float) -> Self:
+        return cls(held_out=interval.value, low=interval.low, high=interval.high, **more)
+
+    @property
+    def estimate(self) -> Estimate:
+        return Estimate(value=self.held_out, low=self.low, high=self.high)
+
+
+class NetGain(HeldOut):
+    """The gain on the sealed rows, and the score that chose the gate, which is not performance."""
+
     selection: float
+
+
+class Alternatives(Part):
+    """What simpler decisions deliver on the same rows, and the model's paired lead over them."""
+
+    constant_class: str
+    """The best single answer on the training rows."""
+    constant: float
+    reject_all: float
+    accept_all: float
+    """The classifier with no gate."""
+    over_constant: Estimate
+    over_reject_all: Estimate
 
 
 class Baselines(Part):
@@ -70,12 +104,11 @@ class Confusion(Part):
 
 
 class Figures(Part):
-    """What one gate did on one set of rows."""
+    """What one model did on one set of rows."""
 
     cases: int
     counts: Counts
     rejection_rate: float
-    baselines: Baselines
     accuracies: Accuracies
     expected_utility: ExpectedUtility
     confusion: Confusion
@@ -85,6 +118,7 @@ class InSample(Figures):
     """The paper's figures, from the rows that fitted and chose the gate. Not performance."""
 
     net_gain: float
+    baselines: Baselines
 
 
 class Curve(Part):
@@ -147,7 +181,7 @@ class SecondLevelEffect(Part):
 
 
 class VotingEffect(Part):
-    """Total expected utility with and without voting. The other figures are without it."""
+    """What voting changed. The two utilities and their `difference` are expected utility."""
 
     top: int
     window: int
@@ -157,6 +191,9 @@ class VotingEffect(Part):
     utility_with: float
     utility_without: float
     difference: Estimate
+    counts_without: Counts
+    net_gain_without: float
+    delivered_without: float
 
 
 class Description(Part):
@@ -166,18 +203,41 @@ class Description(Part):
     details: dict[str, JsonValue]
 
 
-class Report(Figures):
+class Performance(Figures):
+    """What a model is worth on its held-out rows as it would be deployed, with any votes.
+
+    All of it follows from the stored model and the stored data, with nothing fitted again.
+    """
+
+    delivered: HeldOut
+    """Delivered utility: what the whole decision is worth per case. It compares models."""
+    net_gain: NetGain
+    """What the gate adds to its own classifier."""
+    verdict: Verdict
+    """Whether the gate helps, by the interval of the net gain."""
+    accepted_error: HeldOut | None
+    alternatives: Alternatives
+    beats_constant: bool
+    """Whether the classifier is clearly better than a constant answer."""
+    by_class: list[ClassRejection]
+    second_level: SecondLevelEffect | None
+    """None unless one was fitted."""
+    voting: VotingEffect | None
+    summary: str
+
+
+class Report(Performance):
     """The figures of the sealed rows (under the nested protocol, of every row in its turn).
 
     That holds under the paper's protocol too: only `in_sample`, which is None under the other
-    protocols, and `net_gain.selection` come from rows that the gate has seen.
+    protocols, and `net_gain.selection` come from rows that the gate has seen. The fields that are
+    added here describe the gate before any voting.
     """
 
     protocol: ProtocolName
     training_cases: int
     weighted: bool
-    net_gain: NetGain
-    verdict: Verdict
+    baselines: Baselines
     interval_method: Literal["dirichlet", "groups", "blocks"]
     share_of_ceiling: float | None
     over_threshold: Estimate
@@ -188,10 +248,7 @@ class Report(Figures):
     candidates: list[Candidate]
     curve: Curve
     confidence_curve: Curve
-    by_class: list[ClassRejection]
     novelty: Novelty | None
-    second_level: SecondLevelEffect | None
-    voting: VotingEffect | None
     number_format: dict[str, JsonValue]
     warnings: list[str]
     notes: list[str]

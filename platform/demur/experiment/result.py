@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from demur.experiment.report import Report
+from demur.method.bands import ScoreBands
 from demur.method.model import Model
 from demur.method.search.record import SearchRecord
 from demur.specs.experiment import ExperimentSpec
@@ -22,6 +23,7 @@ class ProfileResult:
     searches: tuple[SearchRecord, ...]
     report: Report
     scored: pd.DataFrame
+    bands: ScoreBands
 
 
 @dataclass(frozen=True, eq=False)

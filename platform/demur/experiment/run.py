@@ -8,6 +8,7 @@ import pandas as pd
 from demur.dataset import Dataset
 from demur.errors import InputError
 from demur.experiment.fitting import Fitted, fit_model, fit_object_level
+from demur.experiment.performance import score_bands
 from demur.experiment.reporting import build_report
 from demur.experiment.resolve import resolve
 from demur.experiment.result import ProfileResult, Result
@@ -19,6 +20,9 @@ from demur.method.search.record import SearchRecord
 from demur.method.splits import Role, Split
 from demur.method.utilities import Utilities
 from demur.specs.experiment import ExperimentSpec
+
+METHOD_VERSION = 2
+"""It rises whenever a run would give another result, so a replay can say why its refit differs."""
 
 
 def run_experiment(
@@ -46,26 +50,27 @@ def run_experiment(
                 for scorer, turn in zip(scorers, scored_splits, strict=True)
             ]
         )
-        fold_models = tuple(scorer.model for scorer in scorers if nested)
+        model = replace(fitted.model, fold_models=tuple(each.model for each in scorers if nested))
         results.append(
             ProfileResult(
-                model=replace(fitted.model, fold_models=fold_models),
+                model=model,
                 searches=tuple(fitted.model.gate.searches_),
                 report=build_report(dataset, split, spec, fitted, searches, answers),
                 scored=answers.cases[SCORED_COLUMNS].reset_index(drop=True),
+                bands=score_bands(model, answers.cases, dataset, spec),
             )
         )
     return Result(spec, searches, tuple(results))
 
 
 def rescore(model: Model, dataset: Dataset, split: Split, spec: ExperimentSpec) -> pd.DataFrame:
-    """A stored model's answers on its run's held-out rows; they equal `ProfileResult.scored`."""
+    """A stored model's decisions on its run's held-out rows, as in `ProfileResult.scored`."""
     _check_fit(dataset, split)
     parts = [
         decisions(scorer, dataset, turn.rows(Role.HELD_OUT))
         for scorer, turn in zip(model.fold_models or [model], turns(split, spec), strict=True)
     ]
-    return pd.concat(parts).sort_index()[SCORED_COLUMNS].reset_index(drop=True)
+    return pd.concat(parts).sort_index().reset_index(drop=True)
 
 
 def _fit(

@@ -3,14 +3,17 @@
 import io
 import json
 import zlib
+from dataclasses import replace
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
 
+from demur.dataset import Scale
 from demur.errors import DemurError, InputError
+from demur.files.nesting import check_nesting
 from demur.method.model import Model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _DOCUMENT = "model.json"
 # Stands in the document where an array was. No column or class can have this name.
@@ -36,8 +39,11 @@ def dump_model(model: Model) -> bytes:
     return file.getvalue()
 
 
-def load_model(data: bytes) -> Model:
-    """The model in a file that `dump_model` wrote, in this or an earlier version of Demur."""
+def load_model(data: bytes, *, scale: Scale | None = None) -> Model:
+    """The model in a file that `dump_model` wrote, in this or an earlier version of Demur.
+
+    It takes outputs as they were written for its run, unless `scale` says how they will come.
+    """
     try:
         with ZipFile(io.BytesIO(data)) as archive:
 
@@ -46,13 +52,15 @@ def load_model(data: bytes) -> Model:
                     return values
                 return np.load(io.BytesIO(archive.read(values[_ARRAY])), allow_pickle=False)
 
-            document = json.loads(archive.read(_DOCUMENT), object_hook=restore)
+            check_nesting(text := archive.read(_DOCUMENT).decode(), "The model file")
+            document = json.loads(text, object_hook=restore)
         if document["format_version"] > FORMAT_VERSION:
             raise InputError(
                 f"This model has format {document['format_version']}, and this Demur reads up to "
                 f"format {FORMAT_VERSION}. Upgrade Demur."
             )
-        return Model.from_state(document["model"])
+        model = Model.from_state(document["model"])
+        return replace(model, scale=scale or model.scale)
     except DemurError:
         raise
     except (BadZipFile, zlib.error, KeyError, TypeError, ValueError) as error:

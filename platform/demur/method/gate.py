@@ -145,6 +145,8 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         """The chosen rule as JSON values and arrays, without the other candidates."""
         parameters = {name: to_state(value) for name, value in self.get_params().items()}
         fitted = {name: to_state(getattr(self, name)) for name in _STORED}
+        # Categories are values from the training rows, so none is kept that the rule does not read.
+        fitted["features_"] = to_state(self._needed_features)
         return {"parameters": parameters | {"utilities": self.utilities.to_dict()}} | fitted
 
     @classmethod

@@ -1,4 +1,4 @@
-"""95% intervals for a net gain, and for the difference between two rules on the same rows."""
+"""95% intervals for a figure per case, and for the difference between two on the same rows."""
 
 from math import isqrt, sqrt
 from typing import Literal, NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri, stdtrit
 
-from demur.method.arrays import Floats
+from demur.method.arrays import Flags, Floats
 
 Verdict = Literal["helps", "hurts", "unclear"]
 
@@ -22,7 +22,8 @@ _RESAMPLES = 2_000
 _MOST_CLUSTERS = 500
 _MOST_BLOCKS = 20
 _VALUE_STEP = 1 / 256
-# Half a case for each of the four outcomes; the two accepted ones both gain nothing.
+# Half a case for each of the four outcomes. Two of them have one value: the accepted ones in net
+# gain, and the rejected ones in delivered utility. A share has the two halves alone.
 _PRIOR_CASES = np.array([1.0, 0.5, 0.5])
 
 
@@ -44,7 +45,16 @@ class Interval(NamedTuple):
         if factor == 1 or self.low is None or self.high is None:
             return self
         low, high = (self.value + (end - self.value) * factor for end in (self.low, self.high))
-        return Interval(self.value, max(low, -1.0), min(high, 1.0))
+        return Interval(self.value, low, high).within(-1, 1)
+
+    def within(self, least: float, most: float) -> "Interval":
+        if self.low is None or self.high is None:
+            return self
+        return Interval(self.value, max(self.low, float(least)), min(self.high, float(most)))
+
+
+ZERO = Interval(0.0, 0.0, 0.0)
+"""A gain or a difference that is 0 on any rows, and so has no uncertainty."""
 
 
 def gain_interval(
@@ -59,10 +69,33 @@ def gain_interval(
     `gains` is the profile's table of g. The prior's half case of each rejected outcome takes that
     outcome's mean g, so a refined profile has no more prior mass than a generic one.
     """
-    right = np.eye(len(gains), dtype=bool)
-    if_right = gains[right].mean()
-    if_wrong = gains[~right].mean() if len(gains) > 1 else 0.0
-    return _interval(earned, np.array([0.0, if_right, if_wrong]), weights, clusters)
+    return _interval(earned, np.array([0.0, *right_and_wrong(gains)]), weights, clusters)
+
+
+def utility_interval(
+    delivered: Floats,
+    table: Floats,
+    *,
+    weights: Floats | None = None,
+    clusters: NDArray[np.intp] | None = None,
+) -> Interval:
+    """The mean of what rows `delivered`, given the profile's `table` of such utilities."""
+    accept, reject = table
+    prior = np.array([reject.mean(), *right_and_wrong(accept)])
+    return _interval(delivered, prior, weights, clusters)
+
+
+def share_interval(
+    flags: Flags, *, weights: Floats | None = None, clusters: NDArray[np.intp] | None = None
+) -> Interval:
+    """The share of rows that are flagged. For plain rows it is Jeffreys's interval."""
+    return _interval(flags.astype(np.float64), np.array([0.0, 1.0]), weights, clusters)
+
+
+def right_and_wrong(table: Floats) -> tuple[float, float]:
+    """The means of a table by predicted and actual class: on its diagonal, and off it."""
+    right = np.eye(len(table), dtype=bool)
+    return float(table[right].mean()), float(table[~right].mean()) if len(table) > 1 else 0.0
 
 
 def paired_interval(
@@ -116,7 +149,7 @@ def _dirichlet_bounds(
     _, atom = np.unique(np.round(values / _VALUE_STEP), return_inverse=True)
     mass, squares = np.bincount(atom, weights), np.bincount(atom, weights**2)
     points = np.concatenate([np.bincount(atom, weights * values) / mass, prior])
-    shapes = np.concatenate([mass**2 / squares, _PRIOR_CASES])
+    shapes = np.concatenate([mass**2 / squares, _PRIOR_CASES[-len(prior) :]])
     scales = np.concatenate([squares / mass, np.full(len(prior), squares.sum() / mass.sum())])
     draws = rng.standard_gamma(shapes, size=(_DRAWS, len(shapes))) * scales
     return np.quantile((draws * points).sum(axis=1) / draws.sum(axis=1), TAILS)

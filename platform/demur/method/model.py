@@ -7,14 +7,14 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from demur.dataset import Column
+from demur.dataset import Column, Scale
 from demur.errors import InputError
 from demur.method.arrays import Flags, Floats
 from demur.method.classifiers.base import Classifier
 from demur.method.classifiers.load import classifier_from_state
 from demur.method.features import Case, Features
 from demur.method.gate import Gate
-from demur.method.probabilities import read_probabilities
+from demur.method.probabilities import from_scale, read_probabilities
 from demur.method.second_level import upheld
 from demur.method.state import State
 from demur.method.utilities import Utilities
@@ -40,7 +40,8 @@ class Model:
 
     Without a `classifier`, the probability columns among the `inputs` stand in for one. Under the
     nested protocol, `fold_models` are the models that were scored, one for each outer fold; they
-    are kept so that the run can be replayed, and answer nothing else.
+    are kept so that the run can be replayed, and answer nothing else. `scale` is how the
+    probability columns were written in the file that the model was fitted on.
     """
 
     classifier: Classifier | None
@@ -51,13 +52,21 @@ class Model:
     second_level: Gate | None = None
     voting: Voting | None = None
     fold_models: tuple["Model", ...] = ()
+    scale: Scale = "probabilities"
+
+    @property
+    def training_rows_held(self) -> int:
+        """How many training rows its file holds, counting a row each time. A new one has none."""
+        gates = filter(None, (self.gate, self.second_level))
+        own = sum(gate.rule_.training_rows_held for gate in gates)
+        return own + sum(model.training_rows_held for model in self.fold_models)
 
     def probabilities(self, frame: pd.DataFrame) -> Floats:
         """Each row's probabilities, in the order of `classes`. Columns are matched by name."""
         if lacking := [column.name for column in self.inputs if column.name not in frame]:
             raise InputError(f"The model needs the columns {', '.join(map(repr, lacking))}.")
         if self.classifier is None:
-            return read_probabilities(self._upstream.encode(frame))[0]
+            return read_probabilities(from_scale(self._upstream.encode(frame), self.scale))[0]
         return self.classifier.predict_proba(frame)
 
     def decide(self, frame: pd.DataFrame, *, explain: bool = False) -> pd.DataFrame:
@@ -85,7 +94,7 @@ class Model:
     def decide_one(self, case: Case, *, explain: bool = False) -> Decision:
         """The same decision for one mapping of column names to values, without pandas' costs."""
         if self.classifier is None:
-            proba = read_probabilities(self._upstream.encode_one(case))[0]
+            proba = read_probabilities(from_scale(self._upstream.encode_one(case), self.scale))[0]
         else:
             proba = self.classifier.predictor_.proba(self.classifier.features_.encode_one(case))
         rule, features = self.gate.rule_, self.gate.features_
@@ -110,6 +119,7 @@ class Model:
             "second_level": None if self.second_level is None else self.second_level.to_state(),
             "voting": None if self.voting is None else asdict(self.voting),
             "fold_models": [model.to_state() for model in self.fold_models],
+            "scale": self.scale,
         }
 
     @classmethod
@@ -123,6 +133,7 @@ class Model:
             second_level=state["second_level"] and Gate.from_state(state["second_level"]),
             voting=state["voting"] and Voting(**state["voting"]),
             fold_models=tuple(cls.from_state(model) for model in state["fold_models"]),
+            scale=state.get("scale", "probabilities"),
         )
 
     @cached_property

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import softmax
 
+from demur.dataset import Scale
 from demur.errors import InputError
 from demur.method.arrays import Floats
 from demur.method.compiled import kernel
@@ -31,6 +33,21 @@ def read_probabilities(proba: Table) -> tuple[Floats, int]:
     if refused >= 0:
         raise InputError(f"Row {refused} of the probabilities {_fault(values[refused])}")
     return values, renormalised
+
+
+def from_scale(outputs: Floats, scale: Scale) -> Floats:
+    """A model's outputs as probabilities. If all rows are probabilities already, they are kept."""
+    if scale == "probabilities":
+        return outputs
+    if (outputs >= 0).all() and np.allclose(outputs.sum(axis=1), 1, rtol=0, atol=SUM_TOLERANCE):
+        if scale == "logits" and len(outputs) == 1:
+            raise InputError(
+                "This model was fitted on logits, and this one row could be either logits or "
+                "probabilities. If it is probabilities, give their logarithms; if logits, subtract "
+                "the largest from each."
+            )
+        return outputs
+    return outputs / 100 if scale == "percentages" else np.asarray(softmax(outputs, axis=1))
 
 
 def class_names(columns: Sequence[str]) -> list[list[str]]:

@@ -1,128 +1,211 @@
-"""The net gain that a deployed gate has realised, from labels that cover some cases only.
+"""What a deployed model has been worth, from labels that cover some cases only.
 
-Net gain depends on the rejected cases alone, so it is the share rejected, which is known exactly,
-times the mean gain of the labelled rejections. That holds however much more often rejections are
-labelled than acceptances. Coverage also differs between versions and periods, so each labelled
-rejection stands for the rejections of its own version and period.
+Reviewers choose what they label: rejections before acceptances, the most doubtful first, one day
+and not another. So each case starts from what its band of scores was worth in the run. The labelled
+cases correct that by their residuals, weighted to stand for all cases of their band, period and
+quarter of the period. Where whole stretches have no label, the interval takes in every outcome
+that they could have had.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from datetime import datetime
-from typing import NamedTuple, Self
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from demur.method.arrays import Floats
+from demur.method.arrays import Floats, Integers
+from demur.method.bands import BANDS, Measure, Outlook, ScoreBands, Stakes
 from demur.method.intervals import TAILS, Interval
-from demur.method.utilities import Utilities
+
+QUARTERS = 4
+
+TALLY = np.dtype(
+    [(name, np.int64) for name in ("version", "period", "quarter", "band", "predictions")]
+    + [(name, np.int64) for name in ("tp", "fn", "fp", "tn")]
+    + [(name, np.float64) for name in ("gain", "gain_squared", "delivered", "delivered_squared")]
+)
+"""The cases of one version, band of scores and quarter of a period, which starts so many seconds
+after 1970. The four outcomes count the labelled cases, and the sums are of their worth."""
+
+Tallies = NDArray[np.void]
 
 _DRAWS = 4_000
+_RAKING_PASSES = 8
+_BEYOND_CHANCE = 3.0
+"""Stretches with no label are taken to be left out on purpose, if they hold so many standard
+deviations more cases than random labelling would leave in such stretches."""
 
 
-class Stakes(NamedTuple):
-    """What rejecting gains on a right and on a wrong answer, and the range under refinements."""
+class Realised(NamedTuple):
+    """A figure per case, over the `cases` of those versions that have the labels to tell."""
 
-    if_right: float
-    if_wrong: float
-    lowest: float
-    highest: float
-
-    @classmethod
-    def of(cls, utilities: Utilities) -> Self:
-        # Two classes that no refinement names give the generic values.
-        named = {name for _, *names in utilities.refined for name in names}
-        gains = utilities.gains(["\0right", "\0wrong", *named])
-        return cls(*map(float, (gains[0, 0], gains[0, 1], gains.min(), gains.max())))
+    interval: Interval
+    cases: int
+    unreached: int
+    """Cases in stretches that the labels do not reach."""
 
 
-class Tally(NamedTuple):
-    """The cases of one model version in one period. The four outcomes count labelled ones."""
-
-    version: int
-    period: datetime
-    predictions: int
-    rejected: int
-    tp: int
-    fn: int
-    fp: int
-    tn: int
-    gain: float
-    """The sum of what the labelled rejections gained."""
-    gain_squared: float
-    stakes: Stakes
+def labelled(tallies: Tallies) -> Integers:
+    return np.asarray(tallies["tp"] + tallies["fn"] + tallies["fp"] + tallies["tn"])
 
 
-def gain_of_rejecting(utilities: Utilities, predicted: str, actual: str) -> float:
-    return float(utilities.gains(dict.fromkeys([predicted, actual]))[0, -1])
+def of_verdict(tallies: Tallies, rejected: bool) -> Tallies:
+    return np.compress((tallies["band"] >= BANDS) == rejected, tallies)
 
 
-def estimable(tallies: Iterable[Tally]) -> list[list[Tally]]:
-    """Each version's tallies, but for versions that have rejections and no label for any."""
-    versions: defaultdict[int, list[Tally]] = defaultdict(list)
-    for tally in tallies:
-        versions[tally.version].append(tally)
-    return [
-        own
-        for own in versions.values()
-        if any(t.fn + t.tn for t in own) or not any(t.rejected for t in own)
-    ]
+def realised(
+    tallies: Tallies, bands: Mapping[int, ScoreBands], measure: Measure
+) -> Realised | None:
+    """Net gain or delivered utility with its 95% interval, or None while it is unknown.
 
-
-def realised_gain(tallies: Sequence[Tally]) -> Interval | None:
-    """The net gain per case with its 95% interval, or None while it is unknown.
-
-    Rejections in a period with no labelled one take their version's mean. A version with no
-    labelled rejection at all is left out, since another model's mean says nothing of it.
+    `bands` has each version's. A version is left out while a verdict whose labels matter has none,
+    since another model's labels say nothing of it.
     """
-    versions = estimable(tallies)
-    known = [tally for own in versions for tally in own]
-    cases, rejected = sum(t.predictions for t in known), sum(t.rejected for t in known)
-    if not cases or (not rejected and len(known) < len(tallies)):
+    versions = [
+        [
+            _Stratum(of_verdict(own, rejected), bands[number].outlook(measure, rejected), measure)
+            for rejected in (False, True)
+        ]
+        for number in np.unique(tallies["version"]).tolist()
+        if number in bands and len(own := tallies[tallies["version"] == number])
+    ]
+    known = [pair for pair in versions if all(stratum.known for stratum in pair)]
+    strata = [stratum for pair in known for stratum in pair]
+    cases = sum(stratum.cases for stratum in strata)
+    if not cases or (len(known) < len(versions) and not any(s.needs_labels for s in strata)):
         return None
     # A fixed stream: the same tallies always give the same interval.
-    rng = np.random.default_rng(0)
-    mean, means = _mean_gain(versions, rng)
-    # The prior is that of a run's interval: one accepted case, and half of each rejected outcome.
-    shares = rng.beta(rejected + 1, cases - rejected + 1, _DRAWS)
-    value = mean * rejected / cases + 0.0  # Adding 0 turns -0 into 0.
-    low, high = np.quantile(shares * means, TAILS)
-    return Interval(value, min(float(low), value), max(float(high), value))
+    rng, prior = np.random.default_rng(0), 1 / len(known)
+    value, draws, slack, unreached = 0.0, np.zeros(_DRAWS), np.zeros(2), 0.0
+    for accepted, rejected in known:
+        # The prior is that of a run's interval: half a case of each outcome.
+        share = rng.beta(rejected.cases + prior, accepted.cases + prior, _DRAWS)
+        for stratum, shares in ((accepted, 1 - share), (rejected, share)):
+            estimate = stratum.estimate(prior, rng)
+            value += estimate.mean * stratum.cases / cases
+            draws += estimate.draws * shares * (accepted.cases + rejected.cases) / cases
+            slack, unreached = slack + estimate.slack / cases, unreached + estimate.unreached
+    low, high = np.quantile(draws, TAILS) + slack
+    stakes = [stratum.outlook.stakes for stratum in strata]
+    value = round(value, 14) + 0.0  # Sums that cancel leave noise, or −0.
+    interval = Interval(value, min(float(low), value), max(float(high), value))
+    least, most = min(value, *(s.lowest for s in stakes)), max(value, *(s.highest for s in stakes))
+    return Realised(interval.within(least, most), cases, round(unreached))
 
 
-def _mean_gain(versions: list[list[Tally]], rng: np.random.Generator) -> tuple[float, Floats]:
-    """The mean gain of a rejection, and draws from its posterior.
+class _Estimate(NamedTuple):
+    """The mean worth of a stratum's cases, and draws from its posterior."""
 
-    The posterior is a beta distribution over the range of gains, for as many cases as the unequal
-    weights are worth. With one period and four utilities, it is exactly that of the share wrong.
-    """
-    weights, counts, sums, squares = np.concatenate([_weighted(own) for own in versions]).T
-    stakes = np.array([own[0].stakes for own in versions])
-    mean = spread = worth = 0.0
-    if total := weights @ counts:
-        mean = float(weights @ sums / total)
-        worth = total**2 / (weights**2 @ counts)
-        deviations = squares - 2 * mean * sums + counts * mean**2
+    mean: float
+    draws: Floats
+    unreached: float
+    slack: Floats
+    """How far the total could be below and above the estimate, through the unreached cases."""
+
+
+@dataclass(frozen=True)
+class _Stratum:
+    """The cases of one version and one verdict."""
+
+    tallies: Tallies
+    outlook: Outlook
+    measure: Measure
+
+    @property
+    def cases(self) -> int:
+        return int(self.tallies["predictions"].sum())
+
+    @property
+    def needs_labels(self) -> bool:
+        return self.cases > 0 and not self.outlook.stakes.fixed
+
+    @property
+    def known(self) -> bool:
+        return not self.needs_labels or bool(labelled(self.tallies).any())
+
+    def estimate(self, prior: float, rng: np.random.Generator) -> _Estimate:
+        stakes, tallies = self.outlook.stakes, self.tallies
+        if not self.needs_labels:
+            return _Estimate(stakes.lowest, _draws(stakes, 0, 0, 0, prior, rng), 0, np.zeros(2))
+        cases, found, band = tallies["predictions"], labelled(tallies), tallies["band"] % BANDS
+        period, quarter = np.unique(tallies["period"], return_inverse=True)[1], tallies["quarter"]
+        whole = np.zeros_like(band)
+        by_band = _unreached(cases, found, band, whole)
+        unreached = np.max(
+            [
+                by_band,
+                _unreached(cases, found, period, whole),
+                _unreached(cases, found, quarter, whole),
+            ]
+            + [_unreached(cases, found, period * BANDS + part, period) for part in (band, quarter)],
+            axis=0,
+        )
+        # Residuals are not carried into bands that reviewers leave alone.
+        weights = _raked(cases - by_band, found, (period, quarter, band))
+        sums, squares = tallies[self.measure], tallies[f"{self.measure}_squared"]
+        expected = np.array(self.outlook.by_band)[band]
+        corrections = np.bincount(band, weights * (sums - found * expected), BANDS)
+        mean = (cases @ expected + corrections.sum()) / self.cases
+        mean = float(np.clip(mean, stakes.lowest, stakes.highest))
+
+        mass = np.bincount(band, weights * found, BANDS)
+        assumed = expected + np.divide(corrections, mass, out=np.zeros(BANDS), where=mass > 0)[band]
+        slack = np.array([unreached @ (end - assumed) for end in (stakes.lowest, stakes.highest)])
+
+        centre = weights @ sums / (weights @ found)
+        deviations = squares - 2 * centre * sums + found * centre**2
         # The second is larger where the cases that weigh most also vary most.
-        spread = max(w @ deviations / (w @ counts) for w in (weights, weights**2))
+        spread = max(w @ deviations / (w @ found) for w in (weights, weights**2))
+        worth = float((weights @ found) ** 2 / (weights**2 @ found))
+        return _Estimate(
+            mean, _draws(stakes, mean, spread, worth, prior, rng), unreached.sum(), slack
+        )
 
-    prior = stakes[:, :2].ravel()
-    centre = (worth * mean + prior.mean()) / (worth + 1)
-    squared = worth * (spread + (mean - centre) ** 2) + np.mean((prior - centre) ** 2)
-    variance = squared / ((worth + 1) * (worth + 2))
-    lowest, highest = stakes[:, 2].min(), stakes[:, 3].max()
-    if variance < 1e-20:
-        return mean, np.full(_DRAWS, centre)
-    strength = max((centre - lowest) * (highest - centre) / variance - 1, 1)
+
+def _unreached(cases: Integers, found: Integers, part: Integers, whole: Integers) -> Floats:
+    """Each tally's cases that lie in a part with no label, beyond what chance explains.
+
+    Chance is random labelling at the rate of the `whole` that the part belongs to.
+    """
+    sizes, labels = np.bincount(part, cases), np.bincount(part, found)
+    owner = np.zeros(len(sizes), dtype=np.intp)
+    owner[part] = whole
+    rates = np.bincount(whole, found) / np.maximum(np.bincount(whole, cases), 1)
+    chances = (1 - rates[owner]) ** sizes
+    bare, usual, variance = (
+        np.bincount(owner, amounts)
+        for amounts in (sizes * (labels == 0), sizes * chances, sizes**2 * chances * (1 - chances))
+    )
+    excess = np.where(bare > usual + _BEYOND_CHANCE * np.sqrt(variance), bare - usual, 0)
+    return np.asarray(cases * (labels == 0)[part] * (excess / np.maximum(bare, 1))[whole])
+
+
+def _raked(cases: Floats, found: Integers, margins: tuple[Integers, ...]) -> Floats:
+    """How many cases a label of each tally stands for, so that the margins' totals are met."""
+    weights = (found > 0).astype(np.float64)
+    for _ in range(_RAKING_PASSES):
+        for margin in margins:
+            wanted, held = np.bincount(margin, cases), np.bincount(margin, weights * found)
+            weights *= np.divide(wanted, held, out=np.ones(len(held)), where=held > 0)[margin]
+    return np.asarray(weights * cases.sum() / (weights @ found))
+
+
+def _draws(
+    stakes: Stakes, mean: float, spread: float, worth: float, prior: float, rng: np.random.Generator
+) -> Floats:
+    """The posterior of a mean, from labels that are `worth` so many equally weighted ones.
+
+    It is a beta distribution over the range of values. With equal weights and four utilities, it
+    is exactly that of the share wrong.
+    """
+    lowest, highest, halves = stakes.lowest, stakes.highest, np.array(stakes[:2])
+    centre = (worth * mean + prior * halves.mean()) / (worth + prior)
+    squared = worth * (spread + (mean - centre) ** 2) + prior * np.mean((halves - centre) ** 2)
+    variance = squared / ((worth + prior) * (worth + prior + 1))
+    if stakes.fixed or variance < 1e-20:
+        return np.full(_DRAWS, centre)
+    strength = max((centre - lowest) * (highest - centre) / variance - 1, prior)
     place = (centre - lowest) / (highest - lowest)
     shapes = np.maximum([place * strength, (1 - place) * strength], 1e-9)
-    return mean, lowest + (highest - lowest) * rng.beta(shapes[0], shapes[1], _DRAWS)
-
-
-def _weighted(own: list[Tally]) -> Floats:
-    """For each period with labelled rejections: the weight of one, their number, and their sums."""
-    rows = [(t.rejected, t.fn + t.tn, t.gain, t.gain_squared) for t in own if t.fn + t.tn]
-    table = np.array(rows, dtype=np.float64).reshape(-1, 4)
-    if rows:
-        table[:, 0] *= sum(t.rejected for t in own) / table[:, 0].sum() / table[:, 1]
-    return table
+    return np.asarray(lowest + (highest - lowest) * rng.beta(shapes[0], shapes[1], _DRAWS))

@@ -90,12 +90,26 @@ class Utilities:
 
     def net_gain(self, *, tp: float, fn: float, fp: float, tn: float) -> float:
         """Expected utility with the gate minus that without it, per case, from the four counts."""
-        if self.refined:
-            raise InputError("Four counts cannot value refined utilities, which depend on classes.")
-        if not (min(tp, fn, fp, tn) >= 0 and tp + fn + fp + tn > 0):
-            raise InputError("A net gain needs at least one case, and no negative count.")
+        self._check_counts(tp, fn, fp, tn)
         if_right, if_wrong = np.round([self.fn - self.tp, self.tn - self.fp], _GAIN_DECIMALS)
         return round(float(fn * if_right + tn * if_wrong), _GAIN_DECIMALS) / (tp + fn + fp + tn)
+
+    def delivered(self, *, tp: float, fn: float, fp: float, tn: float) -> float:
+        """What the whole decision is worth per case, from the four counts.
+
+        Every rejection is worth the same, since nobody acts on a rejected answer. So, unlike net
+        gain, this can compare models that have different classifiers.
+        """
+        self._check_counts(tp, fn, fp, tn)
+        rejection = self.break_even * self.fn + (1 - self.break_even) * self.tn
+        return (tp * self.tp + fp * self.fp + (fn + tn) * rejection) / (tp + fn + fp + tn)
+
+    @property
+    def break_even(self) -> float:
+        """The chance of being right at which accepting and rejecting are worth the same."""
+        saved, lost = self.tn - self.fp, self.tp - self.fn
+        stake = round(saved + lost, _GAIN_DECIMALS)
+        return min(max(saved / stake, 0.0), 1.0) if stake else 0.5
 
     def table(self, classes: Iterable[object]) -> NDArray[np.float64]:
         """The utilities by verdict (0 accepts, 1 rejects), predicted class and actual class."""
@@ -113,6 +127,15 @@ class Utilities:
         gains: NDArray[np.float64] = np.round(reject - accept, _GAIN_DECIMALS)
         return gains
 
+    def deliveries(self, classes: Iterable[object]) -> NDArray[np.float64]:
+        """The `table`, with each rejection valued as if its answer were right at `break_even`."""
+        table = self.table(classes)
+        if_right, others = table[1].diagonal().copy(), len(table[1]) - 1
+        if_wrong = (table[1].sum(axis=0) - if_right) / others if others else self.tn
+        rejection = self.break_even * if_right + (1 - self.break_even) * if_wrong
+        table[1] = np.round(rejection, _GAIN_DECIMALS)
+        return table
+
     def warnings(self) -> list[str]:
         """What is unusual about these utilities, in plain words. They are allowed all the same."""
         if self.tp == self.fn == self.fp == self.tn and not self.refined:
@@ -127,6 +150,12 @@ class Utilities:
             "Rejecting a wrong answer is worth no more than accepting it.": self.tn <= self.fp,
         }
         return [sentence for sentence, holds in unusual.items() if holds]
+
+    def _check_counts(self, *counts: float) -> None:
+        if self.refined:
+            raise InputError("Four counts cannot value refined utilities, which depend on classes.")
+        if not (min(counts) >= 0 and sum(counts) > 0):
+            raise InputError("The counts must hold at least one case, and none may be negative.")
 
 
 def _utility(value: object, name: str) -> float:

@@ -21,6 +21,7 @@ class Action(StrEnum):
     FAILED = "failed"
     CANCELLED = "cancelled"
     MIRRORED = "mirrored"
+    VALUED = "valued"
     DEPLOYED = "deployed"
     SEALED = "sealed"
     TRIGGERED = "triggered"

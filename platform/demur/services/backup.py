@@ -15,10 +15,12 @@ from pydantic import ValidationError
 from sqlalchemy import delete
 
 from demur.errors import ConflictError, InputError
+from demur.services.auditing.moves import move_models
+from demur.services.installation import upgrade
 from demur.services.views import View
 from demur.store import chain, dumps, queue
 from demur.store.database import Database, lock
-from demur.store.schema import latest_version, refuse_newer, upgrade_schema
+from demur.store.schema import latest_version, refuse_newer
 
 # Where MLflow keeps the addresses of its files, which move with the home.
 _MLFLOW_ADDRESSES = {
@@ -81,9 +83,9 @@ def restore(db: Database, file: Path) -> Manifest:
             dumps.load(db.settings, db.url, Path(scratch, "demur.dump"))
     except OSError as error:
         raise InputError(f"Cannot restore into {db.settings.home}: {error}.") from error
-    upgrade_schema(db)
+    upgrade(db)
     moved = manifest.artifacts_uri, artifacts.as_uri()
-    dumps.move_addresses(db.url, {"models": ["model_uri"]}, *moved)
+    move_models(db, *moved)
     with db.transaction() as session:
         session.execute(delete(queue.workers))  # So that their jobs are taken back at once.
     return manifest

@@ -1,15 +1,16 @@
 """Executing a run: load its inputs, compute with no transaction open, then save all at once."""
 
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from demur.dataset import Dataset
+from demur.dataset import Dataset, Scale
 from demur.experiment.result import ProfileResult, Result
-from demur.experiment.run import run_experiment
+from demur.experiment.run import METHOD_VERSION, run_experiment
 from demur.files.models import dump_model
 from demur.method.monitor import monitored
 from demur.method.splits import Split
@@ -19,14 +20,17 @@ from demur.services.profiles import stored_utilities
 from demur.services.retraining.triggers import follow_run
 from demur.services.searches import add_search
 from demur.services.shards import SharingMonitor
+from demur.services.valuations import new_valuation
 from demur.services.work import Attempt, Job, finish, perform
 from demur.specs.experiment import ExperimentSpec
+from demur.specs.reading import ReadingSpec
 from demur.store.blobs import get_blob, put_blob
 from demur.store.database import through_outages
 from demur.store.queue import Task, enqueue
 from demur.store.tables.base import Row
 from demur.store.tables.datasets import DatasetRow, SplitRow
 from demur.store.tables.profiles import ProfileRow
+from demur.store.tables.retraining import EventRow
 from demur.store.tables.runs import ModelRow, RunRow
 
 _LIBRARIES = ("demur", "numpy", "pandas", "scipy", "scikit-learn", "numba")
@@ -62,7 +66,8 @@ def load_inputs(session: Session, run: RunRow) -> RunInputs:
 
 
 def library_versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+    own = {"method": str(METHOD_VERSION), "python": platform.python_version()}
+    return own | {name: version(name) for name in _LIBRARIES}
 
 
 def _execute(attempt: Attempt[RunRow]) -> None:
@@ -75,17 +80,20 @@ def _execute(attempt: Attempt[RunRow]) -> None:
 
 def _save(attempt: Attempt[RunRow], result: Result) -> None:
     attempt.progress("Storing the evaluations", now=True)
-    with attempt.owning() as (session, run):
+    with attempt.storing() as session:
+        run = attempt.row
         searches: list[Row] = [add_search(session, run.id, None, s) for s in result.searches]
-        models = []
+        models, valuations = [], []
         for position, gated in enumerate(result.profiles):
             models.append(model := _add_model(session, run, position, gated))
+            valuations.append(new_valuation(model, gated.model, gated.report, gated.bands))
             searches += [add_search(session, run.id, model.id, s) for s in gated.searches]
-        first = models[0]
-        run.net_gain, run.low, run.high = first.net_gain, first.low, first.high
-        run.verdict = first.verdict
+        session.add_all(valuations)
+        run, first = attempt.own(session), models[0]
+        run.reported_gain, run.reported_verdict = first.reported_gain, first.reported_verdict
+        run.reported_low, run.reported_high = first.reported_low, first.reported_high
         run.spec, run.versions = result.spec.model_dump(mode="json"), library_versions()
-        finish(session, None, run, "succeeded", *models, *searches)
+        finish(session, None, run, "succeeded", *models, *valuations, *searches)
         enqueue(session, Task.MIRROR_RUN, {"run_id": run.id})
 
 
@@ -99,14 +107,21 @@ def _add_model(session: Session, run: RunRow, position: int, gated: ProfileResul
         position=position,
         profile_id=run.profile_ids[position],
         gate=report.gate.kind,
-        model_blob=put_blob(session, dump_model(gated.model)),
+        model_blob=put_blob(session, dump_model(replace(gated.model, scale=_scale(session, run)))),
         cases_blob=put_blob(session, gated.scored.to_parquet(index=False, compression="zstd")),
         report=report.model_dump(mode="json"),
-        net_gain=report.net_gain.held_out,
-        low=report.net_gain.low,
-        high=report.net_gain.high,
-        verdict=report.verdict,
+        reported_gain=report.net_gain.held_out,
+        reported_low=report.net_gain.low,
+        reported_high=report.net_gain.high,
+        reported_verdict=report.verdict,
     )
     session.add(model)
     session.flush()
     return model
+
+
+def _scale(session: Session, run: RunRow) -> Scale:
+    """How the team's file wrote its model's outputs. A challenger takes its first run's."""
+    origin = session.scalar(select(EventRow.origin_run_id).filter_by(dataset_id=run.dataset_id))
+    stored = session.get_one(DatasetRow, session.get_one(RunRow, origin or run.id).dataset_id)
+    return ReadingSpec.model_validate(stored.reading or {}).scale

@@ -47,7 +47,9 @@ def opened(settings: Settings) -> Iterator[Database]:
 
 def upgrade(db: Database) -> str:
     """Bring the database to this program's schema version, which is returned."""
-    version = upgrade_schema(db)
+    from demur.services.upgrading import complete_record  # Slow to import, and seldom needed.
+
+    version = upgrade_schema(db, then=complete_record)
     _found(db)
     return version
 

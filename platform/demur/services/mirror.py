@@ -14,6 +14,7 @@ from demur.experiment.report import Report
 from demur.services.audit import Action, record
 from demur.services.profiles import stored_utilities
 from demur.services.work import Job
+from demur.specs.experiment import ExperimentSpec
 from demur.store.blobs import get_blob
 from demur.store.chain import digest
 from demur.store.database import Database, lock
@@ -72,14 +73,15 @@ def _entry(session: Session, model: ModelRow) -> "Entry":
     run = session.get_one(RunRow, model.run_id)
     dataset = session.get_one(DatasetRow, run.dataset_id)
     profile = session.get_one(ProfileRow, model.profile_id)
-    report = Report.model_validate(model.report)
+    report = Report.model_validate(model.amended_report)
+    unused = ExperimentSpec.model_validate(run.spec).unused_options(model.gate)
     return Entry(
         key=digest({"id": model.id, "made": model.created_at, "file": model.model_blob}),
         experiment=f"{model.team}/{dataset.name}",
         name=f"Run {run.id}, {profile.name}",
         tags={"demur.run": str(run.id), "demur.model": str(model.id), "mlflow.user": model.author},
         parameters={
-            **run.spec,
+            **{name: given for name, given in run.spec.items() if name not in unused},
             "chosen_gate": model.gate,
             "dataset": f"{dataset.name} v{dataset.version}",
             "dataset_hash": dataset.content_hash,
@@ -87,6 +89,9 @@ def _entry(session: Session, model: ModelRow) -> "Entry":
             "utilities": stored_utilities(profile.utilities),
         },
         metrics={
+            "delivered": model.delivered,
+            "delivered_low": model.delivered_low,
+            "delivered_high": model.delivered_high,
             "net_gain": model.net_gain,
             "net_gain_low": model.low,
             "net_gain_high": model.high,

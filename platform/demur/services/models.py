@@ -3,16 +3,21 @@
 import io
 
 import pandas as pd
+from sqlalchemy.orm import Session
 
+from demur.experiment.held_out import final_answers
+from demur.experiment.run import rescore
+from demur.experiment.scoring import SCORED_COLUMNS
+from demur.files.models import load_model
+from demur.method.model import Model
 from demur.services.caller import Caller
 from demur.services.catalogue import list_rows
-from demur.services.datasets import load_dataset
+from demur.services.execution import RunInputs, load_inputs
 from demur.services.filters import conditions
 from demur.services.runs import ModelSummary, ModelView
 from demur.services.views import Page
 from demur.specs.catalogue import Listing
 from demur.store.blobs import get_blob
-from demur.store.tables.datasets import DatasetRow
 from demur.store.tables.runs import ModelRow, RunRow
 
 
@@ -31,11 +36,29 @@ def get_model_file(caller: Caller, model_id: int) -> bytes:
 
 
 def scored_cases(caller: Caller, model_id: int) -> pd.DataFrame:
-    """Each held-out row, counted from 1, with its actual class and what the model made of it."""
+    """Each held-out row, counted from 1, with its identifiers, its class and the model's answer."""
     with caller.reading() as session:
         model = caller.get(session, ModelRow, model_id)
-        stored = session.get_one(DatasetRow, session.get_one(RunRow, model.run_id).dataset_id)
-        labels = load_dataset(session, stored).labels
-        cases = pd.read_parquet(io.BytesIO(get_blob(session, model.cases_blob)))
-    cases.insert(1, "actual", labels.iloc[cases["row"].to_numpy()].to_numpy())
-    return cases.assign(row=cases["row"] + 1)
+        inputs = load_inputs(session, session.get_one(RunRow, model.run_id))
+        scored = scored_rows(session, model, inputs)
+    dataset = inputs.dataset
+    rows = dataset.frame.iloc[scored["row"]].reset_index(drop=True)
+    cases = scored[SCORED_COLUMNS].assign(answer=final_answers(scored, dataset, inputs.spec))
+    cases.insert(1, "actual", rows[dataset.label])
+    identifiers = rows[dataset.names("identifier")]
+    identifiers = identifiers.rename(columns=lambda name: f"{name}_" if name in cases else name)
+    return pd.concat([cases.assign(row=cases["row"] + 1), identifiers], axis=1)
+
+
+def scoring_model(session: Session, row: ModelRow) -> Model:
+    """The model, to answer a stored table's rows, whose outputs are probabilities by now."""
+    return load_model(get_blob(session, row.model_blob), scale="probabilities")
+
+
+def scored_rows(session: Session, row: ModelRow, inputs: RunInputs) -> pd.DataFrame:
+    """The stored verdicts on the held-out rows, with their ballots if the model votes."""
+    scored = pd.read_parquet(io.BytesIO(get_blob(session, row.cases_blob)))
+    if not inputs.spec.vote_window:
+        return scored
+    again = rescore(scoring_model(session, row), inputs.dataset, inputs.split, inputs.spec)
+    return scored.assign(ballot=again["ballot"])

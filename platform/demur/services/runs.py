@@ -1,26 +1,41 @@
 """Finding runs and what they produced."""
 
-from pydantic import JsonValue
+from pydantic import AliasChoices, Field, JsonValue, ValidationError
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session, defer
 
-from demur.experiment.report import Report, Verdict
+from demur.experiment.report import Report
 from demur.experiment.snapshot import SnapshotData
+from demur.method.intervals import Verdict
 from demur.services.caller import Caller
 from demur.services.catalogue import list_rows
 from demur.services.filters import by_setting, conditions
-from demur.services.views import CataloguedView, Page, WorkView
+from demur.services.views import CataloguedView, Page, View, WorkView
 from demur.specs.catalogue import Listing
 from demur.specs.experiment import ExperimentSpec
 from demur.store.tables.base import Json
 from demur.store.tables.datasets import SplitRow
 from demur.store.tables.profiles import ProfileRow
-from demur.store.tables.retraining import snapshot_data
+from demur.store.tables.retraining import EventRow, snapshot_data
 from demur.store.tables.runs import ExperimentRow, ModelRow, RunRow
 from demur.store.tables.searches import SearchRow
 
 
-class RunSummary(WorkView):
+class Delivery(View):
+    """The held-out figure by which models are compared, and what to know before trusting it."""
+
+    delivered: float | None = Field(description="Delivered utility per case.")
+    delivered_low: float | None
+    delivered_high: float | None
+    beats_constant: bool | None = Field(
+        description="Whether the classifier is clearly better than a constant answer."
+    )
+    mismatched: bool = Field(
+        description="Whether the run's last replay did not match. It cannot then be deployed."
+    )
+
+
+class RunSummary(Delivery, WorkView):
     experiment_id: int
     dataset_id: int
     dataset: str
@@ -35,14 +50,16 @@ class RunSummary(WorkView):
 class ListedRun(RunSummary):
     profile: str
     """The first profile, whose figures these are."""
+    profile_version: int
     settings: dict[str, JsonValue]
-    """The options that were asked for and are not the defaults."""
+    """The options that were asked for, are not the defaults, and have an effect."""
 
 
-class ModelSummary(CataloguedView):
+class ModelSummary(Delivery, CataloguedView):
     run_id: int
     profile_id: int
     profile: str
+    profile_version: int
     gate: str
     net_gain: float
     low: float | None
@@ -51,8 +68,11 @@ class ModelSummary(CataloguedView):
 
 
 class ModelView(ModelSummary):
-    report: Report
+    report: Report = Field(validation_alias=AliasChoices("amended_report", "report"))
     model_blob: str
+    training_rows_held: int = Field(
+        description="The standardised training rows in its file. Only format 1 holds any."
+    )
     mlflow_run_id: str | None
     model_uri: str | None
     mirror_error: str | None
@@ -68,6 +88,8 @@ class _RunInContext(RunRecord):
     """How many other runs have been scored on the same held-out rows."""
     caveat: str | None
     """Why its held-out figures are not performance, if they are not."""
+    retraining_event: int | None
+    """The event whose window it holds out, if its data are a deployment's labelled cases."""
 
 
 class RunOutline(_RunInContext):
@@ -116,13 +138,17 @@ def list_runs(caller: Caller, listing: Listing) -> Page[ListedRun]:
     wanted = conditions(RunRow, listing, same_rows_as_split=_same_rows_as, **by_setting(RunRow))
     page = list_rows(caller, RunRow, RunSummary, listing, *wanted)
     query = (
-        select(ExperimentRow.id, ExperimentRow.spec, ProfileRow.name)
+        select(ExperimentRow.id, ExperimentRow.spec, ProfileRow.name, ProfileRow.version)
         .join(ProfileRow, ProfileRow.id == ExperimentRow.profile_ids[1])  # Counted from 1.
         .where(ExperimentRow.id.in_({run.experiment_id for run in page.items}))
     )
     with caller.reading() as session:
         asked = {
-            row.id: {"profile": row.name, "settings": _changed(row.spec)}
+            row.id: {
+                "profile": row.name,
+                "profile_version": row.version,
+                "settings": _changed(row.spec),
+            }
             for row in session.execute(query)
         }
     items = [ListedRun.model_validate(dict(run) | asked[run.experiment_id]) for run in page.items]
@@ -130,21 +156,32 @@ def list_runs(caller: Caller, listing: Listing) -> Page[ListedRun]:
 
 
 def _changed(spec: Json) -> dict[str, JsonValue]:
-    return ExperimentSpec.model_validate(spec).model_dump(mode="json", exclude_defaults=True)
+    try:
+        asked = ExperimentSpec.model_validate(spec)
+    except ValidationError:  # One damaged experiment must not close the list to the others.
+        return {"damaged": True}
+    return asked.model_dump(mode="json", exclude=asked.unused_options(), exclude_defaults=True)
 
 
 def _in_context(session: Session, caller: Caller, run_id: int) -> _RunInContext:
     run = RunRecord.model_validate(caller.get(session, RunRow, run_id))
     # Archived runs count too: they were looked at all the same.
     others = caller.sees(RunRow), RunRow.id != run.id, RunRow.status == "succeeded"
-    query = select(func.count(RunRow.id), snapshot_data(run.dataset_id))
-    count, window = session.execute(query.where(*others, _same_rows_as(run.split_id))).one()
+    event = (
+        select(EventRow.id).filter_by(dataset_id=run.dataset_id, run_id=run.id).scalar_subquery()
+    )
+    query = select(func.count(RunRow.id), snapshot_data(run.dataset_id), event)
+    count, window, event_id = session.execute(
+        query.where(*others, _same_rows_as(run.split_id))
+    ).one()
     verdict = window and SnapshotData.model_validate(window).unlabelled
     caveat = (
-        f"Its data lack the latest cases that the live model {verdict}, since none had a label. "
+        f"Its labels do not cover the latest cases that the live model {verdict}. "
         "Its figures do not say what the model is worth on all cases."
     )
-    return _RunInContext(**dict(run), others_on_same_rows=count, caveat=verdict and caveat)
+    return _RunInContext(
+        **dict(run), others_on_same_rows=count, caveat=verdict and caveat, retraining_event=event_id
+    )
 
 
 def _same_rows_as(split_id: int) -> ColumnElement[bool]:

@@ -79,7 +79,10 @@ def add_experiment(
             raise InputError(f"The profile {profile.name!r} belongs to another team than the data.")
     utilities = [stored_utilities(profile.utilities) for profile in profiles]
     check(dataset, spec, utilities, caller.db.settings.max_subsets)
-    split = _add_split(session, caller, stored, make_split(dataset, spec, sealed=sealed), spec)
+    kind = spec.split_kind if sealed is None else "latest cases held out"
+    split = _add_split(
+        session, caller, stored, make_split(dataset, spec, sealed=sealed), spec, kind
+    )
     experiment = ExperimentRow(
         team_id=stored.team_id,
         author_id=caller.user_id,
@@ -95,7 +98,12 @@ def add_experiment(
 
 
 def _add_split(
-    session: Session, caller: Caller, stored: DatasetRow, split: Split, spec: ExperimentSpec
+    session: Session,
+    caller: Caller,
+    stored: DatasetRow,
+    split: Split,
+    spec: ExperimentSpec,
+    kind: str,
 ) -> SplitRow:
     lock(session, "splits", stored.id)
     assignment = put_blob(session, split.to_bytes())
@@ -107,7 +115,7 @@ def _add_split(
         team_id=stored.team_id,
         author_id=caller.user_id,
         dataset_id=stored.id,
-        name=f"{stored.name}: {spec.protocol}, {spec.split_kind}, seed {spec.seed}",
+        name=f"{stored.name}: {spec.protocol}, {kind}, seed {spec.seed}",
         training_rows=len(split.rows(Role.TRAINING)),
         held_out_rows=int(held_out.sum()),
         assignment_blob=assignment,

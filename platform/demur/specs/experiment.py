@@ -281,6 +281,20 @@ class ExperimentSpec(Spec):
             return "group"
         return "time" if self.time_column or self.vote_window else "stratified"
 
+    def unused_options(self, chosen_gate: str | None = None) -> set[str]:
+        """The options that have no effect on the model, given the others and its kind of gate."""
+        gate = chosen_gate or self.gate
+        unused = {
+            ("gate_search", "gate_bins"): gate not in ("auto", "bayes"),
+            ("use_inputs",): gate not in ("auto", "logistic", "boosted", "average"),
+            ("search", "keep_best", "bins", "binning", "smoothing", "prior"): (
+                self.classifier not in ("auto", "naive-bayes")
+            ),
+            ("held_out_share",): self.protocol == "nested",
+            ("vote_top",): not self.vote_window,
+        }
+        return {name for names, holds in unused.items() if holds for name in names}
+
     @property
     def structural_columns(self) -> set[str]:
         """The columns that group, order or weight the rows, and so are never features."""

@@ -1,5 +1,6 @@
 """The database's schema version: checking it, and upgrading it."""
 
+from collections.abc import Callable
 from functools import cache
 
 from alembic import command
@@ -12,14 +13,15 @@ from demur.errors import UnavailableError
 from demur.store.database import Database, lock
 
 
-def upgrade_schema(db: Database) -> str:
-    """Apply the missing revisions, all or none, and return the version reached."""
+def upgrade_schema(db: Database, then: Callable[[Session], None] = lambda _: None) -> str:
+    """Apply the missing revisions and `then`, all or none, and return the version reached."""
     with db.transaction() as session:
         lock(session, "schema")
         if _known_version(session) != latest_version():
             config = _config()
             config.attributes["connection"] = session.connection()
             command.upgrade(config, "head")
+        then(session)
     return latest_version()
 
 

@@ -25,7 +25,7 @@ blueprint = api_blueprint("comparison", __name__)
 @blueprint.input(Selection, location="query", arg_name="_first")
 @blueprint.output(ComparisonView)
 def get_comparison(_first: Selection) -> ComparisonView:
-    """Net gains with their intervals, paired differences, settings and warnings."""
+    """The best model under each profile, figures, paired differences, settings and warnings."""
     return compare(caller(), from_query(Selection))
 
 

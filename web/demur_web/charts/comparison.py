@@ -1,4 +1,4 @@
-"""Net gains side by side, a gate's gain over other utilities, and what the best subsets share.
+"""Models side by side, a gate's gain over other utilities, and what the best subsets share.
 
 A verdict has a shape as well as a colour. Names are data, never fields or expressions.
 """
@@ -20,7 +20,7 @@ _VERDICTS = {
 _LINE_HEIGHT, _HEADING_HEIGHT = 40, 26
 
 
-def net_gains(lines: list[Line]) -> alt.TopLevelMixin:
+def delivered_utilities(lines: list[Line]) -> alt.TopLevelMixin:
     """Each name stands above its interval, where a phone has room for it."""
     headings, rows, height = [], [], 0
     for (_, profile), group in groupby(lines, lambda line: (line.profile_id, line.profile)):
@@ -28,28 +28,33 @@ def net_gains(lines: list[Line]) -> alt.TopLevelMixin:
         headings.append({"y": height - 10, "name": f"Under {profile}"})
         for line in group:
             height += _LINE_HEIGHT
-            row = {"y": height - 14, "name": line.name, "verdict": line.verdict}
-            rows.append(row | (line.net_gain.model_dump() if line.net_gain else {}))
+            name = f"{line.name} (replay did not match)" if line.mismatched else line.name
+            row = {"y": height - 14, "name": name}
+            rows.append(row | (line.delivered.model_dump() if line.delivered else {}))
 
     y, left = alt.Y("y:Q").scale(domain=[height, 0], nice=False).axis(None), alt.value(0)
     axis = alt.Axis(tickCount=6, format=".4~f", grid=False)
-    title = "Held-out net gain per case, with its 95% interval"
-    colour, shape = _verdict_channels()
+    title, scale = (
+        "Delivered utility per case, with its 95% interval",
+        alt.Scale(zero=False, padding=12),
+    )
+    colour = alt.ColorValue("var(--series-1)")
     base = alt.Chart({"values": rows}).encode(y)
     titles = alt.Chart({"values": headings}).encode(y, x=left, text="name:N")
     fitting = alt.ExprRef("width")
     layers = [
-        alt.Chart({"values": [{"zero": 0}]}).mark_rule(opacity=0.4).encode(x="zero:Q"),
         base.mark_rule(color="var(--line)"),
         titles.mark_text(align="left", fontSize=13, fontWeight=700, limit=fitting),
         base.mark_text(align="left", dy=-15, fontSize=12, limit=fitting).encode(
             x=left, text="name:N"
         ),
         base.mark_rule(strokeWidth=3, strokeCap="round").encode(
-            alt.X("low:Q", title=title, axis=axis), colour, x2="high:Q"
+            alt.X("low:Q", title=title, axis=axis, scale=scale), colour, x2="high:Q"
         ),
         base.mark_point(filled=True, size=150, opacity=1).encode(
-            alt.X("value:Q", title=title), colour, shape, tooltip=["name:N", *_figures()]
+            alt.X("value:Q", title=title),
+            colour,
+            tooltip=["name:N", *_figures("Delivered utility", ".4f")],
         ),
     ]
     return alt.LayerChart(layer=layers, height=height)
@@ -66,7 +71,8 @@ def heat_map(found: Sensitivity) -> alt.TopLevelMixin:
     scale = alt.Scale(domain=[-half, 1 + half], nice=False, zero=False)
     axis = alt.Axis(values=[step / 5 for step in range(6)], format=".1f", grid=False)
     colour, shape = _verdict_channels()
-    tooltip = [alt.Tooltip("fn:Q", title="u(FN)"), alt.Tooltip("tn:Q", title="u(TN)"), *_figures()]
+    tooltip = [alt.Tooltip("fn:Q", title="u(FN)"), alt.Tooltip("tn:Q", title="u(TN)")]
+    tooltip += [*_figures("Net gain", "+.4f"), alt.Tooltip("verdict:N", title="Verdict")]
 
     def at(rows: list[dict[str, float]], x: str = "fn:Q", y: str = "tn:Q") -> alt.Chart:
         return alt.Chart({"values": rows}).encode(
@@ -116,8 +122,13 @@ def _break_even(found: Sensitivity) -> list[dict[str, float]]:
     """Two points, beyond the map's edges, of the line on which the net gain is 0."""
     if not (length := max(found.fn_share, found.tn_share)):
         return []
+    fn, tn = found.own.fn, found.own.tn
+    if found.fn_share == length:
+        fn -= found.own.value / length
+    else:
+        tn -= found.own.value / length
     across, up = found.tn_share / length, -found.fn_share / length
-    return [{"fn": found.tp + k * across, "tn": found.fp + k * up} for k in (-1.1, 1.1)]
+    return [{"fn": fn + k * across, "tn": tn + k * up} for k in (-3, 3)]
 
 
 def _verdict_channels() -> tuple[alt.Color, alt.Shape]:
@@ -128,7 +139,6 @@ def _verdict_channels() -> tuple[alt.Color, alt.Shape]:
     )
 
 
-def _figures() -> list[alt.Tooltip]:
-    titles = {"value": "Net gain", "low": "From", "high": "To"}
-    numbers = [alt.Tooltip(f"{name}:Q", title=t, format="+.4f") for name, t in titles.items()]
-    return [*numbers, alt.Tooltip("verdict:N", title="Verdict")]
+def _figures(title: str, form: str) -> list[alt.Tooltip]:
+    titles = {"value": title, "low": "From", "high": "To"}
+    return [alt.Tooltip(f"{name}:Q", title=text, format=form) for name, text in titles.items()]

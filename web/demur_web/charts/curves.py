@@ -8,15 +8,14 @@ _GATE, _CONFIDENCE = "By the gate's score", "By confidence"
 
 
 def gain_by_rejection_rate(report: Report) -> alt.TopLevelMixin:
-    gain = report.net_gain.held_out
-    if report.second_level:
-        gain = report.second_level.net_gain_without
+    earliest = report.second_level or report.voting
+    gain = earliest.net_gain_without if earliest else report.net_gain.held_out
     point: dict[str, float | None] = {"rejected": _own_rate(report), "gain": gain}
     return _curves(report, point, ("rejected", "Share rejected"), ("gain", "Net gain", ".2~f"))
 
 
 def risk_by_coverage(report: Report) -> alt.TopLevelMixin:
-    accuracy = None if report.second_level else report.accuracies.net
+    accuracy = None if report.second_level or report.voting else report.accuracies.net
     point = {"coverage": 1 - _own_rate(report), "risk": None if accuracy is None else 1 - accuracy}
     y = ("risk", "Risk: wrong among the accepted", ".1~%")
     return _curves(report, point, ("coverage", "Coverage: share accepted"), y)

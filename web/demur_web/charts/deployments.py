@@ -1,28 +1,49 @@
-"""A deployment over time: realised against promised gain, and the shares behind it."""
+"""A deployment over time: realised against promised figures, and the shares behind it."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
+from itertools import groupby
 
 import altair as alt
 
 from demur.services.serving.deployments import DeploymentView
-from demur.services.serving.figures import Point, Series
+from demur.services.serving.figures import Point, RealisedFigure, Series
 
 _REALISED, _PROMISED = "Realised, with 95% interval", "Promised by the run (dashed)"
 _SHARES = ("Cases rejected", "Rejected cases labelled", "Accepted cases labelled")
 
 
+def delivered_chart(series: Series, deployment: DeploymentView) -> alt.LayerChart:
+    promised = {each.number: each.promised_delivered.held_out for each in deployment.versions}
+    realised = [(point.delivered, point.labelled) for point in series.points]
+    return _against_promise(series, realised, promised, "Delivered utility per case")
+
+
 def gain_chart(series: Series, deployment: DeploymentView) -> alt.LayerChart:
     promised = {version.number: version.promised.held_out for version in deployment.versions}
+    realised = [(point.net_gain, point.counts.fn + point.counts.tn) for point in series.points]
+    zero = alt.Chart({"values": [{}]}).mark_rule(aria=False).encode(y=alt.datum(0))
+    return _against_promise(series, realised, promised, "Net gain per case", zero)
+
+
+def _against_promise(
+    series: Series,
+    realised: Sequence[tuple[RealisedFigure, int]],
+    promised: dict[int, float | None],
+    title: str,
+    *beneath: alt.Chart,
+) -> alt.LayerChart:
+    """`realised` has each point's figure, and the number of labels that it rests on."""
     rows = [
         _place(point)
-        | point.net_gain.model_dump()
-        | {"promised": promised.get(point.version), "labels": point.counts.fn + point.counts.tn}
-        for point in series.points
+        | figure.model_dump(include={"realised", "low", "high"})
+        | {"promised": promised.get(point.version), "labels": labels}
+        for point, (figure, labels) in zip(series.points, realised, strict=True)
     ]
 
     def layer(name: str, field: str) -> alt.Chart:
         return _over_time([row | {"series": name} for row in rows], series).encode(
-            y=alt.Y(f"{field}:Q").title("Net gain per case").axis(tickCount=6),
+            y=alt.Y(f"{field}:Q").title(title).axis(tickCount=6).scale(zero=bool(beneath)),
             color=alt.Color("series:N")
             .scale(domain=[_REALISED, _PROMISED])
             .legend(title=None, symbolOpacity=1, columns=1, labelLimit=220),
@@ -32,13 +53,13 @@ def gain_chart(series: Series, deployment: DeploymentView) -> alt.LayerChart:
     tooltip = [
         *_place_tooltip(),
         *(
-            alt.Tooltip(f"{name}:Q", format="+.3f")
+            alt.Tooltip(f"{name}:Q", format=".3f")
             for name in ("realised", "low", "high", "promised")
         ),
-        alt.Tooltip("labels:Q", title="labelled rejections", format=","),
+        alt.Tooltip("labels:Q", format=","),
     ]
     layers = [
-        alt.Chart({"values": [{}]}).mark_rule(aria=False).encode(y=alt.datum(0)),
+        *beneath,
         layer(_PROMISED, "promised").mark_line(strokeDash=[5, 4]),
         layer(_PROMISED, "promised").mark_tick(orient="horizontal", size=8, thickness=2),
         layer(_REALISED, "low").mark_rule(strokeWidth=5, opacity=0.3).encode(y2="high:Q"),
@@ -127,11 +148,15 @@ def _moment(at: datetime) -> alt.DateTime:
 def _switches(series: Series) -> list[alt.Chart]:
     """A mark where each later version's cases begin."""
     starts = {point.version: point.first_period for point in reversed(series.points)}
-    rows: list[dict[str, object]] = [
-        {"time": start.isoformat(), "name": f"v{version}"}
-        for version, start in starts.items()
-        if version != min(starts)
-    ]
+    later = sorted((start, version) for version, start in starts.items() if version != min(starts))
+    # Versions that begin in one period share a label, and neighbours take turns at three heights.
+    rows: list[dict[str, object]] = []
+    for place, (start, group) in enumerate(groupby(later, lambda pair: pair[0])):
+        first, *rest = (version for _, version in group)
+        name = f"v{first}–{rest[-1]}" if rest else f"v{first}"
+        rows.append({"time": start.isoformat(), "name": name, "drop": 13 * (place % 3)})
     base = _over_time(rows, series)
-    name = base.mark_text(align="left", baseline="top", dx=4).encode(text="name:N", y=alt.value(0))
+    name = base.mark_text(align="left", baseline="top", dx=4, dy=alt.ExprRef("datum.drop")).encode(
+        text="name:N", y=alt.value(0)
+    )
     return [base.mark_rule(strokeDash=[2, 3]), name] if rows else []

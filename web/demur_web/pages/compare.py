@@ -44,7 +44,9 @@ def index() -> ResponseReturnValue:
 
 @blueprint.get("/compare/charts/gains")
 def gains_chart() -> Response:
-    return chart(charts.net_gains, compare(caller(), from_query(Selection), paired=False).lines)
+    return chart(
+        charts.delivered_utilities, compare(caller(), from_query(Selection), paired=False).lines
+    )
 
 
 @blueprint.get("/runs/<int:run_id>/matrix")

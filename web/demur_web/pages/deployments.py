@@ -1,12 +1,13 @@
 """Deploying a model, the list of deployments, and what each has been worth."""
 
-from flask import Blueprint, Response, flash, redirect, render_template, request, url_for
+from flask import Blueprint, Response, flash, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from demur.services import models
+from demur.services import models, profiles
 from demur.services.retraining import events
 from demur.services.runs import ModelSummary
 from demur.services.serving import deployments, figures
+from demur.services.serving.compatibility import IncompatibleError
 from demur.services.serving.deployments import DeploymentItem
 from demur.specs.catalogue import Listing
 from demur.specs.deployment import DeploymentSpec
@@ -46,7 +47,11 @@ def new() -> ResponseReturnValue:
         ).items
     in_use = deployments.list_deployments(caller(), Listing(per_page=_MODELS_OFFERED)).items
     return render_template(
-        "deployments/new.html", models=offered, in_use=in_use, spec=DeploymentSpec
+        "deployments/new.html",
+        models=offered,
+        in_use=in_use,
+        spec=DeploymentSpec,
+        incompatible=isinstance(g.get("refusal"), IncompatibleError),
     )
 
 
@@ -58,7 +63,16 @@ def show(deployment_id: int) -> str:
         "deployments/show.html",
         deployment=status.deployment,
         status=status,
+        profile=profiles.get_profile(caller(), status.deployment.versions[0].profile_id),
         pending=[event for event in latest if event.status == "pending"],
+    )
+
+
+@blueprint.get("/<int:deployment_id>/charts/delivered")
+def delivered_chart(deployment_id: int) -> Response:
+    series = figures.get_series(caller(), deployment_id)
+    return chart(
+        charts.delivered_chart, series, deployments.get_deployment(caller(), deployment_id)
     )
 
 

@@ -63,3 +63,8 @@ class StudyReport(Part):
     sensitivity: list[PriorResult]
     notes: list[str]
     warnings: list[str]
+
+    @property
+    def gains_nothing(self) -> bool:
+        """Whether the gate changes nothing, so that its net gain is known and needs no estimate."""
+        return self.quantity == "net gain" and self.bayesian.estimate == self.bayesian.rms == 0

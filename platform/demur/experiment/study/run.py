@@ -9,7 +9,7 @@ import numpy as np
 from demur.dataset import Dataset
 from demur.estimation.calibration import Design, Simulation
 from demur.estimation.classical import Estimates
-from demur.estimation.discrete import bayesian_discrete
+from demur.estimation.discrete import bayesian_discrete, histogram_rule
 from demur.estimation.gaussian import belief_of
 from demur.estimation.plausibility import surprises
 from demur.estimation.populations import DiscreteModel, GaussianModel
@@ -121,7 +121,7 @@ def _result(
         estimator=name,
         title=wording.estimator_title(cases, name),
         raw=_figure(cases, Estimate(raw, calibrated.rms_of(raw))),
-        calibrated=_figure(cases, calibrated),
+        calibrated=_calibrated(cases, calibrated),
         curve=sorted(curve, key=lambda point: point.raw),
         table=table.setting.digest,
         reused=not built,
@@ -146,7 +146,7 @@ def _under_prior(
         belief=PRESETS[preset].belief,
         parameters=table.setting.prior,
         expected=_figure(cases, _overall(table)),
-        calibrated=_figure(cases, table(raw)),
+        calibrated=_calibrated(cases, table(raw)),
         bayesian=_figure(cases, bayesian),
         surprises=[*doubts, wording.OFF_THE_TABLE] if _off_the_table(raw, table) else doubts,
     )
@@ -163,6 +163,16 @@ def _overall(table: CalibrationTable) -> Estimate:
     mean = sum(row.size * row.mean for row in table.bins) / table.trials
     squares = sum(row.size * (row.variance + (row.mean - mean) ** 2) for row in table.bins)
     return Estimate(mean, math.sqrt(squares / table.trials))
+
+
+def _calibrated(cases: Cases, loss: Estimate) -> Figure:
+    """A table averages over gates that do reject, but one that changes nothing gains exactly 0."""
+    if cases.quantity == "net gain":
+        assert isinstance(cases.rule, Histogram)
+        verdicts = histogram_rule(cases.sample.counts(cases.rule.bins)[0], cases.loss)
+        if not np.any(cases.loss[verdicts.astype(np.intp)]):
+            return Figure(estimate=0, rms=0)
+    return _figure(cases, loss)
 
 
 def _figure(cases: Cases, loss: Estimate) -> Figure:

@@ -28,7 +28,8 @@ class Comparison(View):
     title: str
     compared: int = Field(description="How many rows, evaluations, verdicts or figures.")
     outcome: Outcome = Field(
-        description="`apart`: a logistic or boosted refit differs under other library versions."
+        description="`apart`: a logistic or boosted refit differs, because the version of the "
+        "method or of a library does."
     )
     differences: list[str] = Field(description=f"The first {_MOST_DIFFERENCES}, in words.")
 

@@ -10,7 +10,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from demur.errors import ConflictError
+from demur.experiment.held_out import held_out_decisions
+from demur.experiment.terms import Term, terms_of
 from demur.files.export import csv_lines
+from demur.method.valuation import value
 from demur.services import datasets, models, profiles, runs, searches, splits
 from demur.services.auditing.findings import Finding, snapshot
 from demur.services.auditing.log import LoggedEvent, events_where, hashed_line
@@ -18,8 +21,9 @@ from demur.services.auditing.provenance import about, check_run, rows_of_run
 from demur.services.auditing.verifications import VerificationView, latest_verification
 from demur.services.caller import Caller
 from demur.services.datasets import DatasetView
+from demur.services.execution import load_inputs
 from demur.services.profiles import ProfileView
-from demur.services.runs import RunView
+from demur.services.runs import ModelView, RunView
 from demur.services.searches import SearchView
 from demur.services.splits import SplitView
 from demur.services.views import View
@@ -29,7 +33,7 @@ from demur.store.database import driver_connection
 from demur.store.tables.audit import AuditEvent
 from demur.store.tables.base import Base
 from demur.store.tables.datasets import SplitRow
-from demur.store.tables.runs import RunRow
+from demur.store.tables.runs import ModelRow, RunRow
 
 _EVALUATIONS = """
     COPY (SELECT position, encode(subset, 'hex') AS subset, size, tp, fn, fp, tn, score
@@ -46,6 +50,8 @@ class Evidence(View):
     dataset: DatasetView
     split: SplitView
     profiles: list[ProfileView]
+    terms: list[list[Term]]
+    """For each model, the sums behind its figures. They are left out if the record is damaged."""
     searches: list[SearchView]
     verification: VerificationView | None
     findings: list[Finding]
@@ -70,6 +76,7 @@ def get_evidence(caller: Caller, run_id: int) -> Evidence:
         query = events_where(about(rows_of_run(session, row))).order_by(AuditEvent.id)
         events = [LoggedEvent.model_validate(event) for event in session.execute(query)]
         findings, (head_event, head) = check_run(session, row), chain.head(session)
+        terms = [] if findings else [_terms(session, row, model) for model in run.models]
     return Evidence(
         exported_at=datetime.now(UTC),
         exported_by=caller.name,
@@ -79,6 +86,7 @@ def get_evidence(caller: Caller, run_id: int) -> Evidence:
         dataset=datasets.get_dataset(caller, run.dataset_id),
         split=splits.get_split(caller, run.split_id),
         profiles=[profiles.get_profile(caller, each) for each in run.profile_ids],
+        terms=terms,
         searches=searches.list_searches(caller, run_id),
         verification=latest_verification(caller, run_id),
         findings=findings,
@@ -92,7 +100,10 @@ def exhibits(caller: Caller, evidence: Evidence) -> Iterator[Exhibit]:
     for model in evidence.run.models:
         folder, cases = f"models/{model.id}", models.scored_cases(caller, model.id)
         file = models.get_model_file(caller, model.id)
-        yield Exhibit(f"{folder}/model.demur", "The classifier and its gate", [file])
+        held = (
+            f", with {model.training_rows_held:,} training rows" if model.training_rows_held else ""
+        )
+        yield Exhibit(f"{folder}/model.demur", f"The classifier and its gate{held}", [file])
         lines = _csv(list(cases.columns), cases.itertuples(index=False))
         yield Exhibit(f"{folder}/verdicts.csv", "Each held-out row's answer and verdict", lines)
     for search in evidence.searches:
@@ -105,6 +116,13 @@ def exhibits(caller: Caller, evidence: Evidence) -> Iterator[Exhibit]:
     yield Exhibit("audit/rows.jsonl", "The rows; a line's SHA-256 is the row's seal", sealed)
     everything = [evidence.model_dump_json(indent=2).encode()]
     yield Exhibit("run.json", "All that the report shows, and every other figure", everything)
+
+
+def _terms(session: Session, run: RunRow, model: ModelView) -> list[Term]:
+    inputs, row = load_inputs(session, run), session.get_one(ModelRow, model.id)
+    scored, classes = models.scored_rows(session, row, inputs), model.report.confusion.classes
+    decisions = held_out_decisions(scored, inputs.dataset, inputs.spec, classes, row.gate)
+    return terms_of(value(decisions, inputs.profiles[row.position]))
 
 
 def _inputs(caller: Caller, evidence: Evidence) -> Iterator[Exhibit]:

@@ -1,7 +1,7 @@
 """Where an answer came from: its model, run, profile, split and file, and what was live when."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 
@@ -45,6 +45,7 @@ class Step(View):
 
 class Lineage(View):
     run_id: int
+    mismatched: bool = Field(description="Whether the run's last replay did not match.")
     steps: list[Step] = Field(description="From the answer back to the uploaded file.")
     findings: list[Finding] = Field(description="Where these rows differ from their seals.")
 
@@ -60,6 +61,7 @@ class LiveModel(View):
     profile: str
     run_id: int
     run: str
+    mismatched: bool
 
 
 def prediction_lineage(caller: Caller, prediction_id: int) -> Lineage:
@@ -118,6 +120,7 @@ def live_models(caller: Caller, listing: LiveListing) -> Page[LiveModel]:
         .add_columns(turns.c.deployment_id, turns.c.number.label("version"), turns.c.model_id)
         .add_columns(turns.c.live_from, turns.c.live_until, ModelRow.run_id)
         .add_columns(ModelRow.name.label("run"), ModelRow.profile.label("profile"))
+        .add_columns(ModelRow.mismatched.label("mismatched"))
         .join_from(DeploymentRow, turns, turns.c.deployment_id == DeploymentRow.id)
         .join(ModelRow, ModelRow.id == turns.c.model_id)
         .where(caller.sees(DeploymentRow), turns.c.live_from <= listing.at)
@@ -156,7 +159,7 @@ def _trace(
     rows = {link.sealed[0].__tablename__: [link.sealed[0].id] for link in links if link.sealed}
     events = AuditEvent.id.in_([step.sealed_by for step in steps if step.sealed_by])
     findings = [*findings, *check_seals(session, rows, events)]
-    return Lineage(run_id=model.run_id, steps=steps, findings=findings)
+    return Lineage(run_id=model.run_id, mismatched=model.mismatched, steps=steps, findings=findings)
 
 
 def _links(session: Session, model: ModelRow) -> Iterator[_Link]:
@@ -174,7 +177,13 @@ def _links(session: Session, model: ModelRow) -> Iterator[_Link]:
     data = session.get_one(DatasetRow, run.dataset_id)
     yield link(
         model,
-        {"Gate": model.gate, "Held-out net gain": f"{model.net_gain:+z.4f}, {model.verdict}"},
+        {
+            "Gate": model.gate,
+            "Held-out delivered utility": None
+            if model.delivered is None
+            else f"{model.delivered:.4f}",
+            "Held-out net gain": f"{model.net_gain:+z.4f}, {model.verdict}",
+        },
         {"Model file": model.model_blob, "Held-out verdicts": model.cases_blob},
     )
     made = _Making.model_validate(run)
@@ -185,7 +194,10 @@ def _links(session: Session, model: ModelRow) -> Iterator[_Link]:
     facts = {"Version": str(profile.version), "Utilities": utilities}
     yield link(profile, {**facts, "Rationale": profile.rationale}, {})
     sides = f"{split.training_rows:,} for training, {split.held_out_rows:,} held out"
-    yield link(split, {"Rows": sides}, {"Assignment of rows": split.assignment_blob})
+    divided = link(split, {"Rows": sides}, {"Assignment of rows": split.assignment_blob})
+    # A split is shared by all runs that divide the rows alike, and named after the first.
+    how = str(made.spec.get("split")) if data.file_name else "the latest cases held out"
+    yield replace(divided, name=f"{data.name}: {how}")
     file = data.file_name or "None: it is a snapshot of labelled cases"
     yield link(
         data,

@@ -11,7 +11,7 @@ from demur.services.auditing.findings import Finding, guarded
 from demur.services.auditing.log import history_of
 from demur.store.tables.audit import AuditEvent
 from demur.store.tables.base import Base
-from demur.store.tables.runs import ModelRow, RunRow
+from demur.store.tables.runs import ModelRow, RunRow, ValuationRow
 from demur.store.tables.searches import SearchRow
 
 Rows = Mapping[str, Sequence[int]]
@@ -26,6 +26,7 @@ def rows_of_run(session: Session, run: RunRow) -> Rows:
         "splits": [run.split_id],
         "profiles": run.profile_ids,
         "models": session.scalars(select(ModelRow.id).filter_by(run_id=run.id)).all(),
+        "valuations": session.scalars(select(ValuationRow.id).filter_by(run_id=run.id)).all(),
         "searches": session.scalars(select(SearchRow.id).filter_by(run_id=run.id)).all(),
     }
 

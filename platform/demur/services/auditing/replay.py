@@ -2,15 +2,14 @@
 
 import io
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 from sqlalchemy import select
 
-from demur.experiment.outcomes import Outcomes
+from demur.experiment.performance import measure
 from demur.experiment.result import Result
 from demur.experiment.run import rescore
-from demur.files.models import load_model
 from demur.files.parquet import content_hash
 from demur.method.monitor import current_monitor
 from demur.method.search.record import SearchRecord
@@ -25,7 +24,10 @@ from demur.services.auditing.comparing import (
 from demur.services.auditing.findings import snapshot
 from demur.services.auditing.provenance import check_run, rows_of_run
 from demur.services.execution import RunInputs, library_versions, load_inputs
+from demur.services.models import scoring_model
+from demur.services.runs import ModelView
 from demur.services.searches import summarise
+from demur.services.valuations import listed_figures
 from demur.services.work import reason_for
 from demur.store.blobs import get_blob
 from demur.store.database import Database, DatabaseDownError
@@ -35,7 +37,12 @@ from demur.store.tables.runs import ModelRow, RunRow
 from demur.store.tables.searches import SearchRow
 
 _LEARNED = ("logistic", "boosted")
-_HEADLINE = ("net_gain", "low", "high", "verdict")
+_REPORTED = {
+    "net_gain": "reported_gain",
+    "low": "reported_low",
+    "high": "reported_high",
+    "verdict": "reported_verdict",
+}
 
 
 def replay(db: Database, run_id: int) -> list[Comparison]:
@@ -90,26 +97,26 @@ class _Stored:
 
     def rescored(self, row: ModelRow, utilities: Utilities) -> Iterator[Comparison]:
         """The stored model must give each stored verdict, and those the stored figures."""
-        dataset, spec = self.inputs.dataset, self.inputs.spec
+        dataset, split, spec = self.inputs.dataset, self.inputs.split, self.inputs.spec
         with self.db.transaction() as session:
-            model = load_model(get_blob(session, row.model_blob))
-        scored = rescore(model, dataset, self.inputs.split, spec)
+            model = replace(scoring_model(session, row), utilities=utilities)
+        scored = rescore(model, dataset, split, spec)
         verdicts = compare_verdicts(self._verdicts(row), scored)
         yield judged("stored model", f"Model {row.id}: held-out verdicts", verdicts)
 
-        outcomes = Outcomes.of(scored, dataset, spec, model.classes, utilities)
-        rejected, gain = scored["rejected"].to_numpy(), row.report["net_gain"]
-        # The tuned threshold is no part of the model, so only the refit can check its figure.
-        figures = outcomes.figures(rejected, rejected).model_dump(mode="json")
-        figures["baselines"]["threshold"] = row.report["baselines"]["threshold"]
-        stored = {name: row.report[name] for name in figures if name in row.report}
-        stored["net_gain"] = gain["held_out"]
-        figures["net_gain"] = outcomes.gain(rejected)
-        headline = figures["net_gain"], gain["low"], gain["high"], row.report["verdict"]
-        for name, listed in {"model": row, "run": self.run}.items():
-            if listed is row or row.position == 0:
-                stored[name] = {column: getattr(listed, column) for column in _HEADLINE}
-                figures[name] = dict(zip(_HEADLINE, headline, strict=True))
+        performance = measure(model, scored, dataset, split, spec)
+        figures, listed = performance.model_dump(mode="json"), listed_figures(performance)
+        report = ModelView.model_validate(row).report.model_dump(mode="json")
+        stored = {name: report[name] for name in figures}
+        stored["listed"] = {name: getattr(row, name) for name in listed}
+        figures["listed"] = listed
+        # A model and its run repeat the net gain as the report first gave it.
+        gain = row.report["net_gain"]
+        first = gain["held_out"], gain["low"], gain["high"], row.report["verdict"]
+        for name, holder in {"model": row, "run": self.run}.items():
+            if holder is row or row.position == 0:
+                stored[name] = {key: getattr(holder, column) for key, column in _REPORTED.items()}
+                figures[name] = dict(zip(_REPORTED, first, strict=True))
         tally = compare_figures(stored, figures)
         yield judged("stored model", f"Model {row.id}: counts and figures", tally)
 
@@ -133,7 +140,7 @@ class _Stored:
             report = gated.report.model_dump(mode="json")
             tallies = {
                 "held-out verdicts": compare_verdicts(self._verdicts(row), gated.scored),
-                "its whole report": compare_figures(row.report, report),
+                "its whole report": compare_figures(row.amended_report, report),
             }
             for title, tally in tallies.items():
                 yield judged("refit", f"Model {row.id}: {title}", tally, may_differ=may_differ)

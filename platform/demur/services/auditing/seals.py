@@ -31,6 +31,7 @@ SEALED = (
     "profiles",
     "experiments",
     "models",
+    "valuations",
     "searches",
     "calibrations",
     "deployments",

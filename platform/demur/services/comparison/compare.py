@@ -6,9 +6,9 @@ from demur.errors import LimitError
 from demur.services.caller import Caller
 from demur.services.comparison import differences, stored
 from demur.services.comparison.differences import Setting
-from demur.services.comparison.lines import Entry, Line, StoredEvent, event_lines, references
-from demur.services.comparison.stored import StoredGate
-from demur.services.profiles import ProfileView
+from demur.services.comparison.leaders import Leader, leaders
+from demur.services.comparison.lines import Entry, Lead, Line, StoredEvent, event_lines, references
+from demur.services.comparison.stored import ComparedProfile, StoredGate
 from demur.services.views import View
 from demur.specs.comparison import Selection
 from demur.store.tables.retraining import EventRow
@@ -23,9 +23,11 @@ class Named(View):
 
 
 class ComparisonView(View):
+    leaders: list[Leader]
+    """The model that delivers most, for each profile."""
     lines: list[Line]
     """In the order of `profiles`."""
-    profiles: list[ProfileView]
+    profiles: list[ComparedProfile]
     """The picked ones, then any other that values a line."""
     runs: list[Named]
     """Those whose settings are listed: of the lines, and of the events' challengers."""
@@ -63,14 +65,18 @@ def compare(caller: Caller, selection: Selection, *, paired: bool = True) -> Com
         others = references(entries, selection.reference) if paired else [None] * len(entries)
         pairs = list(zip(entries, others, strict=True))
         needed = [e for e, other in pairs if other or e.revalued] + list(filter(None, others))
-        scored = stored.load_scored(session, {e.gate.id: e.gate for e in needed}.values(), runs)
+        decisions = stored.load_decisions(
+            session, {e.gate.id: e.gate for e in needed}.values(), runs
+        )
 
-    lines = [entry.line(scored, other) for entry, other in pairs]
+    lines = [entry.line(decisions, other) for entry, other in pairs]
     lines += [line for event in events for line in event_lines(event, profiles, selection.profile)]
     used, order = {line.profile_id for line in lines}, list(profiles)
     picked = [profiles[each] for each in selection.profile]
+    lines.sort(key=lambda line: order.index(line.profile_id))
     return ComparisonView(
-        lines=sorted(lines, key=lambda line: order.index(line.profile_id)),
+        leaders=leaders(lines, entries, decisions) if paired else [],
+        lines=lines,
         profiles=[p for p in profiles.values() if p.id in used or p.id in selection.profile],
         runs=[Named(id=run.id, name=run.name) for run in runs.values()],
         events=[Named(id=event.id, name=event.deployment) for event in events],
@@ -82,8 +88,9 @@ def compare(caller: Caller, selection: Selection, *, paired: bool = True) -> Com
 
 def table_of(comparison: ComparisonView) -> tuple[list[str], list[list[object]]]:
     """A comparison as a header and flat rows, each with its run's differing settings."""
-    estimates = ("net_gain", "money", "lead_in_net_gain", "lead_in_utility")
-    plain = [name for name in Line.model_fields if name not in (*estimates, "lead")]
+    own = ("delivered", "cost", "net_gain", "money")
+    estimates = (*own, *(f"lead_in_{name}" for name in Lead.model_fields))
+    plain = [name for name in Line.model_fields if name not in (*own, "lead")]
     differing = [setting for setting in comparison.settings if setting.differs]
     currencies = {profile.id: profile.currency for profile in comparison.profiles}
     columns: dict[int | None, int] = {run.id: i for i, run in enumerate(comparison.runs)}
@@ -91,8 +98,7 @@ def table_of(comparison: ComparisonView) -> tuple[list[str], list[list[object]]]
     rows = []
     for line in comparison.lines:
         row = [getattr(line, name) for name in plain]
-        lead = (line.lead.net_gain, line.lead.utility) if line.lead else (None, None)
-        for each in (line.net_gain, line.money, *lead):
+        for each in (*(getattr(line, name) for name in own), *dict(line.lead or Lead()).values()):
             row += [each.value, each.low, each.high] if each else [None] * 3
         row.append(currencies[line.profile_id])
         rows.append(

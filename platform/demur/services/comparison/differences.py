@@ -4,8 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from demur.experiment.columns import listing
 from demur.services.comparison.lines import Entry, StoredEvent
-from demur.services.comparison.stored import StoredRun
-from demur.services.profiles import ProfileView
+from demur.services.comparison.stored import ComparedProfile, StoredRun
 from demur.services.views import View
 from demur.specs.experiment import ExperimentSpec
 from demur.specs.fields import spec_fields
@@ -18,7 +17,7 @@ class Setting(View):
     differs: bool
 
 
-def settings(runs: Sequence[StoredRun], profiles: dict[int, ProfileView]) -> list[Setting]:
+def settings(runs: Sequence[StoredRun], profiles: dict[int, ComparedProfile]) -> list[Setting]:
     """Every setting, those that differ first."""
     # Different splits may hold out the same rows, which then go by the first split's number.
     splits = {run.held_out_hash: run.split_id for run in reversed(runs)}
@@ -31,13 +30,13 @@ def settings(runs: Sequence[StoredRun], profiles: dict[int, ProfileView]) -> lis
 
 
 def warnings(
-    entries: Sequence[Entry], events: Sequence[StoredEvent], used: Collection[ProfileView]
+    entries: Sequence[Entry], events: Sequence[StoredEvent], used: Collection[ComparedProfile]
 ) -> Iterator[str]:
     """Why some of the figures cannot be set against each other."""
     runs = [entry.run for entry in entries]
     tables = {run.content_hash for run in runs}
     if len(tables) > 1:
-        yield "The data differ. A gain depends on the table as much as on the gate."
+        yield "The data differ. A figure depends on the table as much as on the model."
     if len({run.held_out_hash for run in runs}) > len(tables):
         yield (
             "The splits differ. Runs on other held-out rows are not paired, and part of the gap "
@@ -46,15 +45,17 @@ def warnings(
     if len({run.sample for run in runs}) > len({run.held_out_hash for run in runs}):
         yield "Some runs weight or group the same rows differently, so they are not paired."
     if len({profile.utilities.build() for profile in used}) > 1:
-        yield "The profiles differ, and each has its own scale. Compare gains under one profile."
+        yield "The profiles differ, and each has its own scale. Compare models under one profile."
     compared = [event for event in events if event.comparison]
     if compared and len(compared) + len(runs) > 1:
         yield "The data differ: each retraining event was scored on its own window of cases."
+    for run_id in dict.fromkeys(entry.run.id for entry in entries if entry.gate.mismatched):
+        yield f"Run {run_id} did not match its last replay. Do not rely on its figures."
     yield from dict.fromkeys(filter(None, map(_foreign_classes, entries)))
 
 
 def omissions(
-    runs: Sequence[StoredRun], events: Sequence[StoredEvent], picked: Sequence[ProfileView]
+    runs: Sequence[StoredRun], events: Sequence[StoredEvent], picked: Sequence[ComparedProfile]
 ) -> Iterator[str]:
     """What was picked, and has no figures."""
     for run in runs:
@@ -65,7 +66,7 @@ def omissions(
             yield f"Event {event.id} has compared no models: its status is {event.status}."
             continue
         valued = event.profile_ids([profile.id for profile in picked])
-        if lacking := [profile.title for profile in picked if profile.id not in valued]:
+        if lacking := [profile.label for profile in picked if profile.id not in valued]:
             yield f"Event {event.id} was not valued under {listing(lacking)}."
 
 
@@ -74,19 +75,23 @@ def _foreign_classes(entry: Entry) -> str | None:
     if not (foreign := sorted(named - set(entry.gate.classes))):
         return None
     return (
-        f"The profile {entry.profile.title!r} refines classes that the results on "
+        f"The profile {entry.profile.label!r} refines classes that the results on "
         f"{entry.run.dataset!r} lack, and those utilities go unused: {listing(foreign)}."
     )
 
 
-def _describe(run: StoredRun, split_id: int, profiles: dict[int, ProfileView]) -> dict[str, str]:
+def _describe(
+    run: StoredRun, split_id: int, profiles: dict[int, ComparedProfile]
+) -> dict[str, str]:
     described = {
         "Dataset": f"{run.dataset}, version {run.dataset_version}",
         "Held-out rows": f"{run.held_out_rows:,}, as in split {split_id}",
-        "Profiles": ", ".join(profiles[each].title for each in run.profile_ids),
+        "Profiles": ", ".join(profiles[each].label for each in run.profile_ids),
     }
+    unused = run.spec.unused_options()
     for field in spec_fields(ExperimentSpec):
-        described[field.title] = _text(getattr(run.spec, field.name))
+        given = getattr(run.spec, field.name)
+        described[field.title] = "not used" if field.name in unused else _text(given)
     return described | {f"Version of {name}": v for name, v in (run.versions or {}).items()}
 
 

@@ -1,12 +1,13 @@
 """One run's gates under profiles that they were not tuned for."""
 
 from demur.errors import ConflictError
+from demur.experiment import revaluing
 from demur.experiment.revaluing import Sensitivity
 from demur.services.caller import Caller
 from demur.services.comparison import stored
 from demur.services.comparison.compare import compare
 from demur.services.comparison.lines import Line
-from demur.services.profiles import ProfileView
+from demur.services.comparison.stored import ComparedProfile
 from demur.services.runs import get_run_summary
 from demur.services.views import View
 from demur.specs.comparison import FurtherProfiles, Selection
@@ -14,7 +15,7 @@ from demur.store.tables.runs import ModelRow
 
 
 class Matrix(View):
-    profiles: list[ProfileView]
+    profiles: list[ComparedProfile]
     """The run's own, then the further ones."""
     rows: list[list[Line]]
     """For each of the run's gates, its worth under each of `profiles`."""
@@ -38,5 +39,5 @@ def sensitivity(caller: Caller, model_id: int, *, grid: bool = True) -> Sensitiv
         gates = stored.load_gates(session, caller, ModelRow.id == model.id)
         runs = stored.load_runs(session, caller, [model.run_id])
         profile = stored.load_profiles(session, caller, [model.profile_id])[model.profile_id]
-        scored = stored.load_scored(session, gates, runs)[model.id]
-    return scored.under(profile.utilities.build()).sensitivity(grid=grid)
+        decisions = stored.load_decisions(session, gates, runs)[model.id]
+    return revaluing.sensitivity(decisions, profile.utilities.build(), grid=grid)

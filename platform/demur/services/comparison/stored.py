@@ -1,6 +1,7 @@
 """Loading what is compared, in a number of queries that does not depend on how much that is."""
 
 import io
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -9,12 +10,13 @@ from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from demur.errors import NotFoundError
-from demur.experiment.outcomes import Outcomes
-from demur.experiment.report import Estimate, Verdict
-from demur.experiment.revaluing import ScoredGate, Valuation
+from demur.experiment.held_out import held_out_decisions
 from demur.files.parquet import from_parquet
-from demur.method.utilities import DEFAULT_UTILITIES
+from demur.method.intervals import Verdict
+from demur.method.valuation import Decisions
 from demur.services.caller import Caller, OwnedRow, noun
+from demur.services.execution import load_inputs
+from demur.services.models import scored_rows
 from demur.services.profiles import ProfileView
 from demur.services.views import View
 from demur.specs.experiment import ExperimentSpec
@@ -63,6 +65,11 @@ class StoredGate(View):
     profile_id: int
     gate: str
     cases_blob: str
+    delivered: float
+    delivered_low: float | None
+    delivered_high: float | None
+    beats_constant: bool
+    mismatched: bool
     net_gain: float
     low: float | None
     high: float | None
@@ -72,10 +79,10 @@ class StoredGate(View):
     rejection_rate: float
     classes: list[str]
 
-    @property
-    def reported(self) -> Valuation:
-        gain = Estimate(value=self.net_gain, low=self.low, high=self.high)
-        return Valuation(net_gain=gain, verdict=self.verdict, utility=self.utility)
+
+class ComparedProfile(ProfileView):
+    label: str
+    """Its name, with as much more as it takes to tell it from the comparison's other profiles."""
 
 
 def load_rows(
@@ -85,9 +92,19 @@ def load_rows(
     return _in_order(list(rows), ids, noun(table))
 
 
-def load_profiles(session: Session, caller: Caller, ids: Sequence[int]) -> dict[int, ProfileView]:
-    rows = load_rows(session, caller, ProfileRow, ids)
-    return {row.id: ProfileView.model_validate(row) for row in rows}
+def load_profiles(
+    session: Session, caller: Caller, ids: Sequence[int]
+) -> dict[int, ComparedProfile]:
+    profiles = list(map(ProfileView.model_validate, load_rows(session, caller, ProfileRow, ids)))
+    names = Counter(profile.name for profile in profiles)
+    titles = [p.title if names[p.name] == 1 else f"{p.name} v{p.version}" for p in profiles]
+    return {
+        profile.id: ComparedProfile(
+            **dict(profile),
+            label=title if titles.count(title) == 1 else f"{title} ({profile.team}, #{profile.id})",
+        )
+        for profile, title in zip(profiles, titles, strict=True)
+    }
 
 
 def load_runs(session: Session, caller: Caller, ids: Sequence[int]) -> dict[int, StoredRun]:
@@ -111,13 +128,19 @@ def load_runs(session: Session, caller: Caller, ids: Sequence[int]) -> dict[int,
 
 
 def load_gates(session: Session, caller: Caller, which: ColumnElement[bool]) -> list[StoredGate]:
-    own = ("id", "run_id", "profile_id", "gate", "cases_blob", "net_gain", "low", "high", "verdict")
+    of_report = {
+        "utility": ("expected_utility", "with_gate"),
+        "cases": ("cases",),
+        "rejection_rate": ("rejection_rate",),
+        "classes": ("confusion", "classes"),
+    }
+    own = (name for name in StoredGate.model_fields if name not in of_report)
     query = select(
-        *(getattr(ModelRow, name) for name in own),
-        ModelRow.report["expected_utility", "with_gate"].label("utility"),
-        ModelRow.report["cases"].label("cases"),
-        ModelRow.report["rejection_rate"].label("rejection_rate"),
-        ModelRow.report["confusion", "classes"].label("classes"),
+        *(getattr(ModelRow, name).label(name) for name in own),
+        *(
+            func.coalesce(ModelRow.amendments[path], ModelRow.report[path]).label(name)
+            for name, path in of_report.items()
+        ),
     ).where(which, caller.sees(ModelRow))
     return [StoredGate.model_validate(row) for row in session.execute(query.order_by(ModelRow.id))]
 
@@ -135,22 +158,24 @@ def latest_tuned_for(profile_ids: Sequence[int]) -> ColumnElement[bool]:
     return ModelRow.id.in_(select(ranked.c.id).where(ranked.c.age <= LATEST_GATES))
 
 
-def load_scored(
+def load_decisions(
     session: Session, gates: Collection[StoredGate], runs: dict[int, StoredRun]
-) -> dict[int, ScoredGate]:
-    """Each model's held-out verdicts by its id, to be valued `under` some utilities."""
-    cases = dict(get_blobs(session, {gate.cases_blob for gate in gates}))
-    scored = {}
+) -> dict[int, Decisions]:
+    """Each model's decisions on its held-out rows, by its id."""
+    stored = dict(get_blobs(session, {gate.cases_blob for gate in gates}))
+    scored = {gate.id: pd.read_parquet(io.BytesIO(stored[gate.cases_blob])) for gate in gates}
+    for gate in (gate for gate in gates if runs[gate.run_id].spec.vote_window):
+        inputs = load_inputs(session, session.get_one(RunRow, gate.run_id))
+        scored[gate.id] = scored_rows(session, session.get_one(ModelRow, gate.id), inputs)
+    decisions = {}
     for digest, content in get_blobs(session, {runs[gate.run_id].table_blob for gate in gates}):
         dataset = from_parquet(content)
         for gate in (gate for gate in gates if runs[gate.run_id].table_blob == digest):
-            spec, rows = runs[gate.run_id].spec, pd.read_parquet(io.BytesIO(cases[gate.cases_blob]))
-            scored[gate.id] = ScoredGate(
-                Outcomes.of(rows, dataset, spec, tuple(gate.classes), DEFAULT_UTILITIES),
-                rows["rejected"].to_numpy(),
-                can_reject=(spec.gate if spec.protocol == "nested" else gate.gate) != "none",
+            spec = runs[gate.run_id].spec
+            decisions[gate.id] = held_out_decisions(
+                scored[gate.id], dataset, spec, gate.classes, gate.gate
             )
-    return scored
+    return decisions
 
 
 def _in_order(rows: Sequence[Any], ids: Sequence[int], what: str) -> list[Any]:

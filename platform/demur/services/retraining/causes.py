@@ -4,16 +4,17 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
+import numpy as np
 from sqlalchemy import exists, func, select
 
 from demur.experiment.snapshot import SnapshotData
 from demur.files.wording import listed, quoted
-from demur.method.realised import Tally, realised_gain
+from demur.method.realised import Tallies, labelled, realised
 from demur.services.retraining.ledger import Cause, causes_of, previous_event
 from demur.services.retraining.policies import spec_of
 from demur.services.retraining.situation import Situation
 from demur.services.serving.deployments import count_labelled
-from demur.services.serving.figures import load_tallies
+from demur.services.serving.tallies import Counting
 from demur.store.tables.deployments import OutcomeRow
 from demur.store.tables.retraining import CauseRow, EventRow, PolicyRow
 
@@ -133,35 +134,36 @@ def _revised_profile(now: Situation) -> Iterator[Cause]:
 def _low_gain(now: Situation, floor: float, labels: int, fired: Collection[str]) -> Iterator[Cause]:
     """Fires once for each spell below the floor: the gain must recover before it fires again."""
     version = now.deployment.version
-    tallies = [t for t in load_tallies(now.session, now.deployment) if t.version == version]
-    gains = ((stretch[0].period, realised_gain(stretch)) for stretch in _stretches(tallies, labels))
-    known = ((until, gain.value) for until, gain in gains if gain)
+    counting = Counting.of(now.session, now.deployment)
+    every = counting.tallies(now.session)
+    tallies = every[every["version"] == version]
+    stretches = _stretches(tallies, labels)
+    gains = ((some["period"].max(), realised(some, counting.bands, "gain")) for some in stretches)
+    known = ((until, gain.interval.value) for until, gain in gains if gain)
     latest = next(known, None)
     if latest is None or latest[1] >= floor:
         return
     recovered = next((until for until, gain in known if gain >= floor), None)
     reason = f"The recent realised net gain, {latest[1]:.4f}, is below the floor of {floor:g}."
     spell = [
-        Cause("low gain", (version, floor, tally.period.timestamp()), reason)
-        for tally in tallies
-        if (recovered is None or recovered < tally.period) and tally.period <= latest[0]
+        Cause("low gain", (version, floor, float(period)), reason)
+        for period in np.unique(tallies["period"])
+        if (recovered is None or recovered < period) and period <= latest[0]
     ]
     yield next((cause for cause in spell if cause.key in fired), spell[-1])
 
 
-def _stretches(tallies: list[Tally], labels: int) -> Iterator[list[Tally]]:
+def _stretches(tallies: Tallies, labels: int) -> Iterator[Tallies]:
     """Runs of periods, latest first, that each hold at least so many labelled cases."""
-    stretch: list[Tally] = []
-    held = 0
-    for tally in sorted(tallies, key=lambda each: each.period, reverse=True):
-        found = tally.tp + tally.fn + tally.fp + tally.tn
-        # A period whose labels are still to come says nothing yet.
-        if found:
-            stretch.append(tally)
-            held += found
-        if held >= labels:
-            yield stretch
-            stretch, held = [], 0
+    periods, place = np.unique(tallies["period"], return_inverse=True)
+    found = np.bincount(place, labelled(tallies))
+    stretch: list[int] = []
+    # A period whose labels are still to come says nothing yet.
+    for position in np.flatnonzero(found)[::-1]:
+        stretch.append(position)
+        if found[stretch].sum() >= labels:
+            yield tallies[np.isin(tallies["period"], periods[stretch])]
+            stretch = []
 
 
 def _new_labels(now: Situation, enough: int) -> Iterator[Cause]:

@@ -10,32 +10,26 @@ from contextlib import contextmanager, suppress
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from demur.experiment.challenge import Comparison, Profile, compare, judge
-from demur.experiment.columns import row_weights
-from demur.experiment.snapshot import SnapshotData
 from demur.files.logged import preview_snapshot
 from demur.files.wording import listed
-from demur.method.splits import Role
 from demur.services.audit import Action, record
 from demur.services.caller import Caller
 from demur.services.datasets import NewDataset, add_dataset
-from demur.services.execution import load_inputs
 from demur.services.retraining import ledger
 from demur.services.retraining.causes import corrected_classes, find_causes
+from demur.services.retraining.comparing import compare_models, store_comparison
 from demur.services.retraining.policies import latest_policy, spec_of
 from demur.services.retraining.second_person import binds
 from demur.services.retraining.situation import Situation
 from demur.services.retraining.snapshots import TooEarlyError, take_snapshot
 from demur.services.retraining.triggers import queue_review
-from demur.services.serving.live import stored_model
 from demur.services.submission import add_experiment
 from demur.services.work import Job, Superseded, reason_for
 from demur.store.database import Database, DatabaseDownError
 from demur.store.queue import Task, enqueue
-from demur.store.tables.deployments import DeploymentRow, OutcomeRow, VersionRow
-from demur.store.tables.profiles import ProfileRow
+from demur.store.tables.deployments import DeploymentRow, OutcomeRow
 from demur.store.tables.retraining import EventRow, PolicyRow
-from demur.store.tables.runs import ModelRow, RunRow
+from demur.store.tables.runs import RunRow
 
 
 def review(job: Job, deployment_id: int) -> None:
@@ -211,45 +205,15 @@ def _start(db: Database, seen: EventRow) -> None:
 
 
 def _compare(db: Database, seen: EventRow) -> None:
-    data = SnapshotData.model_validate(seen.data)
-    challenger_id, comparison = _comparison(db, seen, data)
+    with db.transaction() as session:
+        challenger_id, comparison = compare_models(session, seen)
     with _unmoved(db, seen) as (session, deployment, event):
         policy = spec_of(session.get(PolicyRow, event.policy_id) if event.policy_id else None)
-        better, why = judge(comparison, policy.evidence, stale=data.stale)
-        event.challenger_id, event.comparison = challenger_id, comparison.model_dump(mode="json")
-        record(
-            session,
-            None,
-            Action.COMPARED,
-            event,
-            comparison=event.comparison,
-            challenger_id=challenger_id,
-            note=why,
-        )
+        event.challenger_id = challenger_id
+        better = store_comparison(session, event, comparison)
         if policy.promotion == "approval" or better is None or binds(session, event):
-            event.status, event.note = "pending", why
+            event.status = "pending"
         elif better:
-            ledger.promote(session, None, deployment, event, why)
+            ledger.promote(session, None, deployment, event, event.note)
         else:
-            ledger.end_event(session, None, event, "kept", why)
-
-
-def _comparison(db: Database, event: EventRow, data: SnapshotData) -> tuple[int, Comparison]:
-    with db.transaction() as session:
-        run = session.get_one(RunRow, event.run_id)
-        inputs = load_inputs(session, run)
-        names = [session.get_one(ProfileRow, each).name for each in run.profile_ids]
-        challenger = session.scalars(select(ModelRow).filter_by(run_id=run.id, position=0)).one()
-        challenged = select(ModelRow).join(VersionRow)
-        challenged = challenged.filter_by(deployment_id=event.deployment_id, number=event.version)
-        rows = (session.scalars(challenged).one(), challenger)
-        models = [stored_model(session, row.model_blob) for row in rows]
-    sealed, dataset = inputs.split.rows(Role.HELD_OUT), inputs.dataset
-    weights = row_weights(dataset, inputs.spec)
-    assert weights is not None  # Every snapshot has a column of weights.
-    # A column that callers now leave empty is not in the snapshot, but the live model reads it.
-    window = dataset.frame.iloc[sealed]
-    old, new = (m.decide(window.reindex(columns=[c.name for c in m.inputs])) for m in models)
-    profiles = list(map(Profile, run.profile_ids, names, inputs.profiles))
-    labels = dataset.labels.iloc[sealed]
-    return challenger.id, compare(old, new, labels, weights[sealed], profiles, data.unlabelled)
+            ledger.end_event(session, None, event, "kept", event.note)

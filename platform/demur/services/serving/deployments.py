@@ -11,6 +11,8 @@ from demur.services.audit import Action, record
 from demur.services.caller import Caller
 from demur.services.catalogue import find_named, list_rows
 from demur.services.retraining.second_person import refuse_unapproved
+from demur.services.retraining.triggers import queue_review
+from demur.services.serving.compatibility import refuse_incompatible
 from demur.services.views import CataloguedView, Page, View
 from demur.specs.catalogue import Listing
 from demur.specs.deployment import DeploymentSpec, Period
@@ -24,6 +26,8 @@ Reference = int | str
 """A deployment's id, or its name in the caller's team."""
 
 _LABELLED = TallyRow.tp + TallyRow.fn + TallyRow.fp + TallyRow.tn
+_GAIN = ("net_gain", "low", "high")
+_DELIVERED = ("delivered", "delivered_low", "delivered_high")
 
 
 class DeploymentSummary(CataloguedView):
@@ -47,10 +51,10 @@ class DeploymentItem(DeploymentSummary):
 
 
 class Promise(View):
-    """A run's held-out net gain, with its 95% interval.
+    """A run's held-out figure, with its 95% interval.
 
-    All are null for a challenger whose window had labels for one verdict only, since a gain on
-    those cases says nothing of the others.
+    All are null for a challenger whose window the labels did not cover, since a figure of the
+    labelled cases says nothing of the others.
     """
 
     held_out: float | None = None
@@ -69,9 +73,15 @@ class VersionView(View):
     model_id: int
     run_id: int
     model: str
+    profile_id: int
     profile: str
+    profile_version: int
     gate: str
+    mismatched: bool
+    """Whether the last replay of the model's run did not match."""
     promised: Promise
+    """The run's net gain."""
+    promised_delivered: Promise
 
 
 class DeploymentView(DeploymentSummary):
@@ -93,8 +103,13 @@ def deploy(caller: Caller, spec: DeploymentSpec) -> DeploymentView:
                 f"The period of {row.name!r} is the {row.period}, and cannot be changed. "
                 "Leave the period out, or choose another name."
             )
+        _refuse_mismatched(model)
+        if row.version and not spec.allow_incompatible:
+            live = session.get_one(ModelRow, live_version(session, row).model_id)
+            refuse_incompatible(session, row, live, model)
         refuse_unapproved(session, caller, row, model)
         switch_model(session, caller, row, model, "deployed", spec.reason)
+        queue_review(session, row.id)
         return describe(session, row)
 
 
@@ -110,6 +125,7 @@ def switch_model(
     lock_version(session, deployment)
     if deployment.version and (live := live_version(session, deployment)).model_id == model.id:
         return live
+    _refuse_mismatched(model)
     deployment.version, deployment.mirror_error = deployment.version + 1, None
     version = VersionRow(
         deployment_id=deployment.id,
@@ -191,13 +207,12 @@ def count_labelled(session: Session, deployment_id: int) -> int:
 
 def describe(session: Session, deployment: DeploymentRow) -> DeploymentView:
     summary = DeploymentSummary.model_validate(deployment)
-    model = (ModelRow.run_id, ModelRow.name.label("model"), ModelRow.profile.label("profile"))
-    promise = (ModelRow.net_gain.label("held_out"), ModelRow.low, ModelRow.high)
+    named = ("run_id", "profile_id", "profile", "profile_version", "gate", "mismatched")
+    of_model = (getattr(ModelRow, name).label(name) for name in (*named, *_GAIN, *_DELIVERED))
     rows = session.execute(
         select(*VersionRow.__table__.c, VersionRow.author.label("author"))
-        .add_columns(
-            *model, ModelRow.gate, *promise, snapshot_data(RunRow.dataset_id).label("window")
-        )
+        .add_columns(*of_model, ModelRow.name.label("model"))
+        .add_columns(snapshot_data(RunRow.dataset_id).label("window"))
         .add_columns(
             func.lead(VersionRow.live_from).over(order_by=VersionRow.number).label("live_until")
         )
@@ -206,13 +221,27 @@ def describe(session: Session, deployment: DeploymentRow) -> DeploymentView:
         .where(VersionRow.deployment_id == summary.id, VersionRow.number <= summary.version)
         .order_by(VersionRow.number.desc())
     )
-    versions = [VersionView(**row, promised=_promise(row)) for row in rows.mappings()]
+    versions = [
+        VersionView(
+            **row, promised=_promise(row, _GAIN), promised_delivered=_promise(row, _DELIVERED)
+        )
+        for row in rows.mappings()
+    ]
     return DeploymentView(**dict(summary), versions=versions)
 
 
-def _promise(row: RowMapping) -> Promise:
+def _promise(row: RowMapping, columns: tuple[str, str, str]) -> Promise:
+    held_out, low, high = (row[name] for name in columns)
     partial = row["window"] and SnapshotData.model_validate(row["window"]).unlabelled
-    return Promise() if partial else Promise(**row)
+    return Promise() if partial else Promise(held_out=held_out, low=low, high=high)
+
+
+def _refuse_mismatched(model: ModelRow) -> None:
+    if model.mismatched:
+        raise ConflictError(
+            f"Run {model.run_id} did not match its last replay, so its model cannot go live. Run "
+            "the experiment again, or restore what was changed and verify the run again."
+        )
 
 
 def _add_deployment(

@@ -1,44 +1,52 @@
 """A deployment's figures, from the tallies, so that they cost the same for any number of cases."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from datetime import datetime
-from typing import Any
+from collections.abc import Mapping
+from datetime import UTC, datetime
 
+import numpy as np
 from pydantic import Field
-from sqlalchemy import ColumnElement, Double, Select, cast, func, literal, select, true, union_all
-from sqlalchemy.orm import Session
+from sqlalchemy import func, select
 
-from demur.experiment.report import Counts, Verdict
-from demur.method.realised import Stakes, Tally, estimable, realised_gain
-from demur.method.utilities import OUTCOMES, Utilities
+from demur.experiment.report import Counts
+from demur.method.bands import ScoreBands
+from demur.method.intervals import Verdict
+from demur.method.realised import Realised, Tallies, labelled, of_verdict, realised
+from demur.method.utilities import OUTCOMES
 from demur.services.caller import Caller
-from demur.services.profiles import stored_utilities
 from demur.services.serving.deployments import DeploymentView, Reference, describe, find_deployment
+from demur.services.serving.tallies import MOST_UNSETTLED, Counting
 from demur.services.views import View
 from demur.store.predictions import in_backlog, oldest_waiting
-from demur.store.tables.deployments import (
-    CASE_TIME,
-    DeploymentRow,
-    PredictionRow,
-    TallyRow,
-    VersionRow,
-)
-from demur.store.tables.profiles import ProfileRow
-from demur.store.tables.runs import ModelRow
 
 _MOST_POINTS = 40
 
-MOST_UNSETTLED = 10_000
-"""So many predictions of the backlog are counted one by one. The others wait for a worker."""
 
-
-class RealisedGain(View):
-    """Net gain per case with its 95% interval. All are null while no rejection has a label."""
+class RealisedFigure(View):
+    """A figure per case with its 95% interval. All three are null while labels are lacking."""
 
     realised: float | None = None
     low: float | None = None
     high: float | None = None
+    predictions: int = Field(
+        default=0, description="The cases that it is of: those of each version that has labels."
+    )
+    unreached: int = Field(
+        default=0,
+        description="Cases in stretches of score or time that have no label. The interval allows "
+        "for any outcome of these.",
+    )
+
+    @classmethod
+    def of(cls, found: Realised | None) -> "RealisedFigure":
+        if found is None:
+            return RealisedFigure()
+        (value, low, high), cases, unreached = found
+        return RealisedFigure(
+            realised=value, low=low, high=high, predictions=cases, unreached=unreached
+        )
+
+
+class RealisedGain(RealisedFigure):
     verdict: Verdict | None = None
 
 
@@ -50,19 +58,37 @@ class Coverage(View):
 
 
 class Figures(View):
+    versions: list[int] = Field(description="The versions whose cases these figures are of.")
     predictions: int
     rejected: int
     labelled: int
     counts: Counts = Field(description="The labelled cases by outcome, not weighted.")
     rejection_rate: float | None
     coverage: Coverage
-    net_gain: RealisedGain
+    delivered: RealisedFigure = Field(description="It needs labels of accepted cases.")
+    net_gain: RealisedGain = Field(description="It needs labels of rejected cases.")
     left_out: int = Field(
         description="Predictions that the gain leaves out: their version has no labelled rejection."
     )
     inferred: int = Field(
-        description="Rejections whose period has no labelled one. They take their version's mean."
+        description="Rejections whose period has no labelled one. They take what their score was "
+        "worth in other periods."
     )
+
+    def caveats(self) -> list[str]:
+        """What the realised figures rest on, in plain words."""
+        return [
+            sentence
+            for name, figure in (("delivered utility", self.delivered), ("net gain", self.net_gain))
+            for sentence, holds in {
+                f"No label reaches the scores or times of {figure.unreached:,} cases, so the "
+                f"interval of the {name} allows for any outcome of them. Labelling some at random "
+                "will narrow it.": figure.unreached,
+                f"The {name} is of {figure.predictions:,} of the {self.predictions:,} predictions, "
+                "since the other versions lack labels.": 0 < figure.predictions < self.predictions,
+            }.items()
+            if holds
+        ]
 
 
 class Point(Figures):
@@ -81,24 +107,18 @@ class Status(Figures):
     """The figures of all versions together, each under its own profile."""
 
     deployment: DeploymentView
+    live: Figures = Field(description="The figures of the live version alone.")
     by_version: dict[int, Figures]
     labels_waiting: int = Field(description="Labels that are stored, but not yet in the figures.")
     catching_up: bool = Field(
         description="Whether so many predictions wait for a worker that the latest are left out."
     )
 
-    def caveats(self) -> list[str]:
-        """What the realised gain rests on, in plain words."""
-        period, known = self.deployment.period, self.net_gain.realised is not None
+    def delays(self) -> list[str]:
+        """What the figures do not count yet, in plain words."""
         said = {
             "The figures are catching up: the latest predictions wait for a worker, and are not "
             "counted yet.": self.catching_up,
-            f"The gain takes the labelled rejections of each version and {period} as typical of "
-            "all its rejections.": known and self.rejected > self.counts.fn + self.counts.tn,
-            f"Rejections whose {period} has no labelled one take their version's mean "
-            f"({self.inferred:,} of {self.rejected:,}).": known and self.inferred,
-            "Versions with no labelled rejection are left out "
-            f"({self.left_out:,} of {self.predictions:,} predictions).": known and self.left_out,
             f"Labels that wait for a worker are not counted yet ({self.labels_waiting:,}).": (
                 self.labels_waiting
             ),
@@ -113,14 +133,18 @@ def get_status(caller: Caller, reference: Reference) -> Status:
         labels = select(func.count()).where(in_backlog(row.id, "labels")).scalar_subquery()
         beyond = oldest_waiting(row.id, "predictions", 1).offset(MOST_UNSETTLED).scalar_subquery()
         waiting, catching_up = session.execute(select(labels, beyond.is_not(None))).one()
-        deployment, tallies = describe(session, row), load_tallies(session, row)
-    own: dict[int, list[Tally]] = {version.number: [] for version in deployment.versions}
-    for tally in tallies:
-        own.setdefault(tally.version, []).append(tally)
+        deployment, counting = describe(session, row), Counting.of(session, row)
+        tallies = counting.tallies(session)
+    by_version = {
+        number: summarise(tallies[tallies["version"] == number], counting.bands)
+        for number in sorted(counting.utilities, reverse=True)
+    }
+    alone = len(by_version) == 1
     return Status(
-        **dict(summarise(tallies)),
+        **dict(by_version[row.version] if alone else summarise(tallies, counting.bands)),
         deployment=deployment,
-        by_version={version: summarise(some) for version, some in own.items()},
+        live=by_version[deployment.version],
+        by_version=by_version,
         labels_waiting=waiting,
         catching_up=catching_up,
     )
@@ -129,34 +153,33 @@ def get_status(caller: Caller, reference: Reference) -> Status:
 def get_series(caller: Caller, reference: Reference) -> Series:
     """Each version's figures over time. A long history has its periods pooled, a few at a time."""
     with caller.reading() as session:
-        tallies = load_tallies(session, find_deployment(session, caller, reference))
-    periods = {period: place for place, period in enumerate(sorted({t.period for t in tallies}))}
-    step = -(-len(periods) // _MOST_POINTS)
-    groups: defaultdict[tuple[int, int], list[Tally]] = defaultdict(list)
-    for tally in tallies:
-        groups[periods[tally.period] // step, tally.version].append(tally)
-    points = [
-        Point(
-            **dict(summarise(some)),
-            version=version,
-            first_period=some[0].period,
-            last_period=some[-1].period,
+        counting = Counting.of(session, find_deployment(session, caller, reference))
+        tallies = counting.tallies(session)
+    periods, place = np.unique(tallies["period"], return_inverse=True)
+    stretch = place // max(-(-len(periods) // _MOST_POINTS), 1)
+    points = []
+    for number, version in sorted(
+        {*zip(stretch.tolist(), tallies["version"].tolist(), strict=True)}
+    ):
+        some = tallies[(stretch == number) & (tallies["version"] == version)]
+        points.append(
+            Point(
+                **dict(summarise(some, counting.bands)),
+                version=version,
+                first_period=datetime.fromtimestamp(some["period"].min(), UTC),
+                last_period=datetime.fromtimestamp(some["period"].max(), UTC),
+            )
         )
-        for (_, version), some in groups.items()
-    ]
     return Series(points=points)
 
 
-def summarise(tallies: Sequence[Tally]) -> Figures:
-    cases, rejected = sum(t.predictions for t in tallies), sum(t.rejected for t in tallies)
-    counts = Counts(**{name: sum(getattr(t, name) for t in tallies) for name in OUTCOMES})
-    known = [tally for own in estimable(tallies) for tally in own]
-    net_gain = RealisedGain()
-    if gain := realised_gain(tallies):
-        net_gain = RealisedGain(
-            realised=gain.value, low=gain.low, high=gain.high, verdict=gain.verdict
-        )
+def summarise(tallies: Tallies, bands: Mapping[int, ScoreBands]) -> Figures:
+    rejections = of_verdict(tallies, rejected=True)
+    cases, rejected = int(tallies["predictions"].sum()), int(rejections["predictions"].sum())
+    counts = Counts(**{name: int(tallies[name].sum()) for name in OUTCOMES})
+    gain = realised(tallies, bands, "gain")
     return Figures(
+        versions=np.unique(tallies["version"]).tolist(),
         predictions=cases,
         rejected=rejected,
         labelled=sum(count for _, count in counts),
@@ -166,61 +189,24 @@ def summarise(tallies: Sequence[Tally]) -> Figures:
             accepted=_share(counts.tp + counts.fp, cases - rejected),
             rejected=_share(counts.fn + counts.tn, rejected),
         ),
-        net_gain=net_gain,
-        left_out=cases - sum(t.predictions for t in known),
-        inferred=sum(t.rejected for t in known if not t.fn + t.tn),
+        delivered=RealisedFigure.of(realised(tallies, bands, "delivered")),
+        net_gain=RealisedGain(
+            **dict(RealisedFigure.of(gain)), verdict=gain and gain.interval.verdict
+        ),
+        left_out=cases - (gain.cases if gain else 0),
+        inferred=_inferred(rejections),
     )
 
 
-def load_tallies(session: Session, deployment: DeploymentRow) -> list[Tally]:
-    """The tallies in order of time, with the oldest predictions that are still in the backlog."""
-    outcomes = (getattr(TallyRow, name) for name in OUTCOMES)
-    settled = select(
-        *(TallyRow.version, TallyRow.period, TallyRow.predictions, TallyRow.rejected, *outcomes),
-        *(cast(TallyRow.gain, Double), cast(TallyRow.gain_squared, Double)),
-    ).filter_by(deployment_id=deployment.id)
-    # One statement, so that a row which a worker is moving is seen in exactly one of the two.
-    both = union_all(settled, _unsettled(deployment)).order_by("period", "version")
-    rows = session.execute(both).all()
-    utilities = utilities_by_version(session, deployment.id)
-    stakes = {version: Stakes.of(each) for version, each in utilities.items()}
-    tallies: list[Tally] = []
-    for row in rows:
-        tally = Tally._make((*row, stakes[row[0]]))
-        if tallies and tallies[-1][:2] == tally[:2]:
-            sums = (a + b for a, b in zip(tallies.pop()[2:-1], row[2:], strict=True))
-            tally = Tally._make((*row[:2], *sums, tally.stakes))
-        tallies.append(tally)
-    return tallies
-
-
-def utilities_by_version(session: Session, deployment_id: int) -> dict[int, Utilities]:
-    query = select(VersionRow.number, ProfileRow.utilities).join_from(VersionRow, ModelRow)
-    rows = session.execute(query.join(ProfileRow).where(VersionRow.deployment_id == deployment_id))
-    return {number: stored_utilities(utilities) for number, utilities in rows}
-
-
-def period_of(deployment: DeploymentRow) -> ColumnElement[datetime]:
-    """The start of a prediction's period."""
-    return func.date_trunc(deployment.period, CASE_TIME, "UTC")
-
-
-def _unsettled(deployment: DeploymentRow) -> Select[Any]:
-    waiting = oldest_waiting(deployment.id, "predictions", MOST_UNSETTLED).subquery()
-    # The limit makes PostgreSQL look each one up by key, whatever it expects the backlog to hold.
-    case = (
-        select(PredictionRow.version, period_of(deployment).label("period"), PredictionRow.rejected)
-        .where(PredictionRow.id == waiting.c.row_id)
-        .limit(1)
-        .lateral()
-    )
-    no_labels = (literal(0) for _ in (*OUTCOMES, "gain", "gain_squared"))
-    return (
-        select(case.c.version, case.c.period, func.count(), func.count().filter(case.c.rejected))
-        .add_columns(*no_labels)
-        .join_from(waiting, case, true())
-        .group_by(case.c.version, case.c.period)
-    )
+def _inferred(rejections: Tallies) -> int:
+    """The rejections of periods with no label, in versions that have some."""
+    inferred = 0
+    for version in np.unique(rejections["version"][labelled(rejections) > 0]):
+        own = rejections[rejections["version"] == version]
+        inferred += own["predictions"][
+            ~np.isin(own["period"], own["period"][labelled(own) > 0])
+        ].sum()
+    return int(inferred)
 
 
 def _share(part: int, whole: int) -> float | None:

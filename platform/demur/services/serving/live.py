@@ -34,8 +34,11 @@ class Serving:
 
 @cached(LRUCache(LOADED_MODELS), key=lambda _, blob: blob, lock=Lock())
 def stored_model(session: Session, blob: str) -> Model:
-    """The model file with this digest. A digest names one content, so the cache is never stale."""
-    return load_model(get_blob(session, blob))
+    """The model file with this digest. A digest names one content, so the cache is never stale.
+
+    A model's outputs reach it as probabilities, since they are logged as such.
+    """
+    return load_model(get_blob(session, blob), scale="probabilities")
 
 
 def live_model(caller: Caller, reference: Reference) -> Model:

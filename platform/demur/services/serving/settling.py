@@ -5,22 +5,20 @@ at any instant neither loses nor doubles one.
 """
 
 from collections import defaultdict
-from datetime import datetime
+from collections.abc import Sequence
 from decimal import Decimal
-from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import pandas as pd
 from sqlalchemy import ColumnElement, delete, exists, func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import QueryableAttribute, Session
 
-from demur.method.realised import gain_of_rejecting
-from demur.method.utilities import OUTCOMES
 from demur.services.caller import Caller
 from demur.services.retraining.triggers import queue_review
 from demur.services.serving.deployments import Reference, find_deployment
-from demur.services.serving.figures import period_of, utilities_by_version
 from demur.services.serving.sealing import seal
+from demur.services.serving.tallies import KEYS, SUMS, WORTH, Counting
 from demur.services.work import Interrupted, Job
 from demur.store.database import among, driver_connection, lock
 from demur.store.predictions import in_backlog, oldest_waiting
@@ -30,7 +28,6 @@ from demur.store.tables.deployments import (
     DeploymentRow,
     LabelRow,
     Log,
-    Outcome,
     OutcomeRow,
     PredictionRow,
     TallyRow,
@@ -41,19 +38,13 @@ BATCH_ROWS = 10_000
 
 Value = TypeVar("Value")
 
-_SUMS = ("predictions", "rejected", *OUTCOMES, "gain", "gain_squared")
 _COPY_OUTCOMES = (
-    "COPY outcomes (prediction_id, deployment_id, label_id, label, outcome, gain) FROM STDIN"
+    "COPY outcomes (prediction_id, deployment_id, label_id, label, outcome, gain, delivered) "
+    "FROM STDIN"
 )
-_OUTCOME: dict[tuple[bool, bool], Outcome] = {  # By whether it was rejected, and whether right.
-    (False, True): "tp",
-    (True, True): "fn",
-    (False, False): "fp",
-    (True, False): "tn",
-}
 
-Changes = defaultdict[tuple[int, datetime], dict[str, Decimal]]
-"""What to add to the tally of each version and period."""
+Changes = defaultdict[tuple[Any, ...], dict[str, Decimal]]
+"""What to add to each tally, by its `KEYS`."""
 
 
 def settle(job: Job, deployment_id: int) -> None:
@@ -81,24 +72,46 @@ def backlog_span(caller: Caller, reference: Reference, log: Log) -> range:
     return range(0) if oldest is None else range(oldest, newest + 1)
 
 
+def count_again(session: Session, deployment: DeploymentRow) -> None:
+    """Derive the outcomes and the tallies afresh from the rows that have been settled."""
+    lock(session, "settling", deployment.id)
+    for derived in (OutcomeRow, UnlabelledRow, TallyRow):
+        session.execute(delete(derived).filter_by(deployment_id=deployment.id))
+    counting, changes = Counting.of(session, deployment), _no_changes()
+    for table, count in ((PredictionRow, _count_predictions), (LabelRow, _judge_labels)):
+        waiting = select(BacklogRow.row_id).filter_by(log=table.__tablename__)
+        settled = select(table.id).filter_by(deployment_id=deployment.id).except_(waiting)
+        row_ids = sorted(session.scalars(settled))
+        for start in range(0, len(row_ids), BATCH_ROWS):
+            count(session, counting, row_ids[start : start + BATCH_ROWS], changes)
+    if changes:
+        _add_to_tallies(session, deployment, changes)
+
+
+def _no_changes() -> Changes:
+    return defaultdict(lambda: dict.fromkeys(SUMS, Decimal()))
+
+
 def _settle_some(job: Job, deployment_id: int) -> bool:
     """Settle one batch of each log, and say whether there may be more."""
     with job.db.transaction() as session:
         lock(session, "settling", deployment_id)
         deployment = session.get_one(DeploymentRow, deployment_id)
-        changes: Changes = defaultdict(lambda: dict.fromkeys(_SUMS, Decimal()))
+        changes = _no_changes()
         # Labels are read first, and wait for the last batch of predictions, so that no tally
         # holds a label without its case.
         labels = list(session.scalars(oldest_waiting(deployment_id, "labels", BATCH_ROWS)))
         predictions = list(
             session.scalars(oldest_waiting(deployment_id, "predictions", BATCH_ROWS))
         )
+        # Read after the rows, so that it knows every version that answered them.
+        counting = Counting.of(session, deployment)
         if predictions:
             _take(session, deployment, "predictions", predictions)
-            _count_predictions(session, deployment, predictions, changes)
+            _count_predictions(session, counting, predictions, changes)
         if labels and len(predictions) < BATCH_ROWS:
             _take(session, deployment, "labels", labels)
-            _judge_labels(session, deployment, labels, changes)
+            _judge_labels(session, counting, labels, changes)
         if changes:
             _add_to_tallies(session, deployment, changes)
             queue_review(session, deployment_id)
@@ -113,52 +126,41 @@ def _take(session: Session, deployment: DeploymentRow, log: Log, row_ids: list[i
 
 
 def _count_predictions(
-    session: Session, deployment: DeploymentRow, row_ids: list[int], changes: Changes
+    session: Session, counting: Counting, row_ids: list[int], changes: Changes
 ) -> None:
-    these, period = among(PredictionRow.id, row_ids), period_of(deployment).label("period")
-    counts = select(
-        PredictionRow.version, period, func.count(), func.count().filter(PredictionRow.rejected)
-    )
-    for version, start, cases, rejected in session.execute(
-        counts.where(these).group_by(PredictionRow.version, "period")
-    ):
-        changes[version, start]["predictions"] += cases
-        changes[version, start]["rejected"] += rejected
+    these = among(PredictionRow.id, row_ids)
+    placed = select(*counting.keys, PredictionRow.rejected).where(these).subquery()
+    for *key, rejected, cases in session.execute(select(placed, func.count()).group_by(*placed.c)):
+        changes[*key]["predictions"] += cases
+        changes[*key]["rejected"] += cases * rejected
     keys = select(PredictionRow.deployment_id, PredictionRow.rejected, PredictionRow.id)
     columns = ["deployment_id", "rejected", "prediction_id"]
     session.execute(insert(UnlabelledRow).from_select(columns, keys.where(these)))
 
 
 def _judge_labels(
-    session: Session, deployment: DeploymentRow, row_ids: list[int], changes: Changes
+    session: Session, counting: Counting, row_ids: list[int], changes: Changes
 ) -> None:
     """Give each labelled prediction its outcome, taking back what an earlier label counted."""
-    utilities = utilities_by_version(session, deployment.id)
-
-    @cache
-    def earned(version: int, predicted: str, actual: str) -> Decimal:
-        return Decimal(str(gain_of_rejecting(utilities[version], predicted, actual)))
-
+    deployment, earlier = counting.deployment, (OutcomeRow.gain, OutcomeRow.delivered)
     latest = (
-        select(LabelRow.id, LabelRow.prediction_id, LabelRow.label)
-        .add_columns(PredictionRow.version, PredictionRow.predicted, PredictionRow.rejected)
-        .add_columns(period_of(deployment).label("period"))
-        .add_columns(
-            _judged(OutcomeRow.outcome).label("was"), _judged(OutcomeRow.gain).label("had")
-        )
-        .join(PredictionRow, PredictionRow.id == LabelRow.prediction_id)
+        select(*counting.keys, LabelRow.id, LabelRow.prediction_id, LabelRow.label)
+        .add_columns(PredictionRow.predicted, PredictionRow.rejected, PredictionRow.answer)
+        .add_columns(_judged(OutcomeRow.outcome).label("was"), *map(_judged, earlier))
+        .join_from(LabelRow, PredictionRow, PredictionRow.id == LabelRow.prediction_id)
         .where(among(LabelRow.id, row_ids))
         .order_by(LabelRow.id)
     )
-    rows = {row.prediction_id: row for row in session.execute(latest)}
+    found = session.execute(latest)
+    rows = {row.prediction_id: row for row in found}
+    judged = counting.worth(pd.DataFrame(list(rows.values()), columns=list(found.keys())))
     outcomes = []
-    for row in rows.values():
-        outcome = _OUTCOME[row.rejected, row.predicted == row.label]
-        gain = earned(row.version, row.predicted, row.label) if row.rejected else Decimal()
-        _count(changes[row.version, row.period], outcome, gain, 1)
+    for row, (outcome, *amounts) in zip(rows.values(), judged.itertuples(index=False), strict=True):
+        sums, worth = changes[row[: len(KEYS)]], [Decimal(f"{each:.12f}") for each in amounts]
+        _count(sums, outcome, worth, 1)
         if row.was:
-            _count(changes[row.version, row.period], row.was, row.had, -1)
-        outcomes.append((row.prediction_id, deployment.id, row.id, row.label, outcome, gain))
+            _count(sums, row.was, row[-len(earlier) :], -1)
+        outcomes.append((row.prediction_id, deployment.id, row.id, row.label, outcome, *worth))
     session.execute(delete(OutcomeRow).where(among(OutcomeRow.prediction_id, rows)))
     with driver_connection(session).cursor().copy(_COPY_OUTCOMES) as copy:
         for values in outcomes:
@@ -175,19 +177,20 @@ def _judged(column: QueryableAttribute[Value]) -> ColumnElement[Value]:
     return select(column).where(OutcomeRow.prediction_id == PredictionRow.id).scalar_subquery()
 
 
-def _count(sums: dict[str, Decimal], outcome: str, gain: Decimal, times: int) -> None:
+def _count(sums: dict[str, Decimal], outcome: str, worth: Sequence[Decimal], times: int) -> None:
     sums[outcome] += times
-    sums["gain"] += times * gain
-    sums["gain_squared"] += times * round(gain * gain, 16)
+    for name, amount in zip(WORTH, worth, strict=True):
+        sums[name] += times * amount
+        sums[f"{name}_squared"] += times * round(amount * amount, 16)
 
 
 def _add_to_tallies(session: Session, deployment: DeploymentRow, changes: Changes) -> None:
     adding = insert(TallyRow)
-    totals = {name: TallyRow.__table__.c[name] + adding.excluded[name] for name in _SUMS}
+    totals = {name: TallyRow.__table__.c[name] + adding.excluded[name] for name in SUMS}
     session.execute(
         adding.on_conflict_do_update(constraint="tallies_pkey", set_=totals),
         [
-            {"deployment_id": deployment.id, "version": version, "period": period} | sums
-            for (version, period), sums in changes.items()
+            {"deployment_id": deployment.id} | dict(zip(KEYS, key, strict=True)) | sums
+            for key, sums in changes.items()
         ],
     )

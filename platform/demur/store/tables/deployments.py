@@ -21,7 +21,7 @@ class DeploymentRow(Catalogued):
     )
 
     name: Mapped[str]
-    # The unit of time within which labelled cases are taken to be typical.
+    # The unit of time of its tallies.
     period: Mapped[str]
     # The number of the live version.
     version: Mapped[int] = mapped_column(info=MUTABLE)
@@ -143,8 +143,9 @@ class OutcomeRow(Base):
     label_id: Mapped[int]
     label: Mapped[str]
     outcome: Mapped[Outcome]
-    # What rejecting earned, under the profile of the model that answered; 0 if accepted.
+    # What the answer was worth, under the profile of the model that gave it.
     gain: Mapped[Decimal] = mapped_column(Numeric)
+    delivered: Mapped[Decimal] = mapped_column(Numeric)
 
 
 class UnlabelledRow(Base):
@@ -156,13 +157,18 @@ class UnlabelledRow(Base):
 
 
 class TallyRow(Base):
-    """One version's settled cases in one period. The sums are decimal, so corrections are exact."""
+    """One version's settled cases in one quarter of a period and one band of the gate's score.
+
+    The sums are decimal, so corrections are exact.
+    """
 
     __tablename__ = "tallies"
 
     deployment_id: Mapped[int] = mapped_column(primary_key=True)
     version: Mapped[int] = mapped_column(primary_key=True)
     period: Mapped[datetime] = mapped_column(primary_key=True)
+    quarter: Mapped[int] = mapped_column(primary_key=True)
+    band: Mapped[int] = mapped_column(primary_key=True)
     predictions: Mapped[int] = mapped_column(server_default="0")
     rejected: Mapped[int] = mapped_column(server_default="0")
     tp: Mapped[int] = mapped_column(server_default="0")
@@ -171,3 +177,5 @@ class TallyRow(Base):
     tn: Mapped[int] = mapped_column(server_default="0")
     gain: Mapped[Decimal] = mapped_column(Numeric, server_default="0")
     gain_squared: Mapped[Decimal] = mapped_column(Numeric, server_default="0")
+    delivered: Mapped[Decimal] = mapped_column(Numeric, server_default="0")
+    delivered_squared: Mapped[Decimal] = mapped_column(Numeric, server_default="0")

@@ -1,9 +1,78 @@
 """Experiments, their runs, and the models that runs produce."""
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint
-from sqlalchemy.orm import Mapped, mapped_column
+from typing import Any
 
-from demur.store.tables.base import MUTABLE, Catalogued, Json, Work, name_in
+from sqlalchemy import (
+    Boolean,
+    ForeignKey,
+    ForeignKeyConstraint,
+    SQLColumnExpression,
+    UniqueConstraint,
+    column,
+    func,
+    select,
+    table,
+)
+from sqlalchemy.orm import Mapped, column_property, mapped_column
+
+from demur.store.tables.base import MUTABLE, Catalogued, Id, Json, Row, Work, name_in
+from demur.store.tables.profiles import ProfileRow
+
+
+class ValuationRow(Row):
+    """What a model is worth as it would be deployed. Lists sort by it, and deployments read it.
+
+    It stands apart from the model so that a figure can be added for a run that is already sealed.
+    """
+
+    __tablename__ = "valuations"
+    __table_args__ = (
+        UniqueConstraint("run_id", "position"),
+        ForeignKeyConstraint(["run_id", "position"], ["models.run_id", "models.position"]),
+    )
+
+    run_id: Mapped[int]
+    position: Mapped[int]
+    delivered: Mapped[float]
+    delivered_low: Mapped[float | None]
+    delivered_high: Mapped[float | None]
+    beats_constant: Mapped[bool]
+    net_gain: Mapped[float]
+    low: Mapped[float | None]
+    high: Mapped[float | None]
+    verdict: Mapped[str]
+    # The figures that the model's own report lacks, or gave without its votes.
+    amendments: Mapped[Json]
+    bands: Mapped[Json]
+    training_rows_held: Mapped[int]
+
+
+def _valued(
+    name: str,
+    run_id: Mapped[int],
+    position: Mapped[int] | int,
+    otherwise: Mapped[Any] | None = None,
+) -> Mapped[Any]:
+    """A read-only attribute from a model's valuation, which only a damaged run lacks."""
+    valuations = ValuationRow.__table__.alias()
+    own = valuations.c.run_id == run_id, valuations.c.position == position
+    found = select(valuations.c[name]).where(*own).correlate_except(valuations).scalar_subquery()
+    figure: SQLColumnExpression[Any] = (
+        found if otherwise is None else func.coalesce(found, otherwise)
+    )
+    return column_property(figure, deferred=name == "bands")
+
+
+def replay_mismatched(run_id: Mapped[int]) -> Mapped[bool]:
+    """A read-only attribute: whether the latest replay that came to a result did not match."""
+    replays = table(
+        "verifications", column("id"), column("run_id"), column("matches", Boolean)
+    ).alias()
+    ended = select(~replays.c.matches).where(
+        replays.c.run_id == run_id, replays.c.matches.is_not(None)
+    )
+    latest = ended.order_by(replays.c.id.desc()).limit(1).correlate_except(replays)
+    return column_property(func.coalesce(latest.scalar_subquery(), False))
 
 
 class ExperimentRow(Catalogued):
@@ -21,6 +90,7 @@ class ExperimentRow(Catalogued):
 class RunRow(Work):
     __tablename__ = "runs"
 
+    id: Mapped[Id] = mapped_column(sort_order=-2)
     name: Mapped[str]
     experiment_id: Mapped[int] = mapped_column(ForeignKey("experiments.id"), index=True)
     dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"), index=True)
@@ -29,16 +99,22 @@ class RunRow(Work):
     # The experiment's spec; once the run has succeeded, with every automatic choice filled in.
     spec: Mapped[Json]
     versions: Mapped[Json | None]
-    # The first profile's held-out figures, repeated here so that lists can sort by them.
-    net_gain: Mapped[float | None]
-    low: Mapped[float | None]
-    high: Mapped[float | None]
-    verdict: Mapped[str | None]
+    # The first profile's net gain, as its report gave it.
+    reported_gain: Mapped[float | None] = mapped_column("net_gain")
+    reported_low: Mapped[float | None] = mapped_column("low")
+    reported_high: Mapped[float | None] = mapped_column("high")
+    reported_verdict: Mapped[str | None] = mapped_column("verdict")
 
     dataset: Mapped[str] = name_in("datasets", dataset_id)
-
-
-Index("runs_net_gain_idx", RunRow.net_gain.desc().nulls_last(), RunRow.id.desc())
+    mismatched: Mapped[bool] = replay_mismatched(id)
+    delivered: Mapped[float | None] = _valued("delivered", id, 0)
+    delivered_low: Mapped[float | None] = _valued("delivered_low", id, 0)
+    delivered_high: Mapped[float | None] = _valued("delivered_high", id, 0)
+    beats_constant: Mapped[bool | None] = _valued("beats_constant", id, 0)
+    net_gain: Mapped[float | None] = _valued("net_gain", id, 0, reported_gain)
+    low: Mapped[float | None] = _valued("low", id, 0, reported_low)
+    high: Mapped[float | None] = _valued("high", id, 0, reported_high)
+    verdict: Mapped[str | None] = _valued("verdict", id, 0, reported_verdict)
 
 
 class ModelRow(Catalogued):
@@ -49,20 +125,45 @@ class ModelRow(Catalogued):
 
     name: Mapped[str]
     run_id: Mapped[int] = mapped_column(ForeignKey("runs.id"))
-    position: Mapped[int]
+    position: Mapped[int] = mapped_column()
     profile_id: Mapped[int] = mapped_column(ForeignKey("profiles.id"), index=True)
     gate: Mapped[str]
     model_blob: Mapped[str]
     cases_blob: Mapped[str]
     report: Mapped[Json]
-    # From the report, so that lists can sort by them.
-    net_gain: Mapped[float]
-    low: Mapped[float | None]
-    high: Mapped[float | None]
-    verdict: Mapped[str]
+    # The net gain, as the report gave it.
+    reported_gain: Mapped[float] = mapped_column("net_gain")
+    reported_low: Mapped[float | None] = mapped_column("low")
+    reported_high: Mapped[float | None] = mapped_column("high")
+    reported_verdict: Mapped[str] = mapped_column("verdict")
     # Filled in once MLflow has its copy.
     mlflow_run_id: Mapped[str | None] = mapped_column(info=MUTABLE)
     model_uri: Mapped[str | None] = mapped_column(info=MUTABLE)
     mirror_error: Mapped[str | None] = mapped_column(info=MUTABLE)
 
     profile: Mapped[str] = name_in("profiles", profile_id)
+    profile_version: Mapped[int] = column_property(
+        select(ProfileRow.version)
+        .where(ProfileRow.id == profile_id)
+        .correlate_except(ProfileRow)
+        .scalar_subquery()
+    )
+    mismatched: Mapped[bool] = replay_mismatched(run_id)
+    delivered: Mapped[float | None] = _valued("delivered", run_id, position)
+    delivered_low: Mapped[float | None] = _valued("delivered_low", run_id, position)
+    delivered_high: Mapped[float | None] = _valued("delivered_high", run_id, position)
+    beats_constant: Mapped[bool | None] = _valued("beats_constant", run_id, position)
+    net_gain: Mapped[float] = _valued("net_gain", run_id, position, reported_gain)
+    low: Mapped[float | None] = _valued("low", run_id, position, reported_low)
+    high: Mapped[float | None] = _valued("high", run_id, position, reported_high)
+    verdict: Mapped[str] = _valued("verdict", run_id, position, reported_verdict)
+    amendments: Mapped[Json | None] = _valued("amendments", run_id, position)
+    bands: Mapped[Json | None] = _valued("bands", run_id, position)
+    training_rows_held: Mapped[int | None] = _valued("training_rows_held", run_id, position)
+
+    @property
+    def amended_report(self) -> object:
+        """The report with every figure that this version shows, unless either is damaged."""
+        if isinstance(self.report, dict) and isinstance(self.amendments, dict):
+            return self.report | self.amendments
+        return None
