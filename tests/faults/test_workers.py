@@ -2,7 +2,6 @@
 
 import json
 import signal
-import time
 from datetime import UTC, datetime, timedelta
 from functools import cache
 
@@ -182,8 +181,7 @@ def test_a_search_outlives_a_restart_and_connections_stay_flat_after_it(pg_bin, 
             worker = host.spawn("worker")
             eventually(lambda: finished_shards(db))
             server.stop()
-            # Each lane of the worker queues a periodic job within 30 seconds, and takes 5 to fail.
-            time.sleep(36)
+            eventually(lambda: "periodic job skipped" in worker.log.read_text())
             server.start()
             ended(admin, run_id)
             undisturbed(admin, run_id)

@@ -5,10 +5,13 @@ from contextlib import suppress
 from datetime import datetime
 from typing import LiteralString
 
+import structlog
 from procrastinate.exceptions import ConnectorException
 from procrastinate.jobs import Job, Status
 from procrastinate.manager import JobManager
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
+
+log = structlog.get_logger()
 
 
 class FencedJobManager(JobManager):
@@ -42,9 +45,11 @@ class FencedJobManager(JobManager):
     async def defer_periodic_job(
         self, job: Job, periodic_id: str, defer_timestamp: int
     ) -> int | None:
-        with suppress(ConnectorException):
+        try:
             return await super().defer_periodic_job(job, periodic_id, defer_timestamp)
-        return None  # The next one does the same work.
+        except ConnectorException:  # The next one will do the same work.
+            log.warning("periodic job skipped, since the database is down", task=job.task_name)
+            return None
 
     async def list_jobs_to_abort_async(self, queue: str | None = None) -> Iterable[int]:
         return ()  # Work is cancelled in its own row, which its job reads as it reports progress.
