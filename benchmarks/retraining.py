@@ -12,6 +12,7 @@ import os
 import platform
 import tempfile
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -20,8 +21,9 @@ import pandas as pd
 
 from demur.cli.output import figure, print_table
 from demur.logs import configure_logging
-from demur.method.intervals import paired_interval, time_blocks
+from demur.method.intervals import time_blocks
 from demur.method.utilities import DEFAULT_UTILITIES
+from demur.method.valuation import Decisions, value
 from demur.services.caller import Caller
 from demur.services.datasets import read_upload
 from demur.services.installation import opened
@@ -56,7 +58,7 @@ POLICIES = {
 
 
 def replay(caller: Caller, name: str, stream: pd.DataFrame) -> pd.DataFrame:
-    """The deployment's answer to each row: `right` and `rejected`."""
+    """The deployment's answer to each row: `predicted` and `answer`."""
     truth = stream.iloc[:, -1].to_numpy()
     sampled = np.random.default_rng(0).random(len(stream)) < SHARE_OF_ACCEPTED_LABELLED
     cases = stream.iloc[:, :-1].assign(id=np.arange(len(stream)))
@@ -67,13 +69,7 @@ def replay(caller: Caller, name: str, stream: pd.DataFrame) -> pd.DataFrame:
         label(caller, name, due)
         due = [(a.id, truth[int(a.id)]) for a in batch if a.rejected or sampled[int(a.id)]]
         drain(caller.db, ["compute", "upkeep"])
-    right = np.array([answer.predicted for answer in answers]) == truth
-    return pd.DataFrame({"right": right, "rejected": [answer.rejected for answer in answers]})
-
-
-def utility(right: pd.Series, rejected: pd.Series | bool) -> np.ndarray:
-    u = DEFAULT_UTILITIES
-    return np.where(rejected, np.where(right, u.fn, u.tn), np.where(right, u.tp, u.fp))
+    return pd.DataFrame([{"predicted": a.predicted, "answer": a.answer} for a in answers])
 
 
 def measure(caller: Caller, table: pd.DataFrame) -> list[tuple[object, ...]]:
@@ -87,9 +83,10 @@ def measure(caller: Caller, table: pd.DataFrame) -> list[tuple[object, ...]]:
         if policy:
             set_policy(caller, name, PolicySpec.parse(policy))
         answers = replay(caller, name, stream)
-        worth = utility(answers["right"], answers["rejected"])
-        baseline = worth if baseline is None else baseline
-        lead = paired_interval(worth, baseline, clusters=blocks)
+        cases = replace(Decisions.of(answers, stream.iloc[:, -1], ()), clusters=blocks)
+        worth = value(cases, DEFAULT_UTILITIES)
+        baseline = baseline or worth
+        lead = worth.lead_over(baseline)
         ends = Counter(
             e.status for e in list_events(caller, name, EventPaging(per_page=1000)).items
         )
@@ -97,10 +94,10 @@ def measure(caller: Caller, table: pd.DataFrame) -> list[tuple[object, ...]]:
             (
                 name,
                 ", ".join(f"{count} {status}" for status, count in ends.most_common()),
-                answers["right"].mean(),
-                answers["rejected"].mean(),
-                (worth - utility(answers["right"], False)).mean(),
-                worth.mean(),
+                1 - cases.wrong.mean(),
+                cases.rejected.mean(),
+                worth.net_gain.value,
+                worth.delivered.value,
                 f"{lead.value:.4f} ({figure(lead.low)} to {figure(lead.high)})" if policy else "",
             )
         )
@@ -120,7 +117,15 @@ def main(table: Path) -> None:
         configure_logging(settings)
         with opened(settings) as db:
             results = measure(host_administrator(db), rows)
-    header = ("Policy", "Events", "Accuracy", "Rejected", "Net gain", "Utility", "Lead over never")
+    header = (
+        "Policy",
+        "Events",
+        "Accuracy",
+        "Rejected",
+        "Net gain",
+        "Delivered",
+        "Lead over never",
+    )
     print_table(header, results)
     click.echo(
         f"{len(rows) - FIRST_ROWS:,} cases; {platform.machine()}, {os.cpu_count()} CPUs, "

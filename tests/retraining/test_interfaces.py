@@ -4,14 +4,16 @@ import re
 from io import BytesIO
 from zipfile import ZipFile
 
+from demur.method.utilities import DEFAULT_UTILITIES
 from demur.services.retraining.policies import get_policy
 from demur.services.runs import get_run
 from demur.services.serving.deployments import get_deployment
 from tests.support.browsing import assert_accessible
-from tests.support.data import blobs, work
+from tests.support.data import CHEAP_REVIEW, blobs, work
 from tests.support.database import add_user
 from tests.support.forms import form_with
 from tests.support.reading_pages import words
+from tests.support.retraining import Stream
 from tests.support.serving import deployed
 from tests.support.site import page_client
 
@@ -117,7 +119,7 @@ def test_the_commands_cover_the_loop(stream, demur, worker_here, monkeypatch, tm
     assert "event" not in demur(*labelling)
     assert "Version 3, rolled back by admin" in demur("rollback", "trees")
     assert "no earlier model" in demur("rollback", "trees", status=2)
-    assert "Net gain before" in demur("timeline", "trees")
+    assert "Delivered utility per case" in demur("timeline", "trees")
     printed = demur("timeline", "trees")
     assert "promoted by admin, and rolled back by version 3" in printed
     shown = re.search("Version 3, .* at (.* UTC)", printed)[1]
@@ -165,3 +167,18 @@ def test_the_second_of_two_policy_forms_undoes_nothing(admin, stream, pages):
     form_with(pages, refused, "Save the policy").send()
     saved = get_policy(admin, "trees").spec
     assert (saved.new_labels, saved.gain_floor) == (500, 0.01)
+
+
+def test_an_events_figures_name_their_models_and_agree_with_its_run(admin, pages):
+    stream = Stream(admin, profiles=(DEFAULT_UTILITIES, CHEAP_REVIEW))
+    stream.policy()
+    stream.send(400, lambda answer, row: answer.rejected or row % 2)
+
+    event = stream.retrain()
+
+    challenger = get_run(admin, event.run_id).models[0]
+    for address in ("/deployments/1/timeline", "/events/1"):
+        text = words(pages.get(address))
+        assert f"which is model {challenger.id} of run 2, are both scored on the window's" in text
+        assert f"{challenger.report.delivered.held_out:.3f}" in text
+        assert "and a different model under each other" in text

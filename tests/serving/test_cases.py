@@ -13,10 +13,10 @@ from demur.services.serving.predictions import predict_many, predict_table
 from demur.specs.deployment import CaseFileSpec
 from demur.specs.predictions import CaseListing
 from tests.support.browsing import assert_accessible
-from tests.support.data import blobs, work
+from tests.support.data import blobs, finished_run, work
 from tests.support.forms import form_with
 from tests.support.reading_pages import words
-from tests.support.serving import deployed, fresh_cases
+from tests.support.serving import deployed, fresh_cases, loaded
 
 
 def test_filters_combine_alike_in_the_api_the_export_and_every_page(admin, run, deployment, api):
@@ -116,3 +116,18 @@ def test_a_file_far_past_the_limit_is_refused_unread(admin, deployment):
 
     with pytest.raises(LimitError, match="may hold 10 cases, and this one holds far more"):
         predict_table(admin, "trees", content, CaseFileSpec(), one_request=True)
+
+
+@pytest.mark.parametrize("gate", ["threshold", "class-threshold"])
+def test_a_rejection_is_explained_by_its_confidence(admin, pages, gate):
+    stored = finished_run(admin, gate=gate).models[0]
+    deployed(admin, stored)
+    answers = predict_many(admin, "trees", fresh_cases(40)[0])
+    confidence = loaded(admin.db, stored).probabilities(blobs(40, seed=1)).max(axis=1)
+
+    rejected = [(a, p) for a, p in zip(answers, confidence, strict=True) if a.rejected][:5]
+
+    assert rejected
+    for answer, p in rejected:
+        told = f"Its confidence, {p:.3f}, is below the cut of {p + answer.score:.3f}."
+        assert told in words(pages.get(f"/predictions/{answer.prediction_id}"))

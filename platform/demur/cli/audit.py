@@ -74,7 +74,7 @@ def _print_verification(result: VerificationView) -> None:
     else:
         click.echo(f"Run {result.run_id} does NOT match its replay.")
     if result.apart:
-        click.echo("Apart from that, a logistic or boosted refit differs under these libraries.")
+        click.echo("The refit differs, since the method or a library has changed.")
 
 
 def _print_integrity(result: Integrity) -> None:

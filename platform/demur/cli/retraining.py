@@ -11,6 +11,7 @@ from demur.cli.host import administrator
 from demur.cli.options import json_option, spec_options
 from demur.cli.output import console, figure, print_json, print_notes, print_table
 from demur.cli.waiting import Waiter, waiter
+from demur.experiment.challenge import Worth
 from demur.experiment.report import Estimate
 from demur.services.caller import Caller
 from demur.services.retraining import decisions, events, policies
@@ -167,19 +168,15 @@ def _report(event: EventView, as_json: bool) -> None:
     for omission in event.omissions:
         say(f"Left out {omission}")
     if event.comparison:
-        say(f"On {event.comparison.cases:,} sealed cases:")
+        say(f"{event.comparison.measure.capitalize()} per case:")
         print_table(
-            ("Profile", "Net gain before", "After", "Lead in total utility (95% interval)"),
+            ("Profile", f"Version {event.version}", "Challenger", "Its lead (95% interval)"),
             (
-                (
-                    p.profile,
-                    _value(p.before.net_gain),
-                    _value(p.after.net_gain),
-                    _lead(p.difference),
-                )
+                (p.profile, _value(p.before), _value(p.after), _lead(p.difference))
                 for p in event.comparison.profiles
             ),
         )
+        say(event.basis)
     if event.note:
         say(event.note)
     if event.status == "pending":
@@ -194,8 +191,8 @@ def _print_version(version: VersionView) -> None:
     )
 
 
-def _value(estimate: Estimate | None) -> float | None:
-    return estimate.value if estimate else None
+def _value(worth: Worth) -> float | None:
+    return worth.delivered.value if worth.delivered else worth.utility
 
 
 def _lead(lead: Estimate | None) -> str | None:

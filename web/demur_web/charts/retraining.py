@@ -1,4 +1,4 @@
-"""Total expected utility before and after each retraining event."""
+"""Delivered utility before and after each retraining event."""
 
 from collections.abc import Sequence
 
@@ -10,31 +10,29 @@ _MODELS = ["Live model", "Challenger"]
 
 
 def before_and_after(events: Sequence[EventView]) -> alt.LayerChart:
-    """Each model's utility without its gate, and from there its net gain, under its own profile."""
+    """Each model's delivered utility with its interval, under the profile that decided."""
     rows = [
         {
-            "event": f"{event.id}: {event.status}",
+            "event": f"{event.id}: {'rolled back' if event.undone_by else event.status}",
             "model": model,
             "profile": own.profile,
-            "without_gate": worth.utility - worth.net_gain.value,
-            "with_gate": worth.utility,
-            "net_gain": worth.net_gain.value,
+            **dict(worth.delivered),
         }
         for event in reversed(events)
         if event.comparison
         for own in event.comparison.profiles[:1]
         for model, worth in zip(_MODELS, (own.before, own.after), strict=True)
-        if worth.net_gain and worth.utility is not None
+        if worth.delivered
     ]
-    figures = {"without_gate": "Without the gate", "net_gain": "Net gain", "with_gate": "With it"}
+    figures = {"value": "Delivered utility", "low": "From", "high": "To"}
     base = alt.Chart({"values": rows}).encode(
         x=alt.X("event:N")
         .sort(None)
         .title("Retraining event")
         .axis(labelAngle=0, labelOverlap=True),
         xOffset=alt.XOffset("model:N").scale(domain=_MODELS, paddingOuter=1.5),
-        y=alt.Y("with_gate:Q")
-        .title("Expected utility")
+        y=alt.Y("value:Q")
+        .title("Delivered utility")
         .scale(zero=False)
         .axis(tickCount=5, titlePadding=10),
         color=alt.Color("model:N").scale(domain=_MODELS).legend(title=None),
@@ -46,6 +44,8 @@ def before_and_after(events: Sequence[EventView]) -> alt.LayerChart:
     shape = (
         alt.Shape("model:N").scale(domain=_MODELS, range=["circle", "diamond"]).legend(title=None)
     )
-    stems = base.mark_rule(strokeWidth=3, opacity=0.5).encode(y2="without_gate:Q")
+    stems = base.mark_rule(strokeWidth=3, opacity=0.5).encode(
+        y=alt.Y("low:Q").title("Delivered utility"), y2="high:Q"
+    )
     heads = base.mark_point(filled=True, size=130, opacity=1).encode(shape=shape)
     return alt.LayerChart(layer=[stems, heads], height=240)

@@ -93,10 +93,11 @@ def switched_deployments(session: Session) -> Iterator[Finding]:
 
 
 def _blob_digest(session: Session, expected: str) -> str | None:
-    query = select(BlobChunk.content).filter_by(digest=expected).order_by(BlobChunk.position)
+    query = select(BlobChunk.position, BlobChunk.content).filter_by(digest=expected)
+    chunks = chain.from_iterable(streamed(session, query.order_by(BlobChunk.position), rows=1))
     digest, found = sha256(), None
-    for (content,) in chain.from_iterable(streamed(session, query, rows=1)):
-        digest.update(content)
+    for place, (position, content) in enumerate(chunks):
+        digest.update(content if position == place else b"out of place")
         found = digest.hexdigest()
     return found
 

@@ -30,6 +30,7 @@ from demur.store.tables.verifications import VerificationRow
 class VerificationSummary(WorkView):
     run_id: int
     matches: bool | None = Field(description="Null until the replay has compared everything.")
+    run_mismatched: bool = Field(description="Whether the run's latest replay did not match.")
 
 
 class VerificationView(VerificationSummary):

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from demur.errors import NotFoundError
 from demur.experiment.challenge import Comparison
 from demur.experiment.snapshot import SnapshotData
-from demur.files.wording import counted
+from demur.files.wording import counted, quoted
 from demur.services.caller import Caller
 from demur.services.catalogue import paginate
 from demur.services.retraining.ledger import outdated
@@ -75,6 +75,27 @@ class EventView(_Event):
     """While it is pending, the ids of the people who cannot approve it."""
     omissions: list[str]
     """What its snapshot left out, and why."""
+
+    @property
+    def basis(self) -> str:
+        """Which models and rows the comparison's figures are of, and so why others differ."""
+        if self.comparison is None:
+            return ""
+        own, *others = self.comparison.profiles
+        said = [
+            f"Version {self.version} and the challenger, which is model {self.challenger_id} of "
+            f"run {self.run_id}, are both scored on the window's {self.comparison.cases:,} "
+            "labelled cases, weighted to stand for all its cases.",
+            f"Version {self.version}'s own run was scored on other rows.",
+        ]
+        if others:
+            said.append(
+                f"Each profile values these same two models. Run {self.run_id}'s page shows the "
+                f"challenger under {quoted(own.profile)}, and a different model under each other."
+            )
+        if self.comparison.measure == "expected utility":
+            said.append("This event was decided by expected utility, not by delivered utility.")
+        return " ".join(said)
 
 
 def get_event(caller: Caller, event_id: int) -> EventView:

@@ -12,7 +12,9 @@ from demur.files.single import Value
 from demur.services.caller import Caller
 from demur.services.serving.deployments import Reference, find_deployment
 from demur.services.serving.labels import latest_label
+from demur.services.serving.live import load_serving
 from demur.services.serving.predictions import Answer
+from demur.services.serving.reasons import reasons
 from demur.services.views import View
 from demur.specs.predictions import CaseListing
 from demur.store.database import among
@@ -48,6 +50,7 @@ class LabelView(View):
 
 class PredictionRecord(PredictionView):
     author: str
+    reasons: list[str] = Field(description="Its `drivers`, as sentences.")
     labels: list[LabelView] = Field(description="The label that holds, then those it corrected.")
 
 
@@ -112,7 +115,12 @@ def get_prediction(caller: Caller, prediction_id: int) -> PredictionRecord:
         if (row := session.execute(query).mappings().first()) is None:
             raise NotFoundError(f"There is no prediction {prediction_id}.")
         labels = [LabelView.model_validate(each) for each in session.execute(history)]
-        return PredictionRecord.model_validate(dict(row) | {"labels": labels})
+        case = PredictionRecord.model_validate(dict(row) | {"labels": labels, "reasons": []})
+        if not case.drivers:
+            return case
+        deployment = session.get_one(DeploymentRow, case.deployment_id)
+        model = load_serving(session, deployment, case.version).model
+    return case.model_copy(update={"reasons": reasons(model, case.predicted, case.drivers)})
 
 
 def _with_labels() -> Select[Any]:

@@ -6,6 +6,7 @@ from sqlalchemy import JSON, ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
 from demur.store.tables.base import CreatedAt, Json, Row, Work, name_in
+from demur.store.tables.runs import replay_mismatched
 
 
 class VerificationRow(Work):
@@ -18,6 +19,8 @@ class VerificationRow(Work):
     matches: Mapped[bool | None]
     comparisons: Mapped[list[Json] | None] = mapped_column(JSON(none_as_null=True))
     versions: Mapped[Json | None]
+
+    run_mismatched: Mapped[bool] = replay_mismatched(run_id)
 
 
 class CheckRow(Row):
