@@ -76,6 +76,7 @@ def furnished(admin):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 def test_no_edit_or_removal_goes_unnoticed(db, admin, furnished):
     head = integrity.get_head(admin).head
 
