@@ -40,10 +40,10 @@ http {{
     }}
 }}
 """
-SCHEME = "proxy_set_header X-Forwarded-Proto https;"
+HEADERS = "proxy_set_header X-Forwarded-Proto https; proxy_set_header Host $http_host;"
 PROXIES = {
-    "no Host header": (SCHEME, True),
-    "no public URL": (f"{SCHEME} proxy_set_header Host $http_host;", False),
+    "a public URL and no headers": ("", True),
+    "headers and no public URL": (HEADERS, False),
 }
 
 

@@ -4,6 +4,7 @@ import pytest
 from sqlalchemy import text
 
 from demur.services import people
+from demur.services.auditing.verifications import verify_run
 from demur.specs.people import Access
 from tests.support.database import add_user
 from tests.support.forms import form_with
@@ -213,6 +214,27 @@ def test_an_invitation_grants_no_team_by_default(pages, demur):
 
     assert "A member needs at least one team" in refused.text
     assert "--team, with one of: Default" in demur("invite", "analyst", status=2)
+
+
+def test_only_its_author_or_an_administrator_changes_a_verification(world):
+    member, auditor, admin = (world.callers[r] for r in ("member", "auditor", "administrator"))
+    path = f"/verifications/{verify_run(auditor, 1).id}"
+    archive = {"json": {"archived": True}}
+
+    for other in (member, add_user(world.db, "second auditor", "auditor")):
+        api, pages = api_client(world.app, other), page_client(world.app, other)
+        assert api.post(f"/api/v1{path}/cancel").status_code == 403
+        assert api.patch(f"/api/v1{path}/annotation", **archive).status_code == 403
+        assert pages.post(f"{path}/cancel").status_code == 403
+        assert pages.post(f"{path}/annotation", data={"archived": "true"}).status_code == 403
+        assert not re.search(">(Cancel|Archive)<", pages.get(path).text)
+    for button in ("Cancel", "Archive"):
+        assert form_with(page_client(world.app, auditor), path, button).send().status_code == 302
+
+    api = api_client(world.app, admin)
+    ended = api.get(f"/api/v1{path}").json
+    assert (ended["status"], ended["archived_at"] is not None) == ("cancelled", True)
+    assert api.patch(f"/api/v1{path}/annotation", json={"archived": False}).status_code == 204
 
 
 def test_an_auditor_sees_anyones_tokens_and_revokes_none(app, db, api):
