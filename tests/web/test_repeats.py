@@ -8,11 +8,12 @@ import pytest
 from sqlalchemy import text
 
 from demur.services import profiles
+from demur.services.datasets import create_dataset
 from demur_web.app import create_app
-from tests.support.data import blobs
+from tests.support.data import blobs, upload
 from tests.support.forms import form_with
 from tests.support.reading_pages import words
-from tests.support.site import page_client
+from tests.support.site import open_page, page_client, sign_in
 
 
 def rows(db, table):
@@ -52,7 +53,28 @@ def test_a_second_tab_repeats_but_a_changed_or_fresh_form_does_not(pages, db):
     assert "nothing was done again" in words(pages.get("/profiles/1"))
     assert first.send(name="Lax").location == "/profiles/2"
     assert second.send(name="Lax").location == "/profiles/2"
-    assert profile_form(pages).send(name="Lax").location == "/profiles/3"
+    assert profile_form(pages).send(name="Lax", no_scripts=[]).location == "/profiles/3"
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_back_leads_to_the_first_result_and_a_fresh_form_to_a_new_one(
+    browser, site, admin, scripts
+):
+    with open_page(browser, site, java_script_enabled=scripts) as page:
+
+        def save():
+            page.get_by_label("Name", exact=True).fill("Strict")
+            page.get_by_role("button", name="Save the profile").click()
+            page.wait_for_url(re.compile(r"/profiles/\d"))
+            return page.url.removeprefix(site)
+
+        sign_in(page, admin)
+        page.goto("/profiles/new")
+        assert save() == "/profiles/1"
+        page.go_back()
+        assert save() == "/profiles/1"
+        page.goto("/profiles/new")
+        assert save() == "/profiles/2"
 
 
 def test_a_refused_form_can_be_sent_again_once_its_cause_is_gone(pages):
@@ -96,6 +118,14 @@ def test_storing_an_upload_twice_leads_on_both_times(app, pages, db):
 
     assert form.send(second_click, store="").location == onward == "/experiments/new?dataset_id=1"
     assert len(rows(db, "datasets")) == 1
+
+
+def test_back_repeats_a_first_experiment_although_it_stored_the_default_profile(pages, admin):
+    create_dataset(admin, upload(admin, blobs(60), "trees"))
+
+    for _ in ("first", "fetched again"):
+        form = form_with(pages, "/experiments/new?dataset_id=1", "Run the experiment")
+        assert form.send().location == "/runs/1"
 
 
 def test_a_failure_after_the_commit_is_not_silently_doubled(pages, db, monkeypatch):

@@ -23,9 +23,9 @@ NEW_EXPERIMENT = "/experiments/new?dataset_id=1"
 def test_typed_utilities_lead_the_profile_that_was_ticked_beforehand(pages, admin):
     submit(admin)
     form = form_with(pages, NEW_EXPERIMENT, "Run the experiment")
-    assert form.fields.getlist("profile_id") == ["1"]
+    ticked, _ = form.fields.getlist("utilities")
 
-    form.send(utilities="tp=1,fn=0.8,fp=0,tn=0.8")
+    form.send(utilities=[ticked, "tp=1,fn=0.8,fp=0,tn=0.8"])
 
     assert [profile.utilities.fn for profile in get_experiment(admin, 2).profiles] == [0.8, 0.35]
 

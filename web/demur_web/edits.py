@@ -24,7 +24,7 @@ from demur_web.guard import database
 Values = Mapping[str, object]
 """What a form edits, by the names of its fields."""
 
-_SEEN = "seen"
+SEEN = "seen"
 _VALUES = TypeAdapter(dict[str, JsonValue])
 
 
@@ -86,7 +86,7 @@ def _seen_values(values: Values) -> str:
 
 def _sent() -> dict[str, JsonValue] | None:
     try:
-        return _VALUES.validate_json(request.form[_SEEN]) if _SEEN in request.form else None
+        return _VALUES.validate_json(request.form[SEEN]) if SEEN in request.form else None
     except ValidationError:
         raise BadRequest("This form is damaged. Open it afresh, and send it again.") from None
 

@@ -3,6 +3,9 @@
 The `csrf` macro stamps a form with the time at which it was shown. A form is a repeat if its
 browser has sent the same content to the same address since then, from any tab. A repeat gets the
 first response. A form that was refused, changed or shown afresh is carried out as usual.
+
+Back may fetch a form again, with a new stamp under the old values. demur.js then puts the old stamp
+back. Without scripts that cannot be told from a fresh form, so `sent_forms.once` doubts it once.
 """
 
 import hmac
@@ -23,9 +26,13 @@ from werkzeug.exceptions import BadRequest, HTTPException
 
 from demur.errors import DemurError, UnavailableError
 from demur.services import sent_forms
+from demur_web.edits import SEEN
 from demur_web.guard import API_PREFIX, View, database
 
 _STAMP = "shown_at"
+_NO_SCRIPTS = "no_scripts"
+FIELDS = ("csrf_token", _STAMP, _NO_SCRIPTS)
+"""What the `csrf` macro puts into a form."""
 _DOUBLE_CLICK = timedelta(seconds=2)
 
 
@@ -107,7 +114,10 @@ def _once(view: Callable[..., Any]) -> Callable[..., ResponseReturnValue]:
             return cipher.encrypt(json.dumps(_Result.of(outcome, before)).encode())
 
         fingerprint = _keyed(b"fingerprint", content).hex()
-        if earlier := sent_forms.once(database(), fingerprint, _shown_at(), carry_out):
+        earlier = sent_forms.once(
+            database(), fingerprint, _shown_at(), carry_out, maybe_by_back=_maybe_by_back()
+        )
+        if earlier:
             result = _Result(*json.loads(cipher.decrypt(earlier.response)))
             return result.replay(earlier.sent_at, arrived_at)
         if isinstance(outcome, Exception):
@@ -124,9 +134,18 @@ def _shown_at() -> datetime:
         raise BadRequest("This form is damaged. Open it afresh, and send it again.") from None
 
 
+def _maybe_by_back() -> bool:
+    """Posting to a page's own address drops it from the browser's cache, so Back fetches it again.
+
+    A form that edits is left to its own check, since the same edit may well be wanted twice.
+    """
+    own_page = request.url_rule is not None and "GET" in (request.url_rule.methods or ())
+    return own_page and _NO_SCRIPTS in request.form and SEEN not in request.form
+
+
 def _content() -> bytes:
     """A hash of who sent what, and where to."""
-    fields = [pair for pair in request.form.items(True) if pair[0] not in (_STAMP, "csrf_token")]
+    fields = sorted(pair for pair in request.form.lists() if pair[0] not in FIELDS)
     files = [(name, file.filename, _digest(file)) for name, file in request.files.items(True)]
     sender = session.get("key"), session.get("team")
     address = request.path, list(request.args.items(True))

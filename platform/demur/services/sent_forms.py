@@ -12,6 +12,7 @@ from demur.store.database import Database, lock
 from demur.store.tables.forms import SentForm
 
 LIFETIME = timedelta(days=7)
+_RECENT = timedelta(hours=1)
 
 
 class Earlier(NamedTuple):
@@ -28,14 +29,23 @@ def one_at_a_time(db: Database, key: str) -> Iterator[None]:
 
 
 def once(
-    db: Database, fingerprint: str, shown_at: datetime, carry_out: Callable[[], bytes | None]
+    db: Database,
+    fingerprint: str,
+    shown_at: datetime,
+    carry_out: Callable[[], bytes | None],
+    *,
+    maybe_by_back: bool,
 ) -> Earlier | None:
     """Call `carry_out`, unless the same form was sent since this copy of it was shown.
 
     It returns the response that a repeat will get, or None if the form may be sent again.
+    If this copy may have been fetched by the Back button, the same form sent shortly before it was
+    shown counts too, but only once, so that whoever means to repeat it still can.
     """
     with one_at_a_time(db, fingerprint):
         sent = _find(db, fingerprint, shown_at)
+        if sent is None and maybe_by_back:
+            sent = _claim_recent(db, fingerprint, shown_at)
         if sent is None:
             sent_id = _add(db, fingerprint, shown_at)
             _settle(db, sent_id, carry_out())
@@ -56,6 +66,17 @@ def _find(db: Database, fingerprint: str, shown_at: datetime) -> SentForm | None
     query = select(SentForm).filter_by(fingerprint=fingerprint).where(since)
     with db.transaction() as session:
         return session.scalar(query.order_by(SentForm.id.desc()).limit(1))
+
+
+def _claim_recent(db: Database, fingerprint: str, shown_at: datetime) -> SentForm | None:
+    """The latest sending takes this copy's time, which also marks it as claimed."""
+    latest = select(SentForm).filter_by(fingerprint=fingerprint).order_by(SentForm.id.desc())
+    with db.transaction() as session:
+        sent = session.scalar(latest.limit(1))
+        if sent is None or sent.shown_at > sent.sent_at or shown_at - sent.sent_at > _RECENT:
+            return None
+        sent.shown_at = shown_at
+        return sent
 
 
 def _add(db: Database, fingerprint: str, shown_at: datetime) -> int:

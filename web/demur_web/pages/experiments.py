@@ -10,6 +10,7 @@ from demur.errors import InputError
 from demur.method.utilities import DEFAULT_UTILITIES
 from demur.services import datasets, experiments, runs, submission
 from demur.services.experiments import ExperimentSummary
+from demur.services.profiles import typed_profile
 from demur.specs.catalogue import Listing
 from demur.specs.experiment import ExperimentSpec
 from demur.specs.fields import spec_fields
@@ -19,7 +20,7 @@ from demur_web.catalogue import list_page
 from demur_web.errors import showing_refusal
 from demur_web.forms import forget, from_form, from_query, typed_values, was_typed
 from demur_web.guard import caller
-from demur_web.repeats import repeatable
+from demur_web.repeats import FIELDS, repeatable
 
 blueprint = Blueprint("experiments", __name__, url_prefix="/experiments")
 
@@ -65,6 +66,7 @@ def new() -> ResponseReturnValue:
         chosen=chosen,
         options=ExperimentSpec,
         default_utilities=DEFAULT_UTILITIES,
+        default_name=typed_profile(DEFAULT_UTILITIES).name,
     )
 
 
@@ -73,7 +75,7 @@ def new() -> ResponseReturnValue:
 def create_profile() -> ResponseReturnValue:
     """Go on to make a profile, with the form in the address as a `draft` to come back to."""
     unchanged = [f.name for f in spec_fields(ExperimentSpec) if was_typed(f.name, f.default)]
-    forget(["csrf_token", "shown_at", *unchanged])
+    forget([*FIELDS, *unchanged])
     draft = urlencode(list(request.form.items(multi=True)))
     dataset_id = request.args.get("dataset_id", type=int)
     address = url_for("profiles.new", dataset_id=dataset_id, draft=draft)

@@ -13,6 +13,17 @@ for (const button of document.querySelectorAll("[data-copy]")) {
   });
 }
 
+// Back may fetch a page again. Its forms then keep the time at which they were first shown, so that
+// the server knows one that it has already carried out. history.replaceState cannot hold that time:
+// it would turn the reload of a page that answers a form into a plain GET.
+const stamps = document.querySelectorAll("[name=shown_at]");
+const firstShown = sessionStorage.getItem(`shown ${location.href}`);
+if (firstShown && performance.getEntriesByType("navigation")[0]?.type === "back_forward") {
+  for (const stamp of stamps) stamp.value = firstShown;
+} else if (stamps.length) {
+  sessionStorage.setItem(`shown ${location.href}`, stamps[0].value);
+}
+
 // Ticks that are still to be sent outlast a change of page, order or search, within this tab.
 function keepTicks(form) {
   const boxes = [...form.elements].filter((box) => box.type === "checkbox");
