@@ -5,7 +5,16 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import Field
-from sqlalchemy import ColumnElement, CompoundSelect, Select, exists, select, tuple_, union_all
+from sqlalchemy import (
+    ColumnElement,
+    CompoundSelect,
+    Select,
+    exists,
+    func,
+    select,
+    tuple_,
+    union_all,
+)
 
 from demur.errors import NotFoundError
 from demur.files.single import Value
@@ -150,7 +159,9 @@ def _filters(deployment_id: int, listing: CaseListing) -> Iterator[ColumnElement
         LabelRow.deployment_id == deployment_id, LabelRow.prediction_id == row.id
     )
     if listing.labelled:
-        yield has_label
+        # Labels come late, so the search starts at the newest case that has one.
+        newest = select(func.max(LabelRow.prediction_id)).filter_by(deployment_id=deployment_id)
+        yield has_label & (row.id <= newest.scalar_subquery())
     if listing.unlabelled or listing.labelled is False:
         yield ~has_label
     if listing.outcome:
