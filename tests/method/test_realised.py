@@ -136,6 +136,17 @@ def test_so_is_delivered_utility(choose):
     assert np.mean((low <= truth) & (truth <= high)) >= 0.92
 
 
+def test_a_few_random_labels_beside_the_doubtful_ones_narrow_the_interval():
+    def both(cases, rng):
+        return doubtful_first(0.3)(cases, rng) | at_random(0.08)(cases, rng)
+
+    (_, low, high, truth), alone = (
+        simulate(each, {"drift": worse}) for each in (both, doubtful_first(0.3))
+    )
+    assert np.mean((low <= truth) & (truth <= high)) >= 0.92
+    assert np.mean(high - low) < 0.45 * np.mean(alone[2] - alone[1])
+
+
 def test_the_mean_of_the_doubtful_labels_would_mislead():
     cases = Cases.drawn(np.random.default_rng(0), 40_000)
     gains, seen = cases.worth.gains, doubtful_first(0.3)(cases, None)

@@ -130,17 +130,17 @@ class _Stratum:
             return _Estimate(stakes.lowest, _draws(stakes, 0, 0, 0, prior, rng), 0, np.zeros(2))
         cases, found, band = tallies["predictions"], labelled(tallies), tallies["band"] % BANDS
         period, quarter = np.unique(tallies["period"], return_inverse=True)[1], tallies["quarter"]
-        whole = np.zeros_like(band)
-        by_band = _unreached(cases, found, band, whole)
-        unreached = np.max(
-            [
-                by_band,
-                _unreached(cases, found, period, whole),
-                _unreached(cases, found, quarter, whole),
-            ]
-            + [_unreached(cases, found, period * BANDS + part, period) for part in (band, quarter)],
-            axis=0,
+        everywhere = np.full(len(cases), found.sum() / cases.sum())
+        by_band, by_period, by_quarter = (
+            _unreached(cases, found, margin, everywhere) for margin in (band, period, quarter)
         )
+        within_periods = (
+            _unreached(
+                cases, found, period * BANDS + part, _rates(cases, found, part, period), period
+            )
+            for part in (band, quarter)
+        )
+        unreached = np.max([by_band, by_period, by_quarter, *within_periods], axis=0)
         # Residuals are not carried into bands that reviewers leave alone.
         weights = _raked(cases - by_band, found, (period, quarter, band))
         sums, squares = tallies[self.measure], tallies[f"{self.measure}_squared"]
@@ -163,16 +163,25 @@ class _Stratum:
         )
 
 
-def _unreached(cases: Integers, found: Integers, part: Integers, whole: Integers) -> Floats:
+def _rates(cases: Integers, found: Integers, part: Integers, period: Integers) -> Floats:
+    """The share of each tally that would be labelled, if every period favoured the same parts."""
+    usual = (np.bincount(part, found) / np.maximum(np.bincount(part, cases), 1))[part]
+    effort = np.bincount(period, found) / np.maximum(np.bincount(period, usual * cases), 1e-12)
+    return np.asarray(usual * effort[period])
+
+
+def _unreached(
+    cases: Integers, found: Integers, part: Integers, rates: Floats, whole: Integers | None = None
+) -> Floats:
     """Each tally's cases that lie in a part with no label, beyond what chance explains.
 
-    Chance is random labelling at the rate of the `whole` that the part belongs to.
+    Chance is random labelling at these `rates`. The parts of each `whole` are judged together.
     """
+    whole = np.zeros_like(part) if whole is None else whole
     sizes, labels = np.bincount(part, cases), np.bincount(part, found)
     owner = np.zeros(len(sizes), dtype=np.intp)
     owner[part] = whole
-    rates = np.bincount(whole, found) / np.maximum(np.bincount(whole, cases), 1)
-    chances = (1 - rates[owner]) ** sizes
+    chances = np.exp(np.bincount(part, cases * np.log1p(-rates.clip(max=1 - 1e-12))))
     bare, usual, variance = (
         np.bincount(owner, amounts)
         for amounts in (sizes * (labels == 0), sizes * chances, sizes**2 * chances * (1 - chances))

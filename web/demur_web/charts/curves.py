@@ -47,4 +47,4 @@ def _curves(
         strokeDash=alt.StrokeDash("order:N", title=None, scale=orders),
     )
     dot = alt.Chart({"values": [point]}).mark_circle(size=130, opacity=1).encode(*axes)
-    return alt.layer(lines, dot)
+    return lines if None in point.values() else alt.layer(lines, dot)
