@@ -28,7 +28,7 @@ class Settings(BaseSettings):
     max_attempts: PositiveInt = 5
 
     max_file_bytes: PositiveInt = 10**9
-    max_batch_bytes: PositiveInt = 250_000_000
+    max_batch_bytes: PositiveInt = 100_000_000
     max_body_bytes: PositiveInt = 2_000_000
     max_rows: PositiveInt = 5_000_000
     max_columns: PositiveInt = 2_000

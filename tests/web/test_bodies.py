@@ -82,13 +82,13 @@ def test_every_form_and_file_has_its_limit(world):
     api = limited(world, max_body_bytes=5000, max_batch_bytes=9000, max_file_bytes=9000)
     pages = page_client(world.app, world.callers["administrator"])
     posts = [route for route in routes(world.app) if route.method == "POST"]
-    assert FILES.keys() <= {route.endpoint for route in posts}
+    assert {route.endpoint for route in posts} >= FILES
 
     for route in posts:
         if route.endpoint in FILES:
             file = {"file": (io.BytesIO(b"x" * 2**21), "large.csv")}
             refused = (api if route.is_api else pages).post(route.address, data=file)
-            assert f"DEMUR_{FILES[route.endpoint].upper()}" in refused.text, route
+            assert "DEMUR_MAX_FILE_BYTES" in refused.text, route
         if not route.is_api:
             refused = pages.post(route.address, data={"name": "x" * 5000})
             assert (refused.status_code, "DEMUR_MAX_BODY_BYTES" in refused.text) == (413, True)

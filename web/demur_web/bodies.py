@@ -17,14 +17,14 @@ from demur.settings import Settings
 from demur_web.guard import database, is_api
 
 FILES = {
-    "api_datasets.create_upload": "max_file_bytes",
-    "api_deployments.label_file": "max_file_bytes",
-    "api_deployments.predict_file": "max_batch_bytes",
-    "datasets.new": "max_file_bytes",
-    "predictions.new": "max_batch_bytes",
-    "predictions.unlabelled": "max_file_bytes",
+    "api_datasets.create_upload",
+    "api_deployments.label_file",
+    "api_deployments.predict_file",
+    "datasets.new",
+    "predictions.new",
+    "predictions.unlabelled",
 }
-"""The routes that take a file, with the setting that limits it."""
+"""The routes that take a file. Its reader counts the rows before it parses them."""
 
 BATCHES = {"api_deployments.label": "labels", "api_deployments.predict_many": "cases"}
 """The routes that take a long JSON list, with what it holds. The setting `max_<that>` limits it."""
@@ -59,7 +59,7 @@ class _Request(Request):
     def stream(self) -> IO[bytes]:
         endpoint = self.endpoint or ""
         if endpoint in FILES and self.mimetype == "multipart/form-data":
-            limit = Limit(FILES[endpoint], is_file=True)
+            limit = Limit("max_file_bytes", is_file=True)
         elif endpoint in BATCHES:
             limit = Limit("max_batch_bytes", batch_of=BATCHES[endpoint])
         else:
@@ -96,17 +96,21 @@ class _Body(io.RawIOBase):
 
     def _check_size(self, size: int) -> None:
         if size > self._most:
-            setting = self._limit.setting
+            setting, things = self._limit.setting, self._limit.batch_of
+            also = f" It may hold {self._most_items(things):,} {things}." if things else ""
             raise RequestEntityTooLarge(
                 f"The {'file' if self._limit.is_file else 'request'} is past the limit of "
-                f"{getattr(self._settings, setting):,} bytes. Send less at a time, or raise "
+                f"{getattr(self._settings, setting):,} bytes.{also} Send less at a time, or raise "
                 f"DEMUR_{setting.upper()}."
             )
+
+    def _most_items(self, things: str) -> int:
+        return int(getattr(self._settings, f"max_{things}"))
 
     def _check_batch(self, outline: Outline) -> None:
         if not (things := self._limit.batch_of):
             return
-        if outline.items > (most := getattr(self._settings, f"max_{things}")):
+        if outline.items > (most := self._most_items(things)):
             raise LimitError(
                 f"A request may hold {most:,} {things}, and this one holds more. "
                 f"Send them in parts, or raise DEMUR_MAX_{things.upper()}."
