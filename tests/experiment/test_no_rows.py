@@ -74,6 +74,20 @@ def test_a_class_of_equal_rows_or_of_very_few_is_not_given_away():
     assert distances[-1] > 5
 
 
+@pytest.mark.parametrize("axes", [6, 80])
+def test_the_landmarks_cannot_be_solved_for_the_rows_by_one_who_knows_the_seed(axes):
+    rng = np.random.default_rng(0)
+    points, classes = rng.normal(size=(60, axes)), np.zeros(60, dtype=int)
+    centre = points.mean(axis=0)
+    mirror = rng.normal(size=60)
+    mirror -= mirror.mean()
+    others = points - 2 * np.outer(mirror, mirror @ (points - centre)) / (mirror @ mirror)
+
+    assert np.cov(others.T) == pytest.approx(np.cov(points.T))
+    assert np.abs(others - points).max() > 0.5
+    assert draw_landmarks(others, classes, 0) == pytest.approx(draw_landmarks(points, classes, 0))
+
+
 def test_a_gate_keeps_no_category_that_it_does_not_read():
     proba, truth, X = answers(200)
     gate = Gate(search="greedy-forward").fit(proba, truth, X, cv=2)

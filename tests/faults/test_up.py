@@ -65,7 +65,7 @@ def test_the_demo_survives_two_starts_at_once_a_kill_and_a_restart(pg_bin):
             eventually(lambda: not scalar(db, WORKING), 240)
             before = [scalar(db, f"SELECT count(*) FROM {table}") for table in STORED]
             events = "SELECT string_agg(status, ' ' ORDER BY id) FROM retraining_events"
-            assert scalar(db, events) == "promoted kept pending"
+            assert scalar(db, events) in ("promoted kept pending", "promoted promoted pending")
             assert scalar(db, "SELECT count(*) FROM runs WHERE status <> 'succeeded'") == 0
             assert scalar(db, "SELECT count(*) FROM runs WHERE name = 'Glass identification'") == 1
         children = psutil.Process(stopped.pid).children(recursive=True)

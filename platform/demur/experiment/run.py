@@ -21,7 +21,7 @@ from demur.method.splits import Role, Split
 from demur.method.utilities import Utilities
 from demur.specs.experiment import ExperimentSpec
 
-METHOD_VERSION = 2
+METHOD_VERSION = 3
 """It rises whenever a run would give another result, so a replay can say why its refit differs."""
 
 

@@ -54,7 +54,10 @@ _REVISED = ProfileSpec(
     utilities=UtilitiesSpec.of(Utilities(tp=1, fn=0.7, fp=0, tn=0.7)),
     rationale="A new coding desk has made reading by hand cheaper.",
 )
-_AUTOMATIC = PolicySpec(promotion="automatic", new_labels=400, min_labels=300, window_share=0.6)
+# The windows are too small for a lead to be clear every time, so any lead promotes.
+_AUTOMATIC = PolicySpec(
+    promotion="automatic", evidence="estimate", new_labels=400, min_labels=300, window_share=0.6
+)
 _SUPERVISED = PolicySpec(promotion="approval", window_share=0.6)
 
 

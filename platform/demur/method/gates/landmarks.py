@@ -20,16 +20,22 @@ def draw_landmarks(points: Floats, classes: Integers, random_state: int) -> Floa
     rng = np.random.default_rng(random_state)
     drawn_for = rng.permutation(classes)[:_MOST_LANDMARKS]
     landmarks = rng.normal(size=(len(drawn_for), points.shape[1])) * points.std(axis=0) * _BLUR**0.5
-    for name in np.unique(drawn_for):
-        own, wanted = points[classes == name], drawn_for == name
-        landmarks[wanted] += _gaussian(
-            own if len(own) >= _FEWEST_ROWS else points, wanted.sum(), rng
-        )
+    large = np.flatnonzero(np.bincount(classes) >= _FEWEST_ROWS)
+    for name in large:
+        wanted = drawn_for == name
+        landmarks[wanted] += _gaussian(points[classes == name], wanted.sum(), rng)
+    if (wanted := ~np.isin(drawn_for, large)).any():
+        landmarks[wanted] += _gaussian(points, wanted.sum(), rng)
     return np.asarray(landmarks)
 
 
 def _gaussian(points: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Draws with the points' mean and covariance, which need no matrix of axes by axes."""
+    """Draws that depend on the points only through their mean and covariance.
+
+    Random mixtures of the points would have the same distribution. But a model's seed is no secret,
+    so they could be solved for the points.
+    """
     centre = points.mean(axis=0)
-    mixing = rng.normal(size=(count, len(points))) / np.sqrt(len(points))
-    return np.asarray(centre + mixing @ (points - centre))
+    _, spreads, axes = np.linalg.svd((points - centre) / np.sqrt(len(points)), full_matrices=False)
+    # Turning back by the axes makes the draws the same whichever sign each axis was given.
+    return np.asarray(centre + rng.normal(size=(count, len(centre))) @ axes.T * spreads @ axes)
