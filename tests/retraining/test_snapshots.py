@@ -10,7 +10,7 @@ from demur.services.serving.labels import label
 from demur.services.serving.predictions import predict
 from demur.services.work import Job
 from demur.specs.deployment import CaseSpec
-from demur.specs.retraining import ReasonSpec
+from demur.specs.retraining import ReasonSpec, RollbackSpec
 from tests.retraining.test_causes import kinds
 from tests.support.data import blobs, finished_run, work
 from tests.support.serving import deployed
@@ -99,6 +99,20 @@ def test_a_cause_stays_open_until_a_model_has_learned_from_it(admin, stream, dec
     decisions.decline(admin, stream.events[1].id, WHY)
     stream.send(with_oak(150, 3).assign(soil="clay"))
     assert len(stream.events) == 2
+
+
+def test_a_cause_returns_when_a_rollback_overtakes_its_challenger(admin, stream):
+    stream.policy()
+    stream.send()
+    decisions.approve(admin, stream.retrain().id, WHY)
+    stream.send(with_oak(200, 1))
+    assert stream.events[1].status == "pending"
+
+    decisions.roll_back(admin, stream.id, RollbackSpec())
+    stream.send(with_oak(200, 2))
+
+    assert kinds(stream) == [["person"], ["new class"], ["new class"]]
+    assert [event.status for event in stream.events] == ["promoted", "superseded", "pending"]
 
 
 def test_a_cancelled_cause_returns_with_new_labels(admin, stream):

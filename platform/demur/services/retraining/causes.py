@@ -66,10 +66,10 @@ def corrected_classes(now: Situation, event: EventRow) -> list[str]:
 
 
 def _left_open(now: Situation, policy: PolicyRow, event: EventRow, cause: Cause) -> bool:
-    """Whether the event has ended without a model that learned from the cause."""
+    """Whether the event has ended without a decision on a model that learned from the cause."""
     if event.ended_at is None:
         return False
-    if event.status == "withdrawn":
+    if event.status in ("withdrawn", "superseded"):
         return True
     if event.challenger_id is None:
         # It failed or was stopped, and with the same data so would the next.

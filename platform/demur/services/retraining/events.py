@@ -87,6 +87,7 @@ class EventView(_Event):
             f"run {self.run_id}, are both scored on the window's {self.comparison.cases:,} "
             "labelled cases, weighted to stand for all its cases.",
             f"Version {self.version}'s own run was scored on other rows.",
+            f"These intervals allow for dependence in time, so run {self.run_id}'s may differ.",
         ]
         if others:
             said.append(
