@@ -5,9 +5,12 @@ from io import BytesIO
 from zipfile import ZipFile
 
 from demur.method.utilities import DEFAULT_UTILITIES
+from demur.services.experiments import create_experiment
 from demur.services.retraining.policies import get_policy
 from demur.services.runs import get_run
 from demur.services.serving.deployments import get_deployment
+from demur.services.submission import run_again
+from demur.specs.new_experiment import NewExperiment
 from tests.support.browsing import assert_accessible
 from tests.support.data import CHEAP_REVIEW, blobs, work
 from tests.support.database import add_user
@@ -182,3 +185,21 @@ def test_an_events_figures_name_their_models_and_agree_with_its_run(admin, pages
         assert f"which is model {challenger.id} of run 2, are both scored on the window's" in text
         assert f"{challenger.report.delivered.held_out:.3f}" in text
         assert "and a different model under each other" in text
+
+
+def test_only_a_split_that_holds_out_the_window_is_said_to(admin, stream, pages):
+    stream.send(200)
+    first = get_run(admin, stream.retrain().run_id)
+    again = run_again(admin, first.experiment_id)
+    clone = NewExperiment(
+        dataset_id=first.dataset_id, profile_ids=first.profile_ids, spec=first.spec
+    )
+    cloned = create_experiment(admin, clone)
+    work(admin.db)
+
+    for run_id, how in ((again, "the latest cases held out"), (cloned, "stratified")):
+        run = get_run(admin, run_id)
+        for page in (f"/runs/{run.id}", f"/experiments/{run.experiment_id}"):
+            assert f"Split {run.split_id}, {how}, under" in words(pages.get(page))
+        assert f"labelled cases: {how}" in words(pages.get(f"/models/{run.models[0].id}/lineage"))
+    assert "stratified" not in words(pages.get(f"/splits/{first.split_id}"))

@@ -1,7 +1,10 @@
 """What a run's page says, for each part of the method."""
 
+from datetime import timedelta
+
 import numpy as np
 import pandas as pd
+from sqlalchemy import update
 
 from demur.experiment.report import Confusion
 from demur.method.utilities import Utilities
@@ -11,7 +14,9 @@ from demur.services.searches import list_searches
 from demur.services.submission import run_again, submit_file
 from demur.specs.experiment import ExperimentSpec
 from demur.specs.profile import CostsSpec, ProfileSpec
+from demur.store.tables.runs import RunRow
 from demur_web.confusion import excerpt
+from demur_web.templating import duration
 from tests.support.data import blobs, finished_run, submit, upload, work
 from tests.support.database import counted_queries
 from tests.support.reading_pages import csv_rows, words
@@ -64,6 +69,37 @@ def test_the_papers_figures_are_marked_and_kept_subsets_are_owned_up_to(pages, a
     assert "kept only the best subsets of each size" in said
     (ranges,) = pages.get("/searches/1/charts/distribution").json["datasets"].values()
     assert sum(each["count"] for each in ranges) == 15
+
+
+def test_options_that_had_no_effect_are_marked_so(pages, api, admin):
+    top = np.linspace(0.5, 0.99, 200)
+    frame = pd.DataFrame({"p_yes": top, "p_no": 1 - top, "label": ["no", *["yes"] * 3] * 50})
+    run = finished_run(admin, frame, gate="threshold", gate_bins=7, bins=(), smoothing=2, folds=3)
+
+    said = words(pages.get(f"/runs/{run.id}"))
+    assert "These options had no effect on this model: 'gate_bins', 'smoothing'." in said
+    assert (said.count(": 7 (not used)"), said.count("(not used)")) == (1, 2)
+    [listed] = api.get("/api/v1/runs").json["items"]
+    assert listed["settings"] == {"gate": "threshold", "folds": 3}
+
+
+def test_an_option_that_the_protocol_set_is_not_called_idle(admin):
+    run = finished_run(admin, protocol="paper", gate="threshold", gate_bins=None)
+    assert not any("no effect" in note for note in run.models[0].report.notes)
+
+
+def test_the_time_taken_runs_from_submission_with_the_wait_apart(pages, admin, db):
+    submit(admin, gate="threshold")
+    with db.transaction() as session:
+        session.execute(update(RunRow).values(created_at=RunRow.created_at - timedelta(seconds=20)))
+    work(db)
+
+    run, said = get_run(admin, 1), words(pages.get("/runs/1"))
+    wait, whole = (
+        (at - run.created_at).total_seconds() for at in (run.started_at, run.finished_at)
+    )
+    assert 20 < wait < whole
+    assert f"{duration(whole)} from submission to answer of which {duration(wait)} waiting" in said
 
 
 def test_a_profile_of_costs_gives_the_gain_in_money(pages, admin, db):

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from demur.services.datasets import create_dataset
 from tests.support.browsing import assert_accessible
 from tests.support.data import blobs, upload, work
 from tests.support.database import add_user
+from tests.support.reading_pages import words
 from tests.support.site import page_client
 
 
@@ -71,6 +74,20 @@ def test_a_gate_study_through_the_api(api, pages, admin):
     assert api.get("/api/v1/studies").json["items"][0]["estimate"] == report["bayesian"]["estimate"]
     assert "net gain" in api.get("/api/v1/studies.csv").text
     assert "not performance" in pages.get(f"/studies/{queued.json['id']}").text
+
+
+def test_a_gate_that_changes_nothing_shows_no_figure_but_0(api, pages, admin):
+    top = np.linspace(0.5, 0.99, 40)
+    frame = pd.DataFrame({"p_yes": top, "p_no": 1 - top, "label": ["yes"] * 39 + ["no"]})
+    dataset = create_dataset(admin, upload(admin, frame))
+    api.post("/api/v1/studies", json={"dataset_id": dataset.id, "spec": {"trials": 1000}})
+    work(admin.db)
+
+    report, said = api.get("/api/v1/studies/1").json["report"], words(pages.get("/studies/1"))
+    assert "changes nothing, so its net gain is exactly 0." in said
+    assert not re.search(r"\d\.\d{3}", said)
+    rows = [*report["estimators"], *report["sensitivity"]]
+    assert [row["calibrated"] for row in rows] == [{"estimate": 0, "rms": 0}] * len(rows)
 
 
 def test_cancelling_and_who_may(app, pages, admin, small):

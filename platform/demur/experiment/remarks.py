@@ -9,6 +9,7 @@ from demur.dataset import Dataset
 from demur.experiment.columns import feature_names, listing, row_codes
 from demur.experiment.performance import NO_BETTER_THAN_CONSTANT
 from demur.experiment.report import Report
+from demur.experiment.resolve import resolve
 from demur.experiment.splitting import turns
 from demur.method.intervals import NESTED_WIDENING
 from demur.method.model import Model
@@ -51,11 +52,7 @@ def notes(
             f"Rows that share a value of {spec.group_column!r} were kept together, and the "
             "interval resamples those groups."
         )
-    # Resolving fills in a search for the bayes gate, whether or not anyone asked for one.
-    idle = spec.model_dump(include=spec.unused_options(model.gate.kind_), exclude_defaults=True)
-    if names := [
-        name for name, given in idle.items() if (name, given) != ("gate_search", "exhaustive")
-    ]:
+    if names := _idle_options(dataset, spec, model):
         found.append(f"These options had no effect on this model: {listing(names)}.")
     if report.weighted:
         found.append(f"Rows are weighted by {spec.weight_column!r} in all but the counts.")
@@ -70,6 +67,16 @@ def notes(
         )
     warned = model.utilities.warnings()
     return found + [note for note in model.gate.notes_ if note not in warned]
+
+
+def _idle_options(dataset: Dataset, spec: ExperimentSpec, model: Model) -> list[str]:
+    """The options that had no effect, and that someone set: resolving fills in others."""
+    unused = spec.unused_options(model.gate.kind_)
+    defaults = {
+        name: f.default for name, f in ExperimentSpec.model_fields.items() if name in unused
+    }
+    unset = resolve(dataset, spec.model_copy(update=defaults))
+    return [name for name in defaults if getattr(spec, name) != getattr(unset, name)]
 
 
 def _protocol(report: Report, spec: ExperimentSpec) -> str:

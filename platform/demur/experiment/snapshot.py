@@ -145,7 +145,7 @@ def assemble(
     columns = [replace(c, missing=int(frame[c.name].isna().sum())) for c in columns]
     changes = {
         "protocol": "held-out",
-        "split": spec.split_kind,
+        "split": spec.split_kind if spec.time_column else origin.spec.split,
         "withhold": (),
         "time_column": None,
         "weight_column": weight,

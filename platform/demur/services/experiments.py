@@ -18,6 +18,7 @@ from demur.specs.new_experiment import NewExperiment
 from demur.store.database import lock
 from demur.store.tables.datasets import DatasetRow
 from demur.store.tables.profiles import ProfileRow
+from demur.store.tables.retraining import is_window
 from demur.store.tables.runs import ExperimentRow
 
 OFFERED_PROFILES = 50
@@ -35,6 +36,8 @@ class ExperimentView(ExperimentSummary):
     profiles: list[ProfileView]
     dataset_version: int
     dataset_rows: int
+    window: bool
+    """Whether its held-out rows are a deployment's latest cases, and were not drawn by `spec`."""
     command: str | None
     """The command that repeats it, unless its dataset came from no file."""
 
@@ -63,7 +66,8 @@ def create_experiment(caller: Caller, new: NewExperiment, *, last_leads: bool = 
 def get_experiment(caller: Caller, experiment_id: int) -> ExperimentView:
     with caller.reading() as session:
         found = ExperimentSummary.model_validate(caller.get(session, ExperimentRow, experiment_id))
-        dataset = session.get_one(DatasetRow, found.dataset_id)
+        source = select(DatasetRow, is_window(found.split_id)).filter_by(id=found.dataset_id)
+        dataset, window = session.execute(source).one()
         rows = session.scalars(select(ProfileRow).where(ProfileRow.id.in_(found.profile_ids)))
         profiles = sorted(rows, key=lambda row: found.profile_ids.index(row.id))
         return ExperimentView(
@@ -71,6 +75,7 @@ def get_experiment(caller: Caller, experiment_id: int) -> ExperimentView:
             profiles=[ProfileView.model_validate(row) for row in profiles],
             dataset_version=dataset.version,
             dataset_rows=dataset.rows,
+            window=window,
             command=run_command(dataset, profiles, found.spec),
         )
 

@@ -138,29 +138,31 @@ def list_runs(caller: Caller, listing: Listing) -> Page[ListedRun]:
     wanted = conditions(RunRow, listing, same_rows_as_split=_same_rows_as, **by_setting(RunRow))
     page = list_rows(caller, RunRow, RunSummary, listing, *wanted)
     query = (
-        select(ExperimentRow.id, ExperimentRow.spec, ProfileRow.name, ProfileRow.version)
+        select(RunRow.id, RunRow.spec.label("ran"), ExperimentRow.spec)
+        .add_columns(ProfileRow.name, ProfileRow.version)
+        .join_from(RunRow, ExperimentRow)
         .join(ProfileRow, ProfileRow.id == ExperimentRow.profile_ids[1])  # Counted from 1.
-        .where(ExperimentRow.id.in_({run.experiment_id for run in page.items}))
+        .where(RunRow.id.in_([run.id for run in page.items]))
     )
     with caller.reading() as session:
         asked = {
             row.id: {
                 "profile": row.name,
                 "profile_version": row.version,
-                "settings": _changed(row.spec),
+                "settings": _changed(row.spec, row.ran),
             }
             for row in session.execute(query)
         }
-    items = [ListedRun.model_validate(dict(run) | asked[run.experiment_id]) for run in page.items]
+    items = [ListedRun.model_validate(dict(run) | asked[run.id]) for run in page.items]
     return Page(items=items, total=page.total, page=page.page, per_page=page.per_page)
 
 
-def _changed(spec: Json) -> dict[str, JsonValue]:
+def _changed(spec: Json, as_run: Json) -> dict[str, JsonValue]:
     try:
-        asked = ExperimentSpec.model_validate(spec)
+        asked, ran = map(ExperimentSpec.model_validate, (spec, as_run))
     except ValidationError:  # One damaged experiment must not close the list to the others.
         return {"damaged": True}
-    return asked.model_dump(mode="json", exclude=asked.unused_options(), exclude_defaults=True)
+    return asked.model_dump(mode="json", exclude=ran.unused_options(), exclude_defaults=True)
 
 
 def _in_context(session: Session, caller: Caller, run_id: int) -> _RunInContext:

@@ -25,6 +25,7 @@ from demur.store.tables.base import Json, Row
 from demur.store.tables.datasets import DatasetRow, SplitRow
 from demur.store.tables.deployments import DeploymentRow, PredictionRow, VersionRow
 from demur.store.tables.profiles import ProfileRow
+from demur.store.tables.retraining import is_window
 from demur.store.tables.runs import ModelRow, RunRow
 
 _SETTINGS = ("classifier", "protocol", "seed")
@@ -196,7 +197,8 @@ def _links(session: Session, model: ModelRow) -> Iterator[_Link]:
     sides = f"{split.training_rows:,} for training, {split.held_out_rows:,} held out"
     divided = link(split, {"Rows": sides}, {"Assignment of rows": split.assignment_blob})
     # A split is shared by all runs that divide the rows alike, and named after the first.
-    how = str(made.spec.get("split")) if data.file_name else "the latest cases held out"
+    window = session.scalar(select(is_window(split.id)))
+    how = "the latest cases held out" if window else str(made.spec.get("split"))
     yield replace(divided, name=f"{data.name}: {how}")
     file = data.file_name or "None: it is a snapshot of labelled cases"
     yield link(

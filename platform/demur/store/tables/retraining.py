@@ -3,10 +3,11 @@
 from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import ForeignKey, Index, ScalarSelect, UniqueConstraint, select, text
+from sqlalchemy import Exists, ForeignKey, Index, ScalarSelect, UniqueConstraint, select, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from demur.store.tables.base import Json, Owned, name_in
+from demur.store.tables.runs import RunRow
 
 CauseKind = Literal[
     "new class",
@@ -84,6 +85,12 @@ class EventRow(Owned):
 def snapshot_data(dataset_id: int | Mapped[int]) -> ScalarSelect[Json | None]:
     """What went into a dataset, if it is an event's snapshot, as a column of another query."""
     return select(EventRow.data).where(EventRow.dataset_id == dataset_id).scalar_subquery()
+
+
+def is_window(split_id: int) -> Exists:
+    """Whether the split holds out an event's latest cases, whatever a spec that uses it says."""
+    challengers = select(EventRow.id).join(RunRow, RunRow.id == EventRow.run_id)
+    return challengers.where(RunRow.split_id == split_id).exists()
 
 
 class CauseRow(Owned):
