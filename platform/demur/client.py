@@ -11,7 +11,7 @@ import httpx
 import numpy as np
 import pandas as pd
 
-from demur.dataset import frame_as_file
+from demur.dataset import Scale, frame_as_file
 from demur.errors import (
     ConflictError,
     DemurError,
@@ -126,17 +126,19 @@ class Client:
         time: str | None = None,
         stream: str | None = None,
         upstream_version: str | None = None,
+        scale: Scale = "probabilities",
     ) -> pd.DataFrame:
         """Log and answer each row, under the cases' own index. `id` names the column of ids.
 
-        `time` and `stream` name columns too. After an error, call it again: the rows that were
-        logged get their stored answers.
+        `time` and `stream` name columns too, and `scale` says how your model's outputs are written.
+        After an error, call it again: the rows that were logged get their stored answers.
         """
         if batch_size < 1:
             raise InputError(f"batch_size is {batch_size}; it must be 1 or more.")
         path, answers = f"{_deployment(deployment)}/predictions/file", []
         options = {"id": id, "time": time, "stream": stream, "upstream_version": upstream_version}
         given = {name: value for name, value in options.items() if value is not None}
+        given["scale"] = scale
         for start in range(0, len(cases), batch_size):
             files = {"file": frame_as_file(cases.iloc[start : start + batch_size])}
             try:
@@ -156,7 +158,7 @@ class Client:
         return self.request("POST", path, files={"file": frame_as_file(labels)})
 
     def status(self, deployment: str) -> Record:
-        """A deployment's realised net gain, rejection rate and label coverage."""
+        """A deployment's realised delivered utility, net gain and label coverage."""
         return self.request("GET", f"{_deployment(deployment)}/status")
 
     def request(

@@ -3,6 +3,7 @@ import pytest
 
 from demur import Client, Utilities
 from demur.errors import ConflictError, ForbiddenError, InputError, NotFoundError
+from tests.experiment.tables import probabilities
 from tests.support.data import blobs, work
 from tests.support.site import token_for
 
@@ -83,3 +84,21 @@ def test_the_reference_loads_from_the_package_alone(page, site):
 
     page.get_by_role("button", name="Try it out").wait_for()
     assert [url for url in requested if not url.startswith((site, "data:"))] == []
+
+
+def test_a_notebook_can_send_the_logits_that_its_model_was_fitted_on(client, db):
+    table = probabilities().frame.assign(id=lambda frame: frame.index)
+    outputs = table.filter(like="p_")
+    logits = table.assign(**np.log(outputs) + 3)
+    queued = client.submit(
+        client.upload(logits, "outputs", scale="logits"), UTILITIES, gate="threshold"
+    )
+    work(db)
+    model = client.wait(queued)["models"][0]
+    for name in ("logits", "plain"):
+        client.deploy(model, name)
+
+    with pytest.raises(InputError, match='"scale" option to logits'):
+        client.predict("logits", logits)
+    scores = client.predict("logits", logits, scale="logits")["score"]
+    assert scores.tolist() == pytest.approx(client.predict("plain", table)["score"].tolist())

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints, field_validator
 
+from demur.dataset import Scale
 from demur.specs.base import Name, Spec, Text, whole_as_text
 from demur.specs.catalogue import RowId
 from demur.specs.moments import Moment
@@ -86,6 +87,12 @@ class CaseFileSpec(Spec):
         default=None,
         title="Upstream version",
         description="The version of the model of yours that gave the probabilities.",
+    )
+
+
+class PostedCasesSpec(CaseFileSpec):
+    scale: Scale = Field(
+        default="probabilities", description="How the file writes the outputs of your model."
     )
 
 

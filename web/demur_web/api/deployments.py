@@ -12,13 +12,14 @@ from demur.services.serving.labels import Receipt
 from demur.services.serving.predictions import Answer, Answers
 from demur.specs.catalogue import Listing
 from demur.specs.deployment import (
-    CaseFileSpec,
     CaseSpec,
     CasesSpec,
     DeploymentSpec,
     LabelsSpec,
+    PostedCasesSpec,
 )
 from demur.specs.predictions import CaseListing
+from demur.specs.reading import ReadingSpec
 from demur_web.api.base import api_blueprint
 from demur_web.api.lists import add_list, file_response
 from demur_web.exports import predictions_csv
@@ -56,7 +57,7 @@ def get_deployment(deployment: str) -> DeploymentView:
 @blueprint.get("/deployments/<deployment>/status")
 @blueprint.output(Status)
 def get_status(deployment: str) -> Status:
-    """Realised net gain, rejection rate and label coverage, in all and by version."""
+    """Realised delivered utility, net gain and label coverage, in all and by version."""
     return figures.get_status(caller(), reference(deployment))
 
 
@@ -89,13 +90,13 @@ def predict_many(deployment: str, spec: CasesSpec) -> Answers:
 
 @blueprint.post("/deployments/<deployment>/predictions/file")
 @blueprint.input(TableFile, location="files", arg_name="sent")
-@blueprint.input(CaseFileSpec, location="query", arg_name="spec")
+@blueprint.input(PostedCasesSpec, location="query", arg_name="spec")
 @blueprint.output(Answers)
-def predict_file(deployment: str, sent: TableFile, spec: CaseFileSpec) -> Answers:
+def predict_file(deployment: str, sent: TableFile, spec: PostedCasesSpec) -> Answers:
     """Answer each row of a file, in any format that a dataset may have."""
-    content = sent.file.read()
+    content, reading = sent.file.read(), ReadingSpec(scale=spec.scale)
     return predictions.predict_table(
-        caller(), reference(deployment), content, spec, one_request=True
+        caller(), reference(deployment), content, spec, reading, one_request=True
     )
 
 
