@@ -35,9 +35,6 @@ from demur.files.models import load_model
 from demur.method.model import Model
 from demur.settings import load_settings
 
-# An example would copy a team's data into MLflow.
-warnings.filterwarnings("ignore", ".*An input example was not provided")
-
 _OUTPUTS = {"predicted": "string", "rejected": "boolean", "answer": "string", "score": "double"}
 _LONGEST_PARAMETER = 6000
 
@@ -127,6 +124,9 @@ def _save(model_file: bytes, folder: Path) -> str:
     # Any type, since a column of doubles would refuse integers. The model checks its own inputs.
     inputs = Schema([ColSpec(AnyType(), column.name) for column in load_model(model_file).inputs])
     outputs = Schema([ColSpec(kind, name, name != "answer") for name, kind in _OUTPUTS.items()])
+    # An example would copy a team's data into MLflow. The filter is set each time, since another
+    # thread that leaves `catch_warnings` puts back the filters that it found.
+    warnings.filterwarnings("ignore", ".*An input example was not provided")
     pyfunc.save_model(
         str(folder / "model"),
         loader_module=__name__,
