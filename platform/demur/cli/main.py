@@ -9,12 +9,12 @@ from demur.errors import DemurError
 
 _COMMANDS = {
     "up": ("up", "Start everything on this machine, and print a sign-in link."),
-    "run": ("run", "Store a table, run an experiment on it, and report the net gain."),
+    "run": ("run", "Store a table, run an experiment on it, and report what it delivers."),
     "estimate": ("estimate", "Estimate a classifier's error from a table too small to split."),
     "deploy": ("serving", "Serve a run's model under a name."),
     "predict": ("serving", "Answer and log the cases in a file."),
     "label": ("serving", "Give a deployment the true labels of its cases."),
-    "status": ("serving", "Show a deployment's realised net gain and label coverage."),
+    "status": ("serving", "Show what a deployment has delivered, and its label coverage."),
     "policy": ("retraining", "Show or set when a deployment is retrained, and who decides."),
     "retrain": ("retraining", "Retrain a deployment now, and compare the result with its model."),
     "approve": ("retraining", "Promote the challenger of a retraining event."),
