@@ -128,3 +128,14 @@ def test_a_file_or_a_cell_that_nests_too_deeply_is_refused_by_the_limit(api):
     frame = pd.DataFrame({"x": [{"deep": cell}]})
     with pytest.raises(LimitError, match=TOO_DEEP):
         from_frame(frame, Settings())
+
+
+def test_a_body_of_the_wrong_form_is_refused_with_its_cause(api):
+    broken = api.post("/api/v1/teams", data='{"name": "A",}', content_type="application/json")
+    bare = api.post("/api/v1/uploads", data=b"a,b\n" * 10**6, content_type="text/csv")
+
+    assert broken.status_code == 400
+    assert "not valid JSON" in broken.json["message"]
+    assert "line 1 column" in broken.json["message"]
+    assert bare.status_code == 422
+    assert "curl -F file=@FILE" in bare.json["message"]

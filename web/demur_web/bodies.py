@@ -7,11 +7,11 @@ from typing import IO, NamedTuple, cast
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from flask import Flask, Request
-from werkzeug.exceptions import RequestEntityTooLarge, UnsupportedMediaType
+from werkzeug.exceptions import BadRequest, RequestEntityTooLarge, UnsupportedMediaType
 from werkzeug.utils import cached_property
 from werkzeug.wsgi import ClosingIterator, get_content_length, get_input_stream
 
-from demur.errors import LimitError
+from demur.errors import InputError, LimitError
 from demur.files.nesting import Outline
 from demur.settings import Settings
 from demur_web.guard import database, is_api
@@ -60,12 +60,21 @@ class _Request(Request):
         endpoint = self.endpoint or ""
         if endpoint in FILES and self.mimetype == "multipart/form-data":
             limit = Limit("max_file_bytes", is_file=True)
+        elif endpoint in FILES and is_api():
+            raise InputError(
+                "Send the file as the field `file` of a form, as `curl -F file=@FILE` does."
+            )
         elif endpoint in BATCHES:
             limit = Limit("max_batch_bytes", batch_of=BATCHES[endpoint])
         else:
             limit = Limit("max_body_bytes")
         is_json = is_api() and endpoint not in FILES
         return cast(IO[bytes], _Body(self.environ, limit, database().settings, is_json=is_json))
+
+    def on_json_loading_failed(self, e: ValueError | None) -> object:
+        if e is None:
+            return super().on_json_loading_failed(e)
+        raise BadRequest(f"The request is not valid JSON in UTF-8: {e}.")
 
 
 class _Body(io.RawIOBase):
