@@ -90,3 +90,15 @@ def test_a_stale_rename_is_refused(pages, admin, page):
     assert (refused.status_code, "Early" in words(refused)) == (409, True)
     form_with(pages, refused, "Rename").send()
     assert "<h1>Late</h1>" in pages.get(page).text
+
+
+def test_a_profile_cannot_pass_for_another_by_characters_that_do_not_show(api):
+    def create(name):
+        utilities = {"tp": 1, "fn": 0.5, "fp": 0, "tn": 1}
+        return api.post("/api/v1/profiles", json={"name": name, "utilities": utilities})
+
+    create("Ward 7")
+
+    for twin in ("Ward 7\u200b", "Ward\u00a07", "Ward  7"):
+        assert "would pass for that of the profile 'Ward 7'" in create(twin).json["message"]
+    assert [create("Heart \u2764\ufe0f").json["version"] for _ in range(2)] == [1, 2]

@@ -129,7 +129,7 @@ def test_deactivating_a_person_closes_every_way_in_for_good(app, admin):
         assert browser.get("/account").status_code == 302
         assert api.get("/api/v1/me").status_code == 401
         assert app.test_client().get(link).status_code == 403
-        people.set_access(admin, member.user_id, Access(role="member", team_ids=[1]))
+        people.set_access(admin, member.user_id, Access(role="member", team_ids=[1], active=True))
     assert sign_in(app, "analyst", PASSWORD).status_code == 302
 
 
@@ -139,7 +139,7 @@ def test_a_token_left_from_an_earlier_deactivation_does_not_come_back(app, admin
     with admin.db.transaction() as session:
         session.execute(text("UPDATE users SET active = false WHERE name = 'analyst'"))
 
-    people.set_access(admin, member.user_id, Access(role="member", team_ids=[1]))
+    people.set_access(admin, member.user_id, Access(role="member", team_ids=[1], active=True))
 
     assert api.get("/api/v1/me").status_code == 401
 
@@ -266,3 +266,11 @@ def test_a_refusal_names_its_cause_and_changes_nobody(api, method, path, body, s
 
     assert (response.status_code, cause in response.json["message"]) == (status, True)
     assert api.get("/api/v1/people").json == before
+
+
+def test_a_change_of_access_that_does_not_say_active_reactivates_nobody(api, db):
+    path = f"/api/v1/people/{add_user(db, 'leaver').user_id}"
+    assert api.put(path, json={"role": "auditor"}).json["active"] is True
+    api.put(path, json={"role": "auditor", "active": False})
+
+    assert api.put(path, json={"role": "member", "team_ids": [1]}).json["active"] is False

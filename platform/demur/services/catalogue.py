@@ -16,6 +16,7 @@ from demur.services.retraining.second_person import guard_archiving
 from demur.services.retraining.triggers import queue_review
 from demur.services.views import Page, View
 from demur.specs.catalogue import Annotation, Listing, Paging
+from demur.specs.people import visible
 from demur.specs.retraining import EventPaging
 from demur.store.database import lock
 from demur.store.tables.base import Catalogued
@@ -88,6 +89,17 @@ def versions(session: Session, table: type[Versioned], team_id: int, name: str) 
     lock(session, table.__tablename__, team_id, name)
     query = select(table).filter_by(team_id=team_id, name=name).order_by(table.id.desc())
     return list(session.scalars(query))
+
+
+def refuse_twin(session: Session, table: type[Catalogued], team_id: int, name: str) -> None:
+    """Refuse a new name that a page would show just as one that is in use."""
+    shown = visible(name)
+    twin = select(table.id).filter_by(team_id=team_id, name=shown).limit(1)
+    if shown != name and session.scalar(twin):
+        raise ConflictError(
+            f"The name {name!r} would pass for that of the {noun(table)} {shown!r}. "
+            "Type it again without the characters that do not show."
+        )
 
 
 def find_named(session: Session, caller: Caller, table: type[Versioned], name: str) -> Versioned:

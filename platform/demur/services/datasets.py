@@ -11,7 +11,7 @@ from demur.files.preview import Preview
 from demur.files.reading import read_dataset
 from demur.services.audit import Action, record
 from demur.services.caller import Caller
-from demur.services.catalogue import list_rows, versions
+from demur.services.catalogue import list_rows, refuse_twin, versions
 from demur.services.filters import conditions
 from demur.services.views import CataloguedView, Page
 from demur.settings import Settings
@@ -75,6 +75,8 @@ def add_dataset(
     """With `reuse`, a version of the name that holds the same table is returned if there is one."""
     team_id, digest = caller.require_team(), content_hash(new.dataset)
     earlier = versions(session, DatasetRow, team_id, new.name)
+    if reuse and not earlier:  # Retraining names its snapshots itself.
+        refuse_twin(session, DatasetRow, team_id, new.name)
     for row in earlier:
         if reuse and row.content_hash == digest and row.archived_at is None:
             return row

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from demur.errors import ConflictError
 from demur.services.audit import Action
-from demur.specs.people import is_invisible, normalised
+from demur.specs.people import normalised, visible
 from demur.store.tables.accounts import Team, User
 from demur.store.tables.audit import AuditEvent
 from demur.store.tables.deployments import DeploymentRow
@@ -57,8 +57,7 @@ def _former_names(table: type[User | Team]) -> Select[int, str]:
 
 def _skeletons(name: str) -> set[str]:
     """How a name looks, as it is written and in lower case. Names that share one are confusable."""
-    visible = "".join(c for c in normalised(name) if not is_invisible(c))
-    plain = unicodedata.normalize("NFKD", normalised(visible))
+    plain = unicodedata.normalize("NFKD", visible(name))
     return {
         "".join(map(_prototype, text)).translate(_LOOK_ALIKES).casefold()
         for text in (plain, plain.casefold())

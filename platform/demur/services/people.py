@@ -120,13 +120,14 @@ def set_access(caller: Caller, user_id: int, access: Access) -> Person:
     with caller.writing() as session:
         lock(session, "people")
         user = _user(session, user_id)
-        if _is_host(session, user) and not (access.active and access.role == "administrator"):
+        active = user.active if access.active is None else access.active
+        if _is_host(session, user) and not (active and access.role == "administrator"):
             raise ConflictError(f"Commands act as {user.name!r}, who must stay an administrator.")
-        if not (user.active and access.active):  # Nobody comes back with a way in from before.
+        if not (user.active and active):  # Nobody comes back with a way in from before.
             user.session_key = new_session_key()
             session.execute(delete(SignInLink).filter_by(user_id=user.id))
             revoke_all(session, caller, user.id)
-        user.role, user.active = access.role, access.active
+        user.role, user.active = access.role, active
         teams = _set_teams(session, user, access.team_ids)
         record(
             session,

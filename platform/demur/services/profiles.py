@@ -8,7 +8,7 @@ from demur.method.elicitation import Question, refined_warnings
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
 from demur.services.audit import Action, record
 from demur.services.caller import Caller
-from demur.services.catalogue import list_rows, versions
+from demur.services.catalogue import list_rows, refuse_twin, versions
 from demur.services.views import CataloguedView, Page, View
 from demur.specs.catalogue import Listing
 from demur.specs.profile import CostsSpec, LotteriesSpec, ProfileSpec, UtilitiesSpec
@@ -78,6 +78,8 @@ def add_profile(
     """With `reuse`, a version of the name with the same utilities is returned if there is one."""
     team_id, utilities = caller.require_team(), spec.build().to_dict()
     earlier = versions(session, ProfileRow, team_id, spec.name)
+    if not earlier:
+        refuse_twin(session, ProfileRow, team_id, spec.name)
     for row in earlier:
         if reuse and row.utilities == utilities and row.archived_at is None:
             return row

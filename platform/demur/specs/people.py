@@ -32,13 +32,18 @@ def normalised(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 
-def _visible(name: str) -> str:
+def visible(name: str) -> str:
+    """What a page shows of a name."""
+    return normalised("".join(c for c in normalised(name) if not is_invisible(c)))
+
+
+def _wholly_visible(name: str) -> str:
     for character in filter(is_invisible, name):
         raise ValueError(f"it holds the invisible character U+{ord(character):04X}")
     return normalised(name)
 
 
-VisibleName = Annotated[Name, AfterValidator(_visible)]
+VisibleName = Annotated[Name, AfterValidator(_wholly_visible)]
 """The name of a person or a team, by which readers must be able to tell them apart."""
 
 
@@ -51,8 +56,8 @@ class Invitation(Spec):
 class Access(Spec):
     role: Role = Field(title="Role", description=_ROLES)
     team_ids: list[RowId] = Field(default=[], max_length=1000, title="Teams")
-    active: bool = Field(
-        default=True,
+    active: bool | None = Field(
+        default=None,
         title="Active",
         description="Deactivating ends sessions, links and tokens for good. Their work stays.",
     )
