@@ -3,9 +3,10 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from bs4 import BeautifulSoup
+from playwright.sync_api import expect
 
 from demur.services import people, profiles
-from demur.specs.people import TeamSpec
+from demur.specs.people import NewName, TeamSpec
 from tests.support.database import add_user
 from tests.support.forms import form_with
 from tests.support.site import page_client
@@ -74,3 +75,33 @@ def test_a_revision_is_refused_until_the_version_that_it_supersedes_was_shown(pa
     assert form_with(pages, refused, "Save the profile").send().location == "/profiles/3"
     assert profiles.get_profile(admin, 3).utilities.tn == 0.9
     assert second.send(name="A clone").location == "/profiles/4"
+
+
+def test_a_double_click_on_save_is_no_conflict(pages, admin):
+    with_profile(pages)
+    form = form_with(pages, "/profiles/1", "Save")
+
+    assert [form.send(tags="urgent,ward").location for _ in range(2)] == ["/profiles/1"] * 2
+    assert profiles.get_profile(admin, 1).tags == ["urgent", "ward"]
+
+
+def test_what_back_types_in_again_does_not_undo_a_later_change(page, admin):
+    def rename():
+        with page.expect_navigation():
+            page.get_by_role("button", name="Rename").click()
+
+    page.goto("/teams/1")
+    page.get_by_label("Name").fill("Mine")
+    rename()
+    people.rename_team(admin, 1, NewName(name="Theirs"))
+
+    page.go_back()
+    expect(page.get_by_label("Name")).to_have_value("Mine")
+    rename()
+    assert people.get_team(admin, 1).name == "Theirs"
+
+    page.go_back()
+    page.get_by_label("Name").fill("Mine again")
+    rename()
+    expect(page.get_by_role("row", name="Name Default Theirs")).to_be_visible()
+    assert people.get_team(admin, 1).name == "Theirs"

@@ -12,7 +12,6 @@ from tests.support.site import page_client
 from tests.support.world import routes
 
 REPEATABLE = {
-    "catalogue.annotate",
     "datasets.clone",
     "datasets.new",
     "experiments.create_profile",

@@ -5,6 +5,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from playwright.sync_api import expect
 from sqlalchemy import text
 
 from demur.services import profiles
@@ -19,6 +20,11 @@ from tests.support.site import open_page, page_client, sign_in
 def rows(db, table):
     with db.transaction() as session:
         return session.scalars(text(f"SELECT t::text FROM {table} t")).all()
+
+
+def a_minute_passes(db):
+    with db.transaction() as session:
+        session.execute(text("UPDATE sent_forms SET sent_at = sent_at - interval '1 minute'"))
 
 
 def twin(client, app):
@@ -46,8 +52,7 @@ def test_clicks_that_reach_several_processes_at_once_create_one(pages, db):
 def test_a_second_tab_repeats_but_a_changed_or_fresh_form_does_not(pages, db):
     first, second = profile_form(pages), profile_form(pages)
     assert first.send(name="Strict").location == "/profiles/1"
-    with db.transaction() as session:
-        session.execute(text("UPDATE sent_forms SET sent_at = sent_at - interval '1 minute'"))
+    a_minute_passes(db)
 
     assert first.send(name="Strict").location == "/profiles/1"
     assert "nothing was done again" in words(pages.get("/profiles/1"))
@@ -117,6 +122,9 @@ def test_storing_an_upload_twice_leads_on_both_times(app, pages, db):
     onward = form.send(store="").location
 
     assert form.send(second_click, store="").location == onward == "/experiments/new?dataset_id=1"
+    assert form.send(store="", name="From a second tab").location == "/datasets/1"
+    assert "already stored, as dataset 1" in words(pages.get("/datasets/1"))
+    assert pages.get(preview).location == "/datasets/1"
     assert len(rows(db, "datasets")) == 1
 
 
@@ -140,3 +148,34 @@ def test_a_failure_after_the_commit_is_not_silently_doubled(pages, db, monkeypat
     assert (warned.status_code, len(rows(db, "profiles"))) == (409, 1)
     assert "whether it took effect" in words(warned)
     assert form.send(name="Strict").location == "/profiles/2"
+
+
+def test_a_page_that_is_shown_again_later_says_that_it_is_old(pages, db):
+    form = form_with(pages, "/account", "Create token")
+    assert "as it was then" not in words(form.send(name="notebook"))
+    a_minute_passes(db)
+
+    assert "This page is as it was then" in words(form.send(name="notebook"))
+
+
+def test_back_shows_the_link_again_although_its_page_has_the_address_of_the_form(page):
+    def invite():
+        page.get_by_label("Name", exact=True).fill("guest")
+        page.get_by_label("Role").select_option("auditor")
+        page.get_by_role("button", name="Get an invitation link").click()
+
+    page.goto("/people")
+    invite()
+    link = page.locator("#secret").inner_text()
+    page.go_back()
+    invite()
+
+    expect(page.locator("#secret")).to_have_text(link)
+
+
+def test_a_form_that_is_sent_after_signing_out_says_that_nothing_was_done(app, admin, pages, db):
+    form = profile_form(pages)
+    form_with(page_client(app, admin), "/", "Sign out").send()
+
+    assert "that form was not carried out" in words(pages.get(form.send(name="Strict").location))
+    assert rows(db, "profiles") == []

@@ -60,7 +60,7 @@ def test_the_label_and_kinds_are_corrected_and_then_stored(pages, admin, db):
     assert (found["site"], found["x0"], found["two\nlines"]) == ("label", "ignored", "categorical")
     assert dataset.name == "Sites"
     assert pages.get("/datasets/1/file").data == frame.to_csv(index=False).encode()
-    assert staged(db) == []
+    assert [(f.name, f.read_text()) for f in staged(db)[0].iterdir()] == [("stored", "1")]
 
     clone = pages.post("/datasets/1/clone", follow_redirects=True).text
     assert 'value="site" selected' in clone

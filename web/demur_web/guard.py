@@ -6,7 +6,18 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from flask import Flask, Request, Response, current_app, g, redirect, request, session, url_for
+from flask import (
+    Flask,
+    Request,
+    Response,
+    current_app,
+    flash,
+    g,
+    redirect,
+    request,
+    session,
+    url_for,
+)
 from flask.sessions import SecureCookieSession, SecureCookieSessionInterface
 from flask.typing import ResponseReturnValue
 from flask_wtf import CSRFProtect
@@ -19,6 +30,8 @@ from demur.settings import Settings
 from demur.store.database import Database
 
 API_PREFIX = "/api/v1"
+SHOWN_IN = "shown_in"
+"""The field with the team that its sender was working in when a form was shown."""
 
 View = TypeVar("View", bound=Callable[..., Any])
 
@@ -122,12 +135,16 @@ def _admit() -> ResponseReturnValue | None:
         if is_api():
             raise Unauthorized("Send a valid API token, as `Authorization: Bearer TOKEN`.")
         wanted = request.full_path.removesuffix("?") if request.method == "GET" else None
+        if request.method == "POST" and not marks.get("repeatable"):
+            flash("You had been signed out, so that form was not carried out.", "warn")
         return redirect(url_for("sign_in.form", next=wanted))
     if request.method not in _READING_METHODS:
-        if not (marks.get("public") or marks.get("auditors_too")):
+        if for_a_team := not (marks.get("public") or marks.get("auditors_too")):
             caller().require_writer()
         if not is_api():  # The API reads no cookie, so no other site can call it for a user.
             _check_form()
+            if for_a_team and (team_id := request.form.get(SHOWN_IN, type=int)):
+                g.caller = caller().in_team(team_id)  # Another tab may have switched since.
     return None
 
 

@@ -27,13 +27,14 @@ from werkzeug.exceptions import BadRequest, HTTPException
 from demur.errors import DemurError, UnavailableError
 from demur.services import sent_forms
 from demur_web.edits import SEEN
-from demur_web.guard import API_PREFIX, View, database
+from demur_web.guard import API_PREFIX, SHOWN_IN, View, database
 
 _STAMP = "shown_at"
 _NO_SCRIPTS = "no_scripts"
-FIELDS = ("csrf_token", _STAMP, _NO_SCRIPTS)
+FIELDS = ("csrf_token", _STAMP, SHOWN_IN, _NO_SCRIPTS)
 """What the `csrf` macro puts into a form."""
 _DOUBLE_CLICK = timedelta(seconds=2)
+_TOP_OF_A_PAGE = '<main id="content">'
 
 
 def repeatable(view: View) -> View:
@@ -78,16 +79,22 @@ class _Result(NamedTuple):
         response = make_response(self.page, self.status)
         if self.location:
             response.location = self.location
-            if arrived_at - sent_at > _DOUBLE_CLICK:  # The first messages may no longer be true.
-                flash(
-                    f"You sent the same form at {sent_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC, so "
-                    "nothing was done again. To repeat it on purpose, open the form afresh."
-                )
-            else:
-                pending = list(session.get("_flashes", []))
-                for category, message in self.messages:
-                    if (category, message) not in pending:
-                        flash(message, category)
+        repeated = (
+            f"You sent the same form at {sent_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC, so "
+            "nothing was done again. To repeat it on purpose, open the form afresh."
+        )
+        if arrived_at - sent_at <= _DOUBLE_CLICK:
+            pending = list(session.get("_flashes", []))
+            for category, message in self.messages:
+                if (category, message) not in pending:
+                    flash(message, category)
+        elif self.location:  # The first messages may no longer be true.
+            flash(repeated, "warn")
+        else:  # Nor may the page, whose link or token may have been ended since.
+            notice = (
+                f'<p class="notice warn" role="status">{repeated} This page is as it was then.</p>'
+            )
+            response.set_data(self.page.replace(_TOP_OF_A_PAGE, _TOP_OF_A_PAGE + notice, 1))
         return response
 
 
@@ -147,7 +154,7 @@ def _content() -> bytes:
     """A hash of who sent what, and where to."""
     fields = sorted(pair for pair in request.form.lists() if pair[0] not in FIELDS)
     files = [(name, file.filename, _digest(file)) for name, file in request.files.items(True)]
-    sender = session.get("key"), session.get("team")
+    sender = session.get("key"), request.form.get(SHOWN_IN)
     address = request.path, list(request.args.items(True))
     return sha256(json.dumps([sender, address, fields, files]).encode()).digest()
 

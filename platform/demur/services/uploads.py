@@ -28,7 +28,16 @@ from demur.specs.uploads import Confirmation
 LIFETIME = timedelta(days=1)
 
 _ID = re.compile(r"[0-9a-f]{32}")
-_GONE = "There is no such upload: it was stored, discarded, or left for a day. Upload it again."
+_GONE = "There is no such upload: it was discarded, or left for a day. Upload it again."
+
+
+class AlreadyStoredError(NotFoundError):
+    def __init__(self, dataset_id: int) -> None:
+        super().__init__(
+            f"That upload is already stored, as dataset {dataset_id}. To read its file another "
+            "way, clone the dataset."
+        )
+        self.dataset_id = dataset_id
 
 
 class Upload(View):
@@ -37,6 +46,8 @@ class Upload(View):
     name: str
     reading: ReadingSpec
     expires_at: datetime
+    team_id: int | None = None
+    """The team of the dataset that it clones. Any other upload goes to the team that stores it."""
 
 
 class UploadView(Upload):
@@ -52,6 +63,7 @@ def stage(
     file_name: str,
     name: str | None = None,
     reading: ReadingSpec | None = None,
+    team_id: int | None = None,
 ) -> Upload:
     caller.require_writer()
     caller.require_team()
@@ -63,6 +75,7 @@ def stage(
         name=name or datasets.name_after(file_name),
         reading=reading or ReadingSpec(),
         expires_at=datetime.now(UTC) + LIFETIME,
+        team_id=team_id,
     )
     folder = _folder(caller, upload.id)
     folder.mkdir(mode=0o700, parents=True)
@@ -82,7 +95,7 @@ def clone_dataset(caller: Caller, dataset_id: int) -> Upload:
     dataset = datasets.get_dataset(caller, dataset_id)
     file_name, content = datasets.get_file(caller, dataset_id)
     reading = dataset.reading or ReadingSpec(label=dataset.preview.label)
-    return stage(caller, io.BytesIO(content), file_name, dataset.name, reading)
+    return stage(caller, io.BytesIO(content), file_name, dataset.name, reading, dataset.team_id)
 
 
 def get_upload(caller: Caller, upload_id: str) -> Upload:
@@ -113,8 +126,12 @@ def confirm(caller: Caller, confirmation: Confirmation) -> DatasetView:
         confirmation.reading or upload.reading,
         confirmation.name or upload.name,
     )
-    stored = datasets.create_dataset(caller, new)
-    shutil.rmtree(_folder(caller, upload.id), ignore_errors=True)
+    owner = caller.in_team(upload.team_id) if upload.team_id else caller
+    stored, folder = datasets.create_dataset(owner, new), _folder(caller, upload.id)
+    with suppress(FileNotFoundError):  # Another request may have discarded or stored it.
+        (folder / "stored").write_text(str(stored.id))
+        (folder / "upload.json").unlink()
+        (folder / "content").unlink()
     return stored
 
 
@@ -129,10 +146,12 @@ def _folder(caller: Caller, upload_id: str) -> Path:
 
 
 def _read(caller: Caller, upload_id: str, part: str) -> bytes:
-    try:
-        return (_folder(caller, upload_id) / part).read_bytes()
-    except FileNotFoundError:
-        raise NotFoundError(_GONE) from None
+    folder = _folder(caller, upload_id)
+    with suppress(FileNotFoundError):
+        return (folder / part).read_bytes()
+    with suppress(FileNotFoundError, ValueError):
+        raise AlreadyStoredError(int((folder / "stored").read_text()))
+    raise NotFoundError(_GONE)
 
 
 def _drop_expired(caller: Caller) -> None:

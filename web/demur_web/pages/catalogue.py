@@ -9,7 +9,6 @@ from demur_web.catalogue import TABLES
 from demur_web.edits import Values, unless_changed
 from demur_web.errors import showing_refusal
 from demur_web.guard import auditors_too, caller
-from demur_web.repeats import repeatable
 from demur_web.responses import back_to
 
 blueprint = Blueprint("catalogue", __name__)
@@ -17,7 +16,6 @@ blueprint = Blueprint("catalogue", __name__)
 
 @blueprint.post(f"/<any({','.join(TABLES)}):things>/<int:row_id>/annotation")
 @auditors_too
-@repeatable
 def annotate(things: str, row_id: int) -> ResponseReturnValue:
     change: dict[str, object] = {name: request.form.get(name) for name in Annotation.model_fields}
     if "tags" in request.form:

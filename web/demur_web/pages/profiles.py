@@ -99,9 +99,11 @@ def _few_enough(names: Iterable[str]) -> list[str]:
 
 
 def save(source: dict[str, object], like: ProfileView | None) -> Redirect:
-    """Store the posted profile. A revision stays in its team."""
+    """Store the posted profile, in the team of the version or of the dataset that it is for."""
     described = {name: request.form.get(name, "") for name in ("name", "rationale")}
-    author = caller().in_team(like.team_id) if like else caller()
+    dataset_id = request.args.get("dataset_id", type=int)
+    made_from = like or (datasets.get_dataset(caller(), dataset_id) if dataset_id else None)
+    author = caller().in_team(made_from.team_id) if made_from else caller()
     titles = {field.name: field.title for field in spec_fields(ProfileSpec)}
     spec = ProfileSpec.parse(described | source, titles)
     if like and like.answers and spec.utilities and spec.build() == like.utilities.build():

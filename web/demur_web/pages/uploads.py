@@ -6,7 +6,7 @@ from werkzeug.datastructures import MultiDict
 
 from demur.files.table import tidy
 from demur.services import uploads
-from demur.services.uploads import UploadView
+from demur.services.uploads import AlreadyStoredError, UploadView
 from demur.specs.reading import ReadingSpec
 from demur.specs.uploads import Confirmation
 from demur_web.errors import showing_refusal
@@ -72,6 +72,13 @@ def discard(upload_id: str) -> ResponseReturnValue:
     uploads.discard(caller(), upload_id)
     flash("The file was discarded, and nothing was stored.")
     return redirect(url_for("datasets.new"))
+
+
+@blueprint.errorhandler(AlreadyStoredError)
+def _already_stored(error: AlreadyStoredError) -> ResponseReturnValue:
+    """Back, or a second tab, comes to the preview of an upload that has been stored."""
+    flash(str(error), "warn")
+    return redirect(url_for("datasets.show", dataset_id=error.dataset_id))
 
 
 def _typed_form() -> MultiDict[str, str]:

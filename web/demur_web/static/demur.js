@@ -16,12 +16,23 @@ for (const button of document.querySelectorAll("[data-copy]")) {
 // Back may fetch a page again. Its forms then keep the time at which they were first shown, so that
 // the server knows one that it has already carried out. history.replaceState cannot hold that time:
 // it would turn the reload of a page that answers a form into a plain GET.
+const visit = window.navigation?.currentEntry?.key ?? location.href;
+const cameBack = performance.getEntriesByType("navigation")[0]?.type === "back_forward";
 const stamps = document.querySelectorAll("[name=shown_at]");
-const firstShown = sessionStorage.getItem(`shown ${location.href}`);
-if (firstShown && performance.getEntriesByType("navigation")[0]?.type === "back_forward") {
+const firstShown = sessionStorage.getItem(`shown ${visit}`);
+if (firstShown && cameBack) {
   for (const stamp of stamps) stamp.value = firstShown;
 } else if (stamps.length) {
-  sessionStorage.setItem(`shown ${location.href}`, stamps[0].value);
+  sessionStorage.setItem(`shown ${visit}`, stamps[0].value);
+}
+
+// Back also puts what was typed over the newly fetched values, and so may hide a change to them.
+// A form that was typed into therefore keeps the values that its sender saw.
+for (const seen of document.querySelectorAll("[name=seen]")) {
+  const key = `seen ${visit} ${seen.form.getAttribute("action")}`;
+  if (cameBack) seen.value = sessionStorage.getItem(key) ?? seen.value;
+  else sessionStorage.removeItem(key);
+  seen.form.addEventListener("input", () => sessionStorage.setItem(key, seen.value));
 }
 
 // Ticks that are still to be sent outlast a change of page, order or search, within this tab.
