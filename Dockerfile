@@ -1,8 +1,8 @@
 FROM python:3.13-slim-trixie
 
-# The client's programs serve `demur backup` and `demur restore`.
+# The client's programs serve `demur backup` and `demur restore`, and LightGBM needs OpenMP.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends postgresql-client-17 \
+    && apt-get install --yes --no-install-recommends libgomp1 postgresql-client-17 \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 1000 demur \
     && install --directory --owner demur --group demur /var/lib/demur /var/lib/demur/mlflow

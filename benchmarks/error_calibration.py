@@ -16,7 +16,7 @@ from demur.errors import InputError
 from demur.estimation.arrays import Samples
 from demur.estimation.rules import Discriminant
 from demur.experiment.study.run import run_study
-from demur.specs.study import StudySpec
+from demur.experiment.study.spec import StudySpec
 
 CLASS_SIZE, FEATURES = 20, 3
 

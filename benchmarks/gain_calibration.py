@@ -19,9 +19,9 @@ from demur.estimation import estimate_error, estimate_gain
 from demur.estimation.gain import gate_loss, quantile_bins
 from demur.estimation.presets import PRESETS
 from demur.files.reading import read_dataset
+from demur.files.spec import ReadingSpec
 from demur.method.utilities import DEFAULT_UTILITIES
 from demur.settings import load_settings
-from demur.specs.reading import ReadingSpec
 
 SIZES = (40, 100)
 LEAST_HELD_OUT = 200

@@ -22,9 +22,9 @@ from benchmarks.timing import Figure, report
 from demur import Gate, HistogramNB
 from demur.dataset import Dataset
 from demur.files.reading import read_dataset
+from demur.files.spec import ReadingSpec
 from demur.method.utilities import DEFAULT_UTILITIES as UTILITIES
 from demur.settings import Settings
-from demur.specs.reading import ReadingSpec
 
 WITH_INPUTS = "auto, inputs"
 FALLBACK = -1

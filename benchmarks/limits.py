@@ -24,8 +24,8 @@ import pyarrow.parquet as pq
 from benchmarks.timing import Figure, report
 from demur.errors import InputError
 from demur.files.reading import read_dataset
+from demur.files.spec import ReadingSpec
 from demur.settings import Settings
-from demur.specs.reading import ReadingSpec
 
 LIMITS = Settings.model_construct()
 MEMORY_CAP = 4 * 2**30

@@ -20,6 +20,8 @@ import numpy as np
 import pandas as pd
 
 from demur.cli.output import figure, print_table
+from demur.experiment.spec import ExperimentSpec
+from demur.files.spec import ReadingSpec
 from demur.logs import configure_logging
 from demur.method.intervals import time_blocks
 from demur.method.utilities import DEFAULT_UTILITIES
@@ -37,8 +39,6 @@ from demur.services.sign_in import host_administrator
 from demur.services.submission import submit_file
 from demur.settings import Settings
 from demur.specs.deployment import CaseFileSpec, DeploymentSpec
-from demur.specs.experiment import ExperimentSpec
-from demur.specs.reading import ReadingSpec
 from demur.specs.retraining import EventPaging, PolicySpec
 from demur.store.programs import find_programs
 from demur_workers.worker import drain

@@ -10,6 +10,8 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
+from demur.experiment.spec import ExperimentSpec
+from demur.files.spec import ReadingSpec
 from demur.method.utilities import DEFAULT_UTILITIES
 from demur.services.caller import Caller
 from demur.services.datasets import read_upload
@@ -19,8 +21,6 @@ from demur.services.runs import RunSummary, get_run_summary
 from demur.services.sign_in import host_administrator
 from demur.services.submission import submit_file
 from demur.settings import Settings
-from demur.specs.experiment import ExperimentSpec
-from demur.specs.reading import ReadingSpec
 from demur.store.database import through_outages
 
 Found = TypeVar("Found")

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from demur.client import Client
     from demur.library import evaluate
+    from demur.method.classifiers.histogram_nb import HistogramNB
     from demur.method.gate import Gate
     from demur.method.gated import GatedClassifier
     from demur.method.metafeatures import metafeatures
-    from demur.method.naive_bayes import HistogramNB
     from demur.method.utilities import Utilities
 
 __all__ = [
@@ -27,7 +27,7 @@ _MODULES = {
     "Client": "demur.client",
     "Gate": "demur.method.gate",
     "GatedClassifier": "demur.method.gated",
-    "HistogramNB": "demur.method.naive_bayes",
+    "HistogramNB": "demur.method.classifiers.histogram_nb",
     "Utilities": "demur.method.utilities",
     "evaluate": "demur.library",
     "metafeatures": "demur.method.metafeatures",

@@ -20,9 +20,9 @@ from demur.errors import (
     NotFoundError,
     UnavailableError,
 )
+from demur.files.spec import ReadingSpec
 from demur.method.utilities import Utilities
 from demur.specs.fields import spec_fields
-from demur.specs.reading import ReadingSpec
 
 Record = dict[str, Any]
 """What the API returned, as its OpenAPI description gives it."""
@@ -40,6 +40,10 @@ _POLL_SECONDS = 0.5
 
 class Client:
     """Acts as the holder of an API token. A refusal is raised with the server's own message.
+
+    >>> with Client() as client:
+    ...     client.request("GET", "/me")["role"]
+    'administrator'
 
     `url` and `token` default to DEMUR_URL and DEMUR_TOKEN. `team` is the id of the team to work
     in, for someone who has several. Wherever an id is asked for, the record itself will do.

@@ -10,12 +10,12 @@ from demur.dataset import frame_as_file
 from demur.errors import InputError
 from demur.experiment.resolve import check
 from demur.experiment.run import run_experiment
+from demur.experiment.spec import ExperimentSpec
 from demur.experiment.splitting import make_split
 from demur.files.reading import read_dataset
+from demur.files.spec import ReadingSpec
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
 from demur.settings import Settings
-from demur.specs.experiment import ExperimentSpec
-from demur.specs.reading import ReadingSpec
 
 
 def evaluate(

@@ -5,13 +5,12 @@ import pandas as pd
 import pytest
 
 from demur.errors import ConflictError, NotFoundError
+from demur.method.classifiers import naive_bayes
+from demur.method.gates import threshold
+from demur.method.gates.base import GATES
 from demur.services.auditing import replay
 from demur.services.auditing.integrity import examine
-from demur.services.auditing.verifications import (
-    execute_verification,
-    get_verification,
-    verify_run,
-)
+from demur.services.auditing.verifications import execute_verification, get_verification, verify_run
 from demur.services.execution import RunInputs, library_versions
 from demur.services.submission import run_again
 from demur.services.work import Job
@@ -160,3 +159,25 @@ def test_refusals(admin, outsider):
         verify_run(admin, run_again(admin, 1))
     with pytest.raises(NotFoundError, match="There is no run 1"):
         verify_run(outsider, 1)
+
+
+def test_a_run_replays_its_own_choices_after_the_defaults_have_changed(admin, monkeypatch):
+    run = finished_run(admin, blobs(200), gate_search="greedy-forward")
+    monkeypatch.setitem(naive_bayes._DEFAULTS, "smoothing", 2.0)
+    monkeypatch.setitem(naive_bayes._BINS_FROM_ROWS, 0, (5,))
+    monkeypatch.setattr(GATES["class-threshold"], "in_auto", False)
+    later = finished_run(admin, blobs(200), gate_search="greedy-forward")
+
+    assert (run.spec.smoothing, later.spec.smoothing, later.spec.bins) == (0.1, 2.0, (5,))
+    assert set(run.spec.gate_candidates) - set(later.spec.gate_candidates) == {"class-threshold"}
+    assert {each.outcome for each in verified(admin, run.id).comparisons} == {"match"}
+
+
+def test_any_refit_by_a_later_method_is_reported_apart(admin, monkeypatch):
+    run = finished_run(admin, blobs(200), gate="threshold")
+    monkeypatch.setattr(threshold, "between", lambda low, high: high)
+    assert parts(verified(admin, run.id), "mismatch") == {"refit"}
+
+    monkeypatch.setattr(replay, "library_versions", lambda: library_versions() | {"method": "99"})
+    result = verified(admin, run.id)
+    assert (result.matches, parts(result, "apart")) == (True, {"refit"})

@@ -5,8 +5,8 @@ from click.testing import CliRunner
 
 from demur.cli.estimate import print_report
 from demur.cli.main import main
+from demur.experiment.study.spec import StudySpec
 from demur.services import studies
-from demur.specs.study import StudySpec
 from tests.support.data import blobs, upload, work
 
 

@@ -13,8 +13,8 @@ from demur.estimation.presets import PRESETS
 from demur.experiment.study.cases import prepare
 from demur.experiment.study.report import StudyReport
 from demur.experiment.study.run import run_study
+from demur.experiment.study.spec import StudySpec
 from demur.method.utilities import DEFAULT_UTILITIES
-from demur.specs.study import StudySpec
 
 
 class Shelf(dict):

@@ -5,9 +5,9 @@ import pandas as pd
 
 from demur.dataset import Column, Dataset
 from demur.experiment.run import run_experiment
+from demur.experiment.spec import ExperimentSpec
 from demur.experiment.splitting import make_split
 from demur.method.utilities import DEFAULT_UTILITIES
-from demur.specs.experiment import ExperimentSpec
 
 
 def dataset_of(frame, ignored=()):

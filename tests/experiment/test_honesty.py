@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from demur.experiment.spec import ExperimentSpec
 from demur.experiment.splitting import make_split
 from demur.files.models import dump_model
 from demur.method.intervals import gain_interval
 from demur.method.splits import Role
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
-from demur.specs.experiment import ExperimentSpec
 from tests.experiment.tables import changed, dataset_of, features, probabilities, run
 from tests.support.data import count_outcomes
 

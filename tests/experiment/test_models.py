@@ -11,9 +11,9 @@ import pytest
 from demur.errors import InputError
 from demur.experiment.run import rescore
 from demur.experiment.scoring import SCORED_COLUMNS
+from demur.experiment.spec import ExperimentSpec
 from demur.experiment.splitting import make_split
 from demur.files.models import dump_model, load_model
-from demur.specs.experiment import ExperimentSpec
 from tests.experiment.tables import dataset_of, features, probabilities, run
 from tests.support.data import count_outcomes
 
@@ -67,7 +67,7 @@ def test_a_saved_model_gives_exactly_the_reported_answers(make, options):
     needed = dataset.frame[[column.name for column in model.inputs][::-1]].head(40)
     together = model.decide(dataset.frame.head(40))
     pd.testing.assert_frame_equal(model.decide(needed), together, check_exact=True)
-    alone = pd.DataFrame([model.decide_one(case) for case in needed.to_dict("records")])
+    alone = pd.DataFrame([model.decide_cases([case])[0] for case in needed.to_dict("records")])
     pd.testing.assert_frame_equal(alone[together.columns], together, check_exact=True)
     assert model.decide(needed.head(0), explain=True).empty
 

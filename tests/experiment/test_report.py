@@ -8,11 +8,11 @@ from demur.dataset import Dataset
 from demur.experiment import performance
 from demur.experiment.report import Report
 from demur.experiment.run import run_experiment
+from demur.experiment.spec import ExperimentSpec
 from demur.experiment.splitting import make_split
 from demur.files.models import dump_model
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
 from demur.method.valuation import Decisions, value
-from demur.specs.experiment import ExperimentSpec
 from tests.experiment.tables import changed, dataset_of, features, probabilities, run
 
 

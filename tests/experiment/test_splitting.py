@@ -4,10 +4,10 @@ import pytest
 
 from demur.errors import InputError, LimitError
 from demur.experiment.resolve import check, resolve
+from demur.experiment.spec import ExperimentSpec
 from demur.experiment.splitting import make_split
 from demur.method.splits import Role
 from demur.method.utilities import DEFAULT_UTILITIES
-from demur.specs.experiment import ExperimentSpec
 from tests.experiment.tables import changed, dataset_of, features, probabilities
 
 

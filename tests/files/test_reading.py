@@ -15,8 +15,8 @@ from demur.files.export import csv_lines
 from demur.files.parquet import content_hash, from_parquet, to_parquet
 from demur.files.reading import preview_dataset, read_dataset
 from demur.files.samples import load_sample, sample_file
+from demur.files.spec import ReadingSpec
 from demur.settings import Settings
-from demur.specs.reading import ReadingSpec
 
 SETTINGS = Settings()
 CLEAN = "when,size,town,label\n2024-01-31,1.5,Zürich,café\n2024-02-03,-1234.5,,tea\n"

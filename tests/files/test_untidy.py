@@ -16,8 +16,8 @@ from demur.files import delimited
 from demur.files.formats import read_table
 from demur.files.parquet import content_hash
 from demur.files.reading import read_dataset
+from demur.files.spec import ReadingSpec
 from demur.settings import Settings
-from demur.specs.reading import ReadingSpec
 
 SETTINGS = Settings()
 HEADER = "BMI,y,label\n"

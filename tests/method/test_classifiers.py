@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from lightgbm import LGBMClassifier
 from sklearn.datasets import make_classification
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import CategoricalNB
 from sklearn.pipeline import make_pipeline
@@ -12,13 +12,13 @@ from sklearn.preprocessing import KBinsDiscretizer, StandardScaler
 
 from demur import HistogramNB
 from demur.errors import InputError
+from demur.method.classifiers.base import CLASSIFIERS, Classifier
 from demur.method.classifiers.fitting import reproducibly
 from demur.method.classifiers.forest import Forest
-from demur.method.classifiers.learned import BoostedClassifier, LogisticClassifier
-from demur.method.classifiers.load import classifier_from_state
+from demur.method.classifiers.logistic import Logistic
 from tests.method.stored import through_storage
 
-KINDS = [HistogramNB, LogisticClassifier, BoostedClassifier]
+KINDS = [pytest.param(kind.estimator, id=name) for name, kind in CLASSIFIERS.all().items()]
 
 
 @pytest.fixture(autouse=True)
@@ -62,7 +62,7 @@ def test_it_learns_and_keeps_the_given_class_order(fitted, table):
 def test_every_way_of_asking_gives_the_same_bits(fitted, table):
     X = table[0][200:240]
     expected = fitted.predict_proba(X)
-    reloaded = classifier_from_state(through_storage(fitted.to_state()))
+    reloaded = Classifier.from_state(through_storage(fitted.to_state()))
     for proba in (
         reloaded.predict_proba(X),
         fitted.predict_proba(X.iloc[:, ::-1].assign(other="ignored")),
@@ -91,7 +91,7 @@ def test_a_lacking_column_or_a_stray_word_is_named(fitted, table):
 def test_one_class_two_classes_and_weights(kind):
     X = np.zeros((40, 1))
     assert kind().fit(X, [5] * 40, classes=[4, 5]).predict_proba(X[:1]).tolist() == [[0, 1]]
-    model = HistogramNB(prior="empirical") if kind is HistogramNB else kind()
+    model = HistogramNB(prior="empirical") if isinstance(kind(), HistogramNB) else kind()
     model.fit(X, [0, 1] * 20, sample_weight=[1, 3] * 20)
     assert model.predict_proba(X[:1])[0, 1] == pytest.approx(0.75, abs=0.01)
 
@@ -142,27 +142,25 @@ def test_bad_parameters_are_named(parameters, message):
 def test_the_logistic_classifier_agrees_with_scikit_learn(classes):
     X, y = numbers(classes=classes)
     expected = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, y).predict_proba(X)
-    np.testing.assert_allclose(LogisticClassifier().fit(X, y).predict_proba(X), expected, atol=1e-6)
+    np.testing.assert_allclose(Logistic.estimator().fit(X, y).predict_proba(X), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-def test_trees_as_arrays_predict_exactly_as_scikit_learn_does(classes):
+def test_trees_as_arrays_predict_exactly_as_lightgbm_does(classes):
     X, y = numbers(classes=classes)
-    X[(y == 0) & (np.arange(300) % 2 == 0), 0] = X[250::3, 1] = np.nan
-    model = HistGradientBoostingClassifier(max_iter=10).fit(X[:200], y[:200])
-    margins = Forest.of(model).margins(X)
-    np.testing.assert_array_equal(margins.squeeze(), model.decision_function(X))
+    X[(y == 0) & (np.arange(300) % 2 == 0), 0] = X[::7, 1] = np.nan
+    model = LGBMClassifier(n_estimators=10, n_jobs=1, verbosity=-1).fit(X[:200], y[:200])
+    forest = Forest.fit(X[:200], y[:200], np.ones(200), num_iterations=10)
+    np.testing.assert_array_equal(forest.margins(X).squeeze(), model.predict(X, raw_score=True))
+    thrice = Forest.mean([forest, forest, forest]).margins(X)
+    np.testing.assert_allclose(thrice, forest.margins(X), atol=1e-12)
 
 
-def test_trees_fitted_to_bins_read_raw_values_alike():
-    X, y = numbers()
-    X = X.round()
-    X[(y == 0) & (np.arange(300) % 2 == 0), 0] = np.nan
-    direct = HistGradientBoostingClassifier(max_iter=10).fit(X, y).decision_function(X)
-    forest = Forest.fit(HistGradientBoostingClassifier(max_iter=10), X, y, np.ones(300))
-    np.testing.assert_allclose(forest.margins(X), direct, atol=1e-6)
-    halved = Forest.mean([forest, forest, forest]).margins(X)
-    np.testing.assert_allclose(halved, forest.margins(X), atol=1e-12)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_value_that_was_never_missing_goes_the_way_of_most_rows(sign):
+    X = sign * np.arange(200.0)[:, None]
+    forest = Forest.fit(X, (np.arange(200) < 50).astype(int), np.ones(200), num_iterations=1)
+    assert forest.margins(np.array([[np.nan]])) == forest.margins(X[-1:]) != forest.margins(X[:1])
 
 
 def test_a_word_in_a_list_leaves_its_numbers_numeric():

@@ -1,22 +1,22 @@
 """What every kind of gate promises."""
 
 import json
-from typing import get_args
 
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
 from demur import Gate, Utilities
-from demur.method.gates.kinds import GateKind
+from demur.method.decision import Rule
+from demur.method.gates.base import GATES
 from demur.method.monitor import Monitor, monitored
 from tests.method.answers import answers, net_gain
 from tests.method.stored import through_storage
 
 UTILITIES = Utilities(tp=1, fn=0.35, fp=0, tn=0.85)
-KINDS = get_args(GateKind)
+KINDS = ["auto", *GATES.all()]
 REJECTING = [kind for kind in KINDS if kind != "none"]
-BY_CLASS = [kind for kind in REJECTING if kind != "threshold"]
+BY_CLASS = [kind for kind in REJECTING if kind == "auto" or GATES[kind].by_class]
 TRAINING = answers(400)
 PROBA, TRUTH, INPUTS = answers(2000, seed=1)
 
@@ -60,7 +60,8 @@ def test_every_way_of_asking_gives_the_same_bits(gate):
 def test_drivers_differ_from_the_score_by_an_offset_of_the_class(gate):
     rows = PROBA.argmax(axis=1) == 0
     drivers = gate.drivers(PROBA[rows], INPUTS[rows])
-    assert drivers.empty == (gate.kind_ in ("none", "boosted"))
+    has_terms = type(gate.rule_).drivers is not Rule.drivers and gate.kind_ != "boosted"
+    assert drivers.empty != has_terms
     if not drivers.empty and gate.kind_ != "average":
         assert np.ptp(gate.scores(PROBA[rows], INPUTS[rows]) - drivers.sum(axis=1)) < 1e-9
 
@@ -119,7 +120,7 @@ def test_degenerate_probabilities_give_finite_scores(kind, proba):
     assert np.isfinite(gate.cv_scores_).all()
 
 
-@pytest.mark.parametrize("kind", ["bayes", "logistic", "boosted", "auto"])
+@pytest.mark.parametrize("kind", ["bayes", "logistic", "boosted", "average", "auto"])
 def test_a_long_fit_can_be_cancelled(kind):
     class Cancelling(Monitor):
         def progress(self, stage, done, total):

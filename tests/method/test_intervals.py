@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy.stats import beta
 
-from demur.method.gates.rule import Cases, out_of_fold_scores
-from demur.method.gates.threshold import fit_threshold
+from demur.method.decision import Evidence
+from demur.method.gates.base import TrainingRows
+from demur.method.gates.threshold import ThresholdGate
 from demur.method.intervals import NESTED_WIDENING, gain_interval, paired_interval, time_blocks
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
 
@@ -108,12 +109,15 @@ def test_the_unit_of_the_weights_does_not_matter():
 def test_rows_that_train_each_others_gates_need_the_wider_interval():
     """Errors are pure chance and rejecting breaks even, so every gate's true gain is 0."""
     rng, rows = np.random.default_rng(0), 200
-    table, intervals = Utilities(tp=1, fn=0.7, fp=0, tn=0.7).gains(range(2)), []
+    utilities, classes, intervals = Utilities(tp=1, fn=0.7, fp=0, tn=0.7), ["a", "b"], []
+    table = utilities.gains(classes)
     for _ in range(500):
         second, wrong = rng.random(rows) / 2, rng.random(rows) < 0.3
         proba, folds = np.column_stack([1 - second, second]), np.arange(rows) % 5
-        cases = Cases(proba, wrong.astype(int), table, np.ones(rows), folds)
-        rejected = out_of_fold_scores(fit_threshold, cases) > 0
+        cases = TrainingRows(
+            Evidence.of(proba), wrong.astype(int), classes, utilities, np.ones(rows), folds
+        )
+        rejected = ThresholdGate().out_of_fold_scores(cases) > 0
         intervals.append(gain_interval(cases.gains * rejected, table))
     assert coverage(intervals, 0) < 0.92
     assert 0.93 <= coverage([each.widened(NESTED_WIDENING) for each in intervals], 0) <= 0.98

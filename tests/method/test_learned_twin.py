@@ -57,7 +57,7 @@ def slowly(row, inputs, rule):
 def test_the_kernel_agrees_with_its_twin(classes):
     gate = Gate(search="greedy-forward", bins=4).fit(*answers(203, classes), cv=2)
     proba, _, X = answers(300, classes, seed=1)  # More than the kernel takes at a time.
-    rule, inputs = gate.candidates_["average"].rule, gate.features_.encode(X)
+    rule, inputs = gate.candidates_["average"].rule, gate.candidate("average").features_.encode(X)
     logistic, boosted = np.transpose(
         [slowly(*case, rule) for case in zip(proba, inputs, strict=True)]
     )

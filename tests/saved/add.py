@@ -10,14 +10,14 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.scratch import scratch_installation
 from demur.experiment.run import run_experiment
+from demur.experiment.spec import ExperimentSpec
 from demur.experiment.splitting import make_split
 from demur.files.models import FORMAT_VERSION, dump_model
 from demur.files.reading import read_dataset
+from demur.files.spec import ReadingSpec
 from demur.method.utilities import Utilities
 from demur.services.backup import back_up
 from demur.settings import Settings
-from demur.specs.experiment import ExperimentSpec
-from demur.specs.reading import ReadingSpec
 from demur.store.database import Database
 from demur.store.programs import find_programs
 from demur.store.schema import latest_version

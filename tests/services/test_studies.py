@@ -4,11 +4,11 @@ from sqlalchemy.exc import DBAPIError
 
 from demur.errors import ForbiddenError, InputError, NotFoundError
 from demur.estimation import estimate_error
+from demur.experiment.study.spec import StudySpec
 from demur.services import studies
 from demur.services.calibrations import StoredTables
 from demur.services.work import Attempt, Job
 from demur.specs.catalogue import Listing
-from demur.specs.study import StudySpec
 from demur.store.tables.datasets import DatasetRow
 from demur.store.tables.studies import CalibrationRow, StudyRow
 from tests.support.data import blobs, upload, work

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from demur.errors import ConflictError, InputError
+from demur.experiment.spec import ExperimentSpec
 from demur.files.models import load_model
+from demur.files.spec import ReadingSpec
 from demur.method.utilities import DEFAULT_UTILITIES
 from demur.registry import _load_pyfunc
 from demur.services.auditing.integrity import examine
@@ -18,8 +20,6 @@ from demur.services.serving.labels import label
 from demur.services.serving.predictions import predict, predict_many
 from demur.services.submission import submit_file
 from demur.specs.deployment import CaseSpec
-from demur.specs.experiment import ExperimentSpec
-from demur.specs.reading import ReadingSpec
 from tests.experiment.tables import probabilities
 from tests.support.data import blobs, finished_run, work
 from tests.support.forms import form_with

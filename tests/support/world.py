@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from demur.experiment.study.spec import StudySpec
 from demur.method.utilities import DEFAULT_UTILITIES
 from demur.services import catalogue, studies
 from demur.services.auditing.checks import request_check
@@ -12,7 +13,6 @@ from demur.services.auditing.verifications import verify_run
 from demur.services.sign_in import host_administrator
 from demur.specs.audit import CheckSpec
 from demur.specs.catalogue import Annotation
-from demur.specs.study import StudySpec
 from demur.store.tables.runs import RunRow
 from tests.support.data import CHEAP_REVIEW, blobs, upload, work
 from tests.support.database import add_user

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from demur.cli.run import run as run_command
+from demur.experiment.spec import ExperimentSpec
+from demur.files.spec import ReadingSpec
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
 from demur.services.datasets import create_dataset, read_upload
 from demur.services.experiments import OFFERED_PROFILES, get_experiment
@@ -13,10 +15,8 @@ from demur.services.profiles import create_profile, list_profiles
 from demur.services.runs import list_runs
 from demur.services.submission import submit_file
 from demur.specs.catalogue import Listing
-from demur.specs.experiment import ExperimentSpec
 from demur.specs.fields import spec_fields
 from demur.specs.profile import ProfileSpec, UtilitiesSpec
-from demur.specs.reading import ReadingSpec
 from tests.support.data import blobs, submit, upload, work
 from tests.support.database import add_user
 from tests.support.reading_pages import csv_rows, words

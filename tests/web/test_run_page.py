@@ -7,12 +7,12 @@ import pandas as pd
 from sqlalchemy import update
 
 from demur.experiment.report import Confusion
+from demur.experiment.spec import ExperimentSpec
 from demur.method.utilities import Utilities
 from demur.services.profiles import create_profile
 from demur.services.runs import get_run
 from demur.services.searches import list_searches
 from demur.services.submission import run_again, submit_file
-from demur.specs.experiment import ExperimentSpec
 from demur.specs.profile import CostsSpec, ProfileSpec
 from demur.store.tables.runs import RunRow
 from demur_web.confusion import excerpt

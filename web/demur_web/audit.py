@@ -8,10 +8,10 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 from flask import Response, render_template, send_file, stream_with_context
 from pydantic_core import to_json
 
+from demur.experiment.spec import ExperimentSpec
 from demur.services.auditing import evidence, log
 from demur.services.auditing.log import LoggedEvent
 from demur.specs.audit import EventListing
-from demur.specs.experiment import ExperimentSpec
 from demur_web.guard import caller
 from demur_web.responses import csv_download
 

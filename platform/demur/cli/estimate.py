@@ -13,9 +13,9 @@ from demur.cli.reading import read_file
 from demur.cli.waiting import waiter
 from demur.experiment.study.cases import prepare
 from demur.experiment.study.report import Figure, StudyReport
+from demur.experiment.study.spec import StudySpec
+from demur.files.spec import ReadingSpec
 from demur.services import studies
-from demur.specs.reading import ReadingSpec
-from demur.specs.study import StudySpec
 
 
 @click.command()

@@ -8,9 +8,9 @@ from demur.cli.options import FILE, json_option, spec_options
 from demur.cli.output import console, print_json, print_table
 from demur.files.preview import ColumnPreview, Preview
 from demur.files.reading import read_dataset
-from demur.files.wording import counted
+from demur.files.spec import ReadingSpec
 from demur.settings import load_settings
-from demur.specs.reading import ReadingSpec
+from demur.wording import counted
 
 
 @click.command()

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from demur.cli.output import print_notes
 from demur.files.limits import check_bytes
+from demur.files.spec import ReadingSpec
 from demur.services.datasets import NewDataset, read_upload
 from demur.settings import load_settings
-from demur.specs.reading import ReadingSpec
 
 
 def read_file(file: Path, reading: ReadingSpec, name: str | None) -> NewDataset:

@@ -13,16 +13,16 @@ from demur.cli.options import FILE, json_option, spec_options
 from demur.cli.output import console, figure, print_json, print_table
 from demur.cli.reading import read_file
 from demur.cli.waiting import waiter
+from demur.experiment.spec import ExperimentSpec
+from demur.experiment.study.spec import MAX_ROWS
+from demur.files.spec import ReadingSpec
 from demur.method.utilities import DEFAULT_UTILITIES, OUTCOMES, Utilities
 from demur.services import work
 from demur.services.caller import Caller
 from demur.services.profiles import ProfileView, get_profile, typed_profile
 from demur.services.runs import ModelView, RunView, get_run, get_run_summary
 from demur.services.submission import submit_file
-from demur.specs.experiment import ExperimentSpec
 from demur.specs.profile import ProfileSpec
-from demur.specs.reading import ReadingSpec
-from demur.specs.study import MAX_ROWS
 from demur.store.tables.runs import RunRow
 
 

@@ -15,7 +15,7 @@ from demur.cli.retraining import await_alias, following_retraining
 from demur.cli.waiting import Waiter, waiter
 from demur.errors import InputError
 from demur.files.export import write_csv
-from demur.files.wording import counted
+from demur.files.spec import ReadingSpec
 from demur.method.utilities import OUTCOMES
 from demur.services.caller import Caller
 from demur.services.profiles import ProfileView, get_profile
@@ -25,8 +25,8 @@ from demur.services.serving.labels import label_table
 from demur.services.serving.predictions import ANSWER_COLUMNS, predict_table
 from demur.services.serving.settling import backlog_span
 from demur.specs.deployment import CaseFileSpec, DeploymentSpec, Period
-from demur.specs.reading import ReadingSpec
 from demur.store.tables.deployments import Log
+from demur.wording import counted
 
 _ABOUT_DATASETS = ("ignore", "probabilities", "numeric", "categorical", "identifier")
 

@@ -10,13 +10,13 @@ import pandas as pd
 from demur.dataset import Dataset
 from demur.experiment.held_out import final_answers
 from demur.experiment.report import Estimate, Part
+from demur.experiment.spec import ExperimentSpec
 from demur.method.arrays import Floats
 from demur.method.intervals import Verdict, time_blocks
 from demur.method.model import Model
 from demur.method.splits import Rows
 from demur.method.utilities import Utilities
 from demur.method.valuation import Decisions, Valuation, Yardsticks, best_constant, value
-from demur.specs.experiment import ExperimentSpec
 
 GateVerdict = Literal["accepted", "rejected"]
 

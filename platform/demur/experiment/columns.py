@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 
 from demur.dataset import Dataset
 from demur.errors import InputError
-from demur.specs.experiment import ExperimentSpec
+from demur.experiment.spec import ExperimentSpec
+from demur.wording import listed
 
 
 def find_column(dataset: Dataset, name: str) -> str:
@@ -20,19 +21,13 @@ def find_column(dataset: Dataset, name: str) -> str:
     elif name.isdecimal() and 1 <= int(name) <= len(headers):
         header = headers[int(name) - 1]
     else:
-        raise InputError(f"There is no column {name!r}. The columns are {listing(headers)}.")
+        raise InputError(f"There is no column {name!r}. The columns are {listed(headers)}.")
     if header in dataset.names("label", "probability"):
         raise InputError(
             f"The column {header!r} holds labels or probabilities, so it cannot group, order or "
             "weight the rows."
         )
     return header
-
-
-def listing(names: list[str], most: int = 12) -> str:
-    """Names for a message, cut short when there are many."""
-    shown = ", ".join(map(repr, names[:most]))
-    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
 
 
 def feature_names(dataset: Dataset, spec: ExperimentSpec) -> list[str]:

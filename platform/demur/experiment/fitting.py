@@ -3,47 +3,23 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 
 from demur.dataset import Dataset
 from demur.experiment.columns import feature_names, row_weights
-from demur.experiment.resolve import given_costs, given_prior
+from demur.experiment.spec import ExperimentSpec
 from demur.method.arrays import Floats
-from demur.method.classifiers.base import Classifier
-from demur.method.classifiers.learned import BoostedClassifier, LogisticClassifier
-from demur.method.classifiers.wrapper import search_classifier
+from demur.method.classifiers.base import CLASSIFIERS, Classifier, Sample
+from demur.method.decision import choose_answers
 from demur.method.gate import Gate
+from demur.method.gates.base import GATES
 from demur.method.model import Model
 from demur.method.monitor import current_monitor
-from demur.method.naive_bayes import HistogramNB
 from demur.method.search.record import SearchRecord
 from demur.method.second_level import fit_second_level
-from demur.method.splits import Folds, Role, Split
+from demur.method.splits import Role, Split
 from demur.method.utilities import Utilities
 from demur.method.voting import Voting
-from demur.specs.experiment import ExperimentSpec
-
-
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """The rows of one role: all that fitting may know of a dataset."""
-
-    X: pd.DataFrame
-    y: pd.Series
-    weights: Floats | None
-    folds: Folds
-
-    @classmethod
-    def of(cls, dataset: Dataset, split: Split, spec: ExperimentSpec, role: Role) -> "Sample":
-        rows, weights = split.rows(role), row_weights(dataset, spec)
-        return cls(
-            X=dataset.frame[feature_names(dataset, spec)].iloc[rows],
-            y=dataset.labels.iloc[rows],
-            # With mean 1, a weight's unit does not change how much smoothing counts.
-            weights=None if weights is None else weights[rows] / weights[rows].mean(),
-            folds=split.folds[rows],
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,24 +44,17 @@ class Fitted:
 def fit_object_level(dataset: Dataset, split: Split, spec: ExperimentSpec) -> ObjectLevel:
     """Fit the classifier. Its gates get answers on rows that it was not fitted on."""
     role = Role.TEST if spec.protocol == "paper" else Role.TRAINING
-    sample = Sample.of(dataset, split, spec, role)
+    sample = _sample(dataset, split, spec, role)
     if spec.classifier == "probabilities":
         classes = tuple(sorted(dataset.probabilities))
         columns = dataset.frame[[dataset.probabilities[name] for name in classes]]
         return ObjectLevel(None, classes, (), sample, columns.iloc[split.rows(role)].to_numpy())
 
     test = sample if role == Role.TEST else None
-    training = sample if test is None else Sample.of(dataset, split, spec, Role.TRAINING)
+    training = sample if test is None else _sample(dataset, split, spec, Role.TRAINING)
     classes = tuple(sorted(training.y.unique()))
-    classifier: Classifier
-    searches: list[SearchRecord] = []
-    if spec.classifier == "naive-bayes":
-        classifier, searches = _search(dataset, spec, classes, training, test)
-    else:
-        current_monitor().progress("Fitting the classifier", 0, 1)
-        boosted = spec.classifier == "boosted"
-        classifier = BoostedClassifier(random_state=spec.seed) if boosted else LogisticClassifier()
-        classifier.fit(training.X, training.y, training.weights, classes=classes)
+    kind = CLASSIFIERS.create(spec.classifier, spec.options_of(CLASSIFIERS))
+    classifier, searches = kind.train(training, classes, spec.seed, test)
     if test is None:
         proba = _cross_fit(classifier, classes, training)
     else:
@@ -109,8 +78,11 @@ def fit_model(
             cv=None if paper else sample.folds,
         )
 
+    options = spec.options_of(GATES)
     gate = fit(
-        Gate(utilities, spec.gate, spec.gate_bins, spec.seed, search=spec.gate_search, paper=paper)
+        Gate(utilities, spec.gate, random_state=spec.seed, paper=paper).set_params(
+            options=options, candidates=spec.gate_candidates
+        )
     )
     if "threshold" in gate.candidates_:
         threshold = gate.candidate("threshold")
@@ -119,7 +91,7 @@ def fit_model(
 
     second_level = None
     if spec.second_level:
-        predicted = np.array(level.classes, dtype=object)[level.proba.argmax(axis=1)]
+        predicted = np.array(level.classes, dtype=object)[choose_answers(level.proba)]
         second_level = fit_second_level(
             Utilities.parse(spec.second_level),
             gate.cv_scores_,
@@ -144,36 +116,15 @@ def fit_model(
     return Fitted(model, threshold)
 
 
-def _search(
-    dataset: Dataset,
-    spec: ExperimentSpec,
-    classes: tuple[str, ...],
-    training: Sample,
-    test: Sample | None,
-) -> tuple[HistogramNB, list[SearchRecord]]:
-    template = HistogramNB().set_params(
-        **spec.model_dump(include={"binning", "smoothing", "prior"})
-    )
-    if spec.prior == "given":
-        shares = given_prior(dataset, spec)
-        total = sum(shares[name] for name in classes)
-        template.set_params(prior={name: shares[name] / total for name in classes})
-    costs = None
-    if cells := given_costs(dataset, spec):
-        costs = np.array([[cells.get((p, a), float(p != a)) for a in classes] for p in classes])
-    return search_classifier(
-        template,
-        training.X,
-        training.y,
-        classes=classes,
-        bins=spec.bins,
-        folds=training.folds if test is None else None,
-        scored_on=None if test is None else (test.X, test.y),
-        costs=costs,
-        sample_weight=training.weights,
-        strategy=spec.search,
-        keep_best=spec.keep_best,
-        random_state=spec.seed,
+def _sample(dataset: Dataset, split: Split, spec: ExperimentSpec, role: Role) -> Sample:
+    """The rows of one role: all that fitting may know of a dataset."""
+    rows, weights = split.rows(role), row_weights(dataset, spec)
+    return Sample(
+        X=dataset.frame[feature_names(dataset, spec)].iloc[rows],
+        y=dataset.labels.iloc[rows],
+        # With mean 1, a weight's unit does not change how much smoothing counts.
+        weights=None if weights is None else weights[rows] / weights[rows].mean(),
+        folds=split.folds[rows],
     )
 
 

@@ -8,10 +8,10 @@ import pandas as pd
 
 from demur.dataset import Dataset
 from demur.experiment.columns import row_codes, row_moments, row_weights
+from demur.experiment.spec import ExperimentSpec
 from demur.method.intervals import NESTED_WIDENING, time_blocks
 from demur.method.valuation import Codes, Decisions
 from demur.method.voting import Voting
-from demur.specs.experiment import ExperimentSpec
 
 
 def held_out_decisions(

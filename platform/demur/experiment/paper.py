@@ -18,15 +18,14 @@ from demur.experiment.report import Part
 from demur.experiment.reporting import before_voting
 from demur.experiment.resolve import resolve
 from demur.experiment.scoring import decisions
-from demur.method.gates.kinds import GateKind
+from demur.experiment.spec import ExperimentSpec
 from demur.method.monitor import current_monitor
 from demur.method.splits import Role, Split
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
-from demur.specs.experiment import ExperimentSpec
 
 ACCURACY = "Accuracy"
 TYPE_4 = "Type 4 rejected"
-GAINS: dict[GateKind, str] = {
+GAINS = {
     "bayes": "Gain, bayes",
     "threshold": "Gain, threshold",
     "class-threshold": "Gain, class-threshold",

@@ -23,12 +23,13 @@ from demur.experiment.report import (
     SecondLevelEffect,
     VotingEffect,
 )
+from demur.experiment.spec import ExperimentSpec
 from demur.method.bands import ScoreBands, band_edges
+from demur.method.decision import above_cut
 from demur.method.model import Model
 from demur.method.splits import Role, Split
 from demur.method.utilities import Utilities
 from demur.method.valuation import Decisions, Valuation, Yardsticks, best_constant, value
-from demur.specs.experiment import ExperimentSpec
 
 NO_BETTER_THAN_CONSTANT = (
     "The classifier is no better than a constant answer, as far as the held-out rows show."
@@ -159,8 +160,8 @@ def _second_level(
     valuation: Valuation, scored: pd.DataFrame, utilities: Utilities
 ) -> SecondLevelEffect:
     both, alone = (
-        value(valuation.decisions.rejecting(rejected.to_numpy()), valuation.utilities)
-        for rejected in (scored["rejected"], scored["score"] > 0)
+        value(valuation.decisions.rejecting(rejected), valuation.utilities)
+        for rejected in (scored["rejected"].to_numpy(), above_cut(scored["score"].to_numpy()))
     )
     cases = both.decisions
     overruled = alone.decisions.rejected & ~cases.rejected

@@ -6,16 +6,17 @@ import numpy as np
 import pandas as pd
 
 from demur.dataset import Dataset
-from demur.experiment.columns import feature_names, listing, row_codes
+from demur.experiment.columns import feature_names, row_codes
 from demur.experiment.performance import NO_BETTER_THAN_CONSTANT
 from demur.experiment.report import Report
 from demur.experiment.resolve import resolve
+from demur.experiment.spec import ExperimentSpec
 from demur.experiment.splitting import turns
 from demur.method.intervals import NESTED_WIDENING
 from demur.method.model import Model
 from demur.method.second_level import FEWEST_REJECTIONS
 from demur.method.splits import Role, Split
-from demur.specs.experiment import ExperimentSpec
+from demur.wording import listed
 
 _FEW_CASES = 100
 _FEW_GROUPS = 10
@@ -53,13 +54,13 @@ def notes(
             "interval resamples those groups."
         )
     if names := _idle_options(dataset, spec, model):
-        found.append(f"These options had no effect on this model: {listing(names)}.")
+        found.append(f"These options had no effect on this model: {listed(names)}.")
     if report.weighted:
         found.append(f"Rows are weighted by {spec.weight_column!r} in all but the counts.")
     if structural := sorted(spec.structural_columns.intersection(dataset.features)):
-        found.append(f"Left out of the features, to organise the rows: {listing(structural)}.")
+        found.append(f"Left out of the features, to organise the rows: {listed(structural)}.")
     if spec.withhold:
-        found.append(f"Withheld from all fitting: {listing(list(spec.withhold))}.")
+        found.append(f"Withheld from all fitting: {listed(list(spec.withhold))}.")
     if spec.second_level and model.second_level is None:
         found.append(
             f"No second level was fitted: it needs {FEWEST_REJECTIONS} rejected training rows, "
@@ -67,16 +68,6 @@ def notes(
         )
     warned = model.utilities.warnings()
     return found + [note for note in model.gate.notes_ if note not in warned]
-
-
-def _idle_options(dataset: Dataset, spec: ExperimentSpec, model: Model) -> list[str]:
-    """The options that had no effect, and that someone set: resolving fills in others."""
-    unused = spec.unused_options(model.gate.kind_)
-    defaults = {
-        name: f.default for name, f in ExperimentSpec.model_fields.items() if name in unused
-    }
-    unset = resolve(dataset, spec.model_copy(update=defaults))
-    return [name for name in defaults if getattr(spec, name) != getattr(unset, name)]
 
 
 def _protocol(report: Report, spec: ExperimentSpec) -> str:
@@ -188,22 +179,29 @@ def _about_the_classes(
     labels, known = set(dataset.labels.unique()), set(model.classes)
     if novel := sorted(labels - known - set(spec.withhold)):
         lack = "a probability column" if model.classifier is None else "training rows"
-        yield f"Without {lack}, and so novel classes that are always wrong: {listing(novel)}."
+        yield f"Without {lack}, and so novel classes that are always wrong: {listed(novel)}."
     if model.classifier is not None:
         rows = dataset.labels.iloc[split.rows(Role.TRAINING)].value_counts()
         if rare := sorted(map(str, rows.index[rows < spec.folds])):
             yield (
                 f"These classes have fewer training rows than the {spec.folds} folds, and so are "
                 "poorly learned: "
-                f"{listing(rare)}."
+                f"{listed(rare)}."
             )
     if upstream := sorted(known.intersection(spec.withhold)):
         yield (
             "Withheld from the gate only, and not novel, since the dataset's own model predicts "
-            f"them: {listing(upstream)}."
+            f"them: {listed(upstream)}."
         )
     elif spec.withhold and report.novelty is None:
         yield "No row of a withheld class was scored, so novelty was not measured."
     named = {name for _, *pair in model.utilities.refined for name in pair}
     if strangers := sorted(named - labels - known):
-        yield f"The profile refines classes that this dataset lacks: {listing(strangers)}."
+        yield f"The profile refines classes that this dataset lacks: {listed(strangers)}."
+
+
+def _idle_options(dataset: Dataset, spec: ExperimentSpec, model: Model) -> list[str]:
+    """The unused options that someone set, as opposed to those that resolving filled in."""
+    unused, defaults = sorted(spec.unused_options(model.gate.kind_)), dict(ExperimentSpec())
+    plain = resolve(dataset, spec.model_copy(update={name: defaults[name] for name in unused}))
+    return [name for name in unused if getattr(spec, name) != getattr(plain, name)]

@@ -4,8 +4,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
+from demur.experiment.spec import ProtocolName
 from demur.method.intervals import Interval, Verdict
-from demur.specs.experiment import ProtocolName
 
 
 class Part(BaseModel):

@@ -23,16 +23,17 @@ from demur.experiment.report import (
     Report,
 )
 from demur.experiment.scoring import Answers, answer
+from demur.experiment.spec import ExperimentSpec
 from demur.method import fixed_point
 from demur.method.arrays import Flags, Floats
 from demur.method.curves import risk_coverage
+from demur.method.decision import above_cut
 from demur.method.gate import Gate
 from demur.method.intervals import ZERO
 from demur.method.model import Model
 from demur.method.search.record import SearchRecord
 from demur.method.splits import Role, Split
 from demur.method.valuation import Decisions, Valuation, value
-from demur.specs.experiment import ExperimentSpec
 
 _CURVE_POINTS = 200
 _CURVE_DECIMALS = 6
@@ -132,17 +133,17 @@ def _describe_classifier(
         details["bins"] = chosen.bins
         details["search_rows"] = int(evaluations.tp[0] + evaluations.fp[0])
         details |= spec.model_dump(include={"binning", "smoothing", "prior", "search"})
-        details["chosen_by"] = "cost" if spec.costs else "accuracy"
+        details["chosen_by"] = "cost" if dict(spec)["costs"] else "accuracy"
     return Description(kind=spec.classifier, details=details)
 
 
 def _candidates(valuation: Valuation, gate: Gate, answers: Answers) -> list[Candidate]:
     """Each kind that was tried, before any second level."""
-    chosen = _instead(valuation, answers.cases["score"].to_numpy() > 0)
+    chosen = _instead(valuation, above_cut(answers.cases["score"].to_numpy()))
     candidates = []
     for kind in filter(answers.candidates.columns.__contains__, gate.candidates_):
         scores = answers.candidates[kind].to_numpy()
-        own = _instead(valuation, kind != "none" and scores > 0)
+        own = _instead(valuation, kind != "none" and above_cut(scores))
         same = np.array_equal(scores, answers.cases["score"])
         candidates.append(
             Candidate(

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from demur.experiment.report import Report
+from demur.experiment.spec import ExperimentSpec
 from demur.method.bands import ScoreBands
 from demur.method.model import Model
 from demur.method.search.record import SearchRecord
-from demur.specs.experiment import ExperimentSpec
 
 
 @dataclass(frozen=True, eq=False)

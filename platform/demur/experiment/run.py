@@ -13,13 +13,13 @@ from demur.experiment.reporting import build_report
 from demur.experiment.resolve import resolve
 from demur.experiment.result import ProfileResult, Result
 from demur.experiment.scoring import SCORED_COLUMNS, answer, decisions, pool
+from demur.experiment.spec import ExperimentSpec
 from demur.experiment.splitting import turns
 from demur.method.model import Model
 from demur.method.monitor import current_monitor
 from demur.method.search.record import SearchRecord
 from demur.method.splits import Role, Split
 from demur.method.utilities import Utilities
-from demur.specs.experiment import ExperimentSpec
 
 METHOD_VERSION = 3
 """It rises whenever a run would give another result, so a replay can say why its refit differs."""

@@ -7,6 +7,7 @@ import pandas as pd
 
 from demur.dataset import Dataset
 from demur.experiment.fitting import Fitted
+from demur.method.decision import Evidence
 from demur.method.model import Model
 from demur.method.splits import Rows
 
@@ -35,7 +36,7 @@ def answer(fitted: Fitted, dataset: Dataset, rows: Rows) -> Answers:
     model, frame = fitted.model, dataset.frame.iloc[rows]
     proba = model.probabilities(frame)
     cases = decisions(model, dataset, rows).assign(
-        confidence=proba.max(axis=1),
+        confidence=Evidence.of(proba).confidence,
         novel=~dataset.labels.iloc[rows].isin(model.classes).to_numpy(),
         by_threshold=fitted.threshold.rejects(proba),
     )

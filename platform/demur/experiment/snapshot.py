@@ -13,8 +13,8 @@ from demur.experiment.challenge import GateVerdict
 from demur.experiment.columns import feature_names, row_moments, row_weights
 from demur.experiment.report import Part
 from demur.experiment.resolve import resolve
+from demur.experiment.spec import ExperimentSpec
 from demur.method.arrays import Flags
-from demur.specs.experiment import ExperimentSpec
 
 # A verdict's labels say too little if this share of its cases lie in one gap between them.
 _WIDEST_GAP = 1 / 3

@@ -10,8 +10,8 @@ from demur.dataset import Dataset
 from demur.errors import InputError
 from demur.experiment.columns import row_codes, row_moments, row_weights
 from demur.experiment.resolve import resolve
+from demur.experiment.spec import ExperimentSpec
 from demur.method.splits import Role, Rows, Split, cut, deal, draw
-from demur.specs.experiment import ExperimentSpec
 
 
 def make_split(

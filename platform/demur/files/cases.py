@@ -16,10 +16,10 @@ from demur.files.export import unguarded
 from demur.files.formats import read_table
 from demur.files.probabilities import read_probabilities
 from demur.files.records import from_frame
+from demur.files.spec import ReadingSpec
 from demur.files.table import Table
-from demur.files.wording import counted, listed, option, quoted
 from demur.settings import Settings
-from demur.specs.reading import ReadingSpec
+from demur.wording import counted, listed, option, quoted
 
 Source = Path | bytes | pd.DataFrame
 

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from demur.errors import InputError
+from demur.files.spec import ReadingSpec
 from demur.files.table import Table, tidy
-from demur.files.wording import option, quoted
-from demur.specs.reading import ReadingSpec
+from demur.wording import option, quoted
 
 BLANKS = ["", "?"]
 """What marks a missing cell in any column but the label."""

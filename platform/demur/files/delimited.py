@@ -18,10 +18,10 @@ from demur.files.cells import is_value
 from demur.files.grid import HEAD_ROWS, Body, Head, find_head, to_table
 from demur.files.header import usual_width
 from demur.files.preview import Layout
+from demur.files.spec import SEPARATORS, ReadingSpec
 from demur.files.table import Row, Table
-from demur.files.wording import counted
 from demur.settings import Settings
-from demur.specs.reading import SEPARATORS, ReadingSpec
+from demur.wording import counted
 
 _BLOCK_BYTES = 2**22
 """How much Arrow splits at a time. No row can be longer."""

@@ -13,10 +13,10 @@ from demur.errors import InputError
 from demur.files import limits
 from demur.files.grid import HEAD_ROWS, Body, Head, find_head, to_table
 from demur.files.preview import Layout
+from demur.files.spec import ReadingSpec
 from demur.files.table import Row, Table, cell_text, gather, pick
-from demur.files.wording import listed, option, quoted
 from demur.settings import Settings
-from demur.specs.reading import ReadingSpec
+from demur.wording import listed, option, quoted
 
 _GAP = (None,) * 64
 _DAMAGE = (

@@ -16,8 +16,8 @@ from demur.files.cells import is_value
 from demur.files.header import find_start, usual_width
 from demur.files.preview import Layout
 from demur.files.table import Row, Table, from_columns, gather
-from demur.files.wording import counted, option, quoted
 from demur.settings import Settings
+from demur.wording import counted, option, quoted
 
 HEAD_ROWS = 200
 """How many rows are looked at to find the separator and the header."""

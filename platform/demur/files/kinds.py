@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from demur.dataset import ColumnKind
 from demur.errors import InputError
 from demur.files.cells import Cells, is_missing, is_value
-from demur.files.wording import listed, option, quoted
+from demur.wording import listed, option, quoted
 
 LABEL_NAMES = ("label", "class", "target")
 """Headers that leave no doubt."""

@@ -13,9 +13,9 @@ from demur.files.parquet import to_parquet
 from demur.files.preview import Layout, Preview
 from demur.files.reading import preview_dataset
 from demur.files.records import from_records
+from demur.files.spec import ReadingSpec
 from demur.files.table import Table, tidy
 from demur.settings import Settings
-from demur.specs.reading import ReadingSpec
 
 Inputs = Sequence[Mapping[str, object]]
 

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from demur.dataset import Scale
 from demur.errors import InputError
 from demur.files.cells import Cells
+from demur.files.spec import ReadingSpec
 from demur.files.table import Table
-from demur.files.wording import counted, listed, option, quoted
-from demur.specs.reading import ReadingSpec, Scale
+from demur.wording import counted, listed, option, quoted
 
 TOLERANCE = 0.01
 """How far from 1 a row's sum may be, through rounding, and still be renormalised."""

@@ -15,10 +15,10 @@ from demur.files.cells import Cells, decimal_mark
 from demur.files.formats import read_table
 from demur.files.preview import ColumnPreview, ColumnsError, Preview
 from demur.files.probabilities import find_probabilities, read_probabilities
+from demur.files.spec import ReadingSpec
 from demur.files.table import Table
-from demur.files.wording import counted, listed, option, quoted
 from demur.settings import Settings
-from demur.specs.reading import ReadingSpec
+from demur.wording import counted, listed, option, quoted
 
 _ANOTHER_LABEL = f"or choose another column with {option('label')}"
 _FIRST_ROWS = 10

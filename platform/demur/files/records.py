@@ -15,8 +15,8 @@ from demur.errors import InputError
 from demur.files import limits
 from demur.files.preview import Layout
 from demur.files.table import BATCH_ROWS, Row, Table, cell_text, from_columns, from_rows, tidy
-from demur.files.wording import quoted
 from demur.settings import Settings
+from demur.wording import quoted
 
 
 def from_records(

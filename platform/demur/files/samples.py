@@ -7,8 +7,8 @@ from demur.dataset import Dataset
 from demur.errors import InputError
 from demur.files.export import csv_lines
 from demur.files.reading import read_dataset
+from demur.files.spec import ReadingSpec
 from demur.settings import Settings
-from demur.specs.reading import ReadingSpec
 
 _TITLES_AND_CREDITS = {
     "glass": ("Glass identification", "B. German; donated by V. Spiehler"),

@@ -10,7 +10,7 @@ from demur.errors import InputError
 from demur.files.cells import BLANKS, is_missing
 from demur.files.probabilities import TOLERANCE
 from demur.files.table import cell_text, tidy
-from demur.files.wording import listed, quoted
+from demur.wording import listed, quoted
 
 Value = str | int | float | bool | None
 

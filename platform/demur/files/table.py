@@ -19,8 +19,8 @@ from demur.errors import InputError
 from demur.files import limits
 from demur.files.nesting import too_deep
 from demur.files.preview import Layout
-from demur.files.wording import listed, quoted
 from demur.settings import Settings
+from demur.wording import listed, quoted
 
 Row = tuple[int, list[str]]
 """A row's line number in its file, and its cells."""

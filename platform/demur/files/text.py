@@ -18,10 +18,10 @@ from demur.files.grid import HEAD_ROWS
 from demur.files.nesting import check_nesting
 from demur.files.preview import Layout
 from demur.files.records import from_records
+from demur.files.spec import ReadingSpec
 from demur.files.table import Table, cell_text, from_rows, tidy
-from demur.files.wording import option
 from demur.settings import Settings
-from demur.specs.reading import ReadingSpec
+from demur.wording import option
 
 _ENCODINGS = ["utf-8", "cp1252", "latin-1"]
 """In this order, unless a byte-order mark decides. Statistical guesses misread short tables."""

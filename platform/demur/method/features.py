@@ -57,14 +57,18 @@ class Features(Stored):
             if self._numeric and self._is_encoded(row := frame.to_numpy()):
                 return np.array(row, dtype=np.float64, order="C")
             cells = frame.iat
-            return self.encode_one({name: cells[0, at] for at, name in enumerate(self.names)})
+            return self.encode_cases([{name: cells[0, at] for at, name in enumerate(self.names)}])
         values = np.empty(frame.shape)
         for index, (_, column) in enumerate(frame.items()):
             values[:, index] = self._encode_column(index, column)
         return values
 
-    def encode_one(self, case: Case) -> Floats:
-        """The same matrix, of one row, from a mapping of column names to values."""
+    def encode_cases(self, cases: Sequence[Case]) -> Floats:
+        """The same matrix, from mappings of column names to values, without pandas' costs."""
+        rows = [self._encode_case(case) for case in cases]
+        return np.array(rows, dtype=np.float64).reshape(len(rows), len(self.names))
+
+    def _encode_case(self, case: Case) -> list[float]:
         row = []
         for name, positions in zip(self.names, self._positions, strict=True):
             try:
@@ -79,7 +83,7 @@ class Features(Stored):
                 raise InputError(f"The case lacks the column {name!r}.") from None
             except (TypeError, ValueError, OverflowError):
                 raise InputError(f"The column {name!r} holds {value!r}, not a number.") from None
-        return np.array([row], dtype=np.float64)
+        return row
 
     @cached_property
     def _positions(self) -> list[dict[str, int] | None]:

@@ -1,7 +1,8 @@
 """The gate: it accepts or rejects each answer of a classifier known by its probabilities."""
 
+from collections.abc import Mapping, Sequence
 from copy import copy
-from typing import Any, Self, get_args
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,20 +12,19 @@ from sklearn.exceptions import NotFittedError
 
 from demur.errors import InputError
 from demur.method.arrays import Flags, Floats
+from demur.method.decision import Decided, Evidence, Rule, decide
+from demur.method.decision_table import decision_table
 from demur.method.features import Features, Table, row_weights
 from demur.method.folds import CrossValidation, fold_numbers
-from demur.method.gates.auto import choose, fit_candidates
-from demur.method.gates.bayes import BayesSearch
-from demur.method.gates.kinds import GateKind
-from demur.method.gates.labels import match_labels
-from demur.method.gates.rule import Cases, Rule
+from demur.method.gates.auto import choose, kinds_to_try
+from demur.method.gates.base import GATES, GateKind, TrainingRows
 from demur.method.histograms import check_bins
+from demur.method.labels import match_labels
 from demur.method.probabilities import class_columns, read_probabilities
 from demur.method.search.plan import Strategy, resolve
 from demur.method.state import State, from_state, to_state
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
 
-_MAY_READ_INPUTS = ("auto", "logistic", "boosted")
 _MOST_FOLDS = 10
 _STORED = ("kind_", "classes_", "columns_", "features_", "rule_", "selection_score_", "notes_")
 
@@ -32,10 +32,19 @@ _STORED = ("kind_", "classes_", "columns_", "features_", "rule_", "selection_sco
 class Gate(BaseEstimator):  # type: ignore[misc]
     """Learns which of a classifier's answers are worth rejecting under `utilities`.
 
-    `kind` is "none", "threshold", "class-threshold", "bayes", "logistic", "boosted", or "auto",
-    which chooses by cross-validation. `bins` and `search` serve the "bayes" gate, and `bins=None`
-    lets cross-validation choose. With `paper`, that gate is fitted, searched and scored on the
-    same rows, as published, and "auto" means "bayes".
+    >>> proba = [[0.9, 0.1], [0.2, 0.8], [0.55, 0.45], [0.4, 0.6]] * 5
+    >>> utilities = Utilities(tp=1, fn=0.35, fp=0, tn=0.85)
+    >>> gate = Gate(utilities, "threshold").fit(proba, [0, 1, 1, 0] * 5)
+    >>> gate.decide([[0.95, 0.05], [0.5, 0.5]])
+       predicted  rejected  answer
+    0          0     False       0
+    1          0      True    <NA>
+
+    `kind` names a kind of gate, or is "auto", which chooses among the `candidates` by
+    cross-validation, or by default among all kinds. `options` holds the kinds' own options by name.
+    `bins` and `search` are those of the "bayes" gate, and `bins=None` lets cross-validation choose.
+    With `paper`, that gate is fitted, searched and scored on the same rows, as published, and
+    "auto" means "bayes".
 
     After fitting, `kind_` is the kind in use, `description_` says what it does, and `notes_` what
     was unusual. `candidates_` holds every kind that was tried, `searches_` the searches of
@@ -48,12 +57,14 @@ class Gate(BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
         utilities: Utilities = DEFAULT_UTILITIES,
-        kind: GateKind = "auto",
+        kind: str = "auto",
         bins: int | None = None,
         random_state: int | None = 0,
         *,
         search: Strategy = "auto",
         paper: bool = False,
+        candidates: Sequence[str] = (),
+        options: Mapping[str, object] | None = None,
     ) -> None:
         self.utilities = utilities
         self.kind = kind
@@ -61,6 +72,8 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
         self.search = search
         self.paper = paper
+        self.candidates = candidates
+        self.options = options
 
     def fit(
         self,
@@ -79,49 +92,56 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         the learned kinds can use. `cv` is a number of folds, each row's fold, or splits; more
         than ten folds are merged into ten.
         """
-        self._check_parameters()
+        kinds = self._kinds()
         columns = _column_names(proba)
         values, renormalised = read_probabilities(proba)
-        names, novel, truth = match_labels(y, values, classes, columns)
+        known, novel, truth = match_labels(y, values, classes, columns)
+        names = [str(name) for name in known]
         if columns and (order := class_columns(columns, names)):
             values, columns = values.take(order, axis=1), [columns[index] for index in order]
-        features = Features.of(X) if X is not None and self.kind in _MAY_READ_INPUTS else None
-        weights, wrong = row_weights(sample_weight, len(values)), values.argmax(axis=1) != truth
-        cases = Cases(
-            proba=values,
-            truth=truth,
-            gain_table=self.utilities.gains(names + novel),
+        reads_inputs = X is not None and any(kind.reads_inputs for kind in kinds)
+        features = Features.of(X) if reads_inputs else None
+        evidence = Evidence.of(values, _inputs(features, X, len(values)))
+        weights, wrong = row_weights(sample_weight, len(values)), evidence.answers != truth
+        rows = TrainingRows(
+            evidence,
+            truth,
+            classes=names + novel,
+            utilities=self.utilities,
             weights=weights / weights.mean(),
             folds=fold_numbers(cv, wrong.astype(np.int64), self.random_state) % _MOST_FOLDS,
-            inputs=_inputs(features, X, len(values)),
             features=features,
+            seed=int(np.random.default_rng(self.random_state).integers(2**30)),
+            paper=self.paper,
+            kinds=tuple(kind.name for kind in kinds),
         )
-        seed = int(np.random.default_rng(self.random_state).integers(2**30))
-        bayes = BayesSearch(self.bins, self.search, self.paper, seed)
-        self.candidates_ = fit_candidates(self.kind, cases, bayes)
+        self.candidates_ = {kind.name: kind.candidate(rows) for kind in kinds}
         self.classes_, self.columns_ = tuple(names), tuple(columns or ())
-        self.features_ = features
+        self.labels_, self._offered = tuple(known), features
         self.searches_ = [record for each in self.candidates_.values() for record in each.searches]
-        self._adopt(choose(self.candidates_, cases))
-        notes = _notes(cases, self.utilities, names, novel, renormalised)
+        self._adopt(choose(self.candidates_, rows))
+        notes = _notes(rows, renormalised)
         notes += [note for each in self.candidates_.values() for note in each.notes]
         self.notes_ = tuple(dict.fromkeys(notes))
         return self
 
+    def decide(self, proba: Table, X: Table | None = None) -> pd.DataFrame:
+        """Each row's `predicted` class, whether it is `rejected`, and if not the `answer`."""
+        return decision_table(self._decide(proba, X), np.array(self.labels_), proba)
+
     def rejects(self, proba: Table, X: Table | None = None) -> Flags:
         """Whether each row's answer is rejected."""
-        return self.scores(proba, X) > 0
+        return self._decide(proba, X).rejected
 
     def scores(self, proba: Table, X: Table | None = None) -> Floats:
         """How much reason there is to reject each row's answer. Above 0, it is rejected."""
-        values, inputs = self._read(proba, X)
-        return self.rule_.scores(values, inputs)
+        return self._decide(proba, X).scores
 
     def drivers(self, proba: Table, X: Table | None = None) -> pd.DataFrame:
         """Each term's push toward rejecting each row, in the units of `scores`."""
-        values, inputs = self._read(proba, X)
+        values, inputs = self.read(proba, X)
         index = proba.index if isinstance(proba, pd.DataFrame) else range(len(values))
-        return pd.DataFrame(self.rule_.drivers(values, inputs), index=index)
+        return pd.DataFrame(self.rule_.drivers(Evidence.of(values, inputs)), index=index)
 
     def candidate(self, kind: str) -> Self:
         """This gate as it would be had it chosen another of its `candidates_`."""
@@ -139,44 +159,51 @@ class Gate(BaseEstimator):  # type: ignore[misc]
     @property
     def input_names_(self) -> tuple[str, ...]:
         """The columns of `X` that the fitted gate needs; none if it reads probabilities alone."""
-        return self._needed_features.names if self._needed_features else ()
+        return self.features_.names if self.features_ else ()
 
     def to_state(self) -> State:
         """The chosen rule as JSON values and arrays, without the other candidates."""
         parameters = {name: to_state(value) for name, value in self.get_params().items()}
-        fitted = {name: to_state(getattr(self, name)) for name in _STORED}
-        # Categories are values from the training rows, so none is kept that the rule does not read.
-        fitted["features_"] = to_state(self._needed_features)
+        fitted = {name: to_state(getattr(self, name)) for name in (*_STORED, "labels_")}
         return {"parameters": parameters | {"utilities": self.utilities.to_dict()}} | fitted
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         """The inverse of `to_state`."""
-        parameters = state["parameters"]
+        kind, parameters = GATES[state["kind_"]], state["parameters"]
         gate = cls(**parameters | {"utilities": Utilities.from_dict(parameters["utilities"])})
+        gate.candidates = tuple(gate.candidates)
         for name in _STORED:
             setattr(gate, name, from_state(state[name]))
+        gate.labels_ = from_state(state.get("labels_", state["classes_"]))
+        gate.features_ = gate.features_ if kind.reads_inputs else None
         return gate
 
-    @property
-    def _needed_features(self) -> Features | None:
-        return self.features_ if self.rule_.reads_inputs else None
-
-    def _check_parameters(self) -> None:
+    def _kinds(self) -> list[GateKind]:
         if not isinstance(self.utilities, Utilities):
             raise InputError(f"utilities is {self.utilities!r}; it must be a demur.Utilities.")
-        if self.kind not in (kinds := get_args(GateKind)):
-            raise InputError(f"There is no gate {self.kind!r}. Choose from {', '.join(kinds)}.")
         if self.bins is not None:
             check_bins(self.bins)
         resolve(self.search, n_features=1)
+        options = {"bins": self.bins, "search": self.search, **(self.options or {})}
+        if unknown := [name for name in options if GATES.prefix + name not in GATES.options()]:
+            raise InputError(f"No kind of gate has the option {unknown[0]!r}.")
+        names = kinds_to_try(self.kind, self.candidates, self.paper)
+        return [GATES.create(name, options) for name in names]
+
+    def _decide(self, proba: Table, X: Table | None) -> Decided:
+        values, inputs = self.read(proba, X)
+        return decide(self.rule_, values, inputs)
 
     def _adopt(self, kind: str) -> None:
         chosen = self.candidates_[kind]
         self.kind_, self.rule_ = kind, chosen.rule
         self.selection_score_, self.cv_scores_ = chosen.score, chosen.cv_scores
+        # Categories are values from the training rows, so none is kept that the rule does not read.
+        self.features_ = self._offered if GATES[kind].reads_inputs else None
 
-    def _read(self, proba: Table, X: Table | None) -> tuple[Floats, Floats | None]:
+    def read(self, proba: Table, X: Table | None) -> tuple[Floats, Floats | None]:
+        """Checked probabilities in the order of the classes, and the inputs that the rule reads."""
         if not hasattr(self, "rule_"):
             raise NotFittedError("This Gate is not fitted yet; call fit first.")
         if isinstance(proba, pd.DataFrame):
@@ -187,7 +214,7 @@ class Gate(BaseEstimator):  # type: ignore[misc]
                 f"The probabilities have {values.shape[1]} columns, but the gate was fitted to "
                 f"{len(self.classes_)}."
             )
-        return values, _inputs(self._needed_features, X, len(values))
+        return values, _inputs(self.features_, X, len(values))
 
     def _in_class_order(self, proba: pd.DataFrame) -> pd.DataFrame:
         given = _column_names(proba)
@@ -221,12 +248,11 @@ def _inputs(features: Features | None, X: Table | None, rows: int) -> Floats | N
     return inputs
 
 
-def _notes(
-    cases: Cases, utilities: Utilities, classes: list[str], novel: list[str], renormalised: int
-) -> list[str]:
-    counts = np.bincount(cases.truth, minlength=len(classes))
+def _notes(rows: TrainingRows, renormalised: int) -> list[str]:
+    classes, novel = rows.classes[: rows.n_classes], rows.classes[rows.n_classes :]
+    counts = np.bincount(rows.actual, minlength=len(classes))
     empty = [name for name, count in zip(classes, counts, strict=False) if not count]
-    refined = {name for _, *names in utilities.refined for name in names}
+    refined = {name for _, *names in rows.utilities.refined for name in names}
     strangers = sorted(refined - {*classes, *novel})
     notes = {
         f"{renormalised:,} rows of probabilities were renormalised to sum to 1.": renormalised,
@@ -235,7 +261,7 @@ def _notes(
         ),
         f"The gate saw no rows of these classes: {', '.join(empty)}.": empty,
         f"The utilities name classes that are not here: {', '.join(strangers)}.": strangers,
-        "The gate saw no wrong answers.": not cases.wrong.any(),
-        "The gate saw no right answers.": cases.wrong.all(),
+        "The gate saw no wrong answers.": not rows.wrong.any(),
+        "The gate saw no right answers.": rows.wrong.all(),
     }
-    return [note for note, holds in notes.items() if holds] + utilities.warnings()
+    return [note for note, holds in notes.items() if holds] + rows.utilities.warnings()

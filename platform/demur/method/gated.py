@@ -1,8 +1,7 @@
 """Any scikit-learn classifier together with a gate."""
 
-from collections.abc import Hashable
-from functools import lru_cache
-from typing import Self
+from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,23 +10,33 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clo
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
-from sklearn.utils.validation import _num_samples, has_fit_parameter
+from sklearn.utils import Tags, get_tags, indexable
+from sklearn.utils.validation import has_fit_parameter
 
 from demur.errors import InputError
-from demur.method.arrays import Flags, Floats, Integers
-from demur.method.classifiers.base import Classifier, read_labels
+from demur.method.arrays import Floats, Integers
+from demur.method.classifiers.base import Classifier
+from demur.method.decision import choose_answers, decide
+from demur.method.decision_table import decision_table
 from demur.method.features import Table, row_weights
 from demur.method.folds import CrossValidation, each_fold, fold_numbers
 from demur.method.gate import Gate
+from demur.method.labels import read_labels
 from demur.method.monitor import current_monitor
 
 _ROWS_TO_COMPARE = 1000
-_NULLABLE = {"i": pd.arrays.IntegerArray, "u": pd.arrays.IntegerArray, "b": pd.arrays.BooleanArray}
 
 
 class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     """A classifier that has `predict_proba`, and a gate fitted to its out-of-fold answers.
+
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = GatedClassifier(GaussianNB(), Gate(kind="threshold")).fit(X, y)
+    >>> model.decide([[5.1, 3.5, 1.4, 0.2]])
+       predicted  rejected  answer
+    0          0     False       0
 
     `cv` is a number of stratified folds, each row's fold, a splitter or its splits. Wrap a
     classifier that is already fitted in `FrozenEstimator`, and fit on rows that it has not seen.
@@ -56,7 +65,7 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         if not isinstance(self.gate, Gate | None):
             raise InputError(f"gate is {self.gate!r}; it must be a Gate(utilities, kind).")
         (X,) = indexable(X)
-        names, truth = read_labels(y, _num_samples(X))
+        names, truth = read_labels(y, _count_rows(X))
         labels = names[truth]
         weights = None if sample_weight is None else row_weights(sample_weight, len(truth))
         gate = Gate() if self.gate is None else clone(self.gate)
@@ -89,15 +98,15 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
 
     def decide(self, X: Table) -> pd.DataFrame:
         """The likeliest class, whether it is `rejected`, and the `answer`, missing if it is."""
-        proba, scores = self._judge(X)
-        if len(proba) == 1:
-            label, rejected = self.classes_[proba.argmax()], scores.item() > 0
-            decisions = _one_decision(label, self.classes_.dtype, rejected).copy(deep=False)
+        classifier = self._classifier
+        if isinstance(classifier, Classifier):
+            # Both parts were fitted to the same columns, and Demur's probabilities need no check.
+            inputs = classifier.features_.encode(X)
+            proba = classifier.predictor_.proba(inputs)
+            decided = decide(self.gate_.rule_, proba, inputs)
         else:
-            decisions = _decisions(self.classes_[proba.argmax(axis=1)], scores > 0, copy=True)
-        if isinstance(X, (pd.DataFrame, pd.Series)):
-            decisions.index = X.index
-        return decisions
+            decided = decide(self.gate_.rule_, *self.gate_.read(self.predict_proba(X), X))
+        return decision_table(decided, self.classes_, X)
 
     @property
     def n_features_in_(self) -> int:
@@ -118,17 +127,6 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
             raise NotFittedError("This GatedClassifier is not fitted yet; call fit first.")
         return self.estimator_
 
-    def _judge(self, X: Table) -> tuple[Floats, Floats]:
-        """The classifier's probabilities, and the gate's scores."""
-        classifier = self._classifier
-        if not isinstance(classifier, Classifier):
-            proba = self.predict_proba(X)
-            return proba, self.gate_.scores(proba, X)
-        # Both parts were fitted to the same columns, and Demur's probabilities need no check.
-        values = classifier.features_.encode(X)
-        proba = classifier.predictor_.proba(values)
-        return proba, self.gate_.rule_.scores(proba, values)
-
     def _fitted(self, X: Table, labels: np.ndarray, weights: Floats | None) -> BaseEstimator:
         estimator = clone(self.estimator)
         if weights is None or isinstance(estimator, FrozenEstimator):
@@ -143,9 +141,9 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
 
     def _predicts_otherwise(self, X: Table) -> bool:
         """Whether `predict` has a rule of its own, as under a tuned decision threshold."""
-        rows = _num_samples(X)
-        some = _safe_indexing(X, np.arange(0, rows, 1 + rows // _ROWS_TO_COMPARE))
-        likeliest = self.classes_[np.argmax(self.estimator_.predict_proba(some), axis=1)]
+        rows = _count_rows(X)
+        some = _take_rows(X, np.arange(0, rows, 1 + rows // _ROWS_TO_COMPARE))
+        likeliest = self.classes_[choose_answers(np.asarray(self.estimator_.predict_proba(some)))]
         return bool((self.estimator_.predict(some) != likeliest).any())
 
     def _cross_fitted(
@@ -159,30 +157,10 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
             seen, answers = np.unique(labels[train]), np.ones((len(held), 1))
             if len(seen) > 1:
                 part = None if weights is None else weights[train]
-                fitted = self._fitted(_safe_indexing(X, train), labels[train], part)
-                seen, answers = fitted.classes_, fitted.predict_proba(_safe_indexing(X, held))
+                fitted = self._fitted(_take_rows(X, train), labels[train], part)
+                seen, answers = fitted.classes_, fitted.predict_proba(_take_rows(X, held))
             proba[np.ix_(held, pd.Index(self.classes_).get_indexer(seen))] = answers
         return proba
-
-
-def _decisions(predicted: np.ndarray, rejected: Flags, *, copy: bool) -> pd.DataFrame:
-    # Whole numbers and booleans need a type that can be missing; text has one already.
-    nullable = _NULLABLE.get(predicted.dtype.kind)
-    answers = nullable(predicted, rejected) if nullable else pd.Series(predicted).mask(rejected)
-    return pd.DataFrame(
-        {"predicted": predicted, "rejected": rejected, "answer": answers}, copy=copy
-    )
-
-
-@lru_cache(maxsize=2**12)
-def _one_decision(label: Hashable, dtype: np.dtype, rejected: bool) -> pd.DataFrame:
-    """Building a DataFrame takes far longer than deciding, and one row has few forms.
-
-    Callers get shallow copies. The arrays are read-only, for writes that go round pandas.
-    """
-    predicted, flags = np.array([label], dtype), np.array([rejected])
-    predicted.flags.writeable = flags.flags.writeable = False
-    return _decisions(predicted, flags, copy=False)
 
 
 def _is_table(X: Table) -> bool:
@@ -193,3 +171,14 @@ def _is_table(X: Table) -> bool:
         return np.asarray(X).ndim == 2
     except ValueError:
         return False
+
+
+def _count_rows(X: Any) -> int:
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+
+def _take_rows(X: Any, rows: Integers) -> Any:
+    """Rows of anything that `indexable` returns. Only pandas' and Arrow's tables lack `X[rows]`."""
+    if isinstance(X, Sequence):
+        return [X[row] for row in rows]
+    return X.take(rows) if hasattr(X, "iloc") or hasattr(X, "num_rows") else X[rows]

@@ -1,21 +1,21 @@
 """A classifier and its gate, kept together, since a gate is valid for its own classifier only."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from demur.dataset import Column, Scale
 from demur.errors import InputError
-from demur.method.arrays import Flags, Floats
+from demur.method.arrays import Floats
 from demur.method.classifiers.base import Classifier
-from demur.method.classifiers.load import classifier_from_state
+from demur.method.decision import Decided, Evidence, decide
 from demur.method.features import Case, Features
 from demur.method.gate import Gate
 from demur.method.probabilities import from_scale, read_probabilities
-from demur.method.second_level import upheld
 from demur.method.state import State
 from demur.method.utilities import Utilities
 from demur.method.voting import Ballot, Voting
@@ -66,7 +66,7 @@ class Model:
         if lacking := [column.name for column in self.inputs if column.name not in frame]:
             raise InputError(f"The model needs the columns {', '.join(map(repr, lacking))}.")
         if self.classifier is None:
-            return read_probabilities(from_scale(self._upstream.encode(frame), self.scale))[0]
+            return self._from_outputs(self._upstream.encode(frame))
         return self.classifier.predict_proba(frame)
 
     def decide(self, frame: pd.DataFrame, *, explain: bool = False) -> pd.DataFrame:
@@ -77,36 +77,32 @@ class Model:
         as names and amounts, strongest first, where the kind of gate can tell.
         """
         proba = self.probabilities(frame)
-        scores = self.gate.scores(proba, frame)
-        rejected = upheld(self.second_level, scores)
-        predicted = pd.Series(self.classes, dtype="str").array.take(proba.argmax(axis=1))
-        decisions = pd.DataFrame({"predicted": predicted, "rejected": rejected}, index=frame.index)
-        decisions["answer"] = decisions["predicted"].mask(rejected)
-        decisions["score"] = scores
-        if self.voting is not None:
-            ballots = self._ballots(proba, rejected, self.voting.top)
-            decisions["ballot"] = pd.Series(ballots, index=frame.index, dtype=object)
-        if explain:
-            drivers = self._drivers(proba, frame, rejected)
-            decisions["drivers"] = pd.Series(drivers, index=frame.index, dtype=object)
-        return decisions
+        inputs = self.gate.features_.encode(frame) if self.gate.features_ else None
+        decided, more = self._decide(proba, inputs, explain)
+        predicted = pd.Series(self.classes, dtype="str").array.take(decided.answers)
+        table = pd.DataFrame({"predicted": predicted, "rejected": decided.rejected}, frame.index)
+        return table.assign(
+            answer=table["predicted"].mask(decided.rejected),
+            score=decided.scores,
+            **{name: pd.Series(cells, frame.index, dtype=object) for name, cells in more.items()},
+        )
 
-    def decide_one(self, case: Case, *, explain: bool = False) -> Decision:
-        """The same decision for one mapping of column names to values, without pandas' costs."""
+    def decide_cases(self, cases: Sequence[Case]) -> list[Decision]:
+        """The same decisions with their drivers, for mappings of column names to values."""
         if self.classifier is None:
-            proba = read_probabilities(from_scale(self._upstream.encode_one(case), self.scale))[0]
+            proba = self._from_outputs(self._upstream.encode_cases(cases))
         else:
-            proba = self.classifier.predictor_.proba(self.classifier.features_.encode_one(case))
-        rule, features = self.gate.rule_, self.gate.features_
-        inputs = features.encode_one(case) if features and rule.reads_inputs else None
-        scores = rule.scores(proba, inputs)
-        verdicts = upheld(self.second_level, scores)
-        predicted, rejected = self.classes[proba.argmax()], bool(verdicts[0])
-        ballot = self._ballots(proba, verdicts, self.voting.top)[0] if self.voting else None
-        terms = rule.drivers(proba, inputs) if explain and rejected else {}
-        drivers = _strongest({name: float(pushes[0]) for name, pushes in terms.items()})
-        answer = None if rejected else predicted
-        return Decision(predicted, rejected, answer, float(scores[0]), ballot, drivers)
+            proba = self.classifier.predictor_.proba(self.classifier.features_.encode_cases(cases))
+        inputs = self.gate.features_.encode_cases(cases) if self.gate.features_ else None
+        decided, more = self._decide(proba, inputs, explain=True)
+        names = [self.classes[answer] for answer in decided.answers.tolist()]
+        columns = decided.rejected.tolist(), decided.scores.tolist(), more["drivers"]
+        return [
+            Decision(name, rejected, None if rejected else name, score, ballot, drivers)
+            for name, rejected, score, drivers, ballot in zip(
+                names, *columns, more.get("ballot", [None] * len(cases)), strict=True
+            )
+        ]
 
     def to_state(self) -> State:
         """JSON values and arrays. Saved models hold these keys, so they never change."""
@@ -125,7 +121,7 @@ class Model:
     @classmethod
     def from_state(cls, state: State) -> Self:
         return cls(
-            classifier=state["classifier"] and classifier_from_state(state["classifier"]),
+            classifier=state["classifier"] and Classifier.from_state(state["classifier"]),
             gate=Gate.from_state(state["gate"]),
             utilities=Utilities.from_dict(state["utilities"]),
             classes=tuple(state["classes"]),
@@ -142,23 +138,28 @@ class Model:
         names = tuple(column_of[name] for name in self.classes)
         return Features(names, (None,) * len(names), named=True)
 
-    def _ballots(self, proba: Floats, rejected: Flags, top: int) -> list[Ballot]:
-        order = np.argsort(-proba, axis=1, kind="stable")[:, :top]
-        ranked = np.array(self.classes, dtype=object)[order].tolist()
-        return [None if out else names for names, out in zip(ranked, rejected, strict=True)]
+    def _from_outputs(self, outputs: Floats) -> Floats:
+        return read_probabilities(from_scale(outputs, self.scale))[0]
 
-    def _drivers(
-        self, proba: Floats, frame: pd.DataFrame, rejected: Flags
-    ) -> list[dict[str, float]]:
-        drivers: list[dict[str, float]] = [{} for _ in rejected]
-        if rejected.any():
-            terms = self.gate.drivers(proba[rejected], frame[rejected])
-            names = terms.columns.tolist()
-            for row, pushes in zip(
-                np.flatnonzero(rejected), terms.to_numpy().tolist(), strict=True
-            ):
-                drivers[row] = _strongest(dict(zip(names, pushes, strict=True)))
-        return drivers
+    def _decide(
+        self, proba: Floats, inputs: Floats | None, explain: bool
+    ) -> tuple[Decided, dict[str, list[Any]]]:
+        """The decisions, and the further columns `ballot` and `drivers` where they apply."""
+        second_level = self.second_level.rule_ if self.second_level else None
+        decided = decide(self.gate.rule_, proba, inputs, second_level)
+        rejected, more = decided.rejected, dict[str, list[Any]]()
+        if self.voting:
+            order = np.argsort(-proba, axis=1, kind="stable")[:, : self.voting.top]
+            ranked = np.array(self.classes, dtype=object)[order].tolist()
+            more["ballot"] = [None if out else r for r, out in zip(ranked, rejected, strict=True)]
+        if explain:
+            more["drivers"] = [{} for _ in rejected]
+        if explain and rejected.any():
+            terms = self.gate.rule_.drivers(Evidence(proba, decided.answers, inputs).take(rejected))
+            for place, row in enumerate(np.flatnonzero(rejected)):
+                pushes = {name: float(column[place]) for name, column in terms.items()}
+                more["drivers"][row] = _strongest(pushes)
+        return decided, more
 
 
 def _strongest(pushes: dict[str, float]) -> dict[str, float]:

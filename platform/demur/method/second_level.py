@@ -2,9 +2,9 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from demur.method.arrays import Flags, Floats
+from demur.method.decision import above_cut, as_probabilities
 from demur.method.gate import Gate
 from demur.method.utilities import Utilities
 
@@ -26,25 +26,12 @@ def fit_second_level(
     A rejection is right if the classifier was `wrong`. Only rejections can be overruled, so only
     they train the second level. Returns None if there are too few, or all lie in one fold.
     """
-    rejected = scores > 0
+    rejected = above_cut(scores)
     if rejected.sum() < FEWEST_REJECTIONS or np.ptp(folds[rejected]) == 0:
         return None
     return Gate(utilities, random_state=random_state).fit(
-        _probabilities(scores[rejected]),
+        as_probabilities(scores[rejected]),
         wrong[rejected].astype(np.int64),
         sample_weight=None if weights is None else weights[rejected],
         cv=folds[rejected],
     )
-
-
-def upheld(second_level: Gate | None, scores: Floats) -> Flags:
-    """Which cases stay rejected once the second level, if there is one, has had its say."""
-    rejected = scores > 0
-    if second_level is not None and rejected.any():
-        rejected[rejected] = ~second_level.rejects(_probabilities(scores[rejected]))
-    return rejected
-
-
-def _probabilities(scores: Floats) -> Floats:
-    """The gate's scores as its two probabilities: that of accepting, then that of rejecting."""
-    return np.column_stack([expit(-scores), expit(scores)])

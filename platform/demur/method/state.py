@@ -42,7 +42,10 @@ def from_state(state: object) -> Any:
     """The inverse of `to_state`."""
     if isinstance(state, dict):
         if state[_TYPE] not in _STORED_TYPES:
-            raise InputError(f"This model holds a {state[_TYPE]!r}, which needs a newer Demur.")
+            raise InputError(
+                f"This model holds a {state[_TYPE]!r}, which needs a newer Demur, or the package "
+                "that defines it."
+            )
         parts = {name: from_state(part) for name, part in state.items() if name != _TYPE}
         return _STORED_TYPES[state[_TYPE]](**parts)
     if isinstance(state, list):

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from demur.errors import InputError
+from demur.files.spec import ReadingSpec
 from demur.method.utilities import Utilities
 from demur.services.profiles import stored_utilities
 from demur.specs.base import Spec
 from demur.specs.fields import spec_fields
-from demur.specs.reading import ReadingSpec
 from demur.store.tables.datasets import DatasetRow
 from demur.store.tables.profiles import ProfileRow
 

@@ -9,6 +9,7 @@ from demur.dataset import Dataset
 from demur.files.parquet import content_hash, from_parquet, to_parquet
 from demur.files.preview import Preview
 from demur.files.reading import read_dataset
+from demur.files.spec import ReadingSpec
 from demur.services.audit import Action, record
 from demur.services.caller import Caller
 from demur.services.catalogue import list_rows, refuse_twin, versions
@@ -17,7 +18,6 @@ from demur.services.views import CataloguedView, Page
 from demur.settings import Settings
 from demur.specs.base import checked_name
 from demur.specs.catalogue import Listing
-from demur.specs.reading import ReadingSpec
 from demur.store.blobs import get_blob, put_blob
 from demur.store.tables.datasets import DatasetRow
 

@@ -2,6 +2,7 @@
 
 from sqlalchemy import select
 
+from demur.experiment.spec import ExperimentSpec
 from demur.files.samples import sample_file
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
 from demur.services.caller import Caller
@@ -9,7 +10,6 @@ from demur.services.datasets import read_upload
 from demur.services.demo_deployment import give_credit, queue_deployment
 from demur.services.profiles import typed_profile
 from demur.services.submission import add_file_experiment
-from demur.specs.experiment import ExperimentSpec
 from demur.specs.profile import ProfileSpec, UtilitiesSpec
 from demur.store.database import lock
 from demur.store.tables.datasets import DatasetRow

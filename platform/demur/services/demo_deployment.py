@@ -12,6 +12,8 @@ import pandas as pd
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from demur.experiment.spec import ExperimentSpec
+from demur.files.spec import ReadingSpec
 from demur.method.utilities import Utilities
 from demur.services.audit import Action, record
 from demur.services.caller import Caller
@@ -27,9 +29,7 @@ from demur.services.sign_in import host_administrator
 from demur.services.submission import add_file_experiment
 from demur.services.work import Job
 from demur.specs.deployment import CaseFileSpec, DeploymentSpec
-from demur.specs.experiment import ExperimentSpec
 from demur.specs.profile import ProfileSpec, UtilitiesSpec
-from demur.specs.reading import ReadingSpec
 from demur.specs.retraining import PolicySpec
 from demur.store.database import lock
 from demur.store.queue import Task, enqueue, has_job
@@ -70,7 +70,7 @@ def queue_deployment(caller: Caller, other_profile: ProfileSpec) -> None:
         content = _digits()[:_TRAINING_ROWS].to_csv(index=False).encode()
         reading = ReadingSpec(label="digit")
         new = read_upload(caller.db.settings, content, "digits.csv", reading, _TITLE)
-        spec = ExperimentSpec(withhold=("6",), gate="logistic", bins=(8,))
+        spec = ExperimentSpec.parse({"withhold": "6", "gate": "logistic", "bins": 8})
         run = add_file_experiment(session, caller, new, [_PROFILE, other_profile], spec)
         give_credit(session, caller, run.dataset_id, _CREDIT)
         enqueue(session, Task.REPLAY_DEMO, {"run_id": run.id})

@@ -11,7 +11,9 @@ from sqlalchemy.orm import Session
 from demur.dataset import Dataset, Scale
 from demur.experiment.result import ProfileResult, Result
 from demur.experiment.run import METHOD_VERSION, run_experiment
+from demur.experiment.spec import ExperimentSpec
 from demur.files.models import dump_model
+from demur.files.spec import ReadingSpec
 from demur.method.monitor import monitored
 from demur.method.splits import Split
 from demur.method.utilities import Utilities
@@ -22,8 +24,6 @@ from demur.services.searches import add_search
 from demur.services.shards import SharingMonitor
 from demur.services.valuations import new_valuation
 from demur.services.work import Attempt, Job, finish, perform
-from demur.specs.experiment import ExperimentSpec
-from demur.specs.reading import ReadingSpec
 from demur.store.blobs import get_blob, put_blob
 from demur.store.database import through_outages
 from demur.store.queue import Task, enqueue
@@ -33,7 +33,7 @@ from demur.store.tables.profiles import ProfileRow
 from demur.store.tables.retraining import EventRow
 from demur.store.tables.runs import ModelRow, RunRow
 
-_LIBRARIES = ("demur", "numpy", "pandas", "scipy", "scikit-learn", "numba")
+_LIBRARIES = ("demur", "numpy", "pandas", "scipy", "scikit-learn", "numba", "lightgbm")
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def load_inputs(session: Session, run: RunRow) -> RunInputs:
     return RunInputs(
         load_dataset(session, session.get_one(DatasetRow, run.dataset_id)),
         Split.from_bytes(get_blob(session, assignment)),
-        ExperimentSpec.model_validate(run.spec),
+        ExperimentSpec.stored(run.spec),
         [stored_utilities(profile.utilities) for profile in profiles],
     )
 

@@ -3,6 +3,7 @@
 from sqlalchemy import exists, select
 from sqlalchemy.orm import aliased
 
+from demur.experiment.spec import StoredSpec
 from demur.method.utilities import Utilities
 from demur.services.caller import Caller
 from demur.services.catalogue import list_rows
@@ -13,7 +14,6 @@ from demur.services.profiles import ProfileView, add_profile, typed_profile
 from demur.services.submission import add_experiment
 from demur.services.views import CataloguedView, Page
 from demur.specs.catalogue import Listing
-from demur.specs.experiment import ExperimentSpec
 from demur.specs.new_experiment import NewExperiment
 from demur.store.database import lock
 from demur.store.tables.datasets import DatasetRow
@@ -29,7 +29,7 @@ class ExperimentSummary(CataloguedView):
     dataset: str
     split_id: int
     profile_ids: list[int]
-    spec: ExperimentSpec
+    spec: StoredSpec
 
 
 class ExperimentView(ExperimentSummary):

@@ -11,10 +11,10 @@ from sqlalchemy.orm import Session
 
 from demur.errors import UnavailableError
 from demur.experiment.report import Report
+from demur.experiment.spec import ExperimentSpec
 from demur.services.audit import Action, record
 from demur.services.profiles import stored_utilities
 from demur.services.work import Job
-from demur.specs.experiment import ExperimentSpec
 from demur.store.blobs import get_blob
 from demur.store.chain import digest
 from demur.store.database import Database, lock
@@ -74,7 +74,7 @@ def _entry(session: Session, model: ModelRow) -> "Entry":
     dataset = session.get_one(DatasetRow, run.dataset_id)
     profile = session.get_one(ProfileRow, model.profile_id)
     report = Report.model_validate(model.amended_report)
-    unused = ExperimentSpec.model_validate(run.spec).unused_options(model.gate)
+    unused = ExperimentSpec.stored(run.spec).unused_options(model.gate)
     return Entry(
         key=digest({"id": model.id, "made": model.created_at, "file": model.model_blob}),
         experiment=f"{model.team}/{dataset.name}",

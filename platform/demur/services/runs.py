@@ -6,13 +6,13 @@ from sqlalchemy.orm import Session, defer
 
 from demur.experiment.report import Report
 from demur.experiment.snapshot import SnapshotData
+from demur.experiment.spec import ExperimentSpec, StoredSpec
 from demur.method.intervals import Verdict
 from demur.services.caller import Caller
 from demur.services.catalogue import list_rows
 from demur.services.filters import by_setting, conditions
 from demur.services.views import CataloguedView, Page, View, WorkView
 from demur.specs.catalogue import Listing
-from demur.specs.experiment import ExperimentSpec
 from demur.store.tables.base import Json
 from demur.store.tables.datasets import SplitRow
 from demur.store.tables.profiles import ProfileRow
@@ -79,7 +79,7 @@ class ModelView(ModelSummary):
 
 
 class RunRecord(RunSummary):
-    spec: ExperimentSpec
+    spec: StoredSpec
     versions: dict[str, str] | None
 
 
@@ -159,7 +159,7 @@ def list_runs(caller: Caller, listing: Listing) -> Page[ListedRun]:
 
 def _changed(spec: Json, as_run: Json) -> dict[str, JsonValue]:
     try:
-        asked, ran = map(ExperimentSpec.model_validate, (spec, as_run))
+        asked, ran = map(ExperimentSpec.stored, (spec, as_run))
     except ValidationError:  # One damaged experiment must not close the list to the others.
         return {"damaged": True}
     return asked.model_dump(mode="json", exclude=ran.unused_options(), exclude_defaults=True)

@@ -11,6 +11,7 @@ from demur.experiment.study.cases import prepare
 from demur.experiment.study.report import EstimatorResult, StudyReport
 from demur.experiment.study.run import run_study
 from demur.experiment.study.selection import check_size
+from demur.experiment.study.spec import MAX_ROWS, StudySpec, StudySubmission
 from demur.method.monitor import monitored
 from demur.services import work
 from demur.services.audit import Action, record
@@ -28,7 +29,6 @@ from demur.services.datasets import (
 from demur.services.execution import library_versions
 from demur.services.views import Page, WorkView
 from demur.specs.catalogue import Listing
-from demur.specs.study import MAX_ROWS, StudySpec, StudySubmission
 from demur.store.database import through_outages
 from demur.store.queue import Task, enqueue
 from demur.store.tables.datasets import DatasetRow

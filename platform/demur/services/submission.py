@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from demur.dataset import Dataset
 from demur.errors import InputError
 from demur.experiment.resolve import check
+from demur.experiment.spec import ExperimentSpec
 from demur.experiment.splitting import make_split, turns
 from demur.method.splits import Role, Split
 from demur.services.audit import Action, record
@@ -18,7 +19,6 @@ from demur.services.caller import Caller
 from demur.services.catalogue import find_named
 from demur.services.datasets import NewDataset, add_dataset
 from demur.services.profiles import add_profile, stored_utilities
-from demur.specs.experiment import ExperimentSpec
 from demur.specs.profile import ProfileSpec
 from demur.store.blobs import put_blob
 from demur.store.database import lock

@@ -17,12 +17,12 @@ from demur.errors import InputError, NotFoundError
 from demur.files.limits import check_bytes
 from demur.files.preview import Preview
 from demur.files.reading import preview_dataset
+from demur.files.spec import ReadingSpec
 from demur.services import datasets
 from demur.services.caller import Caller
 from demur.services.datasets import DatasetView
 from demur.services.views import View
 from demur.specs.base import checked_name
-from demur.specs.reading import ReadingSpec
 from demur.specs.uploads import Confirmation
 
 LIFETIME = timedelta(days=1)

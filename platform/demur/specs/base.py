@@ -3,7 +3,14 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    StringConstraints,
+    ValidationError,
+)
 
 from demur.errors import InputError
 
@@ -71,3 +78,19 @@ def _describe(error: ValidationError, titles: Mapping[str, str]) -> str:
 def first_faults(sentences: list[str]) -> str:
     more = len(sentences) - _FAULTS_NAMED
     return " ".join(sentences[:_FAULTS_NAMED]) + (f" And {more:,} more." if more > 0 else "")
+
+
+def as_list(value: object) -> list[object]:
+    """Let one item stand for a list of one."""
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
+
+
+def as_words(value: object) -> list[str]:
+    """Let items be typed on one line, with commas or spaces between them."""
+    return " ".join(map(str, as_list(value))).replace(",", " ").split()
+
+
+Words = Annotated[tuple[Text, ...], BeforeValidator(as_words)]

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, StringConstraints, field_validator
 
 from demur.dataset import Scale
+from demur.files.spec import ColumnName
 from demur.specs.base import Name, Spec, Text, whole_as_text
 from demur.specs.catalogue import RowId
 from demur.specs.moments import Moment
-from demur.specs.reading import ColumnName
 
 Period = Literal["hour", "day", "week", "month"]
 

@@ -1,12 +1,12 @@
 """A spec's fields, described plainly enough to generate a form or a command's flags from them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, Field, ValidationInfo
+from pydantic_core import core_schema
 
 Shape = Literal["flag", "choice", "integer", "number", "text"]
 _SHAPES: dict[object, Shape] = {bool: "flag", int: "integer", float: "number"}
@@ -33,14 +33,41 @@ class SpecField:
         return typed[-1]
 
 
+STORED = {"stored": True}
+"""The context in which a stored spec is validated."""
+
+
+@dataclass(frozen=True)
+class OneOf:
+    """Limits a field to choices that other packages may add to, and so are looked up each time."""
+
+    choices: Callable[[], tuple[str, ...]]
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        return core_schema.with_info_after_validator_function(self._chosen, handler(source))
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
+        return handler(schema) | {"enum": list(self.choices())}
+
+    def _chosen(self, given: str, info: ValidationInfo) -> str:
+        if given not in self.choices() and info.context != STORED:
+            raise ValueError(f"there is no {given!r}. Choose from {', '.join(self.choices())}")
+        return given
+
+
 def option(section: str, title: str, description: str) -> Any:
-    """A field that a form shows under the heading `section`."""
+    """A field that a form shows under the heading `section`.
+
+    >>> class Options(BaseModel):
+    ...     depth: Annotated[int, option("Gate", "Depth", "How deep to look.")] = 3
+    >>> spec_fields(Options)[0].title
+    'Depth'
+    """
     return Field(title=title, description=description, json_schema_extra={"section": section})
 
 
-@cache
 def spec_fields(spec: type[BaseModel]) -> list[SpecField]:
-    """The fields in their order. A field of any other type is text for the spec to parse."""
+    """The fields, section by section. A field of any other type is text for the spec to parse."""
     fields = []
     for name, info in spec.model_fields.items():
         annotation = _sole_type(info.annotation)
@@ -48,6 +75,7 @@ def spec_fields(spec: type[BaseModel]) -> list[SpecField]:
         if multiple:
             annotation = _sole_type(get_args(annotation)[0])
         choices = get_args(annotation) if get_origin(annotation) is Literal else ()
+        choices += tuple(c for m in info.metadata if isinstance(m, OneOf) for c in m.choices())
         extra = info.json_schema_extra if isinstance(info.json_schema_extra, dict) else {}
         fields.append(
             SpecField(
@@ -63,7 +91,8 @@ def spec_fields(spec: type[BaseModel]) -> list[SpecField]:
                 default=None if info.is_required() else info.get_default(call_default_factory=True),
             )
         )
-    return fields
+    sections = [field.section for field in fields]
+    return sorted(fields, key=lambda field: sections.index(field.section))
 
 
 def _sole_type(annotation: object) -> object:

@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
+from demur.experiment.spec import ProtocolName
 from demur.specs.base import Text
 from demur.specs.catalogue import Listing, Paging, RowId
-from demur.specs.experiment import ProtocolName
 
 _Verdict = Literal["helps", "hurts", "unclear"]
 

@@ -2,9 +2,9 @@
 
 from pydantic import Field
 
+from demur.experiment.spec import ExperimentSpec
 from demur.specs.base import Name, Spec, Text
 from demur.specs.catalogue import RowId
-from demur.specs.experiment import ExperimentSpec
 
 
 class NewExperiment(Spec):

@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
+from demur.files.spec import ReadingSpec
 from demur.specs.base import Name, Spec, Text
-from demur.specs.reading import ReadingSpec
 
 
 class Confirmation(Spec):

@@ -3,12 +3,12 @@
 from apiflask.fields import UploadFile
 from pydantic import BaseModel
 
+from demur.files.spec import ReadingSpec
 from demur.services import datasets, splits, uploads
 from demur.services.datasets import DatasetSummary, DatasetView
 from demur.services.splits import SplitSummary, SplitView
 from demur.services.uploads import UploadView
 from demur.specs.listings import DatasetListing, SplitListing
-from demur.specs.reading import ReadingSpec
 from demur.specs.uploads import Confirmation
 from demur_web.api.base import api_blueprint
 from demur_web.api.lists import add_list

@@ -4,6 +4,7 @@ from apiflask.fields import UploadFile
 from flask import Response
 from pydantic import BaseModel
 
+from demur.files.spec import ReadingSpec
 from demur.services.serving import cases, deployments, figures, labels, predictions
 from demur.services.serving.cases import PredictionRecord, Predictions
 from demur.services.serving.deployments import DeploymentItem, DeploymentView, Reference
@@ -11,15 +12,8 @@ from demur.services.serving.figures import Series, Status
 from demur.services.serving.labels import Receipt
 from demur.services.serving.predictions import Answer, Answers
 from demur.specs.catalogue import Listing
-from demur.specs.deployment import (
-    CaseSpec,
-    CasesSpec,
-    DeploymentSpec,
-    LabelsSpec,
-    PostedCasesSpec,
-)
+from demur.specs.deployment import CaseSpec, CasesSpec, DeploymentSpec, LabelsSpec, PostedCasesSpec
 from demur.specs.predictions import CaseListing
-from demur.specs.reading import ReadingSpec
 from demur_web.api.base import api_blueprint
 from demur_web.api.lists import add_list, file_response
 from demur_web.exports import predictions_csv

@@ -1,10 +1,10 @@
 """Small-sample studies."""
 
 from demur.estimation.table import CalibrationTable
+from demur.experiment.study.spec import StudySubmission
 from demur.services import studies
 from demur.services.studies import StudySummary, StudyView
 from demur.specs.catalogue import Listing
-from demur.specs.study import StudySubmission
 from demur_web.api.base import api_blueprint
 from demur_web.api.lists import add_list
 from demur_web.guard import caller

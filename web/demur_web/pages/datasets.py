@@ -4,10 +4,10 @@ from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from demur.errors import InputError
+from demur.experiment.study.spec import MAX_ROWS
 from demur.services import datasets, runs, uploads
 from demur.services.datasets import DatasetSummary
 from demur.specs.listings import DatasetListing, RunListing
-from demur.specs.study import MAX_ROWS
 from demur_web.catalogue import list_page
 from demur_web.errors import showing_refusal
 from demur_web.forms import from_query

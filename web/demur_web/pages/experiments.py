@@ -7,12 +7,12 @@ from flask.typing import ResponseReturnValue
 from werkzeug.datastructures import ImmutableMultiDict
 
 from demur.errors import InputError
+from demur.experiment.spec import ExperimentSpec
 from demur.method.utilities import DEFAULT_UTILITIES
 from demur.services import datasets, experiments, runs, submission
 from demur.services.experiments import ExperimentSummary
 from demur.services.profiles import typed_profile
 from demur.specs.catalogue import Listing
-from demur.specs.experiment import ExperimentSpec
 from demur.specs.fields import spec_fields
 from demur.specs.listings import ExperimentListing, RunListing
 from demur.specs.new_experiment import NewExperiment

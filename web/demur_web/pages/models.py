@@ -1,11 +1,9 @@
 """Models: their list, their pages and their curves."""
 
-from typing import get_args
-
 from flask import Blueprint, Response, render_template
 from flask.typing import ResponseReturnValue
 
-from demur.method.gates.kinds import GateKind
+from demur.method.gates.base import GATES
 from demur.services import models, profiles, runs
 from demur.services.runs import ModelSummary
 from demur.specs.listings import ModelListing
@@ -17,14 +15,11 @@ from demur_web.responses import chart
 
 blueprint = Blueprint("models", __name__, url_prefix="/models")
 
-# A model never has the kind `auto`, and only `auto` ends in `average`.
-_GATES = [*(kind for kind in get_args(GateKind) if kind != "auto"), "average"]
-
 
 @blueprint.get("")
 def index() -> ResponseReturnValue:
     listing = from_query(ModelListing)
-    return list_page("models", ModelSummary, models.list_models, listing, gates=_GATES)
+    return list_page("models", ModelSummary, models.list_models, listing, gates=GATES.all())
 
 
 @blueprint.get("/<int:model_id>")

@@ -8,13 +8,13 @@ from flask.typing import ResponseReturnValue
 
 from demur.errors import InputError
 from demur.files.export import csv_lines
+from demur.files.spec import ReadingSpec
 from demur.services.serving import cases, deployments, labels, predictions
 from demur.services.serving.labels import Receipt
 from demur.services.serving.live import live_model
 from demur.services.serving.predictions import ANSWER_COLUMNS
 from demur.specs.deployment import CaseFileSpec, CaseSpec, LabelsSpec
 from demur.specs.predictions import CaseListing
-from demur.specs.reading import ReadingSpec
 from demur_web.edits import Values, unless_changed
 from demur_web.errors import showing_refusal
 from demur_web.exports import predictions_csv

@@ -4,11 +4,11 @@ from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from demur.errors import NotFoundError
+from demur.experiment.spec import ExperimentSpec
+from demur.experiment.study.spec import MAX_ROWS
 from demur.services import evaluations, experiments, models, runs, searches, work
 from demur.services.runs import ListedRun, ModelView
-from demur.specs.experiment import ExperimentSpec
 from demur.specs.listings import EvaluationListing, RunListing
-from demur.specs.study import MAX_ROWS
 from demur.store.tables.runs import RunRow
 from demur_web.catalogue import list_page
 from demur_web.confusion import excerpt

@@ -5,9 +5,9 @@ from flask.typing import ResponseReturnValue
 
 from demur.estimation.presets import PRESETS
 from demur.experiment.study.selection import check_size
+from demur.experiment.study.spec import MAX_ROWS, StudySpec, StudySubmission
 from demur.services import datasets, studies
 from demur.specs.catalogue import Listing
-from demur.specs.study import MAX_ROWS, StudySpec, StudySubmission
 from demur_web.catalogue import list_page
 from demur_web.charts.studies import calibration_chart
 from demur_web.errors import showing_refusal

@@ -4,10 +4,10 @@ from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.datastructures import MultiDict
 
+from demur.files.spec import ReadingSpec
 from demur.files.table import tidy
 from demur.services import uploads
 from demur.services.uploads import AlreadyStoredError, UploadView
-from demur.specs.reading import ReadingSpec
 from demur.specs.uploads import Confirmation
 from demur_web.errors import showing_refusal
 from demur_web.forms import forget, typed_values

@@ -27,9 +27,10 @@ from demur.experiment.study.selection import (
     numbers,
     two_classes,
 )
+from demur.experiment.study.spec import MAX_ROWS, RuleName, StudySpec
+from demur.method.decision import choose_answers
 from demur.method.metafeatures import METAFEATURES, metafeature_values
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
-from demur.specs.study import MAX_ROWS, RuleName, StudySpec
 
 _BINS = 4
 _DEFAULT_CELLS, _MAX_CELLS = 16, 1_024
@@ -103,7 +104,7 @@ def _gate(dataset: Dataset, spec: StudySpec) -> Cases:
             "The rule gate needs a model's class probabilities, and this dataset has none."
         )
     proba = dataset.frame[list(dataset.probabilities.values())].to_numpy(np.float64)
-    predicted = np.array(list(dataset.probabilities))[proba.argmax(axis=1)]
+    predicted = np.array(list(dataset.probabilities))[choose_answers(proba)]
     wrong = predicted != dataset.labels.to_numpy()
     index = _metafeature(spec.metafeature or "highest", proba.shape[1])
     name = METAFEATURES[index].name

@@ -5,7 +5,7 @@ from typing import Literal
 from demur.estimation.presets import PresetName
 from demur.estimation.values import Description, EstimatorName
 from demur.experiment.report import Part
-from demur.specs.study import StudySpec
+from demur.experiment.study.spec import StudySpec
 
 
 class Figure(Part):

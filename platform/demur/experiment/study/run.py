@@ -27,7 +27,7 @@ from demur.experiment.study.report import (
     PriorResult,
     StudyReport,
 )
-from demur.specs.study import StudySpec
+from demur.experiment.study.spec import StudySpec
 
 _TABLE_SEED = 0  # A table serves many studies, so no study's seed may shape it.
 

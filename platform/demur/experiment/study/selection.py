@@ -8,8 +8,9 @@ import pandas as pd
 from demur.dataset import Dataset
 from demur.errors import InputError, LimitError
 from demur.estimation.arrays import Floats
-from demur.experiment.columns import find_column, listing
-from demur.specs.study import MAX_FEATURES, MAX_ROWS, MIN_ROWS, StudySpec
+from demur.experiment.columns import find_column
+from demur.experiment.study.spec import MAX_FEATURES, MAX_ROWS, MIN_ROWS, StudySpec
+from demur.wording import listed
 
 _ROWS_KEPT = 0.9
 """A feature that nobody asked for must leave this share of the rows that the first one has."""
@@ -36,7 +37,7 @@ def _feature(dataset: Dataset, typed: str) -> str:
         if (name := find_column(dataset, typed)) in dataset.features:
             return name
     raise InputError(
-        f"{typed!r} is not a feature. There are: {listing(dataset.features) or 'none'}."
+        f"{typed!r} is not a feature. There are: {listed(dataset.features) or 'none'}."
     )
 
 
@@ -47,7 +48,7 @@ def two_classes(
     names = [str(name) for name in counts.index]
     positive = spec.positive or (names[-1] if len(names) == 2 else str(counts.idxmax()))
     if positive not in names:
-        raise InputError(f"No usable row has the class {positive!r}. Found: {listing(names)}.")
+        raise InputError(f"No usable row has the class {positive!r}. Found: {listed(names)}.")
     names.remove(positive)
     if not names:
         raise InputError(f"Every usable row has the class {positive!r}; a study needs two classes.")

@@ -1,35 +1,85 @@
-"""What Demur's own classifiers share: reading tables and labels, predicting, and their state."""
+"""What a kind of classifier is, and the scikit-learn estimator that fits and saves one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags, column_or_1d
-from sklearn.utils.multiclass import type_of_target
+from sklearn.utils import Tags
 
-from demur.errors import InputError
-from demur.method.arrays import Floats, Integers
+from demur.method.arrays import Flags, Floats, Integers
+from demur.method.decision import choose_answers
 from demur.method.features import Features, Table, row_weights
+from demur.method.kinds import Kind, Kinds
+from demur.method.labels import read_labels
+from demur.method.monitor import current_monitor
+from demur.method.search.record import SearchRecord
+from demur.method.splits import Folds
 from demur.method.state import State, Stored, from_state, to_state
 
 
 @dataclass(frozen=True, eq=False)
 class Predictor(Stored):
-    """A fitted classifier as plain data. A row's probabilities depend on that row alone."""
+    """A fitted classifier: a frozen dataclass of arrays and JSON values, saved under its `tag`.
+
+    >>> @dataclass(frozen=True, eq=False)
+    ... class Shares(Predictor):
+    ...     tag = "shares"
+    ...     shares: np.ndarray
+    ...
+    ...     def proba(self, values):
+    ...         return np.tile(self.shares, (len(values), 1))
+    >>> Shares(np.array([0.25, 0.75])).proba(np.zeros((1, 3)))
+    array([[0.25, 0.75]])
+    """
 
     def proba(self, values: Floats) -> Floats:
+        """Each row's probabilities, which must depend on that row alone."""
         raise NotImplementedError
+
+
+class EncodedRows(NamedTuple):
+    """Training rows as numbers. A category is its position, and a missing value is NaN.
+
+    `actual` holds positions in `classes`, some of which may have no rows. Weights are positive.
+
+    >>> X = pd.DataFrame({"size": [1.5, None], "colour": ["red", "blue"]})
+    >>> features, classes = Features.of(X), np.array(["ash", "elm"])
+    >>> EncodedRows(features.encode(X), np.array([0, 1]), np.ones(2), features, classes).values
+    array([[1.5, 1. ],
+           [nan, 0. ]])
+    """
+
+    values: Floats
+    actual: Integers
+    weights: Floats
+    features: Features
+    classes: np.ndarray
+
+    def take(self, rows: Flags) -> Self:
+        """Some of the rows."""
+        parts = {name: getattr(self, name)[rows] for name in ("values", "actual", "weights")}
+        return self._replace(**parts)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows of a table as an experiment gives them to a kind of classifier."""
+
+    X: pd.DataFrame
+    y: pd.Series
+    weights: Floats | None
+    folds: Folds
 
 
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A scikit-learn classifier of numeric and categorical columns, with missing cells."""
 
-    kind: ClassVar[str]
+    kind: str
 
     def fit(
         self,
@@ -47,10 +97,10 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         features = Features.of(X)
         values = features.encode(X)
         names, truth = read_labels(y, len(values), classes)
-        weights = row_weights(sample_weight, len(values))
-        if not (kept := weights > 0).all():
-            values, truth, weights = values[kept], truth[kept], weights[kept]
-        self.predictor_ = self._fit_encoded(values, truth, weights, features, names)
+        rows = EncodedRows(values, truth, row_weights(sample_weight, len(values)), features, names)
+        self.predictor_ = self.predictor(
+            rows if rows.weights.all() else rows.take(rows.weights > 0)
+        )
         self.features_, self.classes_ = features, names
         return self
 
@@ -62,8 +112,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Table) -> np.ndarray:
         """The likeliest class of each row; of tied classes, the first."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return np.asarray(self.classes_[likeliest])
+        answers = choose_answers(self.predict_proba(X))
+        return np.asarray(self.classes_[answers])
 
     @property
     def n_features_in_(self) -> int:
@@ -91,10 +141,10 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             "predictor": to_state(self.predictor_),
         }
 
-    @classmethod
-    def from_state(cls, state: State) -> Self:
+    @staticmethod
+    def from_state(state: State) -> "Classifier":
         """The inverse of `to_state`."""
-        classifier = cls(**state["parameters"])
+        classifier = CLASSIFIERS[state["kind"]].estimator(**state["parameters"])
         classifier.classes_ = pd.Index(state["classes"]).to_numpy()
         classifier.features_ = from_state(state["features"])
         classifier.predictor_ = from_state(state["predictor"])
@@ -105,40 +155,54 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _fit_encoded(
-        self,
-        values: Floats,
-        truth: Integers,
-        weights: Floats,
-        features: Features,
-        classes: np.ndarray,
-    ) -> Predictor:
-        """The predictor for encoded rows of positive weight. The estimator does not change."""
+    def predictor(self, rows: EncodedRows) -> Predictor:
+        """Fit to rows that are encoded already. The estimator itself does not change."""
         raise NotImplementedError
 
 
-def read_labels(
-    y: ArrayLike, rows: int, classes: ArrayLike | None = None, *, novel: bool = False
-) -> tuple[np.ndarray, Integers]:
-    """The classes (by default the sorted labels), and each label's position in them.
+class KindClassifier(Classifier):
+    """The estimator of any kind of classifier that has none of its own."""
 
-    Any other label is refused or, if `novel` ones are allowed, has the position −1.
+    def __init__(
+        self, kind: str, options: Mapping[str, object] | None = None, random_state: int = 0
+    ) -> None:
+        self.kind = kind
+        self.options = options
+        self.random_state = random_state
+
+    def predictor(self, rows: EncodedRows) -> Predictor:
+        return CLASSIFIERS.create(self.kind, self.options or {}).fit(rows, self.random_state)
+
+
+class ClassifierKind(Kind):
+    """A kind of classifier. Give a subclass a `name`, any options as fields, and a `fit`.
+
+    >>> from demur.method.classifiers.logistic import Logistic
+    >>> class Unweighted(ClassifierKind):
+    ...     name = "unweighted"
+    ...
+    ...     def fit(self, rows, seed):
+    ...         return Logistic().fit(rows._replace(weights=np.ones(len(rows.weights))), seed)
+    >>> Unweighted.estimator().fit([[0.0], [1.0]], ["ash", "elm"]).predict([[0.9]]).tolist()
+    ['elm']
     """
-    # Given a Series of nullable integers or booleans, scikit-learn would make floats of them.
-    labels = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
-    if len(labels) != rows:
-        raise InputError(f"There are {rows} rows but {len(labels)} labels.")
-    if not rows:
-        raise InputError("There are no rows to fit.")
-    if (missing := pd.isna(labels)).any():
-        raise InputError(f"Row {missing.argmax()} has no label.")
-    codes, seen = pd.factorize(labels)
-    if len({isinstance(label, str) for label in seen}) > 1:
-        raise InputError("Some labels are text and some are not. Give them all one type.")
-    if type_of_target(seen[:20], input_name="y", raise_unknown=True) == "continuous":
-        raise InputError("The labels are continuous numbers, not classes.")
-    names = np.sort(seen) if classes is None else np.asarray(classes)
-    positions = pd.Index(names).get_indexer(pd.Index(seen)).astype(np.int64)
-    if positions.min() < 0 and not novel:
-        raise InputError(f"The label {str(seen[positions.argmin()])!r} is not among the classes.")
-    return names, positions[codes]
+
+    def fit(self, rows: EncodedRows, seed: int) -> Predictor:
+        """The classifier of these rows, with a probability for each of their `classes`."""
+        raise NotImplementedError
+
+    @classmethod
+    def estimator(cls, **parameters: Any) -> Classifier:
+        """An unfitted scikit-learn estimator of this kind."""
+        return KindClassifier(**{"kind": cls.name} | parameters)
+
+    def train(
+        self, sample: Sample, classes: Sequence[str], seed: int, test: Sample | None
+    ) -> tuple[Classifier, list[SearchRecord]]:
+        """An experiment's classifier, and any searches. The paper's protocol has `test` rows."""
+        current_monitor().progress("Fitting the classifier", 0, 1)
+        classifier = self.estimator(options=self.model_dump(mode="json"), random_state=seed)
+        return classifier.fit(sample.X, sample.y, sample.weights, classes=classes), []
+
+
+CLASSIFIERS = Kinds(ClassifierKind, "classifier", prefix="")

@@ -1,22 +1,30 @@
-"""Boosted trees, fitted by scikit-learn, then stored and evaluated as plain arrays."""
+"""Boosted trees, fitted by LightGBM, then stored and evaluated as plain arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from importlib import import_module
+from types import ModuleType
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.ensemble import HistGradientBoostingClassifier
 
+from demur.errors import UnavailableError
 from demur.method.arrays import Flags, Floats, Integers
 from demur.method.compiled import kernel
-from demur.method.histograms import MISSING, Bins, numeric_edges
 from demur.method.state import Stored
 
 ForestArrays = tuple[Floats, Integers, NDArray[np.int32], Floats]
 
 _LEAF = -1
+_REPRODUCIBLY = {
+    "num_threads": 1,
+    "deterministic": True,
+    "force_col_wise": True,
+    "feature_pre_filter": False,
+    "verbosity": -1,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,36 +46,16 @@ class Forest(Stored):
     missing_right: Flags
 
     @classmethod
-    def of(cls, model: HistGradientBoostingClassifier) -> Self:
-        """The trees of a model that was fitted to numeric columns."""
-        trees = [tree.nodes for stage in model._predictors for tree in stage]
-        sizes = [len(tree) for tree in trees]
-        roots = np.cumsum([0, *sizes[:-1]])
-        nodes = np.concatenate(trees)
-        children = np.column_stack([nodes["left"], nodes["right"]])
-        return cls(
-            intercepts=model._baseline_prediction.ravel().astype(np.float64),
-            roots=roots,
-            columns=np.where(nodes["is_leaf"], _LEAF, nodes["feature_idx"]),
-            numbers=np.where(nodes["is_leaf"], nodes["value"], nodes["num_threshold"]),
-            children=children + np.repeat(roots, sizes)[:, None],
-            missing_right=nodes["missing_go_to_left"] == 0,
-        )
-
-    @classmethod
-    def fit(
-        cls, model: HistGradientBoostingClassifier, values: Floats, y: Integers, weights: Floats
-    ) -> Self:
-        """Fit `model` to binned values, since its own binning of weighted rows is very slow."""
-        bins = Bins.of([numeric_edges(column, model.max_bins, "quantile") for column in values.T])
-        cells = bins.cells(values)
-        binned = np.where((cells == MISSING) & (bins.sizes > 1), np.nan, cells)
-        forest = cls.of(model.fit(binned, y, sample_weight=weights))
-        numbers = forest.numbers.copy()
-        splits = (forest.columns != _LEAF) & (numbers <= cells.max())
-        edges = bins.edges[numbers[splits].astype(np.int64) - 1 - forest.columns[splits]]
-        numbers[splits] = np.nextafter(edges, -np.inf)
-        return replace(forest, numbers=numbers)
+    def fit(cls, values: Floats, y: Integers, weights: Floats, **parameters: float) -> Self:
+        """Fit to classes numbered from 0, under LightGBM's `parameters`."""
+        lightgbm, classes = _lightgbm(), int(y.max()) + 1
+        outputs = classes if classes > 2 else 1
+        goal = {"objective": "multiclass" if classes > 2 else "binary", "num_class": outputs}
+        data = lightgbm.Dataset(values, y, weight=weights)
+        trees = lightgbm.train(_REPRODUCIBLY | goal | parameters, data).dump_model()["tree_info"]
+        nodes: list[Any] = []
+        roots = [_add_node(nodes, tree["tree_structure"]) for tree in trees]
+        return cls(np.zeros(outputs), np.array(roots), *map(np.array, zip(*nodes, strict=True)))
 
     @classmethod
     def constant(cls, margin: float) -> Self:
@@ -100,6 +88,31 @@ class Forest(Stored):
 
     def margins(self, values: Floats) -> Floats:
         return forest_margins(values, self.arrays)
+
+
+def _lightgbm() -> ModuleType:
+    """Imported only to fit, since a fitted forest needs none of it."""
+    try:
+        return import_module("lightgbm")
+    except OSError as error:
+        raise UnavailableError(
+            f"LightGBM, which fits boosted trees, cannot start: {error}. Install the OpenMP "
+            "runtime, as with `apt install libgomp1`."
+        ) from error
+
+
+def _add_node(nodes: list[Any], node: dict[str, Any]) -> int:
+    """Append a node of LightGBM's dump, then those below it, and return its position."""
+    position = len(nodes)
+    nodes.append((_LEAF, float(node.get("leaf_value", 0)), (position, position), False))
+    if "split_feature" in node:
+        below = node["left_child"], node["right_child"]
+        left, right = (child.get("internal_count", child.get("leaf_count")) for child in below)
+        # If no training value was missing, a missing one goes the way that most rows went.
+        missing_right = not node["default_left"] if node["missing_type"] == "NaN" else right > left
+        children = [_add_node(nodes, child) for child in below]
+        nodes[position] = node["split_feature"], float(node["threshold"]), children, missing_right
+    return position
 
 
 @kernel

@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from demur.errors import InputError
-from demur.method.arrays import Flags, Floats, Integers
-from demur.method.classifiers.base import read_labels
+from demur.method.arrays import Flags, Floats
+from demur.method.classifiers.base import EncodedRows
+from demur.method.classifiers.histogram_nb import HistogramNB
 from demur.method.features import Features, row_weights
 from demur.method.folds import CrossValidation, each_fold, fold_numbers
+from demur.method.labels import read_labels
 from demur.method.monitor import current_monitor
-from demur.method.naive_bayes import HistogramNB
 from demur.method.search.plan import Strategy
 from demur.method.search.problems import ClassifierProblem
 from demur.method.search.record import SearchRecord
@@ -29,11 +30,7 @@ _FEWEST_SCORED_ROWS = 2000
 class _Rows:
     """Encoded rows, and for each fit the rows that it learns from and the rows that it scores."""
 
-    features: Features
-    classes: np.ndarray
-    values: Floats
-    truth: Integers
-    weights: Floats
+    encoded: EncodedRows
     fits: list[tuple[Flags, Flags]]
 
 
@@ -63,7 +60,7 @@ def search_classifier(
         raise InputError("Every feature is constant, so there is nothing to classify by.")
     rows = _read(X[varying], y, classes, sample_weight, folds, scored_on, random_state)
     counts = sorted(set(bins)) or [template.bins]
-    if None not in rows.features.categories:
+    if None not in rows.encoded.features.categories:
         counts = counts[:1]
     models = [clone(template).set_params(bins=count) for count in counts]
     results = [
@@ -74,11 +71,13 @@ def search_classifier(
     ]
     best = int(np.argmax([result.score for result in results]))
     records = [
-        SearchRecord("classifier", rows.features.names, count, skipped, result, index == best)
+        SearchRecord(
+            "classifier", rows.encoded.features.names, count, skipped, result, index == best
+        )
         for index, (count, result) in enumerate(zip(counts, results, strict=True))
     ]
     chosen = [varying[position] for position in results[best].features]
-    return models[best].fit(X[chosen], y, sample_weight, classes=rows.classes), records
+    return models[best].fit(X[chosen], y, sample_weight, classes=rows.encoded.classes), records
 
 
 def _is_constant(column: pd.Series) -> bool:
@@ -111,23 +110,23 @@ def _read(
     every = np.flatnonzero(np.any(scored, axis=0))
     sampled[np.random.default_rng(random_state).permutation(every)[:room]] = True
     fits = [(~held & (weights > 0), held & sampled) for held in scored]
-    return _Rows(features, names, values, truth, weights, fits)
+    return _Rows(EncodedRows(values, truth, weights, features, names), fits)
 
 
 def _problem(model: HistogramNB, rows: _Rows, costs: Floats | None) -> ClassifierProblem:
     order = np.concatenate([np.flatnonzero(held) for _, held in rows.fits])
-    terms = np.empty((rows.values.shape[1], len(order), len(rows.classes)), dtype=np.int16)
+    terms = np.empty(
+        (rows.encoded.values.shape[1], len(order), len(rows.encoded.classes)), dtype=np.int16
+    )
     priors = np.empty(terms.shape[1:], dtype=np.int32)
     start = 0
     for done, (train, held) in enumerate(rows.fits):
         current_monitor().progress("Counting histograms", done, len(rows.fits))
-        fitted = model._fit_encoded(
-            rows.values[train], rows.truth[train], rows.weights[train], rows.features, rows.classes
-        )
-        cells = fitted.bins.cells(rows.values[held])
+        fitted = model.predictor(rows.encoded.take(train))
+        cells = fitted.bins.cells(rows.encoded.values[held])
         span = slice(start, start := start + len(cells))
         terms[:, span], priors[span] = fitted.terms.take(cells.T, axis=0), fitted.priors
-    weights = rows.weights[order]
+    weights = rows.encoded.weights[order]
     return ClassifierProblem(
-        terms, priors, rows.truth[order], costs, weights if np.ptp(weights) else None
+        terms, priors, rows.encoded.actual[order], costs, weights if np.ptp(weights) else None
     )

@@ -1,1 +1,1 @@
-"""The kinds of gate. Each fits a rule to labelled cases; `demur.Gate` chooses among them."""
+"""The kinds of gate. Every module here is imported, and a kind registers itself by its `name`."""

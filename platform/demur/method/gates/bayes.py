@@ -3,33 +3,32 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from demur.method.arrays import Flags, Floats, Integers
 from demur.method.compiled import kernel
+from demur.method.decision import Evidence, Rule
 from demur.method.fixed_point import GATE_CLIP, SCALE, gate_cuts, gate_terms
 from demur.method.folds import each_fold
-from demur.method.gates.rule import Candidate, Cases, Rule
+from demur.method.gates.base import MOST_ROWS, Candidate, GateKind, TrainingRows
 from demur.method.histograms import Binning, Bins, Cells, fill_totals, numeric_edges
-from demur.method.metafeatures import (
-    DEFAULT_Q,
-    NAMES,
-    metafeature_values,
-    metafeatures_of,
-    presorted,
-    unusable,
-)
+from demur.method.kinds import TableOutline
+from demur.method.metafeatures import DEFAULT_Q, NAMES, metafeatures_of, presorted, unusable
 from demur.method.monitor import current_monitor
+from demur.method.search import plan
 from demur.method.search.plan import Strategy
 from demur.method.search.problems import GateProblem
 from demur.method.search.record import SearchRecord
 from demur.method.search.run import search
+from demur.specs.fields import option
 
 BIN_COUNTS = (4, 8, 16)
 PAPER_BINS = 128
+_PAPER_RUN_BINS = 64
 
 _SMOOTHING = 1.0
 _PAPER_SMOOTHING = 0.01
@@ -54,14 +53,14 @@ class BayesRule(Rule):
     signs: NDArray[np.int16]
     cuts: NDArray[np.int32]
 
-    def scores(self, proba: Floats, inputs: Floats | None) -> Floats:
-        scores = np.empty(len(proba))
-        _fill_scores(scores, proba, presorted(proba), self._columns, *self._arrays)
+    def scores(self, evidence: Evidence) -> Floats:
+        scores, ordered = np.empty(len(evidence.answers)), presorted(evidence.probabilities)
+        _fill_scores(scores, evidence.answers, ordered, self._columns, *self._arrays)
         return scores
 
-    def drivers(self, proba: Floats, inputs: Floats | None) -> dict[str, Floats]:
-        cells = self.bins.cells(metafeature_values(proba).take(self._columns, axis=1))
-        terms = self.signed_terms(cells, proba.argmax(axis=1))
+    def drivers(self, evidence: Evidence) -> dict[str, Floats]:
+        cells = self.bins.cells(evidence.metafeatures(*self.metafeatures))
+        terms = self.signed_terms(cells, evidence.answers)
         return dict(zip(self.metafeatures, terms / SCALE, strict=True))
 
     def describe(self, classes: Sequence[str]) -> dict[str, Any]:
@@ -91,7 +90,7 @@ class BayesRule(Rule):
 @kernel
 def _fill_scores(
     scores: Floats,
-    proba: Floats,
+    answers: Integers,
     ordered: Floats,
     columns: Integers,
     edges: Floats,
@@ -101,32 +100,65 @@ def _fill_scores(
 ) -> None:
     metafeatures = metafeatures_of(ordered, DEFAULT_Q)
     values, by_class = np.empty((1, len(columns))), np.empty((1, len(offsets)))
-    for row in range(len(proba)):
+    for row in range(len(answers)):
         for position, column in enumerate(columns):
             values[0, position] = metafeatures[row, column]
         fill_totals(by_class, values, edges, starts, terms, offsets)
-        scores[row] = by_class[0, proba[row].argmax()]
+        scores[row] = by_class[0, answers[row]]
 
 
-@dataclass(frozen=True)
-class BayesSearch:
-    """How to fit the gate. As in the `paper`, subsets are scored on the rows that fitted them."""
+class BayesGate(GateKind):
+    name = "bayes"
+    complexity = 30
+    exact = in_paper = by_class = True
 
-    bins: int | None = None
-    strategy: Strategy = "auto"
-    paper: bool = False
-    random_state: int = 0
+    search: Annotated[
+        Strategy,
+        option("Gate", "Metafeature search", "How the bayes gate chooses its metafeatures."),
+    ] = "auto"
+    bins: Annotated[
+        Annotated[int, Field(ge=2, le=4096)] | None,
+        option(
+            "Gate",
+            "Bins of the bayes gate",
+            "Bins for each metafeature. Left empty, cross-validation chooses.",
+        ),
+    ] = None
 
-    def fit(self, cases: Cases) -> Candidate:
-        """The best subset at the best bin count. Its score chose it, and so is optimistic."""
-        counts = (self.bins,) if self.bins else (PAPER_BINS,) if self.paper else BIN_COUNTS
-        skipped = unusable(cases.metafeatures, cases.n_classes)
+    def resolved(self, table: TableOutline) -> Self:
+        bins = self.bins or (_PAPER_RUN_BINS if table.paper else None)
+        search = plan.resolve(self.search, len(NAMES))
+        return self.model_copy(update={"bins": bins, "search": search})
+
+    def check(self, table: TableOutline, max_subsets: int) -> None:
+        if len(table.classes) > 2:
+            plan.check_size(len(NAMES), self.search, max_subsets=max_subsets)
+
+    def fit(self, rows: TrainingRows) -> Rule:
+        """The rule for one fold of the comparison with other kinds, from a sample of the rows."""
+        rows = rows.at_most(MOST_ROWS)
+        if np.ptp(rows.folds) == 0:
+            rows = replace(rows, folds=np.arange(len(rows)) * 2 // len(rows))
+        return self._searched(rows).rule
+
+    def candidate(self, rows: TrainingRows) -> Candidate:
+        """The best of many subsets' scores flatters. So to be compared with other kinds, the gate
+        scores each fold after a search that never saw that fold."""
+        if len(rows.kinds) < 2:
+            return self._searched(rows)
+        scores, best = self.out_of_fold_scores(rows), self._searched(rows)
+        return Candidate.of(best.rule, scores, rows, searches=best.searches, notes=best.notes)
+
+    def _searched(self, rows: TrainingRows) -> Candidate:
+        """The best subset at the best bin count. As in the paper, it may be scored in-sample."""
+        counts = (self.bins,) if self.bins else (PAPER_BINS,) if rows.paper else BIN_COUNTS
+        skipped = unusable(rows.evidence.metafeatures(*NAMES), rows.n_classes)
         names = tuple(name for name in NAMES if name not in skipped)
-        problems = [self._problem(cases, names, count) for count in counts]
+        problems = [self._problem(rows, names, count) for count in counts]
         searches = [
             SearchRecord("gate", names, count, skipped, result, chosen=False)
             for count, problem in zip(counts, problems, strict=True)
-            if names and (result := search(problem, self.strategy, random_state=self.random_state))
+            if names and (result := search(problem, self.search, random_state=rows.seed))
         ]
         best, subset = 0, []
         if searches:
@@ -134,42 +166,42 @@ class BayesSearch:
             searches[best] = replace(searches[best], chosen=True)
             subset = list(searches[best].result.features)
         chosen = tuple(names[position] for position in subset)
-        rule, _ = self._fitter(cases, chosen, counts[best])(np.ones(len(cases), dtype=bool))
+        rule, _ = self._fitter(rows, chosen, counts[best])(np.ones(len(rows), dtype=bool))
         scores = (problems[best].terms[subset].sum(axis=0) - problems[best].cuts) / SCALE
-        notes = (*_notes(skipped), *([_IN_SAMPLE] if self.paper else []))
-        return Candidate(rule, scores, cases.net_gain(scores), tuple(searches), notes)
+        notes = (*_notes(skipped), *([_IN_SAMPLE] if rows.paper else []))
+        return Candidate.of(rule, scores, rows, searches=tuple(searches), notes=notes)
 
-    def _problem(self, cases: Cases, names: tuple[str, ...], count: int) -> GateProblem:
-        terms = np.empty((len(names), len(cases)), dtype=np.int16)
-        cuts = np.empty(len(cases), dtype=np.int32)
-        folds = [np.ones(len(cases), dtype=bool)] if self.paper else list(each_fold(cases.folds))
-        fit = self._fitter(cases, names, count)
+    def _problem(self, rows: TrainingRows, names: tuple[str, ...], count: int) -> GateProblem:
+        terms = np.empty((len(names), len(rows)), dtype=np.int16)
+        cuts = np.empty(len(rows), dtype=np.int32)
+        folds = [np.ones(len(rows), dtype=bool)] if rows.paper else list(each_fold(rows.folds))
+        fit = self._fitter(rows, names, count)
         for done, held in enumerate(folds):
             current_monitor().progress("Counting histograms", done, len(folds))
-            rule, cells = fit(held if self.paper else ~held)
-            rows = np.flatnonzero(held)
-            terms[:, rows] = rule.signed_terms(cells.take(rows, axis=0), cases.predicted[rows])
-            cuts[rows] = rule.cuts[cases.predicted[rows]]
-        return GateProblem(terms, cuts, cases.wrong, cases.gains)
+            rule, cells = fit(held if rows.paper else ~held)
+            own = np.flatnonzero(held)
+            terms[:, own] = rule.signed_terms(cells.take(own, axis=0), rows.evidence.answers[own])
+            cuts[own] = rule.cuts[rows.evidence.answers[own]]
+        return GateProblem(terms, cuts, rows.wrong, rows.gains)
 
     def _fitter(
-        self, cases: Cases, names: tuple[str, ...], count: int
+        self, rows: TrainingRows, names: tuple[str, ...], count: int
     ) -> Callable[[Flags], tuple[BayesRule, Cells]]:
         """A function from training rows to their rule, and every row's cells under that rule."""
-        values = cases.metafeatures.take([NAMES.index(name) for name in names], axis=1)
-        columns, wrong = values.T.copy(), cases.wrong.astype(np.int64)
-        binning: Binning = "equal-width" if self.paper else "quantile"
+        values = rows.evidence.metafeatures(*names)
+        columns, wrong = values.T.copy(), rows.wrong.astype(np.int64)
+        binning: Binning = "equal-width" if rows.paper else "quantile"
 
         def fit(train: Flags) -> tuple[BayesRule, Cells]:
-            weights = cases.weights * train
-            rows = np.flatnonzero(weights)
-            bins = Bins.of([numeric_edges(column.take(rows), count, binning) for column in columns])
+            weights = rows.weights * train
+            kept = np.flatnonzero(weights)
+            bins = Bins.of([numeric_edges(column.take(kept), count, binning) for column in columns])
             cells = bins.cells(values)
             counts = bins.counts(cells, wrong, weights, 2)
-            logs = bins.log_likelihoods(counts, _PAPER_SMOOTHING if self.paper else _SMOOTHING)
-            signs, log_odds = np.ones(cases.n_classes), np.zeros(cases.n_classes)
-            if not self.paper:
-                signs, log_odds = _break_even(cases, train)
+            logs = bins.log_likelihoods(counts, _PAPER_SMOOTHING if rows.paper else _SMOOTHING)
+            signs, log_odds = np.ones(rows.n_classes), np.zeros(rows.n_classes)
+            if not rows.paper:
+                signs, log_odds = _break_even(rows, train)
             cuts = gate_cuts(log_odds).clip(-_BEYOND_ANY_SUM, _BEYOND_ANY_SUM)
             terms = gate_terms(logs[:, 1] - logs[:, 0])
             return BayesRule(names, count, bins, terms, signs.astype(np.int16), cuts), cells
@@ -177,15 +209,16 @@ class BayesSearch:
         return fit
 
 
-def _break_even(cases: Cases, train: Flags) -> tuple[Floats, Floats]:
+def _break_even(rows: TrainingRows, train: Flags) -> tuple[Floats, Floats]:
     """By predicted class, the sign and the log-likelihood ratio past which rejecting pays."""
-    k, wrong = cases.n_classes, np.flatnonzero(train & cases.wrong)
-    weight = np.bincount(cases.predicted[wrong], cases.weights[wrong], minlength=k)
-    gain = np.bincount(cases.predicted[wrong], cases.gains[wrong], minlength=k)
-    if_right = cases.gain_table.diagonal()[:k]
-    unseen = cases.gain_table[:k, :k].mean(axis=1, where=~np.eye(k, dtype=bool))
+    k, wrong = rows.n_classes, np.flatnonzero(train & rows.wrong)
+    weight = np.bincount(rows.evidence.answers[wrong], rows.weights[wrong], minlength=k)
+    gain = np.bincount(rows.evidence.answers[wrong], rows.gains[wrong], minlength=k)
+    table = rows.utilities.gains(rows.classes)[:k, :k]
+    if_right = table.diagonal()
+    unseen = table.mean(axis=1, where=~np.eye(k, dtype=bool))
     if_wrong = np.divide(gain, weight, out=unseen, where=weight > 0).round(12)
-    for_right = if_right * (cases.weights * (train & ~cases.wrong)).sum()
+    for_right = if_right * (rows.weights * (train & ~rows.wrong)).sum()
     for_wrong = if_wrong * weight.sum()
     signs = np.where(if_wrong < if_right, -1.0, 1.0)
     log_odds = np.where(for_right + for_wrong > 0, -np.inf, np.inf)

@@ -6,10 +6,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 
-from demur.method.arrays import Floats
+from demur.method.arrays import Floats, Integers
 from demur.method.classifiers.fitting import reproducibly
 from demur.method.classifiers.forest import Forest, ForestArrays, forest_margins
 from demur.method.classifiers.linear import (
@@ -21,20 +20,18 @@ from demur.method.classifiers.linear import (
     standardised,
 )
 from demur.method.compiled import kernel
-from demur.method.gates.evidence import (
+from demur.method.decision import Evidence, Rule
+from demur.method.gates.base import MOST_ROWS, Candidate, GateKind, TrainingRows
+from demur.method.gates.columns import (
     NO_INPUTS,
-    Evidence,
-    EvidenceArrays,
-    evidence_columns,
-    fill_opinion,
+    ColumnArrays,
+    Columns,
+    column_values,
+    fill_similar_cases,
 )
-from demur.method.gates.opinion import OpinionArrays, opinion_estimates
-from demur.method.gates.rule import Candidate, Cases, Rule
+from demur.method.gates.kernel_ridge import KernelRidgeArrays, ridge_estimates
 from demur.method.metafeatures import presorted
 from demur.method.monitor import current_monitor
-
-MOST_ROWS = 20_000
-"""Past this many cases, the learned gates are fitted to a weighted sample."""
 
 _BATCH = 256
 _CERTAIN = 10.0
@@ -50,42 +47,41 @@ class LearnedRule(Rule):
 
     tag = "learned"
 
-    evidence: Evidence
+    evidence: Columns
     standardiser: Standardiser
     logistic: Linear | None
     boosted: Forest | None
-
-    @property
-    def reads_inputs(self) -> bool:
-        return len(self.evidence.sources) > 0
 
     @property
     def training_rows_held(self) -> int:
         opinion = self.evidence.opinion
         return 0 if opinion is None or opinion.synthetic else opinion.landmarks.shape[1]
 
-    def scores(self, proba: Floats, inputs: Floats | None) -> Floats:
-        return np.asarray(self.margins(proba, inputs)[-1])
+    def scores(self, evidence: Evidence) -> Floats:
+        return np.asarray(self.margins(evidence)[-1])
 
-    def margins(self, proba: Floats, inputs: Floats | None) -> Floats:
+    def margins(self, evidence: Evidence) -> Floats:
         """Each case's log-odds: by the logistic model, by the trees, and by the rule."""
+        proba, inputs = evidence.probabilities, evidence.inputs
         margins, inputs = np.empty((3, len(proba))), NO_INPUTS if inputs is None else inputs
-        _fill_margins(margins, proba, presorted(proba), inputs, *self._arrays)
+        _fill_margins(margins, proba, presorted(proba), evidence.answers, inputs, *self._arrays)
         return margins
 
-    def drivers(self, proba: Floats, inputs: Floats | None) -> dict[str, Floats]:
+    def drivers(self, evidence: Evidence) -> dict[str, Floats]:
         """The logistic model's terms. Trees have none."""
         if self._terms is None:
             return {}
         names, terms = self._terms
-        columns = self.standardiser.transform(self.evidence.columns(proba, inputs))
+        columns = self.standardiser.transform(self.evidence.values(evidence))
         return dict(zip(names, terms.margins(columns).T, strict=True))
 
     def describe(self, classes: Sequence[str]) -> dict[str, Any]:
         model = "Boosted trees" if self.logistic is None else "A logistic model"
         if self.logistic is not None and self.boosted is not None:
             model = "The average of a logistic model and boosted trees"
-        basis = "the probabilities, the inputs" if self.reads_inputs else "the probabilities"
+        basis = (
+            "the probabilities, the inputs" if self.evidence.input_names else "the probabilities"
+        )
         return {
             "summary": f"{model}, reading {basis} and the classes of similar cases.",
             "inputs": list(self.evidence.input_names),
@@ -94,7 +90,9 @@ class LearnedRule(Rule):
     @cached_property
     def _arrays(
         self,
-    ) -> tuple[EvidenceArrays, OpinionArrays, StandardiserArrays, LinearArrays, ForestArrays, int]:
+    ) -> tuple[
+        ColumnArrays, KernelRidgeArrays, StandardiserArrays, LinearArrays, ForestArrays, int
+    ]:
         """A model that is absent gives 0, so that one compiled kernel serves every rule."""
         assert self.evidence.opinion is not None
         logistic = self.logistic or Linear(np.empty((0, 1)), np.zeros(1))
@@ -108,13 +106,13 @@ class LearnedRule(Rule):
 
     @cached_property
     def _terms(self) -> tuple[list[str], Linear] | None:
-        """The things that the columns speak of, and a model of each one's share of the score."""
+        """The things that the columns describe, and a model of each one's share of the score."""
         if self.logistic is None:
             return None
-        spoken_of = np.array(self.evidence.names)[self.standardiser.sources]
-        names = list(dict.fromkeys(spoken_of.tolist()))
+        described = np.array(self.evidence.names)[self.standardiser.sources]
+        names = list(dict.fromkeys(described.tolist()))
         weights = self.logistic.weights / self._n_models
-        return names, Linear(weights * (spoken_of[:, None] == names), np.zeros(len(names)))
+        return names, Linear(weights * (described[:, None] == names), np.zeros(len(names)))
 
 
 @kernel
@@ -122,9 +120,10 @@ def _fill_margins(
     margins: Floats,
     proba: Floats,
     ordered: Floats,
+    answers: Integers,
     inputs: Floats,
-    evidence: EvidenceArrays,
-    opinion: OpinionArrays,
+    layout: ColumnArrays,
+    ridge: KernelRidgeArrays,
     standardiser: StandardiserArrays,
     logistic: LinearArrays,
     boosted: ForestArrays,
@@ -133,8 +132,8 @@ def _fill_margins(
     """Every step in one call, since for a single case a call costs more than its work."""
     for start in range(0, len(proba), _BATCH):
         rows = slice(start, start + _BATCH)
-        columns = evidence_columns(proba[rows], ordered[rows], inputs[rows], evidence)
-        fill_opinion(columns, opinion_estimates(columns, opinion), evidence[2])
+        columns = column_values(proba[rows], ordered[rows], answers[rows], inputs[rows], layout)
+        fill_similar_cases(columns, ridge_estimates(columns, ridge), layout)
         linear = linear_margins(standardised(columns, standardiser), logistic)
         trees = forest_margins(columns, boosted)
         for row in range(len(columns)):
@@ -142,58 +141,82 @@ def _fill_margins(
             margins[2, start + row] = (linear[row, 0] + trees[row, 0]) / n_models
 
 
-def fit_learned(kinds: Sequence[str], cases: Cases, random_state: int) -> dict[str, Candidate]:
-    """Fit "logistic", "boosted" or both, and for both their "average" too.
+class _LearnedGate(GateKind):
+    reads_inputs = by_class = True
+    lead_needed = 0.5  # These gates are regularised, so a lucky lead of theirs costs little.
+
+    def candidate(self, rows: TrainingRows) -> Candidate:
+        if "learned" not in rows.shared:
+            rows.shared["learned"] = _fit_learned(rows)
+        found: Candidate = rows.shared["learned"][self.name]
+        return found
+
+
+class LogisticGate(_LearnedGate):
+    name = "logistic"
+    complexity = 40
+
+
+class BoostedGate(_LearnedGate):
+    name = "boosted"
+    complexity = 50
+
+
+class AverageGate(_LearnedGate):
+    name = "average"
+    complexity = 60
+
+
+def _fit_learned(rows: TrainingRows) -> dict[str, Candidate]:
+    """The candidates of all the learned kinds that are being tried, which share most of the work.
 
     One model is fitted without each fold. It scores that fold, and the rule is their mean.
     """
-    sample = cases.at_most(MOST_ROWS)
-    folds = np.unique(cases.folds).tolist()
-    monitor, evidence = current_monitor(), Evidence.of(sample)
+    sample, folds = rows.at_most(MOST_ROWS), np.unique(rows.folds).tolist()
+    monitor, columns = current_monitor(), Columns.of(sample)
     monitor.progress(_STAGE, 0, len(folds) + 1)
-    columns = evidence.columns(sample.proba, sample.inputs)
-    linears, forests, margins = [], [], np.empty((3, len(cases)))
+    table = columns.values(sample.evidence)
+    linears, forests, margins = [], [], np.empty((3, len(rows)))
     with reproducibly():
-        opinions = evidence.opinions(sample, columns, random_state)
-        fill_opinion(columns, opinions.estimates(), evidence.gains)
-        standardiser = Standardiser.fit(columns, evidence.categorical(sample))
-        freedom = np.where(np.isin(evidence.names, _TRUSTED), _TRUST, 1.0)[standardiser.sources]
+        regressions = columns.regressions(sample, table)
+        fill_similar_cases(table, regressions.estimates(), columns.arrays)
+        standardiser = Standardiser.fit(table, columns.categorical(sample))
+        freedom = np.where(np.isin(columns.names, _TRUSTED), _TRUST, 1.0)[standardiser.sources]
         for done, fold in enumerate(folds, 1):
             monitor.progress(_STAGE, done, len(folds) + 1)
-            fill_opinion(columns, opinions.estimates(without=fold), evidence.gains)
-            train, held = (sample.folds != fold) & (sample.gains != 0), cases.folds == fold
-            known, gains = columns[train], sample.gains[train]
-            if "logistic" in kinds:
+            fill_similar_cases(table, regressions.estimates(without=fold), columns.arrays)
+            train, held = (sample.folds != fold) & (sample.gains != 0), rows.folds == fold
+            known, gains = table[train], sample.gains[train]
+            if {"logistic", "average"}.intersection(rows.kinds):
                 linears.append(_logistic(standardiser.transform(known), gains, freedom))
-            if "boosted" in kinds:
-                forests.append(_boosted(known, gains, random_state + fold))
-            partial = replace(evidence, opinion=opinions.opinion(without=fold))
+            if {"boosted", "average"}.intersection(rows.kinds):
+                forests.append(_boosted(known, gains, rows.seed + fold))
+            partial = replace(columns, opinion=regressions.fit(without=fold))
             rule = _mean_rule(partial, standardiser, linears[-1:], forests[-1:])
-            margins[:, held] = rule.margins(cases.proba[held], cases.inputs_of(held))
-        whole = replace(evidence, opinion=opinions.opinion())
+            margins[:, held] = rule.margins(rows.evidence.take(held))
+        whole = replace(columns, opinion=regressions.fit())
     rule = _mean_rule(whole, standardiser, linears, forests)
-    fitted = {
-        "logistic": (replace(rule, boosted=None), margins[0]),
-        "boosted": (replace(rule, logistic=None), margins[1]),
-        "average": (rule, margins[2]),
+    rules = {
+        "logistic": replace(rule, boosted=None),
+        "boosted": replace(rule, logistic=None),
+        "average": rule,
     }
     sampled = (
         f"The learned gates were fitted to a weighted sample of {len(sample):,} of the "
-        f"{len(cases):,} rows. Their selection scores are of all the rows."
+        f"{len(rows):,} rows. Their selection scores are of all the rows."
     )
-    notes = (sampled,) if len(sample) < len(cases) else ()
+    notes = (sampled,) if len(sample) < len(rows) else ()
     return {
-        kind: Candidate(rule, scores, cases.net_gain(scores), notes=notes)
-        for kind, (rule, scores) in fitted.items()
-        if kind in kinds or len(kinds) > 1
+        kind: Candidate.of(rule, scores, rows, notes=notes)
+        for (kind, rule), scores in zip(rules.items(), margins, strict=True)
     }
 
 
 def _mean_rule(
-    evidence: Evidence, standardiser: Standardiser, linears: list[Linear], forests: list[Forest]
+    columns: Columns, standardiser: Standardiser, linears: list[Linear], forests: list[Forest]
 ) -> LearnedRule:
     logistic = Linear.mean(linears) if linears else None
-    return LearnedRule(evidence, standardiser, logistic, Forest.mean(forests) if forests else None)
+    return LearnedRule(columns, standardiser, logistic, Forest.mean(forests) if forests else None)
 
 
 def _logistic(columns: Floats, gains: Floats, freedom: Floats) -> Linear:
@@ -208,18 +231,19 @@ def _logistic(columns: Floats, gains: Floats, freedom: Floats) -> Linear:
 def _boosted(columns: Floats, gains: Floats, random_state: int) -> Forest:
     if (margin := _unanimous(gains)) is not None:
         return Forest.constant(margin)
-    model = HistGradientBoostingClassifier(
-        max_iter=30,
+    return Forest.fit(
+        columns,
+        (gains > 0).astype(np.int64),
+        _weights(gains),
+        num_iterations=30,
         learning_rate=0.16,
-        max_leaf_nodes=8,
-        min_samples_leaf=int(np.clip(len(gains) // 12, 2, 15)),
-        l2_regularization=5.0,
-        max_features=0.3,
-        max_bins=63,
-        early_stopping=False,
-        random_state=random_state,
+        num_leaves=8,
+        min_data_in_leaf=int(np.clip(len(gains) // 12, 2, 15)),
+        lambda_l2=5.0,
+        feature_fraction_bynode=0.3,
+        max_bin=63,
+        seed=random_state,
     )
-    return Forest.fit(model, columns, (gains > 0).astype(np.int64), _weights(gains))
 
 
 def _weights(gains: Floats) -> Floats:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from demur.method.arrays import Floats
-from demur.method.gates.rule import Cases, Rule
+from demur.method.decision import Evidence, Rule
+from demur.method.gates.base import GateKind, TrainingRows
 from demur.method.histograms import between
 
 _ABOVE_ONE = float(np.nextafter(1.0, 2.0))
@@ -20,11 +21,8 @@ class AcceptAll(Rule):
 
     tag = "none"
 
-    def scores(self, proba: Floats, inputs: Floats | None) -> Floats:
-        return np.asarray(-proba.max(axis=1))
-
-    def drivers(self, proba: Floats, inputs: Floats | None) -> dict[str, Floats]:
-        return {}
+    def scores(self, evidence: Evidence) -> Floats:
+        return -evidence.confidence
 
     def describe(self, classes: Sequence[str]) -> dict[str, Any]:
         return {"summary": "Accepts every answer."}
@@ -43,11 +41,14 @@ class Threshold(Rule):
     low: float
     high: float
 
-    def scores(self, proba: Floats, inputs: Floats | None) -> Floats:
-        return np.asarray(self.cut - proba.max(axis=1))
+    def scores(self, evidence: Evidence) -> Floats:
+        return self.cut - evidence.confidence
 
-    def drivers(self, proba: Floats, inputs: Floats | None) -> dict[str, Floats]:
-        return {"highest": self.scores(proba, inputs)}
+    def drivers(self, evidence: Evidence) -> dict[str, Floats]:
+        return {"highest": self.scores(evidence)}
+
+    def reason(self, answer: int, driver: str, push: float) -> str:
+        return _below(self.cut - push, self.cut)
 
     def describe(self, classes: Sequence[str]) -> dict[str, Any]:
         summary = f"Rejects an answer whose probability is below {self.cut:.6g}."
@@ -66,11 +67,14 @@ class ClassThresholds(Rule):
     lows: Floats
     highs: Floats
 
-    def scores(self, proba: Floats, inputs: Floats | None) -> Floats:
-        return np.asarray(self.cuts[proba.argmax(axis=1)] - proba.max(axis=1))
+    def scores(self, evidence: Evidence) -> Floats:
+        return self.cuts[evidence.answers] - evidence.confidence
 
-    def drivers(self, proba: Floats, inputs: Floats | None) -> dict[str, Floats]:
-        return {"highest": self.scores(proba, inputs)}
+    def drivers(self, evidence: Evidence) -> dict[str, Floats]:
+        return {"highest": self.scores(evidence)}
+
+    def reason(self, answer: int, driver: str, push: float) -> str:
+        return _below(self.cuts[answer] - push, self.cuts[answer])
 
     def describe(self, classes: Sequence[str]) -> dict[str, Any]:
         ranges = np.column_stack([self.lows, self.highs]).tolist()
@@ -81,20 +85,36 @@ class ClassThresholds(Rule):
         }
 
 
-def fit_none(cases: Cases) -> AcceptAll:
-    return AcceptAll()
+class NoGate(GateKind):
+    name = "none"
+    complexity = 0
+    exact = in_paper = True
+
+    def fit(self, rows: TrainingRows) -> AcceptAll:
+        return AcceptAll()
 
 
-def fit_threshold(cases: Cases) -> Threshold:
-    return _sweep(cases.proba.max(axis=1), cases.gains)
+class ThresholdGate(GateKind):
+    name = "threshold"
+    complexity = 10
+    exact = in_paper = True
+
+    def fit(self, rows: TrainingRows) -> Threshold:
+        return _sweep(rows.evidence.confidence, rows.gains)
 
 
-def fit_class_thresholds(cases: Cases) -> ClassThresholds:
-    """A class that was never predicted takes the cut that is best for all classes together."""
-    highest, shared = cases.proba.max(axis=1), fit_threshold(cases)
-    groups = (cases.predicted == column for column in range(cases.n_classes))
-    rules = [_sweep(highest[rows], cases.gains[rows]) if rows.any() else shared for rows in groups]
-    return ClassThresholds(*np.array([(rule.cut, rule.low, rule.high) for rule in rules]).T.copy())
+class ClassThresholdGate(GateKind):
+    name = "class-threshold"
+    complexity = 20
+    exact = in_paper = by_class = True
+
+    def fit(self, rows: TrainingRows) -> ClassThresholds:
+        """A class that was never predicted takes the cut that is best for all classes together."""
+        highest, gains = rows.evidence.confidence, rows.gains
+        shared = _sweep(highest, gains)
+        groups = (rows.evidence.answers == column for column in range(rows.n_classes))
+        rules = [_sweep(highest[own], gains[own]) if own.any() else shared for own in groups]
+        return ClassThresholds(*np.array([(r.cut, r.low, r.high) for r in rules]).T.copy())
 
 
 def _sweep(highest: Floats, gains: Floats) -> Threshold:
@@ -109,3 +129,10 @@ def _sweep(highest: Floats, gains: Floats) -> Threshold:
     if first == 0 or first == len(values):
         return Threshold(_ABOVE_ONE if first else 0.0, low, high)
     return Threshold(float(between(bounds[first], bounds[first + 1])), low, high)
+
+
+def _below(confidence: float, cut: float) -> str:
+    if cut > 1:
+        return "The gate rejects such an answer whatever its confidence."
+    digits = next((n for n in range(3, 16) if round(confidence, n) < round(cut, n)), 16)
+    return f"Its confidence, {confidence:.{digits}f}, is below the cut of {cut:.{digits}f}."

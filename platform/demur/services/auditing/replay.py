@@ -8,9 +8,11 @@ import pandas as pd
 from sqlalchemy import select
 
 from demur.experiment.performance import measure
+from demur.experiment.resolve import kinds_in_use
 from demur.experiment.result import Result
 from demur.experiment.run import rescore
 from demur.files.parquet import content_hash
+from demur.method.classifiers.base import CLASSIFIERS
 from demur.method.monitor import current_monitor
 from demur.method.search.record import SearchRecord
 from demur.method.utilities import Utilities
@@ -36,7 +38,6 @@ from demur.store.tables.datasets import DatasetRow
 from demur.store.tables.runs import ModelRow, RunRow
 from demur.store.tables.searches import SearchRow
 
-_LEARNED = ("logistic", "boosted")
 _REPORTED = {
     "net_gain": "reported_gain",
     "low": "reported_low",
@@ -123,7 +124,8 @@ class _Stored:
     def searched(self, result: Result) -> Iterator[Comparison]:
         """A gate's search starts from its classifier's answers, and so may differ where they do."""
         records = [*result.searches, *(s for gated in result.profiles for s in gated.searches)]
-        may_differ = self._other_libraries and self.inputs.spec.classifier in _LEARNED
+        classifier = CLASSIFIERS.all().get(self.inputs.spec.classifier)
+        may_differ = bool(classifier and not classifier.exact and self._changed_versions)
         if len(records) != len(self.searches):
             told = f"{len(self.searches)} are stored, and the replay made {len(records)}."
             yield judged("search", "The searches", (len(records), [told]), may_differ=may_differ)
@@ -133,9 +135,10 @@ class _Stored:
             yield self._compare_search(row, record, may_differ)
 
     def refitted(self, result: Result) -> Iterator[Comparison]:
-        spec = self.inputs.spec
-        learned = spec.classifier in _LEARNED or spec.gate in ("auto", *_LEARNED)
-        may_differ = (learned or bool(spec.second_level)) and self._other_libraries
+        """Any refit may differ under a later method, and an inexact one under other libraries."""
+        spec, changed = result.spec, self._changed_versions
+        exact = all(kind.exact for _, kind in kinds_in_use(spec)) and not spec.second_level
+        may_differ = "method" in changed or bool(changed and not exact)
         for row, gated in zip(self.models, result.profiles, strict=True):
             report = gated.report.model_dump(mode="json")
             tallies = {
@@ -146,8 +149,9 @@ class _Stored:
                 yield judged("refit", f"Model {row.id}: {title}", tally, may_differ=may_differ)
 
     @property
-    def _other_libraries(self) -> bool:
-        return self.run.versions != library_versions()
+    def _changed_versions(self) -> set[str]:
+        stored = self.run.versions or {}
+        return {name for name, now in library_versions().items() if stored.get(name) != now}
 
     def _compare_search(self, row: SearchRow, record: SearchRecord, may_differ: bool) -> Comparison:
         with self.db.transaction() as session:

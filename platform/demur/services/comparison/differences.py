@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from demur.experiment.columns import listing
+from demur.experiment.spec import ExperimentSpec
 from demur.services.comparison.lines import Entry, StoredEvent
 from demur.services.comparison.stored import ComparedProfile, StoredRun
 from demur.services.views import View
-from demur.specs.experiment import ExperimentSpec
 from demur.specs.fields import spec_fields
+from demur.wording import listed
 
 
 class Setting(View):
@@ -67,7 +67,7 @@ def omissions(
             continue
         valued = event.profile_ids([profile.id for profile in picked])
         if lacking := [profile.label for profile in picked if profile.id not in valued]:
-            yield f"Event {event.id} was not valued under {listing(lacking)}."
+            yield f"Event {event.id} was not valued under {listed(lacking)}."
 
 
 def _foreign_classes(entry: Entry) -> str | None:
@@ -76,7 +76,7 @@ def _foreign_classes(entry: Entry) -> str | None:
         return None
     return (
         f"The profile {entry.profile.label!r} refines classes that the results on "
-        f"{entry.run.dataset!r} lack, and those utilities go unused: {listing(foreign)}."
+        f"{entry.run.dataset!r} lack, and those utilities go unused: {listed(foreign)}."
     )
 
 

@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 
 from demur.errors import NotFoundError
 from demur.experiment.held_out import held_out_decisions
+from demur.experiment.spec import StoredSpec
 from demur.files.parquet import from_parquet
 from demur.method.intervals import Verdict
 from demur.method.valuation import Decisions
@@ -19,7 +20,6 @@ from demur.services.execution import load_inputs
 from demur.services.models import scored_rows
 from demur.services.profiles import ProfileView
 from demur.services.views import View
-from demur.specs.experiment import ExperimentSpec
 from demur.store.blobs import get_blobs
 from demur.store.tables.base import Status
 from demur.store.tables.datasets import DatasetRow, SplitRow
@@ -34,7 +34,7 @@ class StoredRun(View):
     name: str
     status: Status
     profile_ids: list[int]
-    spec: ExperimentSpec
+    spec: StoredSpec
     versions: dict[str, str] | None
     dataset: str
     dataset_version: int

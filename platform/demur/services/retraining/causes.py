@@ -8,7 +8,6 @@ import numpy as np
 from sqlalchemy import exists, func, select
 
 from demur.experiment.snapshot import SnapshotData
-from demur.files.wording import listed, quoted
 from demur.method.realised import Tallies, labelled, realised
 from demur.services.retraining.ledger import Cause, causes_of, previous_event
 from demur.services.retraining.policies import spec_of
@@ -17,6 +16,7 @@ from demur.services.serving.deployments import count_labelled
 from demur.services.serving.tallies import Counting
 from demur.store.tables.deployments import OutcomeRow
 from demur.store.tables.retraining import CauseRow, EventRow, PolicyRow
+from demur.wording import listed, quoted
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ from sqlalchemy.orm import Session
 from demur.errors import NotFoundError
 from demur.experiment.challenge import Comparison
 from demur.experiment.snapshot import SnapshotData
-from demur.files.wording import counted, quoted
 from demur.services.caller import Caller
 from demur.services.catalogue import paginate
 from demur.services.retraining.ledger import outdated
@@ -29,6 +28,7 @@ from demur.specs.retraining import EventPaging, PolicySpec
 from demur.store.queue import Task, has_job
 from demur.store.tables.deployments import DeploymentRow, VersionRow
 from demur.store.tables.retraining import CauseKind, CauseRow, EventRow, EventStatus, PolicyRow
+from demur.wording import counted, quoted
 
 Version = TypeVar("Version", VersionRow, VersionView)
 

@@ -11,7 +11,6 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from demur.files.logged import preview_snapshot
-from demur.files.wording import listed
 from demur.services.audit import Action, record
 from demur.services.caller import Caller
 from demur.services.datasets import NewDataset, add_dataset
@@ -30,6 +29,7 @@ from demur.store.queue import Task, enqueue
 from demur.store.tables.deployments import DeploymentRow, OutcomeRow
 from demur.store.tables.retraining import EventRow, PolicyRow
 from demur.store.tables.runs import RunRow
+from demur.wording import listed
 
 
 def review(job: Job, deployment_id: int) -> None:

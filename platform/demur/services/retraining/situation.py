@@ -9,13 +9,13 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from demur.dataset import Column
+from demur.experiment.spec import ExperimentSpec
 from demur.files.logged import offered_columns
 from demur.files.preview import Preview
 from demur.method.model import Model
 from demur.services.serving.deployments import live_version
 from demur.services.serving.live import stored_model
 from demur.settings import Settings
-from demur.specs.experiment import ExperimentSpec
 from demur.store.tables.base import Json
 from demur.store.tables.datasets import DatasetRow
 from demur.store.tables.deployments import DeploymentRow, PredictionRow, VersionRow
@@ -134,7 +134,7 @@ class Situation:
 
     def _columns(self, run: RunRow) -> tuple[list[Column], list[str]]:
         """A finished run's input columns, and the names of its other columns."""
-        structural = ExperimentSpec.model_validate(run.spec).structural_columns
+        structural = ExperimentSpec.stored(run.spec).structural_columns
         inputs, others = [], []
         for column in self._preview(run).columns:
             if column.kind in _INPUT_KINDS and column.name not in structural:

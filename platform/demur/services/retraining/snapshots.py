@@ -17,13 +17,12 @@ from demur.experiment.snapshot import (
     assemble,
     repeats,
 )
+from demur.experiment.spec import ExperimentSpec
 from demur.files.logged import read_inputs
-from demur.files.wording import listed
 from demur.services.datasets import load_dataset
 from demur.services.retraining.ledger import previous_event
 from demur.services.retraining.situation import Situation
 from demur.services.serving.deployments import count_labelled
-from demur.specs.experiment import ExperimentSpec
 from demur.specs.retraining import PolicySpec
 from demur.store.tables.datasets import DatasetRow
 from demur.store.tables.deployments import (
@@ -35,6 +34,7 @@ from demur.store.tables.deployments import (
 )
 from demur.store.tables.retraining import CauseRow
 from demur.store.tables.runs import ExperimentRow
+from demur.wording import listed
 
 _FEWEST_EXAMPLES = 10
 
@@ -197,7 +197,7 @@ def _origin(now: Situation) -> Origin:
     """With the spec as it was submitted, so that what was left automatic is chosen afresh."""
     experiment = now.session.get_one(ExperimentRow, now.origin.experiment_id)
     stored = now.session.get_one(DatasetRow, experiment.dataset_id)
-    return Origin(load_dataset(now.session, stored), ExperimentSpec.model_validate(experiment.spec))
+    return Origin(load_dataset(now.session, stored), ExperimentSpec.stored(experiment.spec))
 
 
 def _inputs(now: Situation, origin: Origin, logged: list[dict[str, object]]) -> Dataset:

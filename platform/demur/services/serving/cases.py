@@ -23,7 +23,6 @@ from demur.services.serving.deployments import Reference, find_deployment
 from demur.services.serving.labels import latest_label
 from demur.services.serving.live import load_serving
 from demur.services.serving.predictions import Answer
-from demur.services.serving.reasons import reasons
 from demur.services.views import View
 from demur.specs.predictions import CaseListing
 from demur.store.database import among
@@ -129,7 +128,9 @@ def get_prediction(caller: Caller, prediction_id: int) -> PredictionRecord:
             return case
         deployment = session.get_one(DeploymentRow, case.deployment_id)
         model = load_serving(session, deployment, case.version).model
-    return case.model_copy(update={"reasons": reasons(model, case.predicted, case.drivers)})
+    answer = model.classes.index(case.predicted)
+    reasons = [model.gate.rule_.reason(answer, *driver) for driver in case.drivers.items()]
+    return case.model_copy(update={"reasons": reasons})
 
 
 def _with_labels() -> Select[Any]:

@@ -5,11 +5,11 @@ from sqlalchemy.orm import Session
 
 from demur.errors import ConflictError
 from demur.files.preview import Preview
-from demur.files.wording import listed
 from demur.services.models import scoring_model
 from demur.store.tables.datasets import DatasetRow
 from demur.store.tables.deployments import DeploymentRow, PredictionRow
 from demur.store.tables.runs import ModelRow, RunRow
+from demur.wording import listed
 
 _RECENT_CASES = 100
 

@@ -9,12 +9,12 @@ import pandas as pd
 from demur.errors import InputError
 from demur.files.cases import Cases, Source, read_cases
 from demur.files.single import Value, read_case, same_inputs
+from demur.files.spec import ReadingSpec
 from demur.files.table import cell_text, tidy
-from demur.files.wording import quoted
 from demur.services.serving.live import Serving
 from demur.settings import Settings
 from demur.specs.deployment import LONGEST_ID, CaseFileSpec, CaseSpec
-from demur.specs.reading import ReadingSpec
+from demur.wording import quoted
 
 
 class Case(NamedTuple):

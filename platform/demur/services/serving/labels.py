@@ -18,16 +18,16 @@ from sqlalchemy import (
 from sqlalchemy.orm import Session
 
 from demur.files.cases import Source, read_labels
+from demur.files.spec import ReadingSpec
 from demur.files.table import tidy
-from demur.files.wording import counted, listed, quoted
 from demur.services.caller import Caller
 from demur.services.serving.deployments import Reference, find_deployment
 from demur.services.serving.live import load_serving
 from demur.services.views import View
-from demur.specs.reading import ReadingSpec
 from demur.store.database import among, lock
 from demur.store.queue import Task, enqueue
 from demur.store.tables.deployments import BacklogRow, LabelRow, PredictionRow
+from demur.wording import counted, listed, quoted
 
 _IDS_AT_ONCE = 20_000
 

@@ -7,11 +7,11 @@ from cachetools import LRUCache, cached
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from demur.experiment.spec import ExperimentSpec
 from demur.files.models import load_model
 from demur.method.model import Model
 from demur.services.caller import Caller
 from demur.services.serving.deployments import Reference, find_deployment
-from demur.specs.experiment import ExperimentSpec
 from demur.store.blobs import get_blob
 from demur.store.tables.deployments import DeploymentRow, VersionRow
 from demur.store.tables.runs import ModelRow, RunRow
@@ -55,6 +55,6 @@ def load_serving(session: Session, deployment: DeploymentRow, version: int) -> S
         .where(VersionRow.deployment_id == deployment.id, VersionRow.number == version)
     ).one()
     model = stored_model(session, blob)
-    run = ExperimentSpec.model_validate(spec) if model.voting else None
+    run = ExperimentSpec.stored(spec) if model.voting else None
     column = (run.stream_column or run.group_column) if run else None
     return Serving(deployment.id, deployment.team_id, version, model, column)

@@ -6,7 +6,6 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from threading import Lock
 
-import pandas as pd
 from cachetools import LRUCache
 from pydantic import AliasChoices, Field
 from sqlalchemy import ARRAY, Text, func, literal, select, true
@@ -15,8 +14,8 @@ from sqlalchemy.orm import Session
 from demur.errors import ConflictError, InputError, LimitError
 from demur.files.cases import Source
 from demur.files.limits import check_columns
-from demur.files.wording import listed
-from demur.method.model import Decision, Model
+from demur.files.spec import ReadingSpec
+from demur.method.model import Decision
 from demur.method.voting import Voting
 from demur.services.caller import Caller
 from demur.services.serving import intake
@@ -26,11 +25,11 @@ from demur.services.serving.live import LOADED_MODELS, Serving, load_serving
 from demur.services.views import View
 from demur.settings import Settings
 from demur.specs.deployment import CaseFileSpec, CaseSpec
-from demur.specs.reading import ReadingSpec
 from demur.store.database import among, lock
 from demur.store.predictions import log_all, log_if_live
 from demur.store.queue import Task, enqueue
 from demur.store.tables.deployments import DeploymentRow, PredictionRow
+from demur.wording import listed
 
 ANSWER_COLUMNS = ("id", "predicted", "rejected", "answer", "score", "drivers", "version")
 """The header of a file of answers."""
@@ -74,7 +73,7 @@ def predict(caller: Caller, reference: Reference, spec: CaseSpec) -> Answer:
     if serving and serving.team_id in caller.teams and not serving.model.voting:
         with suppress(InputError):  # The model may have been switched for one that can read it.
             case = intake.from_spec(serving, spec)
-            record = _record(caller, serving, case, _decide(serving.model, [case])[0])
+            record = _record(caller, serving, case, serving.model.decide_cases([case.inputs])[0])
             if logged := log_if_live(caller.db, record):
                 return _answer(record, *logged)
     return predict_many(caller, reference, [spec])[0]
@@ -167,7 +166,7 @@ def _answer_batch(
     first = {case.case_id: case for case in reversed(cases)}
     _refuse_changes(serving, cases, first, "are given twice with different inputs")
     distinct = [case for case in unseen if first[case.case_id] is case]
-    decisions = _decide(serving.model, distinct)
+    decisions = serving.model.decide_cases([case.inputs for case in distinct])
     with caller.writing() as session:
         # Batches take turns: two that share ids could deadlock, and votes need one order.
         lock(session, "predictions", serving.deployment_id)
@@ -204,19 +203,6 @@ def _refuse_changes(
         raise ConflictError(
             f"These ids {fault}: {listed(sorted(changed))}. Give each case an id of its own."
         )
-
-
-def _decide(model: Model, cases: list[Case]) -> list[Decision]:
-    if len(cases) < 2:
-        return [model.decide_one(case.inputs, explain=True) for case in cases]
-    frame = pd.DataFrame({c.name: [case.inputs[c.name] for case in cases] for c in model.inputs})
-    made = model.decide(frame, explain=True)
-    ballots = made["ballot"].tolist() if model.voting else [None] * len(made)
-    columns = (made[name].tolist() for name in ("predicted", "rejected", "score", "drivers"))
-    return [
-        Decision(predicted, rejected, None if rejected else predicted, score, ballot, drivers)
-        for predicted, rejected, score, drivers, ballot in zip(*columns, ballots, strict=True)
-    ]
 
 
 def _vote(

@@ -1,22 +1,5 @@
 """The tables, by subject. Importing this package puts all of them into `Base.metadata`."""
 
-from demur.store.tables import (
-    accounts,
-    audit,
-    blobs,
-    case_filters,
-    datasets,
-    deployments,
-    forms,
-    jobs,
-    profiles,
-    retraining,
-    runs,
-    searches,
-    studies,
-    verifications,
-)
-
 __all__ = [
     "accounts",
     "audit",

@@ -1,21 +1,52 @@
-"""Which class each column of probabilities speaks for, and which column each label means."""
+"""Reading the labels that a caller gives, and matching them to columns of probabilities."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.utils import column_or_1d
+from sklearn.utils.multiclass import type_of_target
 
 from demur.errors import InputError
 from demur.method.arrays import Floats, Integers
-from demur.method.classifiers.base import read_labels
+from demur.method.decision import choose_answers
 from demur.method.features import as_text
 from demur.method.probabilities import class_names
+from demur.wording import listed
+
+
+def read_labels(
+    y: ArrayLike, rows: int, classes: ArrayLike | None = None, *, novel: bool = False
+) -> tuple[np.ndarray, Integers]:
+    """The classes (by default the sorted labels), and each label's position in them.
+
+    Any other label is refused or, if `novel` ones are allowed, has the position −1.
+    """
+    # Given a Series of nullable integers or booleans, scikit-learn would make floats of them.
+    labels = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
+    if len(labels) != rows:
+        raise InputError(f"There are {rows} rows but {len(labels)} labels.")
+    if not rows:
+        raise InputError("There are no rows to fit.")
+    if (missing := pd.isna(labels)).any():
+        raise InputError(f"Row {missing.argmax()} has no label.")
+    codes, seen = pd.factorize(labels)
+    if len({isinstance(label, str) for label in seen}) > 1:
+        raise InputError("Some labels are text and some are not. Give them all one type.")
+    if type_of_target(seen[:20], input_name="y", raise_unknown=True) == "continuous":
+        raise InputError("The labels are continuous numbers, not classes.")
+    names = np.sort(seen) if classes is None else np.asarray(classes)
+    positions = pd.Index(names).get_indexer(pd.Index(seen)).astype(np.int64)
+    if positions.min() < 0 and not novel:
+        raise InputError(f"The label {str(seen[positions.argmin()])!r} is not among the classes.")
+    return names, positions[codes]
 
 
 def match_labels(
     y: ArrayLike, proba: Floats, classes: ArrayLike | None, columns: list[str] | None
-) -> tuple[list[str], list[str], Integers]:
-    """The classes and the novel classes as text, and each label's position in the two together.
+) -> tuple[list[object], list[str], Integers]:
+    """The classes as given, the novel ones as text, and each label's position in the two.
 
     Without `classes`, labels are the names of the `columns` or else their numbers.
     """
@@ -44,7 +75,7 @@ def match_labels(
         )
     novel = [str(label) for label in seen[positions < 0]]
     positions[positions < 0] = len(names) + np.arange(len(novel))
-    return names, novel, positions[codes]
+    return list(known), novel, positions[codes]
 
 
 def _inferred(labels: list[object], n_columns: int, columns: list[str] | None) -> Sequence[object]:
@@ -66,5 +97,10 @@ def _counted_otherwise(proba: Floats, positions: Integers, codes: Integers) -> b
     """
     if len(positions) != proba.shape[1] or positions.min() >= 0:
         return False
-    predicted = proba.argmax(axis=1)
+    predicted = choose_answers(proba)
     return bool((predicted == codes).sum() > (predicted == positions[codes]).sum())
+
+
+def require_classes(names: Iterable[str], classes: Sequence[str]) -> None:
+    if unknown := [name for name in names if name not in classes]:
+        raise InputError(f"There is no class {unknown[0]!r}. The classes are {listed(classes)}.")

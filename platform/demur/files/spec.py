@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
+from demur.dataset import Scale
 from demur.specs.base import Spec, Text, whole_as_text
 
 ColumnName = Annotated[Text, BeforeValidator(whole_as_text)]
 """A column's header, or its position counted from 1."""
 
-Scale = Literal["probabilities", "logits", "percentages"]
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
 

@@ -1,4 +1,4 @@
-"""Phrases that the reader's messages share."""
+"""Phrases that messages share."""
 
 from collections.abc import Iterable
 

@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 
 from demur.errors import InputError
 from demur.method.arrays import Floats, Integers
-from demur.method.classifiers.base import Classifier, Predictor
+from demur.method.classifiers.base import Classifier, EncodedRows, Predictor
 from demur.method.classifiers.linear import softmax
 from demur.method.compiled import kernel
-from demur.method.features import Features
 from demur.method.fixed_point import SCALE, classifier_priors, classifier_terms
 from demur.method.histograms import (
     Binning,
@@ -65,6 +64,10 @@ class HistogramNB(Classifier):
 
     A missing value or an unseen category adds nothing to any class, and a value outside the
     training range goes to the end bin. After fitting, `n_bins_` is each column's real bin count.
+
+    >>> X, y = [[1.0], [1.2], [3.0], [3.3]], ["ash", "ash", "elm", "elm"]
+    >>> HistogramNB(bins=2).fit(X, y).predict([[1.1], [9.0]]).tolist()
+    ['ash', 'elm']
     """
 
     kind = "naive-bayes"
@@ -86,14 +89,8 @@ class HistogramNB(Classifier):
         assert isinstance(self.predictor_, Histograms)
         return self.predictor_.bins.sizes
 
-    def _fit_encoded(
-        self,
-        values: Floats,
-        truth: Integers,
-        weights: Floats,
-        features: Features,
-        classes: np.ndarray,
-    ) -> Histograms:
+    def predictor(self, rows: EncodedRows) -> Histograms:
+        values, truth, weights, features, classes = rows
         self._check_parameters()
         bins = Bins.of(
             [

@@ -1,6 +1,6 @@
-"""A second opinion on each case's class, from the labelled cases that resemble it.
+"""Kernel ridge regression of a case's class on its similarity to a few hundred made-up landmarks.
 
-It is kernel ridge regression on a few hundred made-up landmarks. Its normal equations are sums over
+It finds the regions where a classifier is confident and wrong. Its normal equations are sums over
 rows, so the fit that leaves out a fold costs one more small solve.
 """
 
@@ -20,17 +20,18 @@ from demur.method.classifiers.linear import (
     standardised,
 )
 from demur.method.compiled import kernel
+from demur.method.gates.base import TrainingRows
 from demur.method.gates.landmarks import draw_landmarks
 from demur.method.state import Stored
 
-OpinionArrays = tuple[StandardiserArrays, Floats, Floats, LinearArrays]
+KernelRidgeArrays = tuple[StandardiserArrays, Floats, Floats, LinearArrays]
 
 _PENALTIES = (0.1, 1.0)
 _JITTER = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
-class Opinion(Stored):
+class KernelRidge(Stored):
     """Estimates each class's probability from a case's similarity to the landmarks.
 
     A case is a point: its standardised columns, times `stretch`. Each column of `landmarks` is one.
@@ -46,7 +47,7 @@ class Opinion(Stored):
     synthetic: bool = False
 
     @property
-    def arrays(self) -> OpinionArrays:
+    def arrays(self) -> KernelRidgeArrays:
         return self.standardiser.arrays, self.stretch, self.landmarks, self.regression.arrays
 
 
@@ -60,42 +61,40 @@ class _Part(NamedTuple):
     moments: Floats
 
 
-class Opinions:
-    """The opinions that can be fitted to some cases, leaving out any of their folds."""
+class KernelRidgeFits:
+    """The regressions that can be fitted to some cases, leaving out any of their folds."""
 
     def __init__(
         self,
         space: tuple[Standardiser, Floats],
         columns: Floats,
-        predicted: Integers,
         targets: Floats,
-        weights: Floats,
-        folds: Integers,
-        random_state: int,
+        rows: TrainingRows,
     ) -> None:
+        weights = rows.weights
         self._space, self._shape = space, targets.shape
         points = space[0].transform(columns) * space[1]
         # By predicted class, since all folds share the landmarks and none may see another's labels.
-        landmarks = draw_landmarks(points, predicted, random_state)
+        landmarks = draw_landmarks(points, rows.evidence.answers, rows.seed)
         self._landmarks = landmarks.T.copy()
         self._roughness = _similarities(landmarks, self._landmarks)
         self._roughness += _JITTER * np.eye(len(landmarks))
         self._parts = []
-        for fold, rows in _parts(folds):
-            similar = _similarities(points[rows], self._landmarks)
-            sums = _normal_equations(similar, targets[rows], weights[rows])
-            self._parts.append(_Part(fold, rows, similar, *sums))
+        for fold, own in _parts(rows.folds):
+            similar = _similarities(points[own], self._landmarks)
+            sums = _normal_equations(similar, targets[own], weights[own])
+            self._parts.append(_Part(fold, own, similar, *sums))
         self._solutions: dict[tuple[frozenset[int], float], Floats] = {}
         errors = [
             weights @ np.square(self._estimates(None, p) - targets).sum(1) for p in _PENALTIES
         ]
         self._penalty = _PENALTIES[int(np.argmin(errors))]
 
-    def opinion(self, without: int | None = None) -> Opinion:
+    def fit(self, without: int | None = None) -> KernelRidge:
         """The fit to every fold but one, or to all."""
         weights = self._solve(self._kept(without), self._penalty)
         regression = Linear(weights, np.zeros(self._shape[1]))
-        return Opinion(*self._space, self._landmarks, regression, synthetic=True)
+        return KernelRidge(*self._space, self._landmarks, regression, synthetic=True)
 
     def estimates(self, without: int | None = None) -> Floats:
         """Each row's estimates by a fit that saw neither its own fold nor the fold `without`.
@@ -145,8 +144,8 @@ def _normal_equations(similar: Floats, targets: Floats, weights: Floats) -> tupl
 
 
 @kernel
-def opinion_estimates(columns: Floats, opinion: OpinionArrays) -> Floats:
-    standardiser, stretch, landmarks, regression = opinion
+def ridge_estimates(columns: Floats, ridge: KernelRidgeArrays) -> Floats:
+    standardiser, stretch, landmarks, regression = ridge
     points = standardised(columns, standardiser)
     for row in range(len(points)):
         for axis, factor in enumerate(stretch):

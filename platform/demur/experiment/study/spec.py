@@ -7,9 +7,8 @@ from pydantic import Field, field_validator, model_validator
 from demur.estimation.presets import PRESETS, PresetName
 from demur.estimation.values import EstimatorName
 from demur.method.utilities import Utilities
-from demur.specs.base import Name, Spec, Text
+from demur.specs.base import Name, Spec, Text, Texts
 from demur.specs.catalogue import RowId
-from demur.specs.experiment import Texts
 from demur.specs.fields import option
 
 MAX_FEATURES = 5

@@ -1,42 +1,26 @@
 """What an experiment may be asked to do. The form and the command's flags are made from this."""
 
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, create_model, field_validator, model_validator
 
-from demur.method.gates.kinds import GateKind
-from demur.method.search.plan import Strategy
+from demur.method.classifiers.base import CLASSIFIERS
+from demur.method.gates.auto import kinds_to_try
+from demur.method.gates.base import GATES
+from demur.method.kinds import AnyKind, Kinds
 from demur.method.utilities import Utilities
-from demur.specs.base import Spec, Text
-from demur.specs.fields import option
+from demur.specs.base import Spec, Text, Texts, Words
+from demur.specs.fields import STORED, OneOf, option
 
-ClassifierKind = Literal["auto", "naive-bayes", "logistic", "boosted", "probabilities"]
 ProtocolName = Literal["held-out", "nested", "paper"]
 
 
-def _listed(value: object) -> list[object]:
-    """Let one item stand for a list of one."""
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def _numbers(value: object) -> list[str]:
-    """Let numbers be typed on one line, with commas or spaces between them."""
-    return " ".join(map(str, _listed(value))).replace(",", " ").split()
-
-
-BinCounts = Annotated[
-    tuple[Annotated[int, Field(ge=2, le=4096)], ...],
-    Field(max_length=16),
-    BeforeValidator(_numbers),
-]
-Texts = Annotated[tuple[Text, ...], BeforeValidator(_listed)]
-
-
-class ExperimentSpec(Spec):
-    """Every choice of an experiment but its dataset and its profiles."""
+class _Choices(Spec):
+    """The options that belong to no one kind of gate or classifier."""
 
     gate: Annotated[
-        GateKind,
+        str,
+        OneOf(lambda: ("auto", *GATES.all())),
         option(
             "Gate",
             "Kind of gate",
@@ -44,6 +28,14 @@ class ExperimentSpec(Spec):
             "and the simpler one is kept unless another is clearly better.",
         ),
     ] = "auto"
+    gate_candidates: Annotated[
+        Words,
+        option(
+            "Gate",
+            "Kinds that auto tries",
+            "As in bayes,logistic. Left empty, all of them. It always tries none and threshold.",
+        ),
+    ] = ()
     use_inputs: Annotated[
         bool,
         option(
@@ -52,18 +44,6 @@ class ExperimentSpec(Spec):
             "Learned gates also read each case's features, which usually gains more.",
         ),
     ] = True
-    gate_search: Annotated[
-        Strategy,
-        option("Gate", "Metafeature search", "How the bayes gate chooses its metafeatures."),
-    ] = "auto"
-    gate_bins: Annotated[
-        Annotated[int, Field(ge=2, le=4096)] | None,
-        option(
-            "Gate",
-            "Bins of the bayes gate",
-            "Bins for each metafeature. Left empty, cross-validation chooses.",
-        ),
-    ] = None
     second_level: Annotated[
         Text | None,
         option(
@@ -75,68 +55,14 @@ class ExperimentSpec(Spec):
     ] = None
 
     classifier: Annotated[
-        ClassifierKind,
+        str,
+        OneOf(lambda: ("auto", *CLASSIFIERS.all(), "probabilities")),
         option(
             "Classifier",
             "Kind of classifier",
             "With auto, the dataset's own probabilities if it has any, and otherwise naive Bayes.",
         ),
     ] = "auto"
-    search: Annotated[
-        Strategy,
-        option(
-            "Classifier",
-            "Feature search",
-            "How naive Bayes chooses its features. With auto, exhaustive up to 16 features, "
-            "and hybrid above.",
-        ),
-    ] = "auto"
-    keep_best: Annotated[
-        bool,
-        option(
-            "Classifier",
-            "Keep only the best subsets",
-            "Stores the best subsets of each size and the distribution of scores, not every "
-            "evaluation. An exhaustive search of more than 22 features needs it.",
-        ),
-    ] = False
-    bins: Annotated[
-        BinCounts,
-        option(
-            "Classifier",
-            "Bin counts to try",
-            "Each count gets its own search, as in 8,16,32. Left empty, they suit the data's size.",
-        ),
-    ] = ()
-    binning: Annotated[
-        Literal["auto", "quantile", "equal-width"],
-        option("Classifier", "Binning", "Bins of equal counts (quantile) or of equal width."),
-    ] = "auto"
-    smoothing: Annotated[
-        Annotated[float, Field(ge=1e-6, le=1000)] | None,
-        option("Classifier", "Smoothing", "Added to each bin's count, so that none is zero."),
-    ] = None
-    prior: Annotated[
-        Literal["auto", "empirical", "uniform", "given"],
-        option(
-            "Classifier",
-            "Prior",
-            "The classes' shares in the training rows (empirical), equal shares, or given ones.",
-        ),
-    ] = "auto"
-    class_priors: Annotated[
-        Texts,
-        option("Classifier", "Given prior", "A share for every class, as in B=0.9,M=0.1."),
-    ] = ()
-    costs: Annotated[
-        Texts,
-        option(
-            "Classifier",
-            "Misclassification costs",
-            "Searches features by cost, not accuracy. B:M=5 makes predicting B for an actual M "
-            "cost 5; any other error costs 1.",
-        ),
-    ] = ()
 
     protocol: Annotated[
         ProtocolName,
@@ -223,17 +149,56 @@ class ExperimentSpec(Spec):
         ),
     ] = None
 
+
+if TYPE_CHECKING:
+    _KindOptions = Spec
+else:
+    _OPTIONS = GATES.options() | CLASSIFIERS.options()
+    _KindOptions = create_model(
+        "KindOptions", __base__=Spec, **{name: (f.annotation, f) for name, f in _OPTIONS.items()}
+    )
+
+
+class ExperimentSpec(_KindOptions, _Choices):  # type: ignore[misc]
+    """Every choice of an experiment but its dataset and its profiles."""
+
+    @classmethod
+    def stored(cls, values: object) -> Self:
+        """A stored spec, which opens even if a package that added a kind has since been removed."""
+        return cls.model_validate(values, extra="ignore", context=STORED)
+
+    @property
+    def gates(self) -> list[str]:
+        """The kinds of gate that the experiment fits."""
+        return kinds_to_try(self.gate, self.gate_candidates, self.protocol == "paper")
+
+    def options_of(self, kinds: Kinds[AnyKind]) -> dict[str, object]:
+        """The options of all these kinds, by the names under which the kinds declare them."""
+        return {name.removeprefix(kinds.prefix): getattr(self, name) for name in kinds.options()}
+
+    def unused_options(self, chosen_gate: str | None = None) -> set[str]:
+        """The options that have no effect on the model, given the others and its kind of gate."""
+        gate = chosen_gate or self.gate
+        gates = [kind for name, kind in GATES.all().items() if gate in ("auto", name)]
+        used = {
+            *GATES.options([kind.name for kind in gates]),
+            *CLASSIFIERS.options(None if self.classifier == "auto" else [self.classifier]),
+        }
+        unused = {
+            "gate_candidates": self.gate != "auto",
+            "use_inputs": not any(kind.reads_inputs for kind in gates),
+            "held_out_share": self.protocol == "nested",
+            "vote_top": not self.vote_window,
+        }
+        of_kinds = {*GATES.options(), *CLASSIFIERS.options()}
+        return {name for name, holds in unused.items() if holds} | (of_kinds - used)
+
     @field_validator("second_level")
     @classmethod
     def _four_utilities(cls, text: str | None) -> str | None:
         if text is not None and Utilities.parse(text).refined:
             raise ValueError("the second level takes the four generic utilities only")
         return text
-
-    @field_validator("bins")
-    @classmethod
-    def _ascending(cls, bins: tuple[int, ...]) -> tuple[int, ...]:
-        return tuple(sorted(set(bins)))
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -254,14 +219,8 @@ class ExperimentSpec(Spec):
             "The nested protocol would train on the future: split by time under held-out": (
                 self.protocol == "nested" and by == "time"
             ),
-            "A given prior needs a share for each class": (
-                self.prior == "given" and not self.class_priors
-            ),
-            "Shares of classes need the given prior": (
-                self.class_priors and self.prior not in ("auto", "given")
-            ),
             "The paper's protocol has the bayes gate and the two thresholds only": (
-                paper and self.gate in ("logistic", "boosted")
+                paper and self.gate in GATES.all() and not GATES[self.gate].in_paper
             ),
             "The paper's protocol takes the held-out share twice, so it can be 0.4 at most": (
                 paper and self.held_out_share > 0.4
@@ -281,22 +240,11 @@ class ExperimentSpec(Spec):
             return "group"
         return "time" if self.time_column or self.vote_window else "stratified"
 
-    def unused_options(self, chosen_gate: str | None = None) -> set[str]:
-        """The options that have no effect on the model, given the others and its kind of gate."""
-        gate = chosen_gate or self.gate
-        unused = {
-            ("gate_search", "gate_bins"): gate not in ("auto", "bayes"),
-            ("use_inputs",): gate not in ("auto", "logistic", "boosted", "average"),
-            ("search", "keep_best", "bins", "binning", "smoothing", "prior"): (
-                self.classifier not in ("auto", "naive-bayes")
-            ),
-            ("held_out_share",): self.protocol == "nested",
-            ("vote_top",): not self.vote_window,
-        }
-        return {name for names, holds in unused.items() if holds for name in names}
-
     @property
     def structural_columns(self) -> set[str]:
         """The columns that group, order or weight the rows, and so are never features."""
         named = (self.group_column, self.time_column, self.weight_column, self.stream_column)
         return {name for name in named if name}
+
+
+StoredSpec = Annotated[ExperimentSpec, BeforeValidator(ExperimentSpec.stored)]

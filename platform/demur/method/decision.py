@@ -1,0 +1,139 @@
+"""From a classifier's probabilities to a decision: the answer, the gate's score, and its cut.
+
+Fitting, held-out scoring, the library, serving, MLflow, replays and retraining all call `decide`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.special import expit
+
+from demur.method.arrays import Flags, Floats, Integers
+from demur.method.metafeatures import NAMES, metafeature_values
+from demur.method.state import Stored
+from demur.wording import quoted
+
+
+def choose_answers(probabilities: Floats) -> Integers:
+    """Each case's answer, as a column of its probabilities: the first of the likeliest."""
+    answers: Integers = probabilities.argmax(axis=1)
+    return answers
+
+
+def above_cut(scores: Floats) -> Flags:
+    """Which of a gate's scores reject their cases."""
+    return scores > 0
+
+
+@dataclass(eq=False)
+class Evidence:
+    """What a gate may read of some cases, in named blocks that each have a row for every case.
+
+    `probabilities` has a column for each class, and `answers` holds the column that was chosen.
+    `inputs` are the classifier's features as numbers, for the kinds of gate that read them.
+
+    >>> evidence = Evidence.of(np.array([[0.2, 0.8], [0.6, 0.4]]))
+    >>> evidence.answers, evidence.confidence
+    (array([1, 0]), array([0.8, 0.6]))
+    >>> evidence.metafeatures("margin", "second_highest")
+    array([[0.6, 0.2],
+           [0.2, 0.4]])
+    """
+
+    probabilities: Floats
+    answers: Integers
+    inputs: Floats | None = None
+
+    @classmethod
+    def of(cls, probabilities: Floats, inputs: Floats | None = None) -> Self:
+        return cls(probabilities, choose_answers(probabilities), inputs)
+
+    @property
+    def confidence(self) -> Floats:
+        """The probability of each case's answer."""
+        highest: Floats = self.probabilities.max(axis=1)
+        return highest
+
+    def metafeatures(self, *names: str) -> Floats:
+        """A column for each of these metafeatures."""
+        return self._metafeatures.take([NAMES.index(name) for name in names], axis=1)
+
+    def take(self, rows: Flags | Integers) -> "Evidence":
+        """The evidence of some of the cases."""
+        inputs = None if self.inputs is None else self.inputs[rows]
+        return Evidence(self.probabilities[rows], self.answers[rows], inputs)
+
+    @cached_property
+    def _metafeatures(self) -> Floats:
+        return metafeature_values(self.probabilities)
+
+
+@dataclass(frozen=True, eq=False)
+class Rule(Stored):
+    """A fitted gate: a frozen dataclass of arrays and JSON values, saved under its `tag`.
+
+    >>> @dataclass(frozen=True, eq=False)
+    ... class Doubt(Rule):
+    ...     tag = "doubt"
+    ...     cut: float
+    ...
+    ...     def scores(self, evidence):
+    ...         return self.cut - evidence.confidence
+    >>> decide(Doubt(cut=0.7), np.array([[0.2, 0.8], [0.6, 0.4]])).rejected
+    array([False,  True])
+    """
+
+    def scores(self, evidence: Evidence) -> Floats:
+        """How much reason there is to reject each case. Above 0, the case is rejected.
+
+        A case's score must depend on that case alone, down to the last bit.
+        """
+        raise NotImplementedError
+
+    def drivers(self, evidence: Evidence) -> dict[str, Floats]:
+        """How far each named term pushes each case toward rejection, if the rule has terms."""
+        return {}
+
+    def reason(self, answer: int, driver: str, push: float) -> str:
+        """One driver of a rejected answer, as a sentence."""
+        return f"The gate's term {quoted(driver)} pushed it toward rejection by {push:.3g}."
+
+    def describe(self, classes: Sequence[str]) -> dict[str, Any]:
+        """JSON values that say what the rule does, with a sentence under "summary"."""
+        return {"summary": f"Rejects answers by the rule {self.tag!r}."}
+
+    @property
+    def training_rows_held(self) -> int:
+        """How many training rows can be read from it. Only rules from model file 1 hold any."""
+        return 0
+
+
+class Decided(NamedTuple):
+    """Each case's answer, as a column of its probabilities, with its score and its rejection."""
+
+    answers: Integers
+    scores: Floats
+    rejected: Flags
+
+
+def decide(
+    rule: Rule,
+    probabilities: Floats,
+    inputs: Floats | None = None,
+    second_level: Rule | None = None,
+) -> Decided:
+    """Answer each case, and accept or reject the answer. A second level may overrule rejections."""
+    evidence = Evidence.of(probabilities, inputs)
+    scores = rule.scores(evidence)
+    rejected = above_cut(scores)
+    if second_level is not None and rejected.any():
+        rejected[rejected] = ~decide(second_level, as_probabilities(scores[rejected])).rejected
+    return Decided(evidence.answers, scores, rejected)
+
+
+def as_probabilities(scores: Floats) -> Floats:
+    """A gate's scores as a second level reads them: the chances of accepting and of rejecting."""
+    return np.column_stack([expit(-scores), expit(scores)])
