@@ -18,17 +18,17 @@ from sqlalchemy import event, text
 
 from benchmarks.scratch import clouds, scratch_installation, submit
 from benchmarks.timing import Figure, report, side_by_side
+from demur.accounts.caller import Caller
+from demur.accounts.people import issue_link
+from demur.catalogue.requests import Listing
 from demur.logs import configure_logging
-from demur.services.caller import Caller
-from demur.services.people import issue_link
-from demur.services.runs import list_runs
-from demur.services.serving.deployments import deploy
-from demur.services.serving.labels import label
-from demur.services.serving.predictions import predict_table
+from demur.runs.runs import list_runs
+from demur.serving.deployments import deploy
+from demur.serving.labels import label
+from demur.serving.predictions import predict_table
+from demur.serving.requests import CaseFileSpec, DeploymentSpec
 from demur.settings import Settings
-from demur.specs.catalogue import Listing
-from demur.specs.deployment import CaseFileSpec, DeploymentSpec
-from demur.store.tables.base import Base
+from demur.store.rows import Base
 from demur_web.app import create_app
 from demur_workers.worker import drain
 from tests.support.site import follow_link

@@ -19,27 +19,27 @@ import click
 import numpy as np
 import pandas as pd
 
+from demur.accounts.caller import Caller
+from demur.accounts.sign_in import host_administrator
 from demur.cli.output import figure, print_table
+from demur.datasets.datasets import read_upload
 from demur.experiment.spec import ExperimentSpec
 from demur.files.spec import ReadingSpec
 from demur.logs import configure_logging
 from demur.method.intervals import time_blocks
 from demur.method.utilities import DEFAULT_UTILITIES
 from demur.method.valuation import Decisions, value
-from demur.services.caller import Caller
-from demur.services.datasets import read_upload
-from demur.services.installation import opened
-from demur.services.profiles import typed_profile
-from demur.services.retraining.events import list_events
-from demur.services.retraining.policies import set_policy
-from demur.services.serving.deployments import deploy, model_of_run
-from demur.services.serving.labels import label
-from demur.services.serving.predictions import predict_table
-from demur.services.sign_in import host_administrator
-from demur.services.submission import submit_file
+from demur.operations.installation import opened
+from demur.profiles.profiles import typed_profile
+from demur.retraining.events import list_events
+from demur.retraining.policies import set_policy
+from demur.retraining.requests import EventPaging, PolicySpec
+from demur.runs.submission import submit_file
+from demur.serving.deployments import deploy, model_of_run
+from demur.serving.labels import label
+from demur.serving.predictions import predict_table
+from demur.serving.requests import CaseFileSpec, DeploymentSpec
 from demur.settings import Settings
-from demur.specs.deployment import CaseFileSpec, DeploymentSpec
-from demur.specs.retraining import EventPaging, PolicySpec
 from demur.store.programs import find_programs
 from demur_workers.worker import drain
 

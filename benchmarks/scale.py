@@ -16,15 +16,15 @@ from sklearn.datasets import load_breast_cancer
 from benchmarks.baselines import gate_scores
 from benchmarks.scratch import NO_MLFLOW, clouds, scratch_installation, submit, succeeded, wait_for
 from benchmarks.timing import Figure, report, seconds, side_by_side
+from demur.accounts.caller import Caller
 from demur.method.monitor import Monitor
 from demur.method.search.problems import GateProblem
 from demur.method.search.record import SearchRecord
 from demur.method.search.run import search
 from demur.processes import Supervisor
-from demur.services.caller import Caller
-from demur.services.runs import RunSummary, get_run_summary
-from demur.services.searches import add_search, list_searches
-from demur.services.splits import get_split
+from demur.runs.runs import RunSummary, get_run_summary
+from demur.runs.searches import add_search, list_searches
+from demur.runs.splits import get_split
 from demur.store.database import driver_connection
 
 SHARED = {"search": "exhaustive", "keep_best": True, "gate": "threshold", "bins": [16]}

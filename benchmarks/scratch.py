@@ -10,16 +10,16 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
+from demur.accounts.caller import Caller
+from demur.accounts.sign_in import host_administrator
+from demur.datasets.datasets import read_upload
 from demur.experiment.spec import ExperimentSpec
 from demur.files.spec import ReadingSpec
 from demur.method.utilities import DEFAULT_UTILITIES
-from demur.services.caller import Caller
-from demur.services.datasets import read_upload
-from demur.services.installation import opened
-from demur.services.profiles import typed_profile
-from demur.services.runs import RunSummary, get_run_summary
-from demur.services.sign_in import host_administrator
-from demur.services.submission import submit_file
+from demur.operations.installation import opened
+from demur.profiles.profiles import typed_profile
+from demur.runs.runs import RunSummary, get_run_summary
+from demur.runs.submission import submit_file
 from demur.settings import Settings
 from demur.store.database import through_outages
 

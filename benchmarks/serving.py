@@ -20,9 +20,9 @@ from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
 from benchmarks.scratch import scratch_installation
 from benchmarks.timing import Figure, report, side_by_side
+from demur.accounts.caller import Caller
 from demur.logs import configure_logging
-from demur.services.caller import Caller
-from demur.services.serving.figures import get_status
+from demur.serving.figures import get_status
 from demur.settings import load_settings
 from demur.store.database import Database
 from demur_web.app import create_app

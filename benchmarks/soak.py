@@ -25,13 +25,13 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_f
 
 from benchmarks.scratch import NO_MLFLOW, clouds, scratch_installation, submit, succeeded, wait_for
 from demur import Client
+from demur.accounts.caller import Caller
+from demur.accounts.requests import TokenSpec
+from demur.accounts.tokens import issue_token
+from demur.audit.integrity import examine
 from demur.errors import UnavailableError
 from demur.processes import Supervisor
-from demur.services.auditing.integrity import examine
-from demur.services.caller import Caller
-from demur.services.runs import get_run
-from demur.services.tokens import issue_token
-from demur.specs.people import TokenSpec
+from demur.runs.runs import get_run
 from demur.store.embedded import EmbeddedServer
 
 Answer = TypeVar("Answer")

@@ -2,11 +2,11 @@
 
 import pytest
 
+from demur.accounts.sign_in import host_administrator
 from demur.method.utilities import DEFAULT_UTILITIES
-from demur.services.runs import get_run
-from demur.services.serving.labels import label
-from demur.services.serving.predictions import predict_many
-from demur.services.sign_in import host_administrator
+from demur.runs.runs import get_run
+from demur.serving.labels import label
+from demur.serving.predictions import predict_many
 from tests.audit.tampering import HOSTILE
 from tests.support.data import CHEAP_REVIEW, blobs, finished_run, work
 from tests.support.database import add_user

@@ -4,8 +4,8 @@ import psycopg
 from sqlalchemy import select, text
 
 from demur.store import chain
-from demur.store.tables.audit import AuditEvent
-from demur.store.tables.base import Base
+from demur.store.rows import Base
+from demur.store.tables import AuditEvent
 
 HOSTILE = "=1+1 <script>alert(1)</script> é"
 

@@ -1,7 +1,7 @@
 """Stored JSON that no longer validates is named, with the command that looks into it."""
 
-from demur.services.runs import get_run_summary
-from demur.services.submission import run_again
+from demur.runs.runs import get_run_summary
+from demur.runs.submission import run_again
 from tests.audit.tampering import tamper
 from tests.support.data import work
 

@@ -5,15 +5,16 @@ from contextlib import closing
 import pytest
 from sqlalchemy import text
 
-from demur.services import catalogue, people, tokens
-from demur.services.auditing import integrity
-from demur.services.retraining import decisions
-from demur.services.serving.labels import label
-from demur.services.serving.predictions import predict_many
-from demur.specs.catalogue import Annotation
-from demur.specs.people import Invitation, TokenSpec
-from demur.specs.retraining import ReasonSpec
-from demur.store.tables.datasets import DatasetRow
+from demur.accounts import people, tokens
+from demur.accounts.requests import Invitation, TokenSpec
+from demur.audit import integrity
+from demur.catalogue import annotations
+from demur.catalogue.requests import Annotation
+from demur.datasets.tables import DatasetRow
+from demur.retraining import decisions
+from demur.retraining.requests import ReasonSpec
+from demur.serving.labels import label
+from demur.serving.predictions import predict_many
 from tests.support.data import work
 from tests.support.serving import fresh_cases
 
@@ -72,7 +73,7 @@ def furnished(admin):
     label(admin, 1, [("c9000", "UNKNOWN")])
     people.invite(admin, Invitation(name="Ann", role="member", team_ids=[1]))
     tokens.revoke_token(admin, tokens.issue_token(admin, TokenSpec(name="old")).id)
-    catalogue.annotate(admin, DatasetRow, 1, Annotation(archived=True))
+    annotations.annotate(admin, DatasetRow, 1, Annotation(archived=True))
 
 
 @pytest.mark.slow

@@ -3,22 +3,22 @@ import re
 import pytest
 from sqlalchemy import text
 
+from demur.accounts.people import issue_link
+from demur.accounts.sign_in import host_administrator
+from demur.audit import integrity
+from demur.audit.integrity import check_record, examine, get_head
+from demur.audit.requests import CheckSpec
+from demur.audit.verifications import get_verification, verify_run
+from demur.catalogue.annotations import annotate
+from demur.catalogue.requests import Annotation
 from demur.errors import ForbiddenError, InputError
-from demur.services.auditing import integrity
-from demur.services.auditing.integrity import check_record, examine, get_head
-from demur.services.auditing.seals import SEALED
-from demur.services.auditing.verifications import get_verification, verify_run
-from demur.services.catalogue import annotate
-from demur.services.people import issue_link
-from demur.services.serving.cases import list_predictions
-from demur.services.serving.labels import label
-from demur.services.sign_in import host_administrator
-from demur.services.submission import run_again
-from demur.services.work import cancel
-from demur.specs.audit import CheckSpec
-from demur.specs.catalogue import Annotation
-from demur.specs.predictions import CaseListing
-from demur.store.tables.runs import RunRow
+from demur.runs.submission import run_again
+from demur.runs.tables import RunRow
+from demur.serving.cases import list_predictions
+from demur.serving.labels import label
+from demur.serving.requests import CaseListing
+from demur.store.rows import Sealed, tables_of
+from demur.work.attempts import cancel
 from tests.audit.tampering import copy_of, rewrite_chain, tamper
 from tests.support.data import work
 
@@ -228,7 +228,7 @@ def test_every_table_that_triggers_guard_is_checked(db):
         guarded = set(session.scalars(text(guards)))
 
     by_hash = {"audit_events", "blob_chunks", "evaluations", "predictions", "labels"}
-    assert guarded == {*SEALED, *by_hash}
+    assert guarded == {*tables_of(Sealed), *by_hash}
 
 
 def test_refusals(outsider):

@@ -2,13 +2,13 @@
 
 import pytest
 
+from demur.audit.verifications import verify_run
+from demur.comparison.compare import compare
+from demur.comparison.requests import Selection
 from demur.errors import ConflictError
-from demur.services.auditing.verifications import verify_run
-from demur.services.comparison.compare import compare
-from demur.services.retraining.decisions import roll_back
-from demur.services.runs import get_run
-from demur.specs.comparison import Selection
-from demur.specs.retraining import RollbackSpec
+from demur.retraining.decisions import roll_back
+from demur.retraining.requests import RollbackSpec
+from demur.runs.runs import get_run
 from tests.audit.conftest import CLASSES
 from tests.audit.tampering import tamper
 from tests.support.data import blobs, finished_run, work

@@ -4,19 +4,19 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
+from demur.audit import replay
+from demur.audit.integrity import examine
+from demur.audit.verifications import execute_verification, get_verification, verify_run
 from demur.errors import ConflictError, NotFoundError
 from demur.method.classifiers import naive_bayes
 from demur.method.gates import threshold
 from demur.method.gates.base import GATES
-from demur.services.auditing import replay
-from demur.services.auditing.integrity import examine
-from demur.services.auditing.verifications import execute_verification, get_verification, verify_run
-from demur.services.execution import RunInputs, library_versions
-from demur.services.submission import run_again
-from demur.services.work import Job
+from demur.runs.evaluation_rows import evaluations_hash, read_evaluations
+from demur.runs.execution import RunInputs, library_versions
+from demur.runs.submission import run_again
+from demur.runs.tables import ModelRow
 from demur.store.blobs import get_blob, put_blob
-from demur.store.evaluations import evaluations_hash, read_evaluations
-from demur.store.tables.runs import ModelRow
+from demur.work.attempts import Job
 from tests.audit.tampering import rewrite_chain, tamper
 from tests.support.data import blobs, finished_run, work
 

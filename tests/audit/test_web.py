@@ -12,9 +12,9 @@ import pytest
 from markupsafe import escape
 from playwright.sync_api import expect
 
-from demur.services.auditing.log import SUBJECTS
-from demur.services.serving.predictions import predict
-from demur_web.pages.audit import subject_url
+from demur.audit.log import SUBJECTS
+from demur.serving.predictions import predict
+from demur_web.audit.pages import subject_url
 from tests.audit.tampering import HOSTILE, rewrite_chain, tamper
 from tests.support.browsing import assert_accessible
 from tests.support.data import work

@@ -4,14 +4,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from demur.accounts.sign_in import host_administrator
 from demur.method.utilities import DEFAULT_UTILITIES
-from demur.services.profiles import create_profile
-from demur.services.retraining.decisions import retrain
-from demur.services.serving.labels import label
-from demur.services.serving.predictions import predict_many
-from demur.services.sign_in import host_administrator
-from demur.specs.profile import ProfileSpec
-from demur.specs.retraining import ReasonSpec
+from demur.profiles.profiles import create_profile
+from demur.profiles.requests import ProfileSpec
+from demur.retraining.decisions import retrain
+from demur.retraining.requests import ReasonSpec
+from demur.serving.labels import label
+from demur.serving.predictions import predict_many
 from tests.comparison.examples import COSTS, FORMULA, REFINED, SCRIPT, weighted_groups
 from tests.support.data import CHEAP_REVIEW, finished_run, work
 from tests.support.serving import deployed, fresh_cases

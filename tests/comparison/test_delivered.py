@@ -9,17 +9,17 @@ import pytest
 from bs4 import BeautifulSoup
 
 from demur import evaluate
+from demur.comparison.compare import compare
+from demur.comparison.requests import Selection
 from demur.experiment.paper import TUMOUR_UTILITIES
 from demur.files.reading import read_dataset
 from demur.files.samples import sample_file
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
-from demur.services.comparison.compare import compare
-from demur.services.profiles import create_profile
-from demur.services.runs import get_run
-from demur.services.serving.deployments import get_deployment
+from demur.profiles.profiles import create_profile
+from demur.profiles.requests import ProfileSpec, UtilitiesSpec
+from demur.runs.runs import get_run
+from demur.serving.deployments import get_deployment
 from demur.settings import Settings
-from demur.specs.comparison import Selection
-from demur.specs.profile import ProfileSpec, UtilitiesSpec
 from tests.comparison.examples import REFINED, weighted_groups
 from tests.support.data import CHEAP_REVIEW, blobs, finished_run
 from tests.support.reading_pages import csv_rows, words

@@ -4,19 +4,19 @@ import numpy as np
 import pytest
 from sqlalchemy import text
 
+from demur.comparison.compare import compare
+from demur.comparison.matrix import sensitivity, value_matrix
+from demur.comparison.requests import FurtherProfiles, Reranking, Selection
+from demur.comparison.rerank import rerank, rerank_all, shared_features
 from demur.errors import ConflictError, InputError, NotFoundError
 from demur.method.utilities import DEFAULT_UTILITIES
-from demur.services.comparison.compare import compare
-from demur.services.comparison.matrix import sensitivity, value_matrix
-from demur.services.comparison.rerank import rerank, rerank_all, shared_features
-from demur.services.evaluations import all_evaluations
-from demur.services.models import scored_cases
-from demur.services.profiles import create_profile
-from demur.services.retraining.events import get_event
-from demur.services.searches import list_searches
-from demur.specs.comparison import FurtherProfiles, Reranking, Selection
-from demur.specs.listings import EvaluationListing
-from demur.specs.profile import ProfileSpec, UtilitiesSpec
+from demur.profiles.profiles import create_profile
+from demur.profiles.requests import ProfileSpec, UtilitiesSpec
+from demur.retraining.events import get_event
+from demur.runs.evaluations import all_evaluations
+from demur.runs.models import scored_cases
+from demur.runs.requests import EvaluationListing
+from demur.runs.searches import list_searches
 from tests.comparison.examples import COSTS, REFINED, weighted_groups
 from tests.support.data import CHEAP_REVIEW, submit
 from tests.support.database import add_user

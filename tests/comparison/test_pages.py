@@ -4,7 +4,7 @@ import re
 
 from sqlalchemy import text
 
-from demur.services.searches import list_searches
+from demur.runs.searches import list_searches
 from tests.comparison.examples import FORMULA, SCRIPT
 from tests.support.browsing import assert_accessible
 from tests.support.database import add_user, counted_queries

@@ -11,8 +11,8 @@ import pytest
 import yaml
 from psycopg.conninfo import conninfo_to_dict
 
-from demur.services.runs import get_run
-from demur.services.sign_in import host_administrator
+from demur.accounts.sign_in import host_administrator
+from demur.runs.runs import get_run
 from tests.support.data import submit
 from tests.support.host import DEMUR, Host, eventually
 

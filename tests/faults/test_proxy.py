@@ -8,8 +8,8 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from demur.services.profiles import list_profiles
-from demur.specs.catalogue import Listing
+from demur.catalogue.requests import Listing
+from demur.profiles.profiles import list_profiles
 from tests.support.data import blobs
 from tests.support.host import eventually
 from tests.support.programs import program

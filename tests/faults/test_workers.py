@@ -8,22 +8,24 @@ from functools import cache
 import pytest
 from sqlalchemy import select, text, update
 
+from demur.accounts.sign_in import host_administrator
 from demur.experiment.run import run_experiment
-from demur.services import work as works
-from demur.services.execution import load_inputs
-from demur.services.operations import queue_state, retry_job
-from demur.services.runs import get_run
-from demur.services.serving.figures import get_status
-from demur.services.serving.labels import label
-from demur.services.serving.predictions import predict_many
-from demur.services.serving.settling import backlog_span
-from demur.services.sign_in import host_administrator
+from demur.operations.workers import queue_state, retry_job
+from demur.runs.evaluation_rows import evaluations_hash
+from demur.runs.execution import load_inputs
+from demur.runs.jobs import EXECUTE_RUN
+from demur.runs.runs import get_run
+from demur.runs.tables import RunRow, SearchRow
+from demur.serving.figures import get_status
+from demur.serving.jobs import SETTLE_DEPLOYMENT
+from demur.serving.labels import label
+from demur.serving.predictions import predict_many
+from demur.serving.settling import backlog_span
 from demur.store.database import lock
 from demur.store.embedded import EmbeddedServer
-from demur.store.evaluations import evaluations_hash
-from demur.store.queue import Task, enqueue, has_job, jobs
-from demur.store.tables.runs import RunRow
-from demur.store.tables.searches import SearchRow, SharedPart
+from demur.store.queue import enqueue, has_job, jobs
+from demur.work import attempts as works
+from demur.work.tables import SharedPart
 from tests.support.data import blobs, submit, work
 from tests.support.host import embedded_host, eventually, postpone_mlflow
 from tests.support.serving import fresh_cases
@@ -120,7 +122,7 @@ def test_a_run_that_keeps_killing_workers_fails_and_a_sealing_job_rests(host, ad
     host.env["DEMUR_MAX_ATTEMPTS"] = "1"
     predict_many(admin, "trees", fresh_cases(5)[0])
     run_id = submit(admin, gate="auto")
-    sealing = select(has_job(Task.SETTLE_DEPLOYMENT, "doing"))
+    sealing = select(has_job(SETTLE_DEPLOYMENT, "doing"))
 
     def resting():
         return [job for job in queue_state(admin).jobs if "once an hour" in (job.reason or "")]
@@ -187,7 +189,7 @@ def test_a_search_outlives_a_restart_and_connections_stay_flat_after_it(pg_bin, 
             undisturbed(admin, run_id)
 
             with db.transaction() as session:
-                enqueue(session, Task.EXECUTE_RUN, *[{"run_id": run_id}] * 500)
+                enqueue(session, EXECUTE_RUN, *[{"run_id": run_id}] * 500)
             theirs = text("SELECT count(*) FROM pg_stat_activity WHERE application_name ~ 'worker'")
             connections = []
 

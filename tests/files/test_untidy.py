@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+from functools import partial
 
 import numpy as np
 import openpyxl
@@ -12,7 +13,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from demur.errors import InputError, LimitError
-from demur.files import delimited
 from demur.files.formats import read_table
 from demur.files.parquet import content_hash
 from demur.files.reading import read_dataset
@@ -97,9 +97,9 @@ def test_a_class_named_total_is_no_totals_row():
         ("1,2,a\0\n", "NUL character in row 251"),
     ],
 )
-@pytest.mark.parametrize("block", [2**22, 500])
-def test_a_broken_row_is_named_by_its_line(row, message, block, monkeypatch):
-    monkeypatch.setattr(delimited, "_BLOCK_BYTES", block)
+@pytest.mark.parametrize("longest_cell", [2**22, 500])
+def test_a_broken_row_is_named_by_its_line(row, message, longest_cell, request):
+    request.addfinalizer(partial(csv.field_size_limit, csv.field_size_limit(longest_cell)))
     with pytest.raises(InputError, match=message):
         read(HEADER + BODY + row + BODY)
 

@@ -13,14 +13,14 @@ import pytest
 import requests
 from bs4 import BeautifulSoup
 
-from demur.services import people
-from demur.services.auditing.integrity import examine
-from demur.services.operations import queue_state
-from demur.services.retraining.decisions import roll_back
-from demur.services.runs import get_run
-from demur.services.serving.deployments import get_deployment
-from demur.specs.people import NewName
-from demur.specs.retraining import RollbackSpec
+from demur.accounts import people
+from demur.accounts.requests import NewName
+from demur.audit.integrity import examine
+from demur.operations.workers import queue_state
+from demur.retraining.decisions import roll_back
+from demur.retraining.requests import RollbackSpec
+from demur.runs.runs import get_run
+from demur.serving.deployments import get_deployment
 from tests.integration.ports import free_port
 from tests.support.data import blobs
 from tests.support.host import eventually

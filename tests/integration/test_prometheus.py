@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import requests
 
-from demur.services.execution import execute_run
-from demur.services.work import Job
+from demur.runs.execution import execute_run
+from demur.work.attempts import Job
 from tests.integration.ports import free_port
 from tests.support.data import submit
 from tests.support.database import add_user

@@ -10,8 +10,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from demur.services.runs import list_runs
-from demur.specs.listings import RunListing
+from demur.runs.requests import RunListing
+from demur.runs.runs import list_runs
 from tests.support.data import blobs
 from tests.support.host import eventually, link_printed_by, postpone_mlflow
 from tests.support.site import follow_link

@@ -4,7 +4,7 @@ from copy import copy
 
 import pytest
 
-from demur.services.sign_in import host_administrator
+from demur.accounts.sign_in import host_administrator
 from tests.support.retraining import Stream
 
 

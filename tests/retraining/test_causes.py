@@ -7,16 +7,16 @@ import pandas as pd
 from scipy.special import softmax
 
 from demur.method.utilities import Utilities
-from demur.services.profiles import create_profile
-from demur.services.retraining import decisions, progress
-from demur.services.retraining.triggers import review_all
-from demur.services.runs import get_run
-from demur.services.serving.deployments import get_deployment
-from demur.services.serving.labels import label
-from demur.services.serving.settling import settle
-from demur.services.work import Job
-from demur.specs.profile import ProfileSpec, UtilitiesSpec
-from demur.specs.retraining import ReasonSpec, RollbackSpec
+from demur.profiles.profiles import create_profile
+from demur.profiles.requests import ProfileSpec, UtilitiesSpec
+from demur.retraining import decisions, progress
+from demur.retraining.hooks import review_all
+from demur.retraining.requests import ReasonSpec, RollbackSpec
+from demur.runs.runs import get_run
+from demur.serving.deployments import get_deployment
+from demur.serving.labels import label
+from demur.serving.settling import settle
+from demur.work.attempts import Job
 from tests.support.data import blobs, work
 from tests.support.retraining import Stream
 from tests.support.serving import loaded

@@ -11,8 +11,8 @@ from demur.experiment.coverage import coverage_weights
 from demur.experiment.snapshot import repeats
 from demur.files.logged import offered_columns, read_inputs
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
+from demur.retraining.requests import PolicySpec
 from demur.settings import Settings
-from demur.specs.retraining import PolicySpec
 
 PROFILES = [Profile(1, "Cautious", DEFAULT_UTILITIES)]
 

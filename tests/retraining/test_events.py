@@ -11,18 +11,18 @@ import sqlalchemy as sa
 
 from demur.errors import ConflictError, ForbiddenError, NotFoundError
 from demur.method.splits import Role
-from demur.services import work as works
-from demur.services.execution import execute_run
-from demur.services.retraining import decisions, events, policies, progress
-from demur.services.runs import get_run
-from demur.services.serving.deployments import get_deployment
-from demur.services.submission import run_again
-from demur.services.work import Job
-from demur.specs.retraining import PolicySpec, ReasonSpec, RollbackSpec
+from demur.retraining import decisions, events, policies, progress
+from demur.retraining.requests import PolicySpec, ReasonSpec, RollbackSpec
+from demur.retraining.tables import CauseRow, EventRow, PolicyRow
+from demur.runs.execution import execute_run
+from demur.runs.runs import get_run
+from demur.runs.submission import run_again
+from demur.runs.tables import RunRow
+from demur.serving.deployments import get_deployment
 from demur.store import chain
-from demur.store.tables.audit import AuditEvent
-from demur.store.tables.retraining import CauseRow, EventRow, PolicyRow
-from demur.store.tables.runs import RunRow
+from demur.store.tables import AuditEvent
+from demur.work import attempts as works
+from demur.work.attempts import Job
 from tests.support.data import blobs, finished_run, work
 from tests.support.database import add_user
 from tests.support.retraining import Stream

@@ -5,12 +5,12 @@ from io import BytesIO
 from zipfile import ZipFile
 
 from demur.method.utilities import DEFAULT_UTILITIES
-from demur.services.experiments import create_experiment
-from demur.services.retraining.policies import get_policy
-from demur.services.runs import get_run
-from demur.services.serving.deployments import get_deployment
-from demur.services.submission import run_again
-from demur.specs.new_experiment import NewExperiment
+from demur.retraining.policies import get_policy
+from demur.runs.experiments import create_experiment
+from demur.runs.requests import NewExperiment
+from demur.runs.runs import get_run
+from demur.runs.submission import run_again
+from demur.serving.deployments import get_deployment
 from tests.support.browsing import assert_accessible
 from tests.support.data import CHEAP_REVIEW, blobs, work
 from tests.support.database import add_user
@@ -107,7 +107,7 @@ def test_the_api_covers_the_loop(admin, stream, api):
 def test_the_commands_cover_the_loop(stream, demur, worker_here, monkeypatch, tmp_path):
     stream.send(250)
     # The commands are not to wait for MLflow.
-    monkeypatch.setattr("demur.services.serving.deployments.DeploymentView.mirrored", True)
+    monkeypatch.setattr("demur.serving.deployments.DeploymentView.mirrored", True)
 
     assert "has no policy" in demur("policy", "trees")
     assert "demur approve 1" in demur("retrain", "trees")

@@ -2,17 +2,17 @@
 
 import pytest
 
+from demur.catalogue import annotations
+from demur.catalogue.requests import Annotation
 from demur.errors import ForbiddenError
-from demur.services import catalogue
-from demur.services.retraining import decisions, policies, progress
-from demur.services.retraining.second_person import AwaitsSecondPersonError
-from demur.services.runs import get_run
-from demur.services.serving.deployments import get_deployment
-from demur.services.submission import run_again
-from demur.services.work import Job
-from demur.specs.catalogue import Annotation
-from demur.specs.retraining import PolicySpec, ReasonSpec, RollbackSpec
-from demur.store.tables.deployments import DeploymentRow
+from demur.retraining import decisions, policies, progress
+from demur.retraining.requests import PolicySpec, ReasonSpec, RollbackSpec
+from demur.retraining.second_person import AwaitsSecondPersonError
+from demur.runs.runs import get_run
+from demur.runs.submission import run_again
+from demur.serving.deployments import get_deployment
+from demur.serving.tables import DeploymentRow
+from demur.work.attempts import Job
 from tests.support.data import work
 from tests.support.database import add_user
 from tests.support.reading_pages import words
@@ -99,7 +99,7 @@ def test_any_other_model_takes_two_people_who_ask_for_it(admin, stream, ann, bob
 
 def test_archiving_does_not_free_the_name_from_the_rule(admin, stream, ann):
     def archive(caller, deployment, archived=True):
-        catalogue.annotate(caller, DeploymentRow, deployment, Annotation(archived=archived))
+        annotations.annotate(caller, DeploymentRow, deployment, Annotation(archived=archived))
 
     model = clone(admin, stream)
     archive(admin, stream.id)

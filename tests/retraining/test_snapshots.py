@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 
 from demur.experiment.coverage import coverage_weights, widest_gap
-from demur.services.retraining import decisions, progress
-from demur.services.serving.labels import label
-from demur.services.serving.predictions import predict
-from demur.services.work import Job
-from demur.specs.deployment import CaseSpec
-from demur.specs.retraining import ReasonSpec, RollbackSpec
+from demur.retraining import decisions, progress
+from demur.retraining.requests import ReasonSpec, RollbackSpec
+from demur.serving.labels import label
+from demur.serving.predictions import predict
+from demur.serving.requests import CaseSpec
+from demur.work.attempts import Job
 from tests.retraining.test_causes import kinds
 from tests.support.data import blobs, finished_run, work
 from tests.support.serving import deployed

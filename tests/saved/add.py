@@ -16,7 +16,7 @@ from demur.files.models import FORMAT_VERSION, dump_model
 from demur.files.reading import read_dataset
 from demur.files.spec import ReadingSpec
 from demur.method.utilities import Utilities
-from demur.services.backup import back_up
+from demur.operations.backup import back_up
 from demur.settings import Settings
 from demur.store.database import Database
 from demur.store.programs import find_programs

@@ -5,11 +5,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from demur.accounts.sign_in import host_administrator
+from demur.audit.integrity import examine
+from demur.audit.verifications import get_verification, verify_run
 from demur.files.models import FORMAT_VERSION, load_model
-from demur.services.auditing.integrity import examine
-from demur.services.auditing.verifications import get_verification, verify_run
-from demur.services.backup import restore
-from demur.services.sign_in import host_administrator
+from demur.operations.backup import restore
 from demur.store.schema import latest_version
 from tests.support.data import work
 from tests.support.site import api_client, make_app

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import pytest
 
+from demur.accounts.sign_in import host_administrator
+from demur.audit.integrity import examine
+from demur.audit.verifications import get_verification, verify_run
 from demur.method.utilities import DEFAULT_UTILITIES
-from demur.services.auditing.integrity import examine
-from demur.services.auditing.verifications import get_verification, verify_run
-from demur.services.backup import restore
-from demur.services.installation import upgrade
-from demur.services.retraining.events import get_event
-from demur.services.runs import get_run
-from demur.services.serving.figures import get_status
-from demur.services.sign_in import host_administrator
+from demur.operations.backup import restore
+from demur.operations.installation import upgrade
+from demur.retraining.events import get_event
+from demur.runs.runs import get_run
+from demur.serving.figures import get_status
 from tests.support.data import work
 from tests.support.reading_pages import words
 from tests.support.site import make_app, page_client

@@ -2,9 +2,9 @@
 
 import pytest
 
+from demur.accounts.sign_in import host_administrator
 from demur.method.utilities import DEFAULT_UTILITIES
-from demur.services.runs import get_run
-from demur.services.sign_in import host_administrator
+from demur.runs.runs import get_run
 from tests.support.data import CHEAP_REVIEW, finished_run
 
 

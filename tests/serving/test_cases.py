@@ -7,11 +7,10 @@ from io import StringIO
 import pytest
 
 from demur.errors import LimitError
-from demur.services.serving.cases import every_prediction, list_predictions
-from demur.services.serving.labels import label
-from demur.services.serving.predictions import predict_many, predict_table
-from demur.specs.deployment import CaseFileSpec
-from demur.specs.predictions import CaseListing
+from demur.serving.cases import every_prediction, list_predictions
+from demur.serving.labels import label
+from demur.serving.predictions import predict_many, predict_table
+from demur.serving.requests import CaseFileSpec, CaseListing
 from tests.support.browsing import assert_accessible
 from tests.support.data import blobs, finished_run, work
 from tests.support.forms import form_with

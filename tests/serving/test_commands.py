@@ -5,9 +5,9 @@ import re
 import pandas as pd
 import pytest
 
-from demur.services.serving.figures import get_status
-from demur.services.serving.predictions import predict
-from demur.services.serving.settling import backlog_span
+from demur.serving.figures import get_status
+from demur.serving.predictions import predict
+from demur.serving.settling import backlog_span
 from tests.support.data import blobs
 from tests.support.host import eventually
 from tests.support.serving import deployed, fresh_cases

@@ -9,18 +9,19 @@ from sqlalchemy import select, text
 from sqlalchemy.exc import DBAPIError
 
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
-from demur.services.serving import figures, settling, tallies
-from demur.services.serving.cases import every_prediction, get_prediction, list_predictions
-from demur.services.serving.figures import get_series, get_status
-from demur.services.serving.labels import label, label_table
-from demur.services.serving.predictions import predict, predict_many
-from demur.services.serving.sealing import batch_digest, batch_of, stray_rows
-from demur.services.serving.settling import settle, sweep
-from demur.services.work import Interrupted, Job
-from demur.specs.predictions import CaseListing
-from demur.store.predictions import log_all
-from demur.store.tables.audit import AuditEvent
-from demur.store.tables.deployments import BatchRow, PredictionRow
+from demur.serving import figures, settling, tallies
+from demur.serving.cases import every_prediction, get_prediction, list_predictions
+from demur.serving.checks import strays
+from demur.serving.figures import get_series, get_status
+from demur.serving.labels import label, label_table
+from demur.serving.log import log_all
+from demur.serving.predictions import predict, predict_many
+from demur.serving.requests import CaseListing
+from demur.serving.sealing import batch_digest, batch_of
+from demur.serving.settling import settle, sweep
+from demur.serving.tables import BatchRow, PredictionRow
+from demur.store.tables import AuditEvent
+from demur.work.attempts import Interrupted, Job
 from tests.support.data import finished_run, work
 from tests.support.database import counted_queries
 from tests.support.serving import deployed, fresh_cases
@@ -212,12 +213,12 @@ def test_the_logs_are_append_only_and_their_seals_show_a_change(admin, deploymen
         def intact():
             return [batch_digest(session, b.log, b.row_ids) == b.digest for b in batches(admin.db)]
 
-        assert (intact(), stray_rows(session, "labels")) == ([True, True], [])
+        assert (intact(), [found.subject_id for found in strays(session)]) == ([True, True], [])
         session.execute(text("SET LOCAL session_replication_role = replica"))
         session.execute(text("UPDATE predictions SET rejected = NOT rejected WHERE id = 2"))
         assert intact() == [False, True]
         session.execute(text("UPDATE labels SET id = 99 WHERE id = 2"))
-        assert (intact(), stray_rows(session, "labels")) == ([False, False], [99])
+        assert (intact(), [found.subject_id for found in strays(session)]) == ([False, False], [99])
 
 
 def test_unlabelled_cases_are_listed_whether_settled_or_not(admin, deployment):

@@ -8,16 +8,16 @@ import pandas as pd
 import pytest
 from sqlalchemy import func, select, text
 
+from demur.catalogue.annotations import annotate
+from demur.catalogue.requests import Annotation
 from demur.errors import ConflictError, ForbiddenError, InputError, LimitError, NotFoundError
-from demur.services.catalogue import annotate
-from demur.services.serving.cases import get_prediction
-from demur.services.serving.deployments import get_deployment, switch_model
-from demur.services.serving.predictions import predict, predict_many, predict_table
-from demur.specs.catalogue import Annotation
-from demur.specs.deployment import CaseFileSpec, CaseSpec
+from demur.runs.tables import ModelRow
+from demur.serving.cases import get_prediction
+from demur.serving.deployments import get_deployment, switch_model
+from demur.serving.predictions import predict, predict_many, predict_table
+from demur.serving.requests import CaseFileSpec, CaseSpec
+from demur.serving.tables import BacklogRow, DeploymentRow, PredictionRow
 from demur.store.database import lock
-from demur.store.tables.deployments import BacklogRow, DeploymentRow, PredictionRow
-from demur.store.tables.runs import ModelRow
 from tests.support.data import CHEAP_REVIEW, blobs, finished_run
 from tests.support.database import add_user
 from tests.support.serving import deployed, fresh_cases, loaded

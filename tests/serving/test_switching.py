@@ -3,23 +3,23 @@
 import numpy as np
 import pytest
 
+from demur.audit.integrity import examine
+from demur.datasets.datasets import read_upload
 from demur.errors import ConflictError, InputError
 from demur.experiment.spec import ExperimentSpec
 from demur.files.models import load_model
 from demur.files.spec import ReadingSpec
 from demur.method.utilities import DEFAULT_UTILITIES
+from demur.profiles.profiles import typed_profile
 from demur.registry import _load_pyfunc
-from demur.services.auditing.integrity import examine
-from demur.services.datasets import read_upload
-from demur.services.models import get_model_file
-from demur.services.profiles import typed_profile
-from demur.services.runs import get_run
-from demur.services.serving.deployments import get_deployment
-from demur.services.serving.figures import get_status
-from demur.services.serving.labels import label
-from demur.services.serving.predictions import predict, predict_many
-from demur.services.submission import submit_file
-from demur.specs.deployment import CaseSpec
+from demur.runs.models import get_model_file
+from demur.runs.runs import get_run
+from demur.runs.submission import submit_file
+from demur.serving.deployments import get_deployment
+from demur.serving.figures import get_status
+from demur.serving.labels import label
+from demur.serving.predictions import predict, predict_many
+from demur.serving.requests import CaseSpec
 from tests.experiment.tables import probabilities
 from tests.support.data import blobs, finished_run, work
 from tests.support.forms import form_with

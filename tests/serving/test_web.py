@@ -5,11 +5,11 @@ import io
 
 import pytest
 
-from demur.services.serving.labels import label
-from demur.services.serving.predictions import predict_many
-from demur.services.sign_in import caller_of_token
-from demur.services.tokens import issue_token, revoke_token
-from demur.specs.people import TokenSpec
+from demur.accounts.requests import TokenSpec
+from demur.accounts.sign_in import caller_of_token
+from demur.accounts.tokens import issue_token, revoke_token
+from demur.serving.labels import label
+from demur.serving.predictions import predict_many
 from tests.support.browsing import assert_accessible
 from tests.support.data import work
 from tests.support.database import add_user, counted_queries

@@ -3,13 +3,14 @@
 import psycopg
 from sqlalchemy import select, text
 
-from demur.services.auditing import checks
-from demur.services.execution import execute_run
-from demur.services.operations import queue_state
-from demur.services.runs import get_run
-from demur.specs.audit import CheckSpec
-from demur.store.queue import Task, enqueue, jobs
-from demur_workers import tasks
+from demur.audit import queued_checks
+from demur.audit.requests import CheckSpec
+from demur.operations.workers import queue_state
+from demur.runs.execution import execute_run
+from demur.runs.jobs import EXECUTE_RUN
+from demur.runs.runs import get_run
+from demur.serving.jobs import SETTLE_DEPLOYMENT
+from demur.store.queue import enqueue, jobs
 from tests.support.data import submit, work
 
 
@@ -24,32 +25,32 @@ def test_a_worker_whose_job_was_taken_back_claims_nothing(admin, monkeypatch):
         execute_run(job, run_id)
         seen.append(get_run(admin, run_id).status)
 
-    monkeypatch.setitem(tasks.SERVICES, Task.EXECUTE_RUN, wake_from_a_pause)
+    monkeypatch.setattr(EXECUTE_RUN, "service", wake_from_a_pause)
     work(admin.db)
 
     assert (seen, get_run(admin, run_id).attempt) == (["queued", "succeeded"], 1)
 
 
 def test_work_whose_job_raises_every_time_ends_with_a_reason(admin, monkeypatch):
-    monkeypatch.setattr(checks, "examine", lambda *_: 1 / 0)
-    check = checks.request_check(admin, CheckSpec())
+    monkeypatch.setattr(queued_checks, "examine", lambda *_: 1 / 0)
+    check = queued_checks.request_check(admin, CheckSpec())
     for attempts in (admin.db.settings.max_attempts - 1, "attempts"):
         with admin.db.transaction() as session:
             due = f"UPDATE procrastinate_jobs SET attempts = {attempts}, scheduled_at = NULL"
             session.execute(text(due))
         work(admin.db)
 
-    assert "broke off" in checks.get_check(admin, check.id).error
+    assert "broke off" in queued_checks.get_check(admin, check.id).error
     with admin.db.transaction() as session:
         assert session.scalars(select(jobs.c.id)).all() == []
 
 
 def test_a_job_that_raises_every_time_rests_and_is_not_doubled(admin, monkeypatch):
     calls = []
-    monkeypatch.setitem(tasks.SERVICES, Task.SETTLE_DEPLOYMENT, lambda *_, **a: calls.append(a) / 0)
+    monkeypatch.setattr(SETTLE_DEPLOYMENT, "service", lambda *_, **a: calls.append(a) / 0)
     for deployment_id in (1, 1, 2):
         with admin.db.transaction() as session:
-            enqueue(session, Task.SETTLE_DEPLOYMENT, {"deployment_id": deployment_id})
+            enqueue(session, SETTLE_DEPLOYMENT, {"deployment_id": deployment_id})
             session.execute(text("UPDATE procrastinate_jobs SET attempts = 9"))
         work(admin.db)
 
@@ -66,7 +67,7 @@ def test_taking_a_job_reads_a_queue_that_has_suddenly_grown_only_a_few_times(db)
         for _ in range(10):
             idle_worker.execute(fetch)
         with db.transaction() as session:
-            enqueue(session, Task.EXECUTE_RUN, *({"run_id": n} for n in range(500)))
+            enqueue(session, EXECUTE_RUN, *({"run_id": n} for n in range(500)))
         with idle_worker.transaction():
             assert idle_worker.execute(fetch).fetchone() != (None,)
             assert idle_worker.execute(read, ["procrastinate_jobs"]).fetchone()[0] < 5 * 500

@@ -8,9 +8,9 @@ from sqlalchemy import make_url, text
 from sqlalchemy.exc import DBAPIError
 
 from demur.errors import DemurError, UnavailableError
-from demur.services import installation
+from demur.operations import installation
 from demur.store.database import Database
-from demur.store.tables.base import Base
+from demur.store.rows import Base
 
 
 def test_the_tables_and_the_migrations_agree(db):

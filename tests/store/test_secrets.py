@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 from structlog.testing import capture_logs
 
-from demur.services import sign_in
-from demur.services.mirror import MlflowError, registry_session
+from demur.accounts import sign_in
+from demur.runs.mirror import MlflowError, registry_session
 
 
 def test_an_error_of_mlflow_is_told_without_the_password_in_its_address(db, monkeypatch):

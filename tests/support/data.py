@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from demur.datasets.datasets import read_upload
 from demur.experiment.report import Counts
 from demur.experiment.spec import ExperimentSpec
 from demur.files.spec import ReadingSpec
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
-from demur.services.datasets import read_upload
-from demur.services.profiles import typed_profile
-from demur.services.runs import get_run
-from demur.services.submission import submit_file
+from demur.profiles.profiles import typed_profile
+from demur.runs.runs import get_run
+from demur.runs.submission import submit_file
 from demur_workers.worker import drain
 
 CHEAP_REVIEW = Utilities(tp=1, fn=0.8, fp=0, tn=0.8)

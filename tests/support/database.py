@@ -12,14 +12,14 @@ import psycopg
 import pytest
 from sqlalchemy import event, select
 
-from demur.services import installation
-from demur.services.audit import Action, record
-from demur.services.sign_in import as_caller, host_administrator
+from demur.accounts.sign_in import as_caller, host_administrator
+from demur.accounts.tables import Membership, Team, User
+from demur.operations import installation
 from demur.settings import Settings
+from demur.store.audit import Action, record
 from demur.store.database import Database
 from demur.store.embedded import EmbeddedServer
 from demur.store.programs import find_programs
-from demur.store.tables.accounts import Membership, Team, User
 
 _numbers = itertools.count()
 

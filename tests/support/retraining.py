@@ -2,14 +2,14 @@
 
 from sqlalchemy import func, select
 
-from demur.services.execution import load_inputs
-from demur.services.retraining import decisions, events, policies
-from demur.services.serving.labels import label
-from demur.services.serving.predictions import predict_table
-from demur.specs.deployment import CaseFileSpec
-from demur.specs.retraining import PolicySpec, ReasonSpec
-from demur.store.tables.deployments import PredictionRow
-from demur.store.tables.runs import RunRow
+from demur.retraining import decisions, events, policies
+from demur.retraining.requests import PolicySpec, ReasonSpec
+from demur.runs.execution import load_inputs
+from demur.runs.tables import RunRow
+from demur.serving.labels import label
+from demur.serving.predictions import predict_table
+from demur.serving.requests import CaseFileSpec
+from demur.serving.tables import PredictionRow
 from tests.support.data import blobs, finished_run, work
 from tests.support.serving import deployed
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from demur.services.serving.deployments import deploy
-from demur.services.serving.live import stored_model
-from demur.specs.deployment import CaseSpec, DeploymentSpec
+from demur.serving.deployments import deploy
+from demur.serving.live import stored_model
+from demur.serving.requests import CaseSpec, DeploymentSpec
 from tests.support.data import blobs
 
 

@@ -10,10 +10,10 @@ from jinja2 import BytecodeCache
 from playwright.sync_api import Page, sync_playwright
 from werkzeug.serving import make_server
 
-from demur.services.people import issue_link
-from demur.services.sign_in import host_administrator
-from demur.services.tokens import issue_token
-from demur.specs.people import TokenSpec
+from demur.accounts.people import issue_link
+from demur.accounts.requests import TokenSpec
+from demur.accounts.sign_in import host_administrator
+from demur.accounts.tokens import issue_token
 from demur_web.app import create_app
 from tests.support.programs import chromium
 

@@ -1,20 +1,15 @@
 """An installation with one of everything, each with the id 1, and the address of every route."""
 
 from datetime import UTC, datetime
+from importlib import import_module
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from demur.experiment.study.spec import StudySpec
+from demur.accounts.sign_in import host_administrator
 from demur.method.utilities import DEFAULT_UTILITIES
-from demur.services import catalogue, studies
-from demur.services.auditing.checks import request_check
-from demur.services.auditing.verifications import verify_run
-from demur.services.sign_in import host_administrator
-from demur.specs.audit import CheckSpec
-from demur.specs.catalogue import Annotation
-from demur.store.tables.runs import RunRow
-from tests.support.data import CHEAP_REVIEW, blobs, upload, work
+from tests.support.data import CHEAP_REVIEW, blobs, work
 from tests.support.database import add_user
 from tests.support.retraining import Stream
 from tests.support.site import make_app, token_for
@@ -58,6 +53,7 @@ def world_template(server, tmp_path_factory):
 
 
 def furnish(db):
+    """A deployment that has been retrained, then whatever each subject's `furnish.py` adds."""
     member, classes = add_user(db, "member"), (PRIVATE, "=1+1", "UNKNOWN")
     token_for(member)
     profiles = (DEFAULT_UTILITIES, CHEAP_REVIEW)
@@ -72,11 +68,8 @@ def furnish(db):
     stream.send(blobs(250, classes=classes, seed=1), lambda _, row: row % 10)
     stream.policy()
     stream.retrain()
-    small = upload(member, blobs(30, 2, classes[:2]), PRIVATE)
-    studies.submit_file_study(member, small, StudySpec(trials=1000))
-    catalogue.annotate(member, RunRow, 1, Annotation(tags=[PRIVATE], notes=PRIVATE))
-    verify_run(member, 1)
-    request_check(host_administrator(db), CheckSpec())
+    for path in sorted(Path(__file__).parents[1].glob("*/furnish.py"), reverse=True):
+        import_module(f"tests.{path.parent.name}.furnish").furnish(member)
     work(db)
 
 
@@ -110,3 +103,8 @@ def routes(app):
                 names_something=bool(values.keys() - {"at"}),
                 is_api=address.startswith("/api/v1/"),
             )
+
+
+def marked(app, mark):
+    """The endpoints whose views have this mark."""
+    return {name for name, view in app.view_functions.items() if mark in vars(view)}

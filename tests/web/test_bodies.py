@@ -12,9 +12,8 @@ from demur.errors import LimitError
 from demur.files.nesting import MAX_DEPTH, Outline
 from demur.files.records import from_frame
 from demur.settings import Settings
-from demur_web.bodies import BATCHES, FILES
 from tests.support.site import api_client, page_client
-from tests.support.world import routes
+from tests.support.world import marked, routes
 
 DEEP = "[" * 2000 + "]" * 2000
 TOO_DEEP = "past the limit of 32 levels"
@@ -69,7 +68,7 @@ def test_every_route_that_reads_json_refuses_it_too_deep_or_too_large(world):
             assert deep.status_code < 500, route
             if TOO_DEEP in deep.text:
                 large = api.open(route.address, method=route.method, data=" " * 9001)
-                setting = "BATCH" if route.endpoint in BATCHES else "BODY"
+                setting = "BATCH" if route.endpoint in marked(world.app, "batch_of") else "BODY"
                 assert (deep.status_code, large.status_code) == (422, 413), route
                 assert f"DEMUR_MAX_{setting}_BYTES" in large.text, route
                 readers.append(route.endpoint)
@@ -82,10 +81,11 @@ def test_every_form_and_file_has_its_limit(world):
     api = limited(world, max_body_bytes=5000, max_batch_bytes=9000, max_file_bytes=9000)
     pages = page_client(world.app, world.callers["administrator"])
     posts = [route for route in routes(world.app) if route.method == "POST"]
-    assert {route.endpoint for route in posts} >= FILES
+    files = marked(world.app, "takes_file")
+    assert len(files & {route.endpoint for route in posts}) == len(files) > 5
 
     for route in posts:
-        if route.endpoint in FILES:
+        if route.endpoint in files:
             file = {"file": (io.BytesIO(b"x" * 2**21), "large.csv")}
             refused = (api if route.is_api else pages).post(route.address, data=file)
             assert "DEMUR_MAX_FILE_BYTES" in refused.text, route

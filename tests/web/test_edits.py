@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
-from demur.services import people, profiles
-from demur.specs.people import NewName, TeamSpec
+from demur.accounts import people
+from demur.accounts.requests import NewName, TeamSpec
+from demur.profiles import profiles
 from tests.support.database import add_user
 from tests.support.forms import form_with
 from tests.support.site import page_client

@@ -4,12 +4,11 @@ import json
 
 from sqlalchemy import text
 
-from demur.services import submission
-from demur.services.auditing.verifications import verify_run
-from demur_web.bodies import FILES
+from demur.audit.verifications import verify_run
+from demur.runs import submission
 from tests.support.forms import forms_in
 from tests.support.site import page_client
-from tests.support.world import routes
+from tests.support.world import marked, routes
 
 REPEATABLE = {
     "datasets.clone",
@@ -69,14 +68,14 @@ def events(world):
 
 
 def test_every_form_refuses_a_stale_edit_and_is_carried_out_once(world):
-    exempt = {name for name, view in world.app.view_functions.items() if "repeatable" in vars(view)}
+    exempt = marked(world.app, "repeatable")
     assert exempt == REPEATABLE
     forms = every_form(world)
 
     for endpoint, form in forms:
         assert "shown_at" in form.fields, endpoint
         if form.element.get("enctype"):
-            assert endpoint in FILES, endpoint
+            assert endpoint in marked(world.app, "takes_file"), endpoint
         if form.element.select("input:not([type=hidden]), textarea, select"):
             assert "seen" in form.fields or endpoint in ONLY_ADD, endpoint
         if "seen" in form.fields:

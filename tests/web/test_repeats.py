@@ -8,8 +8,8 @@ import pytest
 from playwright.sync_api import expect
 from sqlalchemy import text
 
-from demur.services import profiles
-from demur.services.datasets import create_dataset
+from demur.datasets.datasets import create_dataset
+from demur.profiles import profiles
 from demur_web.app import create_app
 from tests.support.data import blobs, upload
 from tests.support.forms import form_with

@@ -5,7 +5,7 @@ import io
 import pytest
 from sqlalchemy import text
 
-from demur.services.people import acting_as
+from demur.accounts.people import acting_as
 from tests.support.site import api_client, page_client
 from tests.support.world import PRIVATE, routes
 

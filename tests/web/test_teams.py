@@ -4,12 +4,12 @@ import io
 
 import pytest
 
-from demur.services import people
-from demur.services.datasets import create_dataset, get_dataset
-from demur.services.experiments import get_experiment
-from demur.services.profiles import get_profile, list_profiles
-from demur.specs.catalogue import Listing
-from demur.specs.people import Access, TeamSpec
+from demur.accounts import people
+from demur.accounts.requests import Access, TeamSpec
+from demur.catalogue.requests import Listing
+from demur.datasets.datasets import create_dataset, get_dataset
+from demur.profiles.profiles import get_profile, list_profiles
+from demur.runs.experiments import get_experiment
 from tests.support.data import blobs, upload
 from tests.support.database import add_user
 from tests.support.forms import form_with, link_to

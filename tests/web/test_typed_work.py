@@ -5,13 +5,14 @@ import io
 import pytest
 from playwright.sync_api import expect
 
+from demur.datasets.datasets import get_dataset
 from demur.method.elicitation import all_cells
 from demur.method.utilities import DEFAULT_UTILITIES
-from demur.services import profiles, work
-from demur.services.datasets import get_dataset
-from demur.services.experiments import get_experiment
-from demur.specs.profile import LotteriesSpec, ProfileSpec
-from demur.store.tables.runs import RunRow
+from demur.profiles import profiles
+from demur.profiles.requests import LotteriesSpec, ProfileSpec
+from demur.runs.experiments import get_experiment
+from demur.runs.tables import RunRow
+from demur.work import attempts
 from tests.support.data import blobs, submit
 from tests.support.forms import form_with, link_to
 from tests.support.reading_pages import words
@@ -125,7 +126,7 @@ def test_a_run_that_ends_does_not_reload_away_the_notes_being_typed(page, admin)
     page.get_by_text("Edit the tags and notes").click()
     page.get_by_role("textbox", name="Notes").fill("Half a thought")
 
-    work.cancel(admin, RunRow, run_id)
+    attempts.cancel(admin, RunRow, run_id)
 
     expect(page.get_by_text("This has ended")).to_be_visible(timeout=30_000)
     expect(page.get_by_role("textbox", name="Notes")).to_have_value("Half a thought")

@@ -1,1 +1,1 @@
-"""The pages and the HTTP API."""
+"""The pages and the HTTP API. Each subject has a package; the modules beside them are shared."""

@@ -14,8 +14,8 @@ from gunicorn.http.message import Request
 
 from demur.errors import DemurError
 from demur.logs import configure_logging
+from demur.operations.installation import database_url
 from demur.processes import stop_with_supervisor
-from demur.services.installation import database_url
 from demur.settings import load_settings
 from demur.store.database import Database
 from demur_web.app import create_app

@@ -1,28 +1,19 @@
 """The Flask application."""
 
-from collections.abc import Iterator
 from importlib import import_module
-from pkgutil import iter_modules
-from types import ModuleType
+from pathlib import Path
+from pkgutil import walk_packages
 
 from apiflask import APIFlask
 from flask import Blueprint
+from jinja2 import FileSystemLoader
 from werkzeug.routing import IntegerConverter
 
-from demur.services.sign_in import cookie_secret
+from demur.accounts.sign_in import cookie_secret
 from demur.store.database import Database
-from demur_web import (
-    api,
-    bodies,
-    edits,
-    errors,
-    guard,
-    monitoring,
-    openapi,
-    pages,
-    repeats,
-    templating,
-)
+from demur_web import bodies, edits, errors, guard, monitoring, openapi, repeats, templating
+
+_ROOT = Path(__file__).parent
 
 
 class _RowId(IntegerConverter):
@@ -49,10 +40,9 @@ def create_app(db: Database) -> APIFlask:
     app.extensions["demur"] = db
     app.json.sort_keys = False  # type: ignore[attr-defined]
     app.secret_key = cookie_secret(db)
-    for blueprint in _blueprints(pages):
+    app.jinja_loader = FileSystemLoader([_ROOT / "templates", *_ROOT.glob("*/templates")])
+    for blueprint in _blueprints():
         app.register_blueprint(blueprint)
-    for blueprint in _blueprints(api):
-        app.register_blueprint(blueprint, url_prefix=guard.API_PREFIX)
     openapi.install(app)
     monitoring.install(app)
     bodies.install(app, db.settings)
@@ -64,7 +54,9 @@ def create_app(db: Database) -> APIFlask:
     return app
 
 
-def _blueprints(package: ModuleType) -> Iterator[Blueprint]:
-    for found in iter_modules(package.__path__, f"{package.__name__}."):
-        if blueprint := getattr(import_module(found.name), "blueprint", None):
-            yield blueprint
+def _blueprints() -> list[Blueprint]:
+    """Those of every module, so that nothing lists the subjects or their routes."""
+    names = (found.name for found in walk_packages([str(_ROOT)], f"{__package__}."))
+    modules = [import_module(name) for name in names if not name.endswith("__main__")]
+    every = (each for module in modules for each in vars(module).values())
+    return list(dict.fromkeys(each for each in every if issubclass(type(each), Blueprint)))

@@ -15,19 +15,7 @@ from demur.errors import InputError, LimitError
 from demur.files.nesting import Outline
 from demur.settings import Settings
 from demur_web.guard import database, is_api
-
-FILES = {
-    "api_datasets.create_upload",
-    "api_deployments.label_file",
-    "api_deployments.predict_file",
-    "datasets.new",
-    "predictions.new",
-    "predictions.unlabelled",
-}
-"""The routes that take a file. Its reader counts the rows before it parses them."""
-
-BATCHES = {"api_deployments.label": "labels", "api_deployments.predict_many": "cases"}
-"""The routes that take a long JSON list, with what it holds. The setting `max_<that>` limits it."""
+from demur_web.marks import marks_of
 
 _PART = 2**20
 _BESIDE_A_FILE = 2**20
@@ -57,18 +45,18 @@ def is_small(length: int | None, settings: Settings) -> bool:
 class _Request(Request):
     @cached_property
     def stream(self) -> IO[bytes]:
-        endpoint = self.endpoint or ""
-        if endpoint in FILES and self.mimetype == "multipart/form-data":
+        marks = marks_of(self.endpoint)
+        if "takes_file" in marks and self.mimetype == "multipart/form-data":
             limit = Limit("max_file_bytes", is_file=True)
-        elif endpoint in FILES and is_api():
+        elif "takes_file" in marks and is_api():
             raise InputError(
                 "Send the file as the field `file` of a form, as `curl -F file=@FILE` does."
             )
-        elif endpoint in BATCHES:
-            limit = Limit("max_batch_bytes", batch_of=BATCHES[endpoint])
+        elif "batch_of" in marks:
+            limit = Limit("max_batch_bytes", batch_of=marks["batch_of"])
         else:
             limit = Limit("max_body_bytes")
-        is_json = is_api() and endpoint not in FILES
+        is_json = is_api() and "takes_file" not in marks
         return cast(IO[bytes], _Body(self.environ, limit, database().settings, is_json=is_json))
 
     def on_json_loading_failed(self, e: ValueError | None) -> object:

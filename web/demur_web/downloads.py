@@ -1,85 +1,20 @@
-"""The files that pages and the API both serve, at the same paths."""
+"""Files that the pages and the API both serve, at the same paths."""
 
 from collections.abc import Callable
 
-from flask import Response
+from flask import Blueprint
 
-from demur.experiment.report import ClassRejection
-from demur.services import datasets, evaluations, models, searches, splits
-from demur.services.evaluations import Evaluation
-from demur.specs.listings import EvaluationListing
-from demur_web.forms import from_query
-from demur_web.guard import caller
-from demur_web.responses import csv_download, download
+from demur_web.marks import View
+from demur_web.openapi import api_blueprint, file_response
+
+pages = Blueprint("downloads", __name__)
+api = api_blueprint("downloads", __name__)
 
 
-def dataset_file(dataset_id: int) -> Response:
-    """The file as it was uploaded. A dataset that came from no file gives its table."""
-    return download(*datasets.get_file(caller(), dataset_id))
+def served_at(rule: str) -> Callable[[View], View]:
+    def add(view: View) -> View:
+        pages.get(rule)(view)
+        api.get(rule)(api.doc(responses=file_response(rule))(view))
+        return view
 
-
-def dataset_table(dataset_id: int) -> Response:
-    """The table as it was read, in Parquet."""
-    return download(*datasets.get_file(caller(), dataset_id, as_read=True))
-
-
-def split_rows(split_id: int) -> Response:
-    """Each row's role and fold, with rows and folds counted from 1."""
-    rows = splits.assignment(caller(), split_id)
-    return csv_download(f"split-{split_id}", ["row", "role", "fold"], rows)
-
-
-def model_file(model_id: int) -> Response:
-    """The classifier and its gate, as data with no pickle. Its name says if it holds rows."""
-    held = models.get_model(caller(), model_id).training_rows_held
-    name = f"model-{model_id}-holds-{held}-training-rows" if held else f"model-{model_id}"
-    return download(f"{name}.demur", models.get_model_file(caller(), model_id))
-
-
-def model_report(model_id: int) -> Response:
-    """Every figure of the model's report, in full."""
-    report = models.get_model(caller(), model_id).report.model_dump_json().encode()
-    return download(f"model-{model_id}-report.json", report, "application/json")
-
-
-def model_cases(model_id: int) -> Response:
-    """Each held-out row, counted from 1, with its class, the verdict, the answer and its ids."""
-    cases = models.scored_cases(caller(), model_id)
-    rows = cases.itertuples(index=False)
-    return csv_download(f"model-{model_id}-cases", list(cases.columns), rows)
-
-
-def model_confusion(model_id: int) -> Response:
-    """A row for each actual class: its accepted answers by predicted class, then its rejections."""
-    matrix = models.get_model(caller(), model_id).report.confusion
-    lines = zip(matrix.classes, matrix.accepted, matrix.rejected, strict=True)
-    rows = ([name, *accepted, rejected] for name, accepted, rejected in lines)
-    header = ["actual", *matrix.classes, "UNKNOWN (rejected)"]
-    return csv_download(f"model-{model_id}-confusion", header, rows)
-
-
-def model_classes(model_id: int) -> Response:
-    """Each class's held-out rows, wrong answers and rejections."""
-    rows = (dict(each).values() for each in models.get_model(caller(), model_id).report.by_class)
-    return csv_download(f"model-{model_id}-classes", list(ClassRejection.model_fields), rows)
-
-
-def search_evaluations(search_id: int) -> Response:
-    """Every stored evaluation. It takes `sort`, `size` and `feature` as the list does."""
-    search = searches.get_search(caller(), search_id)
-    found = evaluations.all_evaluations(caller(), search, from_query(EvaluationListing))
-    rows = ((each | {"features": ", ".join(each["features"])}).values() for each in found)
-    return csv_download(f"search-{search_id}", list(Evaluation.model_fields), rows)
-
-
-DOWNLOADS: dict[str, Callable[[int], Response]] = {
-    "/datasets/<int:dataset_id>/file": dataset_file,
-    "/datasets/<int:dataset_id>/table.parquet": dataset_table,
-    "/splits/<int:split_id>/rows.csv": split_rows,
-    "/models/<int:model_id>/file": model_file,
-    "/models/<int:model_id>/report.json": model_report,
-    "/models/<int:model_id>/cases.csv": model_cases,
-    "/models/<int:model_id>/confusion.csv": model_confusion,
-    "/models/<int:model_id>/classes.csv": model_classes,
-    "/searches/<int:search_id>/evaluations.csv": search_evaluations,
-}
+    return add

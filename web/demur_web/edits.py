@@ -14,8 +14,8 @@ from pydantic import JsonValue, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 from werkzeug.exceptions import BadRequest
 
+from demur.accounts.sent_forms import one_at_a_time
 from demur.errors import ConflictError
-from demur.services.sent_forms import one_at_a_time
 from demur.specs.base import Spec
 from demur.specs.fields import spec_fields
 from demur_web.forms import forget, was_typed

@@ -1,8 +1,7 @@
 """What stands before every route. A route is closed to all but signed-in users unless marked."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any, TypeVar
 from urllib.parse import urlsplit
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -23,17 +22,17 @@ from flask.typing import ResponseReturnValue
 from flask_wtf import CSRFProtect
 from werkzeug.exceptions import Forbidden, Unauthorized
 
+from demur.accounts.caller import Caller
+from demur.accounts.sign_in import caller_of_session, caller_of_token
 from demur.errors import NotFoundError
-from demur.services.caller import Caller
-from demur.services.sign_in import caller_of_session, caller_of_token
 from demur.settings import Settings
 from demur.store.database import Database
+from demur_web.marks import marks_of
 
 API_PREFIX = "/api/v1"
 SHOWN_IN = "shown_in"
 """The field with the team that its sender was working in when a form was shown."""
 
-View = TypeVar("View", bound=Callable[..., Any])
 
 _READING_METHODS = ("GET", "HEAD", "OPTIONS")
 # These are served without looking the caller up, and so without the database.
@@ -48,18 +47,6 @@ _HEADERS = {
 }
 
 _csrf = CSRFProtect()
-
-
-def public(view: View) -> View:
-    """Let anyone call this route."""
-    vars(view)["public"] = True
-    return view
-
-
-def auditors_too(view: View) -> View:
-    """Let an auditor post to this route, which changes nothing that teams have stored."""
-    vars(view)["auditors_too"] = True
-    return view
 
 
 def database() -> Database:
@@ -130,7 +117,7 @@ def _admit() -> ResponseReturnValue | None:
     g.caller = _token_holder() if is_api() else _session_holder()
     if request.endpoint is None:
         return None
-    marks = vars(current_app.view_functions[request.endpoint])
+    marks = marks_of(request.endpoint)
     if g.caller is None and not marks.get("public"):
         if is_api():
             raise Unauthorized("Send a valid API token, as `Authorization: Bearer TOKEN`.")

@@ -13,8 +13,8 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from demur.services.operations import JOB_STATES, QueueView
-from demur.store.queue import Task
+from demur.operations.workers import JOB_STATES, QueueView
+from demur.store.queue import all_tasks
 
 _PROBES = ("operations.health", "operations.readiness")
 _requests = Histogram(
@@ -53,9 +53,9 @@ class _QueueCollector(Collector):
         yield GaugeMetricFamily("demur_workers", "Live workers.", len(self.queue.workers))
         jobs = GaugeMetricFamily("demur_jobs", "Jobs not yet done.", labels=["task", "state"])
         # An idle task reads 0, since a series that vanishes breaks rates and alerts.
-        for task, state in product(Task, JOB_STATES):
-            count = self.queue.counts.get(task.job_name, {}).get(state, 0)
-            jobs.add_metric([task.job_name, state], count)
+        for task, state in product(all_tasks(), JOB_STATES):
+            count = self.queue.counts.get(task.name, {}).get(state, 0)
+            jobs.add_metric([task.name, state], count)
         yield jobs
         work = GaugeMetricFamily("demur_failed_work", "Failed, and not archived.", labels=["kind"])
         for kind, count in self.queue.failed_work.items():

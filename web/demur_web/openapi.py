@@ -1,8 +1,11 @@
 """What the OpenAPI description says of every route: how to sign in, and how refusals look."""
 
+from mimetypes import guess_type
 from typing import Any
 
-from apiflask import APIFlask
+from apiflask import APIBlueprint, APIFlask
+
+from demur_web.guard import API_PREFIX
 
 _DESCRIPTION = (
     "Send a token, from your account's page or `demur token NAME`, as `Authorization: Bearer "
@@ -42,3 +45,15 @@ def _complete(description: dict[str, Any]) -> dict[str, Any]:
             for status, text in _REFUSALS.items():
                 operation["responses"][status] = {"description": text, "content": body}
     return description
+
+
+def api_blueprint(subject: str, module: str) -> APIBlueprint:
+    """The routes of one subject, under one tag of the OpenAPI description."""
+    tag = subject.replace("_", " ").capitalize()
+    return APIBlueprint(f"api_{subject}", module, tag=tag, url_prefix=API_PREFIX)
+
+
+def file_response(name: str) -> Any:
+    """The OpenAPI description of a file with this name."""
+    kind = guess_type(name)[0] if name.endswith((".csv", ".json")) else "application/octet-stream"
+    return {200: {"description": "The file.", "content": {kind: {}}}}

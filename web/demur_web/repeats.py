@@ -24,10 +24,10 @@ from flask.typing import ResponseReturnValue
 from werkzeug.datastructures import FileStorage
 from werkzeug.exceptions import BadRequest, HTTPException
 
+from demur.accounts import sent_forms
 from demur.errors import DemurError, UnavailableError
-from demur.services import sent_forms
 from demur_web.edits import SEEN
-from demur_web.guard import API_PREFIX, SHOWN_IN, View, database
+from demur_web.guard import API_PREFIX, SHOWN_IN, database
 
 _STAMP = "shown_at"
 _NO_SCRIPTS = "no_scripts"
@@ -35,12 +35,6 @@ FIELDS = ("csrf_token", _STAMP, SHOWN_IN, _NO_SCRIPTS)
 """What the `csrf` macro puts into a form."""
 _DOUBLE_CLICK = timedelta(seconds=2)
 _TOP_OF_A_PAGE = '<main id="content">'
-
-
-def repeatable(view: View) -> View:
-    """Carry this route's forms out each time, since a second time adds nothing to the record."""
-    vars(view)["repeatable"] = True
-    return view
 
 
 def install(app: Flask) -> None:

@@ -10,23 +10,15 @@ from jinja2 import StrictUndefined
 from markupsafe import Markup
 
 from demur.method.utilities import OUTCOMES
-from demur.services.experiments import OFFERED_PROFILES
+from demur.runs.experiments import OFFERED_PROFILES
 from demur.specs.fields import spec_fields
-
-NAVIGATION = {
-    "Runs": "runs.index",
-    "Compare": "compare.index",
-    "Deployments": "deployments.index",
-    "Datasets": "datasets.index",
-    "Profiles": "profiles.index",
-    "Studies": "studies.index",
-    "Audit": "audit.index",
-}
 
 _UNDEFINED = Markup('<span class="muted">undefined</span>')
 
 
 def install(app: Flask) -> None:
+    marked = ((vars(view).get("navigation"), name) for name, view in app.view_functions.items())
+    links = sorted((*mark, endpoint) for mark, endpoint in marked if mark)
     environment = app.jinja_env
     environment.undefined = StrictUndefined
     environment.trim_blocks = environment.lstrip_blocks = True
@@ -40,7 +32,7 @@ def install(app: Flask) -> None:
         readable=readable,
     )
     environment.globals.update(
-        navigation=NAVIGATION,
+        navigation={title: endpoint for _, title, endpoint in links},
         most_profiles=OFFERED_PROFILES,
         outcomes=OUTCOMES,
         spec_fields=spec_fields,

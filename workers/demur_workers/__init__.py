@@ -1,1 +1,1 @@
-"""Queue tasks, each a thin call of a service."""
+"""The process that runs the subjects' jobs."""

@@ -9,8 +9,8 @@ os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 from demur.errors import DemurError
 from demur.logs import configure_logging
+from demur.operations.installation import opened
 from demur.processes import stop_with_supervisor, unwind_on_signals
-from demur.services.installation import opened
 from demur.settings import load_settings
 from demur.store.queue import WORKER_PREFIX, worker_name
 from demur_workers.worker import work

@@ -1,9 +1,7 @@
 """Acknowledging a job only while this worker still holds it."""
 
-from collections.abc import Iterable
 from contextlib import suppress
-from datetime import datetime
-from typing import LiteralString
+from typing import Any
 
 import structlog
 from procrastinate.exceptions import ConnectorException
@@ -12,6 +10,13 @@ from procrastinate.manager import JobManager
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
 log = structlog.get_logger()
+
+_through_outages = retry(
+    retry=retry_if_exception_type(ConnectorException),
+    stop=stop_after_delay(120),
+    wait=wait_fixed(1),
+    reraise=True,
+)
 
 
 class FencedJobManager(JobManager):
@@ -23,20 +28,15 @@ class FencedJobManager(JobManager):
     periodic job would stop the worker, and throw away the work in hand.
     """
 
+    @_through_outages
     async def finish_job(self, job: Job, status: Status, delete_job: bool) -> None:
-        call = "procrastinate_finish_job_v1(id, %(status)s, %(delete)s)"
-        await self._if_still_held(job, call, status=status.value, delete=delete_job)
+        if await self._is_held(job):
+            await super().finish_job(job, status, delete_job)
 
-    async def retry_job(
-        self,
-        job: Job,
-        retry_at: datetime | None = None,
-        priority: int | None = None,
-        queue: str | None = None,
-        lock: str | None = None,
-    ) -> None:
-        call = "procrastinate_retry_job_v2(id, %(at)s, %(priority)s, %(queue)s, %(lock)s)"
-        await self._if_still_held(job, call, at=retry_at, priority=priority, queue=queue, lock=lock)
+    @_through_outages
+    async def retry_job(self, job: Job, *args: Any, **options: Any) -> None:
+        if await self._is_held(job):
+            await super().retry_job(job, *args, **options)
 
     async def update_heartbeat(self, worker_id: int) -> None:
         with suppress(ConnectorException):
@@ -51,21 +51,7 @@ class FencedJobManager(JobManager):
             log.warning("periodic job skipped, since the database is down", task=job.task_name)
             return None
 
-    async def list_jobs_to_abort_async(self, queue: str | None = None) -> Iterable[int]:
-        return ()  # Work is cancelled in its own row, which its job reads as it reports progress.
-
-    @retry(
-        retry=retry_if_exception_type(ConnectorException),
-        stop=stop_after_delay(120),
-        wait=wait_fixed(1),
-        reraise=True,
-    )
-    async def _if_still_held(self, job: Job, call: LiteralString, **arguments: object) -> None:
-        await self.connector.execute_query_async(
-            "WITH held AS MATERIALIZED (SELECT id FROM procrastinate_jobs"
-            " WHERE id = %(id)s AND attempts = %(attempts)s AND status = 'doing' FOR UPDATE)"
-            f" SELECT {call} FROM held",
-            id=job.id,
-            attempts=job.attempts,
-            **arguments,
-        )
+    async def _is_held(self, job: Job) -> bool:
+        """Losing the job just after this does no harm, since its attempt has ended by then."""
+        running = await self.list_jobs_async(id=job.id, status="doing")
+        return any(each.attempts == job.attempts for each in running)

@@ -1,4 +1,4 @@
-"""The service behind each kind of job, and what happens when a job does not end well."""
+"""Calling each job's service, and what happens when a job does not end well."""
 
 import time
 from collections.abc import Callable
@@ -11,69 +11,47 @@ from procrastinate import App, BaseRetryStrategy, JobContext, RetryDecision, job
 from sqlalchemy import select
 
 from demur.errors import UnavailableError
-from demur.services import demo_deployment, execution, mirror, shards, studies
-from demur.services.auditing import checks, verifications
-from demur.services.retraining import progress, triggers
-from demur.services.serving import champion, settling
-from demur.services.work import Interrupted, Job, reason_for
 from demur.store.database import Database, DatabaseDownError
 from demur.store.queue import (
     GIVEN_UP,
     REST,
     RESTING,
     Task,
+    all_tasks,
     enqueue,
     has_job,
     is_held,
     next_rest,
     note_error,
 )
-
-SERVICES: dict[Task, Callable[..., None]] = {
-    Task.EXECUTE_RUN: execution.execute_run,
-    Task.EXECUTE_STUDY: studies.execute_study,
-    Task.SCORE_SHARD: shards.score_shared_shard,
-    Task.SETTLE_DEPLOYMENT: settling.settle,
-    Task.SWEEP_BACKLOG: settling.sweep,
-    Task.REVIEW_DEPLOYMENT: progress.review,
-    Task.REVIEW_ALL: triggers.review_all,
-    Task.ADVANCE_EVENT: progress.advance,
-    Task.REPLAY_DEMO: demo_deployment.replay,
-    Task.VERIFY_RUN: verifications.execute_verification,
-    Task.CHECK_RECORD: checks.perform_check,
-    Task.MIRROR_RUN: mirror.mirror_run,
-    Task.MIRROR_DEPLOYMENT: champion.mirror_deployment,
-}
-
-# When workers queue these by themselves: cron's five fields, then seconds. Each gets a `timestamp`.
-PERIODIC: dict[Task, str] = {
-    Task.SWEEP_BACKLOG: "* * * * * */30",
-    Task.REVIEW_ALL: "* * * * *",
-}
+from demur.store.subjects import import_from_subjects
+from demur.work.attempts import Interrupted, Job, reason_for
 
 log = structlog.get_logger()
 
 
 def register_tasks(app: App, db: Database) -> None:
     retry = _Backoff(db.settings.max_attempts)
-    for task in Task:
-        register = app.task(name=task.job_name, queue=task.lane, pass_context=True, retry=retry)
+    import_from_subjects("jobs", with_siblings=True)
+    for task in all_tasks():
+        register = app.task(name=task.name, queue=task.lane, pass_context=True, retry=retry)
         register(_job_function(task, db))
 
 
 def schedule_periodic_tasks(app: App) -> None:
-    for task, cron in PERIODIC.items():
-        app.periodic(cron=cron)(app.tasks[task.job_name])
+    for task in all_tasks():
+        if task.cron:
+            app.periodic(cron=task.cron)(app.tasks[task.name])
 
 
 def _job_function(task: Task, db: Database) -> Callable[..., None]:
     def run(context: JobContext, **arguments: int | str) -> None:
         started, job_id, attempts = time.monotonic(), context.job.id or 0, context.job.attempts
         held = partial(is_held, job_id=job_id, attempts=attempts)
-        with structlog.contextvars.bound_contextvars(task=task.job_name, **arguments):
+        with structlog.contextvars.bound_contextvars(task=task.name, **arguments):
             try:
                 if not _twin_is_set_aside(db, task, arguments):
-                    SERVICES[task](Job(db, attempts, context.should_abort, held), **arguments)
+                    task.service(Job(db, attempts, context.should_abort, held), **arguments)
             except Interrupted:
                 # A new job, since an orderly shutdown must not count against this one's attempts.
                 with db.transaction() as session:

@@ -71,6 +71,8 @@ async def _run_lanes(app: App, db: Database, lanes: Sequence[Lane], *, wait: boo
         # Polling, since a worker that LISTENs quits when the database restarts.
         listen_notify=False,
         fetch_job_polling_interval=_POLL_SECONDS,
+        # Work is cancelled in its own row, which its job reads as it reports progress.
+        abort_job_polling_interval=math.inf,
         update_heartbeat_interval=db.settings.lease_seconds / 6,
         stalled_worker_timeout=db.settings.lease_seconds,
         shutdown_graceful_timeout=0 if wait else math.inf,

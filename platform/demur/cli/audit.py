@@ -5,14 +5,14 @@ from functools import partial
 
 import click
 
+from demur.audit import integrity, verifications
+from demur.audit.integrity import Integrity
+from demur.audit.requests import CheckSpec
+from demur.audit.verifications import VerificationView
 from demur.cli.host import administrator
 from demur.cli.options import json_option, spec_options
 from demur.cli.output import print_json
 from demur.cli.waiting import waiter
-from demur.services.auditing import integrity, verifications
-from demur.services.auditing.integrity import Integrity
-from demur.services.auditing.verifications import VerificationView
-from demur.specs.audit import CheckSpec
 
 
 @click.command()

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from demur.accounts.caller import Caller
+from demur.accounts.sign_in import host_administrator
+from demur.operations.installation import opened
 from demur.processes import unwind_on_signals
-from demur.services.caller import Caller
-from demur.services.installation import opened
-from demur.services.sign_in import host_administrator
 from demur.settings import load_settings
 from demur.store.database import Database
 from demur.store.embedded import EmbeddedServer

@@ -1,58 +1,46 @@
 """The `demur` command. Each subcommand's module is imported only when it is called."""
 
+import ast
+from functools import cache
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import click
 
 from demur.errors import DemurError
 
-_COMMANDS = {
-    "up": ("up", "Start everything on this machine, and print a sign-in link."),
-    "run": ("run", "Store a table, run an experiment on it, and report what it delivers."),
-    "estimate": ("estimate", "Estimate a classifier's error from a table too small to split."),
-    "deploy": ("serving", "Serve a run's model under a name."),
-    "predict": ("serving", "Answer and log the cases in a file."),
-    "label": ("serving", "Give a deployment the true labels of its cases."),
-    "status": ("serving", "Show what a deployment has delivered, and its label coverage."),
-    "policy": ("retraining", "Show or set when a deployment is retrained, and who decides."),
-    "retrain": ("retraining", "Retrain a deployment now, and compare the result with its model."),
-    "approve": ("retraining", "Promote the challenger of a retraining event."),
-    "decline": ("retraining", "Turn a challenger down, or cancel its event."),
-    "rollback": ("retraining", "Serve a deployment's previous model again."),
-    "timeline": ("retraining", "List a deployment's retraining events and switches."),
-    "verify": ("audit", "Replay a run from what is stored, and compare every figure."),
-    "audit": ("audit", "Check that the record is unchanged, or print its head hash."),
-    "inspect": ("inspect", "Show how a file would be read."),
-    "paper": ("paper", "Repeat the paper's studies beside their held-out figures."),
-    "invite": ("people", "Add a person, or print a new sign-in link for one."),
-    "token": ("people", "Print a new API token."),
-    "backup": ("backup", "Write everything, MLflow included, to one file."),
-    "restore": ("backup", "Load a backup into an empty home."),
-    "db": ("db", "Start, stop or upgrade the database."),
-    "serve": ("up", "Run the web server alone."),
-    "worker": ("worker", "Run one worker alone."),
-}
-
 
 class _Refusal(click.ClickException):
     exit_code = 2
 
 
+@cache
+def _commands() -> dict[str, tuple[str, str]]:
+    """Each command's module and summary, read from the source, since importing takes seconds."""
+    return {
+        node.name: (path.stem, (ast.get_docstring(node) or "").partition("\n")[0])
+        for path in sorted(Path(__file__).parent.glob("*.py"))
+        for node in ast.parse(path.read_bytes()).body
+        if isinstance(node, ast.FunctionDef)
+        and {"click.command()", "click.group()"} & set(map(ast.unparse, node.decorator_list))
+    }
+
+
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return list(_commands())
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
+        if cmd_name not in _commands():
             return None
-        module = import_module(f"demur.cli.{_COMMANDS[cmd_name][0]}")
+        module = import_module(f"demur.cli.{_commands()[cmd_name][0]}")
         command: click.Command = getattr(module, cmd_name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+            formatter.write_dl(sorted((name, told) for name, (_, told) in _commands().items()))
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -64,4 +52,7 @@ class _LazyGroup(click.Group):
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="demur")
 def main() -> None:
-    """Learn when a classifier's answer should be rejected, and what that is worth."""
+    """Learn when a classifier's answer should be rejected, and what that is worth.
+
+    Begin with `demur up --demo`, or with `demur run FILE`.
+    """

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from demur.cli.output import print_notes
+from demur.datasets.datasets import NewDataset, read_upload
 from demur.files.limits import check_bytes
 from demur.files.spec import ReadingSpec
-from demur.services.datasets import NewDataset, read_upload
 from demur.settings import load_settings
 
 

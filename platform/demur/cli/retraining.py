@@ -7,18 +7,18 @@ from functools import partial
 
 import click
 
+from demur.accounts.caller import Caller
 from demur.cli.host import administrator
 from demur.cli.options import json_option, spec_options
 from demur.cli.output import console, figure, print_json, print_notes, print_table
 from demur.cli.waiting import Waiter, waiter
 from demur.experiment.challenge import Worth
 from demur.experiment.report import Estimate
-from demur.services.caller import Caller
-from demur.services.retraining import decisions, events, policies
-from demur.services.retraining.events import EventView
-from demur.services.serving.deployments import DeploymentView, VersionView, get_deployment
+from demur.retraining import decisions, events, policies
+from demur.retraining.events import EventView
+from demur.retraining.requests import EventPaging, MomentSpec, PolicySpec, ReasonSpec, RollbackSpec
+from demur.serving.deployments import DeploymentView, VersionView, get_deployment
 from demur.specs.fields import spec_fields
-from demur.specs.retraining import EventPaging, MomentSpec, PolicySpec, ReasonSpec, RollbackSpec
 
 
 @click.command()

@@ -8,6 +8,7 @@ from typing import get_args
 
 import click
 
+from demur.accounts.caller import Caller
 from demur.cli.host import administrator
 from demur.cli.options import FILE, json_option, spec_options
 from demur.cli.output import console, figure, print_json, print_notes, print_table
@@ -17,15 +18,14 @@ from demur.errors import InputError
 from demur.files.export import write_csv
 from demur.files.spec import ReadingSpec
 from demur.method.utilities import OUTCOMES
-from demur.services.caller import Caller
-from demur.services.profiles import ProfileView, get_profile
-from demur.services.serving import deployments
-from demur.services.serving.figures import Figures, RealisedFigure, Status, get_status
-from demur.services.serving.labels import label_table
-from demur.services.serving.predictions import ANSWER_COLUMNS, predict_table
-from demur.services.serving.settling import backlog_span
-from demur.specs.deployment import CaseFileSpec, DeploymentSpec, Period
-from demur.store.tables.deployments import Log
+from demur.profiles.profiles import ProfileView, get_profile
+from demur.serving import deployments
+from demur.serving.figures import Figures, RealisedFigure, Status, get_status
+from demur.serving.labels import label_table
+from demur.serving.predictions import ANSWER_COLUMNS, predict_table
+from demur.serving.requests import CaseFileSpec, DeploymentSpec, Period
+from demur.serving.settling import backlog_span
+from demur.serving.tables import Log
 from demur.wording import counted
 
 _ABOUT_DATASETS = ("ignore", "probabilities", "numeric", "categorical", "identifier")

@@ -11,9 +11,9 @@ from demur.cli.host import revive_database
 from demur.cli.output import console, print_notes
 from demur.errors import ConflictError, UnavailableError
 from demur.processes import Supervisor
-from demur.services.views import WorkView
 from demur.store.database import Database, DatabaseDownError, through_outages
 from demur.store.queue import has_live_worker, tasks_set_aside
+from demur.store.views import WorkView
 
 Found = TypeVar("Found")
 Watched = TypeVar("Watched", bound=WorkView)

@@ -151,7 +151,9 @@ class _Choices(Spec):
 
 
 if TYPE_CHECKING:
-    _KindOptions = Spec
+
+    class _KindOptions(Spec): ...
+
 else:
     _OPTIONS = GATES.options() | CLASSIFIERS.options()
     _KindOptions = create_model(
@@ -159,7 +161,7 @@ else:
     )
 
 
-class ExperimentSpec(_KindOptions, _Choices):  # type: ignore[misc]
+class ExperimentSpec(_KindOptions, _Choices):
     """Every choice of an experiment but its dataset and its profiles."""
 
     @classmethod

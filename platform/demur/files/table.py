@@ -103,7 +103,9 @@ def from_rows(
 ) -> Table:
     """A table of rows that are each as long as `names`."""
     limits.check_columns(len(names), settings)
-    return from_columns(names, *gather(rows, len(names), settings, trim=trim), layout)
+    columns, lines = gather(rows, len(names), settings, trim=trim)
+    limits.check_rows(len(lines), settings)
+    return from_columns(names, columns, lines, layout)
 
 
 def gather(
@@ -115,7 +117,7 @@ def gather(
     rows, count = iter(rows), 0
     while batch := list(islice(rows, BATCH_ROWS)):
         count += len(batch)
-        limits.check_rows(count, settings)
+        limits.check_rows(count - BATCH_ROWS, settings)  # Some may yet prove to be empty or notes.
         try:
             cells = pa.array(list(chain.from_iterable(row for _, row in batch)), pa.string())
         except UnicodeEncodeError:

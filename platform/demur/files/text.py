@@ -1,14 +1,14 @@
 """Text files: their decoding, and the formats ARFF and JSON Lines."""
 
+import codecs
 import json
-import logging
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
 import arff
-from bs4.dammit import UnicodeDammit
 
 from demur.dataset import ColumnKind
 from demur.errors import InputError, LimitError
@@ -23,16 +23,19 @@ from demur.files.table import Table, cell_text, from_rows, tidy
 from demur.settings import Settings
 from demur.wording import option
 
-_ENCODINGS = ["utf-8", "cp1252", "latin-1"]
-"""In this order, unless a byte-order mark decides. Statistical guesses misread short tables."""
+_MARKED = {
+    codecs.BOM_UTF32_LE: "utf-32le",
+    codecs.BOM_UTF32_BE: "utf-32be",
+    codecs.BOM_UTF16_LE: "utf-16le",
+    codecs.BOM_UTF16_BE: "utf-16be",
+}
+_UNMARKED = ("utf-8", "cp1252", "latin-1")
+"""What spreadsheets save, in the order in which it is tried. The last takes any bytes."""
 
 _LINE_BYTES = 2**20
 _CONTROL = re.compile(r"[\0-\x08]")
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*("|$)')
 _ARFF_INTEGER = re.compile(r"^(\s*@attribute\s.*\s)integer\s*$", re.IGNORECASE)
-
-# It says of an empty file that characters were replaced. None ever are: latin-1 has every byte.
-logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 
 def read_text(
@@ -81,21 +84,20 @@ def _count_lines(content: bytes, settings: Settings) -> int:
 
 def _decode(content: bytes, encoding: str | None) -> tuple[bytes, str]:
     """The text as UTF-8 with plain line feeds, and the encoding that it came in."""
-    try:
-        if encoding:
-            text = content.decode(encoding)
-        else:
-            decoded = UnicodeDammit(content, user_encodings=_ENCODINGS)
-            text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
-        plain = text.replace("\ufeff", "").encode()  # Joined files have a byte-order mark each.
-    except UnicodeError:
-        raise InputError(f"The file is not {encoding} text. Set {option('encoding')}.") from None
+    marked = (name for mark, name in _MARKED.items() if content.startswith(mark))
+    for tried in [given] if (given := encoding or next(marked, None)) else _UNMARKED:
+        with suppress(UnicodeError):
+            text = content.decode(tried)
+            plain = text.replace("\ufeff", "").encode()  # Joined files have a mark each.
+            break
+    else:
+        raise InputError(f"The file is not {tried} text. Set {option('encoding')}.")
     if len(_CONTROL.findall(text, 0, 1000)) > 2:
         raise InputError(
             "The file is not text, Excel (.xlsx) or Parquet. "
             f"Save it as one of these, or set {option('encoding')}."
         )
-    return plain.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), encoding
+    return plain.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), tried
 
 
 def _read_arff(lines: Iterable[str], count: int, layout: Layout, settings: Settings) -> Table:

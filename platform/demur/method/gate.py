@@ -99,8 +99,8 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         names = [str(name) for name in known]
         if columns and (order := class_columns(columns, names)):
             values, columns = values.take(order, axis=1), [columns[index] for index in order]
-        reads_inputs = X is not None and any(kind.reads_inputs for kind in kinds)
-        features = Features.of(X) if reads_inputs else None
+        reads_inputs = any(kind.reads_inputs for kind in kinds)
+        features = Features.of(X) if reads_inputs and X is not None else None
         evidence = Evidence.of(values, _inputs(features, X, len(values)))
         weights, wrong = row_weights(sample_weight, len(values)), evidence.answers != truth
         rows = TrainingRows(

@@ -8,6 +8,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     StringConstraints,
     ValidationError,
 )
@@ -94,3 +95,6 @@ def as_words(value: object) -> list[str]:
 
 
 Words = Annotated[tuple[Text, ...], BeforeValidator(as_words)]
+
+
+RowId = Annotated[int, Field(ge=1, le=2**63 - 1)]

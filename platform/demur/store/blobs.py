@@ -9,7 +9,7 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from demur.errors import ConflictError
-from demur.store.tables.blobs import BlobChunk
+from demur.store.tables import BlobChunk
 
 CHUNK_BYTES = 16 * 2**20
 

@@ -12,8 +12,8 @@ from sqlalchemy import Column, ColumnElement, Table, event, func, select
 from sqlalchemy.orm import Session
 
 from demur.store.database import lock
-from demur.store.tables.audit import AuditEvent
-from demur.store.tables.base import Base, Row
+from demur.store.rows import Base, Row
+from demur.store.tables import AuditEvent
 
 GENESIS = "0" * 64
 

@@ -1,7 +1,7 @@
 """The connection to Demur's database."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any, cast
 
 import psycopg
@@ -12,9 +12,11 @@ from pydantic_core import ValidationError, to_json
 from sqlalchemy import (
     ARRAY,
     ColumnElement,
+    Connection,
     SQLColumnExpression,
     any_,
     create_engine,
+    event,
     func,
     literal,
     make_url,
@@ -27,6 +29,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_f
 
 from demur.errors import ConflictError, InputError, UnavailableError
 from demur.settings import Settings
+from demur.store.subjects import import_from_subjects
 
 _CONNECTING: dict[str, Any] = {"connect_timeout": 10, "options": "-c timezone=UTC"}
 
@@ -57,6 +60,7 @@ class Database:
     """A pool of connections, and the settings that this process runs under."""
 
     def __init__(self, url: str, settings: Settings) -> None:
+        import_from_subjects("tables")
         try:
             address = make_url(url)
         except (ArgumentError, ValueError):
@@ -77,10 +81,9 @@ class Database:
             address.set(drivername="postgresql+psycopg"),
             connect_args=_CONNECTING,
             json_serializer=lambda value: to_json(value, inf_nan_mode="null").decode(),
-            pool_pre_ping=True,
             hide_parameters=True,
         )
-        self._idle: list[psycopg.Connection[Any]] = []
+        event.listen(self.engine, "engine_connect", _ping)
 
     @contextmanager
     def transaction(self) -> Iterator[Session]:
@@ -95,14 +98,13 @@ class Database:
     def first_row(self, statement: str, values: Mapping[str, object]) -> tuple[Any, ...] | None:
         """Commit one statement in one round trip, for the few that each prediction waits for.
 
-        It must be safe to repeat: where the engine would first ping an idle connection, this tries
-        the statement, and tries it again on a new connection if the idle one has gone.
+        It must be safe to repeat. Where a transaction would first ping its connection, this tries
+        the statement, and tries it again on a new connection if the pooled one has gone.
         """
-        with suppress(IndexError, psycopg.OperationalError):
-            return self._first_row(self._idle.pop(), statement, values)
-        with _naming_faults():
-            connection = psycopg.connect(self.url, autocommit=True, **_CONNECTING)
-            return self._first_row(connection, statement, values)
+        with suppress(DatabaseDownError):
+            return self._first_row(statement, values)
+        self.engine.dispose()
+        return self._first_row(statement, values)
 
     def has_sibling(self, suffix: str) -> bool:
         with self.transaction() as session:
@@ -120,19 +122,26 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
-        while self._idle:
-            self._idle.pop().close()
 
-    def _first_row(
-        self, connection: psycopg.Connection[Any], statement: str, values: Mapping[str, object]
-    ) -> tuple[Any, ...] | None:
-        try:
-            row: tuple[Any, ...] | None = connection.execute(statement, values).fetchone()
-        except BaseException:
-            connection.close()
-            raise
-        self._idle.append(connection)
-        return row
+    def _first_row(self, statement: str, values: Mapping[str, object]) -> tuple[Any, ...] | None:
+        with _naming_faults(), closing(self.engine.raw_connection()) as pooled:
+            connection = cast(psycopg.Connection[tuple[Any, ...]], pooled.driver_connection)
+            try:
+                connection.autocommit = True
+                row = connection.execute(statement, values).fetchone()
+                connection.autocommit = False
+            except BaseException:
+                pooled.invalidate()
+                raise
+            return row
+
+
+def _ping(connection: Connection) -> None:
+    """Replace a pooled connection that the server has closed. Raw connections skip this."""
+    try:
+        connection.dialect.do_ping(connection.connection.dbapi_connection)  # type: ignore[arg-type]
+    except psycopg.OperationalError:
+        connection.invalidate()
 
 
 @contextmanager

@@ -1,12 +1,12 @@
 """Queuing work for the workers, in the same transaction as the change that calls for it."""
 
 import socket
-from collections.abc import Mapping
-from datetime import timedelta
-from enum import Enum
-from typing import Literal
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Literal, TypeVar
 
-from procrastinate import SyncPsycopgConnector
+from procrastinate import App, SyncPsycopgConnector
 from procrastinate.jobs import Job
 from procrastinate.manager import JobManager
 from sqlalchemy import (
@@ -28,7 +28,9 @@ from sqlalchemy.dialects.postgresql import ENUM, JSONB, insert
 from sqlalchemy.orm import Session
 
 from demur.store.database import Database, driver_connection
-from demur.store.tables.jobs import JobErrorRow
+from demur.store.rows import Work
+from demur.store.subjects import import_from_subjects
+from demur.store.tables import JobErrorRow
 
 Lane = Literal["compute", "upkeep", "mirror"]
 """A worker runs one job of each lane at a time, so that none waits behind another lane's."""
@@ -52,30 +54,38 @@ WHY_GIVEN_UP = (
 )
 
 
-class Task(Enum):
-    """Every kind of job, with its name in the queue, its lane and its priority there."""
-
-    EXECUTE_RUN = ("execute_run", "compute", 0)
-    EXECUTE_STUDY = ("execute_study", "compute", 0)
-    SCORE_SHARD = ("score_shard", "compute", -10)
-    SETTLE_DEPLOYMENT = ("settle_deployment", "upkeep", 0)
-    SWEEP_BACKLOG = ("sweep_backlog", "upkeep", 0)
-    REVIEW_DEPLOYMENT = ("review_deployment", "upkeep", -1)
-    REVIEW_ALL = ("review_all", "upkeep", -1)
-    ADVANCE_EVENT = ("advance_event", "compute", 1)
-    REPLAY_DEMO = ("replay_demo", "compute", -5)
-    VERIFY_RUN = ("verify_run", "compute", -4)
-    CHECK_RECORD = ("check_record", "compute", -4)
-    MIRROR_RUN = ("mirror_run", "mirror", 0)
-    MIRROR_DEPLOYMENT = ("mirror_deployment", "mirror", 0)
-
-    def __init__(self, job_name: str, lane: Lane, priority: int) -> None:
-        self.job_name = job_name
-        self.lane = lane
-        self.priority = priority
+Service = TypeVar("Service", bound=Callable[..., None])
+_tasks: dict[str, "Task"] = {}
 
 
-# Procrastinate's own tables, as far as Demur reads them.
+@dataclass(eq=False)
+class Task:
+    """A kind of job, declared in a subject's `jobs` module. It must be safe to run twice."""
+
+    name: str
+    lane: Lane
+    priority: int = 0
+    cron: str | None = None
+    """When workers queue it by themselves, with a `timestamp`: cron's five fields, then seconds."""
+    work: type[Work] | None = None
+    """The table of the work that it does. The job's one argument is then `<noun>_id`."""
+    service: Callable[..., None] = field(init=False)
+
+    def __post_init__(self) -> None:
+        _tasks[self.name] = self
+
+    def done_by(self, service: Service) -> Service:
+        """Mark the function that workers call, with a `Job` and the job's arguments."""
+        self.service = service
+        return service
+
+
+def all_tasks() -> list[Task]:
+    import_from_subjects("jobs")
+    return list(_tasks.values())
+
+
+# Procrastinate's documented tables. Demur only reads them, and changes them through its manager.
 jobs = table(
     "procrastinate_jobs",
     column("id", BigInteger),
@@ -107,7 +117,7 @@ def enqueue(
     batch = [
         Job(
             queue=task.lane,
-            task_name=task.job_name,
+            task_name=task.name,
             task_kwargs=dict(arguments),
             priority=task.priority - demoted_by,
             lock=None,
@@ -120,19 +130,22 @@ def enqueue(
 
 def has_job(task: Task, *statuses: str, **arguments: int | str) -> Exists:
     """Whether this task has a job in one of these statuses, with these arguments."""
-    same = jobs.c.task_name == task.job_name, jobs.c.args.contains(arguments)
+    same = jobs.c.task_name == task.name, jobs.c.args.contains(arguments)
     return exists().where(*same, jobs.c.status.in_(statuses))
 
 
-def run_now(session: Session, job_id: int) -> str | None:
+def run_now(db: Database, session: Session, job_id: int) -> str | None:
     """Make a failed or postponed job due, and return its task; None if there is no such job."""
-    statement = text("""
-        UPDATE procrastinate_jobs
-        SET status = 'todo', scheduled_at = NULL, queueing_lock = NULL, priority = 0
-        WHERE id = :id AND status IN ('todo', 'failed') RETURNING task_name
-    """)
-    task: str | None = session.scalar(statement, {"id": job_id})
-    return task
+    job = session.execute(select(jobs).filter_by(id=job_id)).first()
+    if job and job.status == "failed":
+        with App(connector=SyncPsycopgConnector(conninfo=db.url, min_size=1)).open() as app:
+            app.job_manager.retry_job_by_id(job_id, datetime.now(UTC))
+    connection = driver_connection(session)
+    if not (job and _manager.cancel_job_by_id(job_id, delete_job=True, connection=connection)):
+        return None
+    session.execute(delete(JobErrorRow).filter_by(job_id=job_id))
+    enqueue(session, next(task for task in all_tasks() if task.name == job.task_name), job.args)
+    return str(job.task_name)
 
 
 def next_rest(priority: int) -> int | None:

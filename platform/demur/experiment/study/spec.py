@@ -7,8 +7,7 @@ from pydantic import Field, field_validator, model_validator
 from demur.estimation.presets import PRESETS, PresetName
 from demur.estimation.values import EstimatorName
 from demur.method.utilities import Utilities
-from demur.specs.base import Name, Spec, Text, Texts
-from demur.specs.catalogue import RowId
+from demur.specs.base import Spec, Text, Texts
 from demur.specs.fields import option
 
 MAX_FEATURES = 5
@@ -136,9 +135,3 @@ class StudySpec(Spec):
         if self.prevalence is not None and self.positive is None:
             raise ValueError("Name the class to detect (positive) whose prevalence this is")
         return self
-
-
-class StudySubmission(Spec):
-    dataset_id: RowId
-    name: Name | None = Field(default=None, description="The dataset's name, if none is given.")
-    spec: StudySpec = StudySpec()

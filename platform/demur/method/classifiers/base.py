@@ -194,7 +194,7 @@ class ClassifierKind(Kind):
     @classmethod
     def estimator(cls, **parameters: Any) -> Classifier:
         """An unfitted scikit-learn estimator of this kind."""
-        return KindClassifier(**{"kind": cls.name} | parameters)
+        return KindClassifier(parameters.pop("kind", cls.name), **parameters)
 
     def train(
         self, sample: Sample, classes: Sequence[str], seed: int, test: Sample | None

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self, cast
+from typing import NamedTuple, Self
 
 import numpy as np
 from numba.extending import register_jitable
@@ -48,7 +48,7 @@ class Blocks(NamedTuple):
     end: int
 
 
-@register_jitable  # type: ignore[untyped-decorator]
+@register_jitable
 def blocks_for(n_slots: int, n_inputs: int) -> Blocks:
     gaps = len(_METAFEATURE_COLUMNS)
     logs = gaps + _GAPS + 1
@@ -90,7 +90,7 @@ class Columns(Stored):
 
     @property
     def blocks(self) -> Blocks:
-        return cast(Blocks, blocks_for(len(self.gains), len(self.sources)))
+        return blocks_for(len(self.gains), len(self.sources))
 
     @property
     def names(self) -> list[str]:

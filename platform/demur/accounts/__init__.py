@@ -1,0 +1,1 @@
+"""People, teams, and their ways of signing in."""

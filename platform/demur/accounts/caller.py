@@ -1,0 +1,101 @@
+"""Who is calling a service, and what they may see and change."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from typing import Self, TypeVar
+
+from sqlalchemy import ColumnElement, select, true
+from sqlalchemy.orm import Session
+
+from demur.accounts.requests import Role
+from demur.errors import ForbiddenError, NotFoundError
+from demur.store.database import Database
+from demur.store.rows import Owned, tables_of
+
+OwnedRow = TypeVar("OwnedRow", bound=Owned)
+
+
+@dataclass(frozen=True)
+class Caller:
+    """A member works in their own teams, an administrator in all; an auditor only reads."""
+
+    db: Database
+    user_id: int
+    name: str
+    role: Role
+    teams: Mapping[int, str]
+    """The teams that the caller can see, by id."""
+    team_id: int | None
+    """The team that gets new datasets and profiles. What is made from them stays in their team."""
+
+    @property
+    def can_write(self) -> bool:
+        return self.role != "auditor"
+
+    def reading(self) -> AbstractContextManager[Session]:
+        return self.db.transaction()
+
+    def writing(self) -> AbstractContextManager[Session]:
+        self.require_writer()
+        return self.db.transaction()
+
+    @contextmanager
+    def changing(self, table: type[OwnedRow], row_id: int) -> Iterator[tuple[Session, OwnedRow]]:
+        """A transaction with a row locked, to cancel, annotate or archive it."""
+        if not table.only_author_changes:
+            self.require_writer()
+        with self.db.transaction() as session:
+            row = self.get(session, table, row_id, lock=True)
+            if not self.may_change(table.__tablename__, row.author):
+                raise ForbiddenError(
+                    f"Only its author, {row.author}, or an administrator can change this "
+                    f"{table.noun}."
+                )
+            yield session, row
+
+    def may_change(self, things: str, author: str) -> bool:
+        """Whether the caller may cancel, annotate or archive a row of the table with this name."""
+        if tables_of(Owned)[things].only_author_changes:
+            return self.role == "administrator" or author == self.name
+        return self.can_write
+
+    def require_writer(self) -> None:
+        if not self.can_write:
+            raise ForbiddenError("An auditor reads everything and changes nothing.")
+
+    def require_administrator(self) -> None:
+        if self.role != "administrator":
+            raise ForbiddenError("Only an administrator can do this.")
+
+    def require_overseer(self) -> None:
+        if self.role == "member":
+            raise ForbiddenError("Only administrators and auditors can see this.")
+
+    def require_team(self) -> int:
+        if self.team_id is None:
+            raise ForbiddenError("You are in no team yet. Ask an administrator to add you to one.")
+        return self.team_id
+
+    def in_team(self, team: int | str) -> Self:
+        """The same caller, working in the team with this id or name."""
+        for team_id, name in self.teams.items():
+            if team in (team_id, name):
+                return replace(self, team_id=team_id)
+        raise NotFoundError(f"You are in no team {team!r}.")
+
+    def sees(self, table: type[Owned]) -> ColumnElement[bool]:
+        """The condition that every query of an owned table needs."""
+        return table.team_id.in_(list(self.teams)) if self.role == "member" else true()
+
+    def get(
+        self, session: Session, table: type[OwnedRow], row_id: int, *, lock: bool = False
+    ) -> OwnedRow:
+        """A row by its id. Another team's row is refused in the same words as a missing one."""
+        query = select(table).where(table.id == row_id, self.sees(table))
+        if lock:
+            query = query.with_for_update(of=table, key_share=True)
+        row = session.scalar(query) if 0 < row_id < 2**63 else None
+        if row is None:
+            raise NotFoundError(f"There is no {table.noun} {row_id}.")
+        return row

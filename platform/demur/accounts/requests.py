@@ -1,0 +1,78 @@
+"""Requests about users, teams, passwords and tokens."""
+
+import re
+import unicodedata
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from demur.specs.base import Name, RowId, Spec, Text
+
+Role = Literal["member", "auditor", "administrator"]
+
+_ROLES = (
+    "A member works in their own teams. An auditor reads everything and changes nothing. "
+    "An administrator works in every team, and manages people."
+)
+
+# Letters, marks and symbols that show nothing: fillers, variation selectors and the blank Braille.
+_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U0001d159"
+    "\U000e0100-\U000e01ef]"
+)
+
+
+def is_invisible(character: str) -> bool:
+    return unicodedata.category(character).startswith("C") or bool(_BLANK.match(character))
+
+
+def normalised(name: str) -> str:
+    """With accents composed, and one plain space between words."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def visible(name: str) -> str:
+    """What a page shows of a name."""
+    return normalised("".join(c for c in normalised(name) if not is_invisible(c)))
+
+
+def _wholly_visible(name: str) -> str:
+    for character in filter(is_invisible, name):
+        raise ValueError(f"it holds the invisible character U+{ord(character):04X}")
+    return normalised(name)
+
+
+VisibleName = Annotated[Name, AfterValidator(_wholly_visible)]
+"""The name of a person or a team, by which readers must be able to tell them apart."""
+
+
+class Invitation(Spec):
+    name: VisibleName = Field(title="Name", description="What the person signs in with.")
+    role: Role = Field(default="member", title="Role", description=_ROLES)
+    team_ids: list[RowId] = Field(default=[], max_length=1000, title="Teams")
+
+
+class Access(Spec):
+    role: Role = Field(title="Role", description=_ROLES)
+    team_ids: list[RowId] = Field(default=[], max_length=1000, title="Teams")
+    active: bool | None = Field(
+        default=None,
+        title="Active",
+        description="Deactivating ends sessions, links and tokens for good. Their work stays.",
+    )
+
+
+class TeamSpec(Spec):
+    name: VisibleName = Field(title="Name")
+
+
+class NewName(Spec):
+    name: VisibleName = Field(title="Name")
+
+
+class TokenSpec(Spec):
+    name: Name = Field(title="Name", description="What will use the token.")
+
+
+class NewPassword(Spec):
+    password: Text = Field(min_length=10, max_length=1000)

@@ -1,0 +1,128 @@
+"""Searching and exporting the audit log."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from pydantic import Field, JsonValue
+from sqlalchemy import (
+    ColumnElement,
+    Date,
+    Integer,
+    Select,
+    Text,
+    and_,
+    case,
+    cast,
+    func,
+    literal,
+    or_,
+    select,
+)
+
+from demur.accounts.caller import Caller
+from demur.audit.requests import EventListing
+from demur.audit.tables import VerificationRow
+from demur.catalogue.lists import paginate, sort
+from demur.runs.tables import ModelRow
+from demur.store.chain import canonical, hashed_values
+from demur.store.findings import each_row, row_name
+from demur.store.rows import Base, Row, tables_of
+from demur.store.tables import AuditEvent
+from demur.store.views import Page, View
+
+SUBJECTS = {name: table for name, table in tables_of(Row).items() if table.has_events}
+"""The tables whose rows events are about."""
+
+_NAME = case(
+    {
+        name: select(table.c.name).where(table.c.id == AuditEvent.subject_id).scalar_subquery()
+        for name in SUBJECTS
+        if "name" in (table := Base.metadata.tables[name]).c
+    },
+    value=AuditEvent.subject,
+)
+_SORTS = {name: AuditEvent.__table__.c[name] for name in ("id", "at", "actor", "action", "subject")}
+
+
+class LoggedEvent(View):
+    id: int
+    at: datetime
+    actor_id: int | None = Field(description="Null when a worker did it.")
+    actor: str
+    team_id: int | None
+    action: str
+    subject: str
+    subject_id: int
+    subject_name: str | None
+    detail: JsonValue
+    seals: JsonValue = Field(description="The fingerprint of each row that the event made final.")
+    previous_hash: str
+    hash: str
+
+    @property
+    def subject_title(self) -> str:
+        return row_name(self.subject, self.subject_id)
+
+
+def list_events(caller: Caller, listing: EventListing) -> Page[LoggedEvent]:
+    """One page of the events that the caller may see, the latest first."""
+    query = sort(events_where(*_conditions(caller, listing)), listing, _SORTS, AuditEvent.id.desc())
+    with caller.reading() as session:
+        return paginate(session, query, listing, partial(map, LoggedEvent.model_validate))
+
+
+def all_events(caller: Caller, listing: EventListing) -> Iterator[LoggedEvent]:
+    """Every event that passes the filters, streamed, the earliest first unless sorted otherwise."""
+    query = sort(events_where(*_conditions(caller, listing)), listing, _SORTS, AuditEvent.id.asc())
+
+    def stream() -> Iterator[LoggedEvent]:
+        with caller.reading() as session:
+            yield from map(LoggedEvent.model_validate, each_row(session, query))
+
+    return stream()
+
+
+def hashed_line(event: LoggedEvent) -> str:
+    """The very text whose SHA-256 is the event's hash, and a line break."""
+    return canonical(hashed_values(event)) + "\n"
+
+
+def events_where(*conditions: ColumnElement[bool]) -> Select[Any]:
+    return select(*AuditEvent.__table__.c, _NAME.label("subject_name")).where(*conditions)
+
+
+def history_of(subject: str, row_id: int) -> ColumnElement[bool]:
+    """A thing's events. A run's include its replays, and a model's the event that sealed it."""
+    own = and_(AuditEvent.subject == subject, AuditEvent.subject_id == row_id)
+    if subject == "runs":
+        replays = select(VerificationRow.id).filter_by(run_id=row_id)
+        return own | and_(AuditEvent.subject == "verifications", AuditEvent.subject_id.in_(replays))
+    if subject == "models":
+        run = AuditEvent.subject_id.in_(select(ModelRow.run_id).filter_by(id=row_id))
+        return own | and_(AuditEvent.subject == "runs", run, AuditEvent.action == "succeeded")
+    return own
+
+
+def _conditions(caller: Caller, listing: EventListing) -> list[ColumnElement[bool]]:
+    wanted: list[ColumnElement[bool]] = []
+    if caller.role == "member":
+        wanted.append(AuditEvent.team_id.in_(list(caller.teams)))
+    exact = {"team_id": listing.team, "action": listing.action}
+    if listing.subject and listing.subject_id:
+        wanted.append(history_of(listing.subject, listing.subject_id))
+    else:
+        exact |= {"subject": listing.subject, "subject_id": listing.subject_id}
+    wanted += [getattr(AuditEvent, name) == value for name, value in exact.items() if value]
+    if listing.actor:
+        wanted.append(AuditEvent.actor.icontains(listing.actor.strip(), autoescape=True))
+    if listing.since:
+        wanted.append(AuditEvent.at >= literal(listing.since, Date))
+    if listing.until:
+        wanted.append(AuditEvent.at < literal(listing.until, Date) + cast(1, Integer))
+    told = AuditEvent.actor, AuditEvent.action, AuditEvent.subject, cast(AuditEvent.detail, Text)
+    words = func.concat_ws(" ", *told, _NAME)
+    for word in listing.q.split():
+        wanted.append(or_(words.icontains(word, autoescape=True), AuditEvent.hash == word.lower()))
+    return wanted

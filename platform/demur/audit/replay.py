@@ -1,0 +1,167 @@
+"""Replaying a run from what is stored: its record, its stored models, then all of its work."""
+
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+from sqlalchemy import select
+
+from demur.audit.comparing import (
+    Comparison,
+    compare_evaluations,
+    compare_figures,
+    compare_verdicts,
+    judged,
+)
+from demur.audit.provenance import check_run, rows_of_run
+from demur.datasets.tables import DatasetRow
+from demur.experiment.performance import measure
+from demur.experiment.resolve import kinds_in_use
+from demur.experiment.result import Result
+from demur.experiment.run import rescore
+from demur.files.parquet import content_hash
+from demur.method.classifiers.base import CLASSIFIERS
+from demur.method.monitor import current_monitor
+from demur.method.search.record import SearchRecord
+from demur.method.utilities import Utilities
+from demur.runs.evaluation_rows import read_evaluations
+from demur.runs.execution import RunInputs, library_versions, load_inputs
+from demur.runs.models import scoring_model
+from demur.runs.runs import ModelView
+from demur.runs.searches import summarise
+from demur.runs.tables import ModelRow, RunRow, SearchRow
+from demur.runs.valuations import listed_figures
+from demur.store.blobs import get_blob
+from demur.store.database import Database, DatabaseDownError
+from demur.store.findings import snapshot
+from demur.work.attempts import reason_for
+
+_REPORTED = {
+    "net_gain": "reported_gain",
+    "low": "reported_low",
+    "high": "reported_high",
+    "verdict": "reported_verdict",
+}
+
+
+def replay(db: Database, run_id: int) -> list[Comparison]:
+    """A replay that breaks down after a mismatch reports both; otherwise its error is raised."""
+    made: list[Comparison] = []
+    try:
+        for comparison in _comparisons(db, run_id):
+            made.append(comparison)
+    except DatabaseDownError:
+        raise
+    except Exception as error:
+        if all(comparison.outcome != "mismatch" for comparison in made):
+            raise
+        made.append(judged("refit", "The replay could not go on", (0, [reason_for(error)])))
+    return made
+
+
+def _comparisons(db: Database, run_id: int) -> Iterator[Comparison]:
+    current_monitor().progress("Checking the record", 0, 1)
+    with snapshot(db) as session:
+        run = session.get_one(RunRow, run_id)
+        rows = sum(map(len, rows_of_run(session, run).values()))
+        faults = [finding.message for finding in check_run(session, run)]
+    yield judged("record", "Its rows and files, against their seals", (rows, faults))
+
+    with db.transaction() as session:
+        models = select(ModelRow).filter_by(run_id=run_id).order_by(ModelRow.position)
+        searches = select(SearchRow).filter_by(run_id=run_id).order_by(SearchRow.id)
+        inputs = load_inputs(session, run)
+        stored = _Stored(
+            db, run, inputs, session.scalars(models).all(), session.scalars(searches).all()
+        )
+        cited = {"content_hash": session.get_one(DatasetRow, run.dataset_id).content_hash}
+    found = {"content_hash": content_hash(inputs.dataset)}
+    yield judged("record", "The table, against its hash", compare_figures(cited, found))
+
+    for model, utilities in zip(stored.models, inputs.profiles, strict=True):
+        current_monitor().progress("Scoring the stored models", model.position, len(stored.models))
+        yield from stored.rescored(model, utilities)
+    result = inputs.compute()
+    yield from stored.searched(result)
+    yield from stored.refitted(result)
+
+
+@dataclass(frozen=True)
+class _Stored:
+    db: Database
+    run: RunRow
+    inputs: RunInputs
+    models: Sequence[ModelRow]
+    searches: Sequence[SearchRow]
+
+    def rescored(self, row: ModelRow, utilities: Utilities) -> Iterator[Comparison]:
+        """The stored model must give each stored verdict, and those the stored figures."""
+        dataset, split, spec = self.inputs.dataset, self.inputs.split, self.inputs.spec
+        with self.db.transaction() as session:
+            model = replace(scoring_model(session, row), utilities=utilities)
+        scored = rescore(model, dataset, split, spec)
+        verdicts = compare_verdicts(self._verdicts(row), scored)
+        yield judged("stored model", f"Model {row.id}: held-out verdicts", verdicts)
+
+        performance = measure(model, scored, dataset, split, spec)
+        figures, listed = performance.model_dump(mode="json"), listed_figures(performance)
+        report = ModelView.model_validate(row).report.model_dump(mode="json")
+        stored = {name: report[name] for name in figures}
+        stored["listed"] = {name: getattr(row, name) for name in listed}
+        figures["listed"] = listed
+        # A model and its run repeat the net gain as the report first gave it.
+        gain = row.report["net_gain"]
+        first = gain["held_out"], gain["low"], gain["high"], row.report["verdict"]
+        for name, holder in {"model": row, "run": self.run}.items():
+            if holder is row or row.position == 0:
+                stored[name] = {key: getattr(holder, column) for key, column in _REPORTED.items()}
+                figures[name] = dict(zip(_REPORTED, first, strict=True))
+        tally = compare_figures(stored, figures)
+        yield judged("stored model", f"Model {row.id}: counts and figures", tally)
+
+    def searched(self, result: Result) -> Iterator[Comparison]:
+        """A gate's search starts from its classifier's answers, and so may differ where they do."""
+        records = [*result.searches, *(s for gated in result.profiles for s in gated.searches)]
+        classifier = CLASSIFIERS.all().get(self.inputs.spec.classifier)
+        may_differ = bool(classifier and not classifier.exact and self._changed_versions)
+        if len(records) != len(self.searches):
+            told = f"{len(self.searches)} are stored, and the replay made {len(records)}."
+            yield judged("search", "The searches", (len(records), [told]), may_differ=may_differ)
+            return
+        for done, (row, record) in enumerate(zip(self.searches, records, strict=True)):
+            current_monitor().progress("Comparing the evaluations", done, len(records))
+            yield self._compare_search(row, record, may_differ)
+
+    def refitted(self, result: Result) -> Iterator[Comparison]:
+        """Any refit may differ under a later method, and an inexact one under other libraries."""
+        spec, changed = result.spec, self._changed_versions
+        exact = all(kind.exact for _, kind in kinds_in_use(spec)) and not spec.second_level
+        may_differ = "method" in changed or bool(changed and not exact)
+        for row, gated in zip(self.models, result.profiles, strict=True):
+            report = gated.report.model_dump(mode="json")
+            tallies = {
+                "held-out verdicts": compare_verdicts(self._verdicts(row), gated.scored),
+                "its whole report": compare_figures(row.amended_report, report),
+            }
+            for title, tally in tallies.items():
+                yield judged("refit", f"Model {row.id}: {title}", tally, may_differ=may_differ)
+
+    @property
+    def _changed_versions(self) -> set[str]:
+        stored = self.run.versions or {}
+        return {name for name, now in library_versions().items() if stored.get(name) != now}
+
+    def _compare_search(self, row: SearchRow, record: SearchRecord, may_differ: bool) -> Comparison:
+        with self.db.transaction() as session:
+            stored = read_evaluations(session, row.id, len(row.summary["features"]))
+        count, differences = compare_evaluations(stored, record.result.evaluations)
+        summary = summarise(record).model_dump(mode="json") | {"chosen": record.chosen}
+        _, more = compare_figures(row.summary | {"chosen": row.chosen}, summary)
+        whose = f"the gate of model {row.model_id}" if row.model_id else "the classifier"
+        title = f"Search {row.id}, for {whose}, at {record.bins} bins: evaluations"
+        return judged("search", title, (count, [*differences, *more]), may_differ=may_differ)
+
+    def _verdicts(self, row: ModelRow) -> pd.DataFrame:
+        with self.db.transaction() as session:
+            return pd.read_parquet(io.BytesIO(get_blob(session, row.cases_blob)))

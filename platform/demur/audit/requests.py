@@ -1,0 +1,44 @@
+"""Requests about the audit log, and about checks of the record."""
+
+from datetime import date
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from demur.catalogue.requests import Listing, Paging
+from demur.specs.base import RowId, Spec, Text
+from demur.specs.moments import PastMoment
+
+
+def _sha256(text: str) -> str:
+    text = text.strip().lower()
+    if len(text) != 64 or set(text) - set("0123456789abcdef"):
+        raise ValueError("a head hash has 64 hexadecimal digits, as `demur audit head` prints it")
+    return text
+
+
+class EventListing(Paging):
+    q: Text = Field(default="", description="Words to find in an event or its subject's name.")
+    actor: Text | None = Field(default=None, description="Part of the name of who did it.")
+    action: Text | None = Field(default=None, description="What was done, such as `deployed`.")
+    subject: Text | None = Field(default=None, description="To what kind of thing, such as `runs`.")
+    subject_id: RowId | None = Field(default=None, description="To the thing with this id.")
+    since: date | None = Field(default=None, description="The first day, in UTC.")
+    until: date | None = Field(default=None, description="The last day, in UTC.")
+    team: RowId | None = Field(default=None, description="Only this team's events.")
+
+
+class LiveListing(Paging):
+    at: PastMoment = Field(description="The time; in UTC, unless it names a zone.")
+
+
+class VerificationListing(Listing):
+    run_id: RowId | None = Field(default=None, description="Only the replays of this run.")
+
+
+class CheckSpec(Spec):
+    head: Annotated[str, AfterValidator(_sha256)] | None = Field(
+        default=None,
+        title="A head hash that you kept",
+        description="With one, a cut tail or a rewritten chain is found too.",
+    )

@@ -1,0 +1,12 @@
+"""What the catalogue announces to the subjects above it."""
+
+from sqlalchemy.orm import Session
+
+from demur.accounts.caller import Caller
+from demur.store.rows import Catalogued
+from demur.store.subjects import Hook
+
+
+@Hook
+def archiving(session: Session, caller: Caller, row: Catalogued, archived: bool) -> None:
+    """A row is about to be archived, or else restored."""

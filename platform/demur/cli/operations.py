@@ -1,0 +1,101 @@
+"""The database and its backups."""
+
+import os
+from pathlib import Path
+
+import click
+
+from demur.cli.options import FILE, json_option
+from demur.cli.output import print_json, print_notes
+from demur.errors import InputError
+from demur.operations import backup as backups
+from demur.operations import installation
+from demur.operations.installation import connected, opened
+from demur.processes import unwind_on_signals
+from demur.settings import Settings, load_settings
+from demur.store.embedded import EmbeddedServer
+
+
+@click.group()
+def db() -> None:
+    """Start, stop or upgrade the database."""
+
+
+@db.command()
+@json_option
+def start(as_json: bool) -> None:
+    """Start the embedded server, installing it if need be, and leave it running."""
+    settings = load_settings()
+    _embedded(settings).start()
+    with installation.opened(settings) as database:
+        _report(as_json, database.url, "The database is running.")
+
+
+@db.command()
+@json_option
+def stop(as_json: bool) -> None:
+    """Stop the embedded server."""
+    server = _embedded(load_settings())
+    address = server.url()
+    server.stop()
+    _report(as_json, address, "The database is stopped.")
+
+
+@db.command()
+@json_option
+def url(as_json: bool) -> None:
+    """Print the address of the database, with its owner's password."""
+    address = installation.database_url(load_settings())
+    _report(as_json, address, address)
+
+
+@db.command()
+@json_option
+def upgrade(as_json: bool) -> None:
+    """Bring the database's schema to this version of Demur."""
+    with installation.connected(load_settings()) as database:
+        version = installation.upgrade(database)
+        _report(as_json, database.url, f"The schema is at version {version}.", version=version)
+
+
+def _embedded(settings: Settings) -> EmbeddedServer:
+    if settings.database_url is not None:
+        raise InputError("DEMUR_DATABASE_URL names a server that Demur does not start or stop.")
+    return EmbeddedServer(settings)
+
+
+def _report(as_json: bool, address: str, sentence: str, **more: str) -> None:
+    if as_json:
+        print_json({"url": address, **more})
+    else:
+        click.echo(sentence)
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@json_option
+def backup(file: Path, as_json: bool) -> None:
+    """Write everything, MLflow included, to the new FILE. Demur may go on running meanwhile."""
+    unwind_on_signals()
+    with opened(load_settings()) as db:
+        manifest = backups.back_up(db, file)
+    if os.environ.get("MLFLOW_TRACKING_URI") and not manifest.has_mlflow:
+        print_notes("The MLflow at MLFLOW_TRACKING_URI needs a backup of its own.")
+    if as_json:
+        print_json({"file": str(file), **dict(manifest)})
+    else:
+        click.echo(f"Wrote {file}. Keep it as safe as the database itself.")
+
+
+@click.command()
+@click.argument("file", type=FILE)
+@json_option
+def restore(file: Path, as_json: bool) -> None:
+    """Load the backup in FILE into an empty home or database."""
+    unwind_on_signals()
+    with connected(load_settings()) as db:
+        manifest = backups.restore(db, file)
+    if as_json:
+        print_json({"file": str(file), **dict(manifest)})
+    else:
+        click.echo(f"Restored the backup of {manifest.made_at:%Y-%m-%d %H:%M} UTC.")

@@ -1,0 +1,135 @@
+"""`demur run`: from a file to what its model delivers."""
+
+import sys
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import click
+from pydantic.main import IncEx
+
+from demur.accounts.caller import Caller
+from demur.cli.host import administrator
+from demur.cli.options import FILE, json_option, spec_options
+from demur.cli.output import console, figure, print_json, print_table
+from demur.cli.reading import read_file
+from demur.cli.waiting import waiter
+from demur.experiment.spec import ExperimentSpec
+from demur.experiment.study.spec import MAX_ROWS
+from demur.files.spec import ReadingSpec
+from demur.method.utilities import DEFAULT_UTILITIES, OUTCOMES, Utilities
+from demur.profiles.profiles import ProfileView, get_profile, typed_profile
+from demur.profiles.requests import ProfileSpec
+from demur.runs.runs import ModelView, RunView, get_run, get_run_summary
+from demur.runs.submission import submit_file
+from demur.runs.tables import RunRow
+from demur.work import attempts
+
+
+@click.command()
+@click.argument("file", type=FILE)
+@click.option(
+    "--utilities",
+    multiple=True,
+    help=f"What each outcome is worth; may repeat.  [default: {DEFAULT_UTILITIES}]",
+)
+@click.option("--profile", "profiles", multiple=True, help="A stored profile's name; may repeat.")
+@click.option("--name", help="The dataset's name.  [default: the file's]")
+@spec_options(ReadingSpec, "reading")
+@spec_options(ExperimentSpec)
+@json_option
+def run(
+    file: Path,
+    utilities: tuple[str, ...],
+    profiles: tuple[str, ...],
+    name: str | None,
+    reading: ReadingSpec,
+    spec: ExperimentSpec,
+    as_json: bool,
+) -> None:
+    """Store FILE, queue an experiment on it, wait, and report what its model delivers."""
+    typed = [typed_profile(Utilities.parse(text)) for text in utilities]
+    wanted: list[ProfileSpec | str] = [*typed, *profiles] or [typed_profile(DEFAULT_UTILITIES)]
+    new = read_file(file, reading, name)
+
+    with administrator() as caller:
+        run_id = submit_file(caller, new, wanted, spec)
+        del new  # The table may be large, and the wait long.
+        result = _await(caller, run_id)
+        used = [get_profile(caller, model.profile_id) for model in result.models]
+
+    if as_json:
+        print_json(_as_json(result))
+    else:
+        for model, profile in zip(result.models, used, strict=True):
+            _print_model(result, model, profile)
+    if result.status != "succeeded":
+        click.echo(f"Run {run_id}: {result.status}. {result.error or ''}".strip(), err=True)
+        sys.exit(1)
+
+
+def _await(caller: Caller, run_id: int) -> RunView:
+    with waiter(caller.db) as wait:
+        cancel = partial(attempts.cancel, caller, RunRow, run_id)
+        wait.watch(partial(get_run_summary, caller, run_id), cancel)
+        with suppress(KeyboardInterrupt):  # The result need not wait for MLflow's copy.
+            return wait.until(partial(get_run, caller, run_id), lambda found: found.mirrored)
+        return get_run(caller, run_id)
+
+
+def _as_json(result: RunView) -> dict[str, object]:
+    """The first profile's figures stand at the top level too."""
+    curves: dict[str, IncEx | bool] = {"curve": True, "confidence_curve": True}
+    curves["candidates"] = {"__all__": {"curve"}}
+    results = [
+        {"profile": model.profile, "model_id": model.id, "model_uri": model.model_uri}
+        | model.report.model_dump(exclude=curves)
+        for model in result.models
+    ]
+    own = result.model_dump(include={"id", "status", "error", "dataset_id", "evaluations", "spec"})
+    return own | (results[0] if results else {}) | {"results": results}
+
+
+def _print_model(result: RunView, model: ModelView, profile: ProfileView) -> None:
+    report, say = model.report, console().print
+    say(f"\nRun {result.id}, {result.name}, under the profile {profile.title}", style="bold")
+    say(report.summary)
+    if (cost := profile.cost_per_case(report.delivered.held_out)) is not None:
+        say(f"That is a cost of {cost:,.2f} {profile.currency} per case.")
+    say(
+        f"Held-out net gain {figure(model.net_gain)} per case (95% interval {figure(model.low)} "
+        f"to {figure(model.high)}) on {report.cases:,} rows. Verdict: {model.verdict}.\n"
+    )
+    rows: list[tuple[str, object]] = [
+        ("Delivered by the classifier alone", report.alternatives.accept_all),
+        ("Net gain of rejecting everything", report.baselines.reject_all),
+        ("Net gain of a tuned threshold", report.baselines.threshold),
+        ("Net gain of a perfect gate", report.baselines.ceiling),
+        ("Selection score (not performance)", report.net_gain.selection),
+        ("Object-level accuracy", report.accuracies.object_level),
+        ("Metalevel accuracy", report.accuracies.metalevel),
+        ("Net accuracy", report.accuracies.net),
+        ("Expected utility with the gate", report.expected_utility.with_gate),
+        ("Expected utility without it", report.expected_utility.without_gate),
+        *((f"{name.upper()}: {OUTCOMES[name]}", count) for name, count in report.counts),
+        ("Classifier", report.classifier.kind),
+        ("Gate", report.gate.kind),
+        ("Evaluations stored", f"{result.evaluations:,}"),
+    ]
+    if report.in_sample:
+        rows.append(("In-sample net gain (not performance)", report.in_sample.net_gain))
+    if report.novelty:
+        rows.append(("Share of novel cases rejected", report.novelty.rejected_share))
+    if report.second_level:
+        rows.append(("Net gain without the second level", report.second_level.net_gain_without))
+    if report.voting:
+        rows.append(("Net gain without voting", report.voting.net_gain_without))
+    print_table(("", ""), rows)
+    for warning in report.warnings:
+        if warning not in report.summary:
+            say(f"Warning: {warning}")
+    for note in report.notes:
+        say(f"Note: {note}")
+    if report.cases < 100 and report.cases + report.training_cases <= MAX_ROWS:
+        say("With so few rows, `demur estimate` shows how far an estimate can be trusted.")
+    say(f"MLflow: {model.model_uri or model.mirror_error or 'not copied yet'}", soft_wrap=True)

@@ -1,0 +1,83 @@
+"""`demur estimate`: from a small file to honest estimates of a classifier's error."""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+import click
+
+from demur.cli.host import administrator
+from demur.cli.options import FILE, json_option, spec_options
+from demur.cli.output import console, print_json, print_table
+from demur.cli.reading import read_file
+from demur.cli.waiting import waiter
+from demur.experiment.study.cases import prepare
+from demur.experiment.study.report import Figure, StudyReport
+from demur.experiment.study.spec import StudySpec
+from demur.files.spec import ReadingSpec
+from demur.studies import studies
+
+
+@click.command()
+@click.argument("file", type=FILE)
+@click.option("--name", help="The dataset's name.  [default: the file's]")
+@spec_options(StudySpec)
+@spec_options(ReadingSpec, "reading")
+@json_option
+def estimate(
+    file: Path, name: str | None, spec: StudySpec, reading: ReadingSpec, as_json: bool
+) -> None:
+    """Store FILE, and estimate a rule's error or a gate's net gain on it with no row held out."""
+    new = read_file(file, reading, name)
+    prepare(new.dataset, spec)  # A refusal need not wait for the database to start.
+
+    with administrator() as caller, waiter(caller.db) as wait:
+        study_id = studies.submit_file_study(caller, new, spec)
+        look = partial(studies.get_study, caller, study_id)
+        study = wait.watch(look, partial(studies.cancel_study, caller, study_id))
+
+    if as_json:
+        own = study.model_dump(include={"id", "status", "error", "dataset_id", "spec"})
+        print_json(own | (study.report.model_dump() if study.report else {}))
+    elif study.report:
+        console().print(f"\nStudy {study.id}, {study.name}", style="bold")
+        print_report(study.report)
+    if study.status != "succeeded":
+        click.echo(f"Study {study_id}: {study.status}. {study.error or ''}", err=True)
+        sys.exit(1)
+
+
+def print_report(report: StudyReport) -> None:
+    say = console().print
+    say(report.summary)
+    for warning in report.warnings:
+        say(f"Warning: {warning}")
+    classes = ", ".join(f"{name} {size:,}" for name, size in report.classes.items())
+    features = ", ".join(report.spec.features) or report.spec.metafeature
+    say(f"\nRows: {classes}. Features: {features}.", *report.notes, "", sep="\n")
+    if report.gains_nothing:
+        return
+    print_table(
+        ("Estimator", "Raw", "RMS", "Calibrated", "RMS"),
+        [(row.title, *_cells(row.raw), *_cells(row.calibrated)) for row in report.estimators]
+        + [("Bayesian", "", "", *_cells(report.bayesian))],
+    )
+    say(f"\nUnder each prior, calibrating {report.spec.estimator}:")
+    print_table(
+        ("Prior", "Calibrated", "RMS", "Bayesian", "RMS", "The rows are"),
+        [
+            (
+                prior.title,
+                *_cells(prior.calibrated),
+                *_cells(prior.bayesian),
+                "implausible" if prior.surprises else "plausible",
+            )
+            for prior in report.sensitivity
+        ],
+    )
+    say(f"\nThe {report.prior.title.lower()} prior: {report.prior.belief} It assumes:")
+    say(*(f"- {assumption}" for assumption in report.assumptions), sep="\n")
+
+
+def _cells(figure: Figure) -> tuple[float, float]:
+    return figure.estimate, figure.rms

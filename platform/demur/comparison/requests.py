@@ -1,0 +1,43 @@
+"""Requests to compare stored results, and to value them under other profiles."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from demur.catalogue.requests import PageNumber
+from demur.specs.base import RowId, Spec
+
+
+def _split(value: object) -> object:
+    """A query may repeat a name, or put commas between its ids."""
+    items = value if isinstance(value, list) else [value]
+    return [part for item in items for part in str(item).split(",") if part.strip()]
+
+
+Ids = Annotated[
+    list[RowId],
+    Field(max_length=50),
+    BeforeValidator(_split),
+    AfterValidator(lambda ids: list(dict.fromkeys(ids))),
+]
+
+
+class Selection(Spec):
+    run: Ids = Field(default=[], description="Each run brings its gates, under their own profiles.")
+    profile: Ids = Field(
+        default=[],
+        description="Every gate is also valued under these. Alone, they bring their latest gates.",
+    )
+    event: Ids = Field(default=[], description="Each brings its live model and its challenger.")
+    reference: RowId | None = Field(
+        default=None,
+        description="The model that others on its rows are paired with; by default, the first.",
+    )
+
+
+class FurtherProfiles(Spec):
+    profile: Ids = Field(default=[], description="Profiles besides the run's own.")
+
+
+class Reranking(PageNumber):
+    profile_id: RowId = Field(description="A profile of four utilities, with none refined.")

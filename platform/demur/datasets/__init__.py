@@ -1,0 +1,1 @@
+"""Uploaded files, and the versions of the tables that they become."""

@@ -1,0 +1,1 @@
+"""The installation as a whole: set-up, upgrades, backups, the demo, and the state of the queue."""

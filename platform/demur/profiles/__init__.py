@@ -1,0 +1,1 @@
+"""Versions of what each outcome is worth to a team."""

@@ -1,0 +1,48 @@
+"""Comparing an event's challenger with the model that it challenges, from what is stored."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from demur.experiment.challenge import Comparison, Profile, answer_window, compare, judge
+from demur.experiment.columns import row_weights
+from demur.experiment.snapshot import SnapshotData
+from demur.method.splits import Role
+from demur.profiles.tables import ProfileRow
+from demur.retraining.policies import spec_of
+from demur.retraining.tables import EventRow, PolicyRow
+from demur.runs.execution import load_inputs
+from demur.runs.tables import ModelRow, RunRow
+from demur.serving.live import stored_model
+from demur.serving.tables import VersionRow
+from demur.store.audit import Action, record
+
+
+def compare_models(session: Session, event: EventRow) -> tuple[int, Comparison]:
+    """The challenger's id, and both models' figures on the event's window."""
+    run = session.get_one(RunRow, event.run_id)
+    inputs = load_inputs(session, run)
+    names = [session.get_one(ProfileRow, each).name for each in run.profile_ids]
+    challenger = session.scalars(select(ModelRow).filter_by(run_id=run.id, position=0)).one()
+    challenged = select(ModelRow).join(VersionRow)
+    challenged = challenged.filter_by(deployment_id=event.deployment_id, number=event.version)
+    window, dataset = inputs.split.rows(Role.HELD_OUT), inputs.dataset
+    old, new = (
+        answer_window(stored_model(session, row.model_blob), dataset, window, inputs.spec)
+        for row in (session.scalars(challenged).one(), challenger)
+    )
+    weights = row_weights(dataset, inputs.spec)
+    assert weights is not None  # Every snapshot has a column of weights.
+    profiles = list(map(Profile, run.profile_ids, names, inputs.profiles))
+    labels, data = dataset.labels.iloc[window], SnapshotData.model_validate(event.data)
+    return challenger.id, compare(old, new, labels, weights[window], profiles, data.unlabelled)
+
+
+def store_comparison(session: Session, event: EventRow, comparison: Comparison) -> bool | None:
+    """Store it with the reason as the event's note, and say whether it favours the challenger."""
+    policy = spec_of(session.get(PolicyRow, event.policy_id) if event.policy_id else None)
+    stale = SnapshotData.model_validate(event.data).stale
+    better, event.note = judge(comparison, policy.evidence, stale=stale)
+    event.comparison = comparison.model_dump(mode="json")
+    logged = {name: getattr(event, name) for name in ("comparison", "challenger_id", "note")}
+    record(session, None, Action.COMPARED, event, **logged)
+    return better

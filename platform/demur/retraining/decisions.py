@@ -1,0 +1,122 @@
+"""What people do: ask for retraining, approve or turn down its result, and roll back."""
+
+from uuid import uuid4
+
+from sqlalchemy.orm import Session
+
+from demur.accounts.caller import Caller
+from demur.errors import ConflictError, ForbiddenError
+from demur.retraining import ledger
+from demur.retraining.events import EventView, get_event, replay_switches
+from demur.retraining.hooks import queue_review
+from demur.retraining.requests import ReasonSpec, RollbackSpec
+from demur.retraining.second_person import barred, refuse_unapproved
+from demur.retraining.tables import EventRow
+from demur.runs.tables import ModelRow
+from demur.serving.deployments import (
+    DeploymentView,
+    Reference,
+    VersionView,
+    describe,
+    find_deployment,
+    lock_version,
+    switch_model,
+)
+from demur.serving.tables import DeploymentRow
+
+
+def retrain(caller: Caller, reference: Reference, spec: ReasonSpec) -> EventView:
+    """Ask for retraining. A request joins an event that has yet to take its snapshot."""
+    with caller.writing() as session:
+        deployment = ledger.hold(session, find_deployment(session, caller, reference).id)
+        ledger.require_active(deployment)
+        event = ledger.open_event(session, deployment.id)
+        if event and ledger.end_if_outdated(session, deployment, event):
+            event = None
+        if event and event.status != "waiting":
+            raise ConflictError(
+                f"Retraining event {event.id} is still {event.status}. Let it end, or decline it."
+            )
+        causes = ledger.causes_of(session, event.id) if event else []
+        if not event or ("person", caller.user_id) not in {(c.kind, c.author_id) for c in causes}:
+            cause = ledger.Cause(
+                "person", (uuid4(),), spec.reason or f"{caller.name} asked for it."
+            )
+            event = ledger.add_causes(session, caller, caller.user_id, deployment, [cause])
+        event.tried = None
+        queue_review(session, deployment.id)
+    return get_event(caller, event.id)
+
+
+def approve(caller: Caller, event_id: int, spec: ReasonSpec) -> EventView:
+    """Promote the challenger of an event that is pending."""
+    with caller.writing() as session:
+        deployment, event = _hold_open(session, caller, event_id)
+        if event.status != "pending":
+            raise ConflictError(f"Retraining event {event.id} is still {event.status}.")
+        if caller.user_id in barred(session, event):
+            raise ForbiddenError(
+                "You asked for this event, or wrote the policy that did, so the policy needs "
+                "someone else to approve it."
+            )
+        ledger.promote(session, caller, deployment, event, _with_reason(event, spec))
+        queue_review(session, deployment.id)
+    # Raised only now, so that the event's end is stored.
+    decided = get_event(caller, event_id)
+    if decided.status != "promoted":
+        raise ConflictError(f"Nothing was promoted. {event.note}")
+    return decided
+
+
+def decline(caller: Caller, event_id: int, spec: ReasonSpec) -> EventView:
+    """Keep the live model: turn a pending challenger down, or cancel an event before that."""
+    with caller.writing() as session:
+        deployment, event = _hold_open(session, caller, event_id)
+        if event.status == "pending":
+            ledger.end_event(session, caller, event, "kept", _with_reason(event, spec))
+        else:
+            ledger.end_event(session, caller, event, "cancelled", spec.reason)
+        queue_review(session, deployment.id)
+    return get_event(caller, event_id)
+
+
+def roll_back(caller: Caller, reference: Reference, spec: RollbackSpec) -> DeploymentView:
+    """Undo the latest switch that has not been undone. Again, and the one before it is undone."""
+    with caller.writing() as session:
+        deployment = ledger.hold(session, find_deployment(session, caller, reference).id)
+        lock_version(session, deployment)
+        ledger.require_active(deployment)
+        if spec.version not in (None, deployment.version):
+            raise ConflictError(
+                f"Version {deployment.version} is live, not {spec.version}, so nothing was changed."
+            )
+        previous = previous_version(describe(session, deployment))
+        if previous is None:
+            raise ConflictError(f"{deployment.name!r} has no earlier model to go back to.")
+        earlier = session.get_one(ModelRow, previous.model_id)
+        refuse_unapproved(session, caller, deployment, earlier)
+        switch_model(session, caller, deployment, earlier, "rolled back", spec.reason)
+        if event := ledger.open_event(session, deployment.id):
+            ledger.end_if_outdated(session, deployment, event)
+        queue_review(session, deployment.id)
+        return describe(session, deployment)
+
+
+def previous_version(deployment: DeploymentView) -> VersionView | None:
+    """The version whose model a rollback would serve."""
+    standing, _ = replay_switches(reversed(deployment.versions))
+    return standing[-2] if len(standing) > 1 else None
+
+
+def _with_reason(event: EventRow, spec: ReasonSpec) -> str:
+    """What the comparison found, with the person's own words set apart from it."""
+    return f'{event.note} The reason given: "{spec.reason}"' if spec.reason else event.note
+
+
+def _hold_open(session: Session, caller: Caller, event_id: int) -> tuple[DeploymentRow, EventRow]:
+    event = caller.get(session, EventRow, event_id)
+    deployment = ledger.hold(session, event.deployment_id)
+    session.refresh(event)
+    if event.ended_at is not None:
+        raise ConflictError(f"Retraining event {event.id} has already ended ({event.status}).")
+    return deployment, event

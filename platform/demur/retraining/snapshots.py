@@ -1,0 +1,241 @@
+"""Taking an event's snapshot of the labelled cases, or saying why it must wait."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import ColumnElement, case, exists, func, select, tuple_
+
+from demur.dataset import Dataset
+from demur.datasets.datasets import load_dataset
+from demur.datasets.tables import DatasetRow
+from demur.experiment.coverage import coverage_weights, widest_gap
+from demur.experiment.snapshot import (
+    Origin,
+    Snapshot,
+    SnapshotData,
+    WindowCoverage,
+    assemble,
+    repeats,
+)
+from demur.experiment.spec import ExperimentSpec
+from demur.files.logged import read_inputs
+from demur.retraining.ledger import previous_event
+from demur.retraining.requests import PolicySpec
+from demur.retraining.situation import Situation
+from demur.retraining.tables import CauseRow
+from demur.runs.tables import ExperimentRow
+from demur.serving.deployments import count_labelled
+from demur.serving.tables import CASE_TIME, BacklogRow, LabelRow, OutcomeRow, PredictionRow
+from demur.wording import listed
+
+_FEWEST_EXAMPLES = 10
+
+_PLACE = PredictionRow.version, CASE_TIME, PredictionRow.id
+"""The order of cases. The version comes first, since callers may give any times that they like."""
+
+# Rounded, so that the database can count cases by it. An infinite score is stored as NULL.
+_SCORE = func.coalesce(
+    func.round(PredictionRow.score * 10_000), case((PredictionRow.rejected, np.inf), else_=-np.inf)
+).label("score")
+
+
+class TooEarlyError(Exception):
+    """There is not enough labelled data yet. The message says what is lacking."""
+
+
+@dataclass(frozen=True)
+class Taken:
+    snapshot: Snapshot
+    data: SnapshotData
+    labelled: int
+
+
+def take_snapshot(
+    now: Situation, policy: PolicySpec, causes: Sequence[CauseRow], standing: Sequence[CauseRow]
+) -> Taken:
+    """Seal the latest of the cases that the live version answered, and train on the others.
+
+    The live model existed before those cases did, whoever deployed it, so it cannot have trained
+    on them. Every labelled case is either used, or counted with the reason why it is not.
+    `standing` are those of the event's causes that have not passed.
+    """
+    labelled = count_labelled(now.session, now.deployment.id)
+    cases = _labelled_cases(now, policy.max_rows)
+    own = (cases["version"] == now.deployment.version).to_numpy(bool)
+    _require_labels(now, int(own.sum()), policy)
+    origin = _origin(now)
+    inputs = _inputs(now, origin, cases.pop("inputs").tolist())
+    shared = [c.name for c in origin.inputs if c.name in inputs.frame]
+    repeated = repeats(origin.dataset, inputs.frame, shared) if shared else np.zeros_like(own)
+    fresh = np.flatnonzero(own & ~repeated)
+    _require_labels(now, len(fresh), policy, int((own & repeated).sum()))
+
+    sealed = np.arange(len(cases)) >= fresh[-round(policy.window_share * len(fresh))]
+    window = cases[sealed]
+    since, until = (moment.to_pydatetime() for moment in window["time"].iloc[[0, -1]])
+    # A challenger that trained on the window's neighbours in time would have an unfair lead.
+    concurrent = ~own & ((cases["time"] > since) & (cases["time"] < until)).to_numpy(bool)
+    apart = (
+        (PredictionRow.version == now.deployment.version)
+        | (since >= CASE_TIME)
+        | (until <= CASE_TIME)
+    )
+    training = ~sealed & ~concurrent
+    answered = _answered(now, window)
+    cases.loc[sealed, "weight"] = coverage_weights(window, answered)
+    if training.any():
+        earlier = _answered(now, cases[training], apart)
+        cases.loc[training, "weight"] = coverage_weights(cases[training], earlier)
+
+    cases["sealed"], training = sealed, training & ~repeated
+    used = cases[~concurrent & ~repeated].sort_values(["sealed", "time"], kind="stable")
+    filled = inputs.frame[training].count()
+    old = {column.name for column in (*origin.inputs, *now.fitted_inputs)}
+    columns = tuple(
+        c for c in inputs.columns if c.name in old or filled[c.name] >= _FEWEST_EXAMPLES
+    )
+    snapshot = assemble(
+        origin,
+        used.reset_index(drop=True),
+        Dataset(inputs.frame.loc[used.index].reset_index(drop=True), columns),
+        max(policy.max_rows - len(used), 0) if now.upstream == now.origin_upstream else 0,
+    )
+    classes = snapshot.dataset.labels[~snapshot.sealed].value_counts()
+    examples = {
+        cause: int((classes if cause.kind == "new class" else filled).get(cause.subjects[0], 0))
+        for cause in causes
+        if cause.subjects
+    }
+    _require_news(now, standing, examples, labelled)
+    _require_training_rows(snapshot)
+
+    def coverage(rejected: bool) -> WindowCoverage:
+        found = window[(window["rejected"] == rejected) & ~repeated[sealed]]
+        every = answered[answered["rejected"] == rejected]
+        return WindowCoverage(
+            cases=every["cases"].sum(), labelled=len(found), widest_gap=widest_gap(found, every)
+        )
+
+    original_rows, eligible = len(snapshot.dataset) - len(used), _count_eligible(now)
+    data = SnapshotData(
+        original_rows=original_rows,
+        training_cases=int(training.sum()),
+        sealed_cases=int(snapshot.sealed.sum()),
+        repeats=int(repeated.sum()),
+        concurrent=int((concurrent & ~repeated).sum()),
+        other_upstream=labelled - eligible,
+        over_limit=eligible - len(cases),
+        unjudged=_count_unjudged(now),
+        original_left_out=len(origin.dataset) - original_rows,
+        unlearned=[c.subjects[0] for c, found in examples.items() if found < _FEWEST_EXAMPLES],
+        sealed_from=since,
+        sealed_until=until,
+        accepted=coverage(rejected=False),
+        rejected=coverage(rejected=True),
+        upstream_version=now.upstream,
+        stale=now.profile_revised or now.upstream != now.fitted_upstream,
+    )
+    return Taken(snapshot, data, labelled)
+
+
+def _of_present_upstream(now: Situation) -> list[ColumnElement[bool]]:
+    return [
+        PredictionRow.deployment_id == now.deployment.id,
+        PredictionRow.upstream_version.is_not_distinct_from(now.upstream),
+    ]
+
+
+def _labelled_cases(now: Situation, most: int) -> pd.DataFrame:
+    """The latest cases that have a label, oldest first."""
+    row = PredictionRow
+    query = (
+        select(row.id, CASE_TIME.label("time"), row.case_id, row.version, row.rejected, row.stream)
+        .add_columns(_SCORE, row.inputs, OutcomeRow.label)
+        .join_from(row, OutcomeRow, OutcomeRow.prediction_id == row.id)
+        .where(*_of_present_upstream(now))
+    )
+    found = now.session.execute(query.order_by(*(key.desc() for key in _PLACE)).limit(most))
+    cases = pd.DataFrame(found.all()[::-1], columns=list(found.keys()))
+    return cases.astype({"case_id": "str", "stream": "str", "label": "str"})
+
+
+def _count_eligible(now: Situation) -> int:
+    judged = OutcomeRow.prediction_id == PredictionRow.id
+    query = select(func.count()).join_from(PredictionRow, OutcomeRow, judged)
+    return now.session.scalars(query.where(*_of_present_upstream(now))).one()
+
+
+def _count_unjudged(now: Situation) -> int:
+    waiting = select(BacklogRow.row_id).filter_by(deployment_id=now.deployment.id, log="labels")
+    judged = exists().where(OutcomeRow.prediction_id == LabelRow.prediction_id)
+    query = select(func.count(LabelRow.prediction_id.distinct()))
+    return now.session.scalars(query.where(LabelRow.id.in_(waiting), ~judged)).one()
+
+
+def _answered(now: Situation, cases: pd.DataFrame, *which: ColumnElement[bool]) -> pd.DataFrame:
+    """All cases from the first of these to the last, counted by version, verdict and score."""
+    first, last = (
+        (int(row["version"]), row["time"].to_pydatetime(), int(row["id"]))
+        for row in (cases.iloc[0], cases.iloc[-1])
+    )
+    between = tuple_(*_PLACE) >= first, tuple_(*_PLACE) <= last
+    each = select(PredictionRow.version, PredictionRow.rejected, _SCORE)
+    rows = each.where(*between, *which, *_of_present_upstream(now)).subquery()
+    counts = now.session.execute(select(rows, func.count().label("cases")).group_by(*rows.c))
+    return pd.DataFrame(counts.all(), columns=list(counts.keys()))
+
+
+def _origin(now: Situation) -> Origin:
+    """With the spec as it was submitted, so that what was left automatic is chosen afresh."""
+    experiment = now.session.get_one(ExperimentRow, now.origin.experiment_id)
+    stored = now.session.get_one(DatasetRow, experiment.dataset_id)
+    return Origin(load_dataset(now.session, stored), ExperimentSpec.stored(experiment.spec))
+
+
+def _inputs(now: Situation, origin: Origin, logged: list[dict[str, object]]) -> Dataset:
+    original = {column.name: column for column in origin.inputs}
+    columns = [original.get(column.name, column) for column in now.inputs]
+    if not columns:
+        raise TooEarlyError("It needs cases with values: the latest ones are all empty.")
+    return read_inputs(logged, columns, now.settings)
+
+
+def _require_labels(now: Situation, found: int, policy: PolicySpec, repeated: int = 0) -> None:
+    if found < policy.min_labels:
+        upstream = " with the present upstream version" if now.upstream else ""
+        aside = f" Another {repeated:,} repeat earlier rows, so do not count." if repeated else ""
+        raise TooEarlyError(
+            f"It needs labels for {policy.min_labels:,} cases that version "
+            f"{now.deployment.version} answered{upstream}, and has {found:,}.{aside}"
+        )
+
+
+def _require_news(
+    now: Situation, causes: Sequence[CauseRow], examples: Mapping[CauseRow, int], labelled: int
+) -> None:
+    """Wait while a run could answer none of the causes."""
+    last = previous_event(now.session, now.deployment.id)
+
+    def lack(cause: CauseRow) -> str | None:
+        if cause.kind == "schedule" and last and last.run_id and last.labelled == labelled:
+            return "It needs new labels: none has come since the last snapshot."
+        if cause in examples and examples[cause] < _FEWEST_EXAMPLES:
+            return (
+                f"It needs {_FEWEST_EXAMPLES} labelled examples of {listed(cause.subjects)} to "
+                f"train on, before the latest window, and has {examples[cause]}."
+            )
+        return None
+
+    lacks = [lack(cause) for cause in causes]
+    if all(lacks):
+        raise TooEarlyError(lacks[0] if lacks else "Its cause has passed.")
+
+
+def _require_training_rows(snapshot: Snapshot) -> None:
+    labels = snapshot.dataset.labels[~snapshot.sealed]
+    if len(labels) < max(_FEWEST_EXAMPLES, snapshot.spec.folds):
+        raise TooEarlyError("It needs more labelled cases to train on, before the latest window.")
+    if labels.nunique() < 2:
+        raise TooEarlyError("It needs labels of a second class, before the latest window.")

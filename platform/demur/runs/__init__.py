@@ -1,0 +1,1 @@
+"""Experiments, their runs, and the models and searches that runs produce."""

@@ -1,0 +1,129 @@
+"""Starting experiments on stored datasets, and finding them."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from sqlalchemy import exists, select
+from sqlalchemy.orm import aliased
+
+from demur.accounts.caller import Caller
+from demur.catalogue.lists import list_rows
+from demur.catalogue.requests import Listing
+from demur.datasets.datasets import load_dataset
+from demur.datasets.tables import DatasetRow
+from demur.errors import InputError
+from demur.experiment.spec import StoredSpec
+from demur.files.spec import ReadingSpec
+from demur.method.utilities import Utilities
+from demur.profiles.profiles import ProfileView, add_profile, stored_utilities, typed_profile
+from demur.profiles.tables import ProfileRow
+from demur.runs.hooks import holds_out_latest_cases
+from demur.runs.requests import NewExperiment
+from demur.runs.runs import by_setting
+from demur.runs.submission import add_experiment
+from demur.runs.tables import ExperimentRow
+from demur.specs.base import Spec
+from demur.specs.commands import file_command
+from demur.store.database import lock
+from demur.store.views import CataloguedView, Page
+
+OFFERED_PROFILES = 50
+
+
+class ExperimentSummary(CataloguedView):
+    dataset_id: int
+    dataset: str
+    split_id: int
+    profile_ids: list[int]
+    spec: StoredSpec
+
+
+class ExperimentView(ExperimentSummary):
+    profiles: list[ProfileView]
+    dataset_version: int
+    dataset_rows: int
+    window: bool
+    """Whether its held-out rows are a deployment's latest cases, and were not drawn by `spec`."""
+    command: str | None
+    """The command that repeats it, unless its dataset came from no file."""
+
+
+def create_experiment(caller: Caller, new: NewExperiment, *, last_leads: bool = False) -> int:
+    """Queue an experiment, and return the id of its run. Typed utilities become profiles.
+
+    The first profile gives the run its headline. Stored profiles come first, unless `last_leads`.
+    """
+    typed = [typed_profile(Utilities.parse(text)) for text in new.utilities]
+    with caller.writing() as session:
+        stored = caller.get(session, DatasetRow, new.dataset_id)
+        dataset = load_dataset(session, stored)
+        profiles = [caller.get(session, ProfileRow, each) for each in new.profile_ids]
+        if typed:
+            # As for a file, since two callers could take the profiles' names in opposite orders.
+            lock(session, "file experiment", stored.team_id)
+            owner = caller.in_team(stored.team_id)
+            profiles += [add_profile(session, owner, each, reuse=True) for each in typed]
+        if last_leads:
+            profiles = profiles[-1:] + profiles[:-1]
+        name = new.name or stored.name
+        return add_experiment(session, caller, name, stored, dataset, profiles, new.spec).id
+
+
+def get_experiment(caller: Caller, experiment_id: int) -> ExperimentView:
+    with caller.reading() as session:
+        experiment = caller.get(session, ExperimentRow, experiment_id)
+        found = ExperimentSummary.model_validate(experiment)
+        dataset = session.get_one(DatasetRow, found.dataset_id)
+        rows = session.scalars(select(ProfileRow).where(ProfileRow.id.in_(found.profile_ids)))
+        profiles = sorted(rows, key=lambda row: found.profile_ids.index(row.id))
+        return ExperimentView(
+            **dict(found),
+            profiles=[ProfileView.model_validate(row) for row in profiles],
+            dataset_version=dataset.version,
+            dataset_rows=dataset.rows,
+            window=holds_out_latest_cases(session, experiment),
+            command=_run_command(dataset, profiles, found.spec),
+        )
+
+
+def list_experiments(caller: Caller, listing: Listing) -> Page[ExperimentSummary]:
+    return list_rows(caller, ExperimentRow, ExperimentSummary, listing, **by_setting(ExperimentRow))
+
+
+def offered_profiles(caller: Caller, team_id: int, chosen: list[int]) -> list[ProfileView]:
+    """The `chosen` profiles in their order, then the team's newest by name, one version of each."""
+    own = select(ProfileRow).where(caller.sees(ProfileRow), ProfileRow.team_id == team_id)
+    later = aliased(ProfileRow)
+    superseded = exists().where(
+        later.team_id == team_id,
+        later.name == ProfileRow.name,
+        later.version > ProfileRow.version,
+        later.archived_at.is_(None),
+    )
+    newest = own.filter_by(archived_at=None).where(~superseded).order_by(ProfileRow.id.desc())
+    with caller.reading() as session:
+        rows = session.scalars(own.where(ProfileRow.id.in_(chosen)))
+        first = sorted(rows, key=lambda row: chosen.index(row.id))
+        rest = sorted(session.scalars(newest.limit(OFFERED_PROFILES)), key=lambda row: row.name)
+        return [ProfileView.model_validate(row) for row in dict.fromkeys([*first, *rest])]
+
+
+def _run_command(dataset: DatasetRow, profiles: Sequence[ProfileRow], spec: Spec) -> str | None:
+    """Quoted for a POSIX shell. None if the dataset came from no file."""
+    if dataset.file_name is None:
+        return None
+    words = ["--name", dataset.name]
+    # Utilities written out mean the same on any installation, whatever versions a profile gains.
+    typed = [_as_text(stored_utilities(profile.utilities)) for profile in profiles]
+    for profile, text in zip(profiles, typed, strict=True):
+        words += ["--utilities", text] if all(typed) else ["--profile", str(profile.id)]
+    reading = ReadingSpec.model_validate(dataset.reading or {})
+    return file_command("run", dataset.file_name, [reading, spec], words)
+
+
+def _as_text(utilities: Utilities) -> str:
+    """Empty if the text would not read back, as when a refined class has a comma in its name."""
+    with suppress(InputError):
+        if Utilities.parse(str(utilities)) == utilities:
+            return str(utilities)
+    return ""

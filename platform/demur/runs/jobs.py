@@ -1,0 +1,7 @@
+"""What workers do for runs."""
+
+from demur.runs.tables import RunRow
+from demur.store.queue import Task
+
+EXECUTE_RUN = Task("execute_run", "compute", work=RunRow)
+MIRROR_RUN = Task("mirror_run", "mirror")

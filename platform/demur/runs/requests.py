@@ -1,0 +1,54 @@
+"""Requests to run an experiment, and the filters of the lists of what runs produce."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from demur.catalogue.requests import Listing, Paging
+from demur.experiment.spec import ExperimentSpec, ProtocolName
+from demur.specs.base import Name, RowId, Spec, Text
+
+_Verdict = Literal["helps", "hurts", "unclear"]
+
+
+class SplitListing(Listing):
+    dataset_id: RowId | None = None
+
+
+class ExperimentListing(SplitListing):
+    split_id: RowId | None = None
+    profile_id: RowId | None = None
+    protocol: ProtocolName | None = None
+
+
+class RunListing(ExperimentListing):
+    experiment_id: RowId | None = None
+    same_rows_as_split: RowId | None = Field(
+        default=None, description="Only runs that hold out the same rows as this split."
+    )
+    status: Literal["queued", "running", "succeeded", "failed", "cancelled"] | None = None
+    verdict: _Verdict | None = None
+
+
+class ModelListing(Listing):
+    run_id: RowId | None = None
+    profile_id: RowId | None = None
+    gate: Text | None = Field(default=None, description="Only this kind of gate.")
+    verdict: _Verdict | None = None
+
+
+class EvaluationListing(Paging):
+    size: int | None = Field(default=None, ge=1, lt=2**15, description="Only subsets of this size.")
+    feature: Text | None = Field(default=None, description="Only subsets with this feature.")
+
+
+class NewExperiment(Spec):
+    dataset_id: RowId
+    profile_ids: list[RowId] = Field(default=[], max_length=20)
+    utilities: list[Text] = Field(
+        default=[],
+        max_length=20,
+        description="Utilities that have no profile yet, each as in tp=1,fn=0.35,fp=0,tn=0.85.",
+    )
+    name: Name | None = Field(default=None, description="The dataset's name, if none is given.")
+    spec: ExperimentSpec = ExperimentSpec()

@@ -1,0 +1,139 @@
+"""Submitting experiments: checked first, then stored and queued in one transaction."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from demur.accounts.caller import Caller
+from demur.catalogue.lists import find_named
+from demur.dataset import Dataset
+from demur.datasets.datasets import NewDataset, add_dataset
+from demur.datasets.tables import DatasetRow
+from demur.errors import InputError
+from demur.experiment.resolve import check
+from demur.experiment.spec import ExperimentSpec
+from demur.experiment.splitting import make_split, turns
+from demur.method.splits import Role, Split
+from demur.profiles.profiles import add_profile, stored_utilities
+from demur.profiles.requests import ProfileSpec
+from demur.profiles.tables import ProfileRow
+from demur.runs.tables import ExperimentRow, RunRow, SplitRow
+from demur.store.audit import create
+from demur.store.blobs import put_blob
+from demur.store.database import lock
+from demur.work import attempts
+
+
+def submit_file(
+    caller: Caller, new: NewDataset, profiles: Sequence[ProfileSpec | str], spec: ExperimentSpec
+) -> int:
+    """Store a table and queue an experiment on it, for new profiles or stored ones by name."""
+    with caller.writing() as session:
+        return add_file_experiment(session, caller, new, profiles, spec).id
+
+
+def run_again(caller: Caller, experiment_id: int) -> int:
+    """Queue another run of an experiment, and return its id."""
+    with caller.writing() as session:
+        return _add_run(session, caller, caller.get(session, ExperimentRow, experiment_id)).id
+
+
+def add_file_experiment(
+    session: Session,
+    caller: Caller,
+    new: NewDataset,
+    profiles: Sequence[ProfileSpec | str],
+    spec: ExperimentSpec,
+) -> RunRow:
+    # One lock for all the names, since two callers could otherwise take them in opposite orders.
+    lock(session, "file experiment", caller.require_team())
+    rows = [
+        find_named(session, caller, ProfileRow, profile)
+        if isinstance(profile, str)
+        else add_profile(session, caller, profile, reuse=True)
+        for profile in profiles
+    ]
+    stored = add_dataset(session, caller, new, reuse=True)
+    return add_experiment(session, caller, new.name, stored, new.dataset, rows, spec)
+
+
+def add_experiment(
+    session: Session,
+    caller: Caller,
+    name: str,
+    stored: DatasetRow,
+    dataset: Dataset,
+    profiles: Sequence[ProfileRow],
+    spec: ExperimentSpec,
+    *,
+    sealed: NDArray[np.bool_] | None = None,
+) -> RunRow:
+    """Add an experiment with its split and first run. `sealed` picks the held-out rows."""
+    profiles = list(dict.fromkeys(profiles))
+    for profile in profiles:
+        if profile.team_id != stored.team_id:
+            raise InputError(f"The profile {profile.name!r} belongs to another team than the data.")
+    utilities = [stored_utilities(profile.utilities) for profile in profiles]
+    check(dataset, spec, utilities, caller.db.settings.max_subsets)
+    kind = spec.split_kind if sealed is None else "latest cases held out"
+    split = _add_split(
+        session, caller, stored, make_split(dataset, spec, sealed=sealed), spec, kind
+    )
+    experiment = ExperimentRow(
+        team_id=stored.team_id,
+        author_id=caller.user_id,
+        name=name,
+        dataset_id=stored.id,
+        split_id=split.id,
+        profile_ids=[profile.id for profile in profiles],
+        spec=spec.model_dump(mode="json"),
+    )
+    create(session, caller, experiment, name=name)
+    return _add_run(session, caller, experiment)
+
+
+def _add_split(
+    session: Session,
+    caller: Caller,
+    stored: DatasetRow,
+    split: Split,
+    spec: ExperimentSpec,
+    kind: str,
+) -> SplitRow:
+    lock(session, "splits", stored.id)
+    assignment = put_blob(session, split.to_bytes())
+    same = select(SplitRow).filter_by(dataset_id=stored.id, assignment_blob=assignment)
+    if row := session.scalar(same):
+        return row
+    held_out = np.logical_or.reduce([turn.roles == Role.HELD_OUT for turn in turns(split, spec)])
+    row = SplitRow(
+        team_id=stored.team_id,
+        author_id=caller.user_id,
+        dataset_id=stored.id,
+        name=f"{stored.name}: {spec.protocol}, {kind}, seed {spec.seed}",
+        training_rows=len(split.rows(Role.TRAINING)),
+        held_out_rows=int(held_out.sum()),
+        assignment_blob=assignment,
+        held_out_hash=sha256(stored.content_hash.encode() + held_out.tobytes()).hexdigest(),
+    )
+    create(session, caller, row, name=row.name)
+    return row
+
+
+def _add_run(session: Session, caller: Caller, experiment: ExperimentRow) -> RunRow:
+    run = RunRow(
+        team_id=experiment.team_id,
+        author_id=caller.user_id,
+        name=experiment.name,
+        experiment_id=experiment.id,
+        dataset_id=experiment.dataset_id,
+        split_id=experiment.split_id,
+        profile_ids=experiment.profile_ids,
+        spec=experiment.spec,
+    )
+    attempts.submit(session, caller, run, name=run.name, experiment_id=experiment.id)
+    return run

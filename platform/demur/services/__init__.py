@@ -1,1 +1,0 @@
-"""One function for each use case, with its transaction, permission check and audit event."""

@@ -1,1 +1,0 @@
-"""From a deployed model, through its predictions and their labels, to its realised gain."""

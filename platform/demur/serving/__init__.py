@@ -1,0 +1,1 @@
+"""From a deployed model, through its predictions and their labels, to its realised figures."""

@@ -1,0 +1,207 @@
+"""Finding logged predictions, each with its label, at a cost that does not grow with the log."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from pydantic import Field
+from sqlalchemy import (
+    ColumnElement,
+    CompoundSelect,
+    Select,
+    exists,
+    func,
+    select,
+    tuple_,
+    union_all,
+)
+
+from demur.accounts.caller import Caller
+from demur.accounts.tables import User
+from demur.errors import NotFoundError
+from demur.files.single import Value
+from demur.serving.deployments import Reference, find_deployment
+from demur.serving.labels import latest_label
+from demur.serving.live import load_serving
+from demur.serving.predictions import Answer
+from demur.serving.requests import CaseListing
+from demur.serving.tables import (
+    BacklogRow,
+    DeploymentRow,
+    LabelRow,
+    Outcome,
+    OutcomeRow,
+    PredictionRow,
+    UnlabelledRow,
+)
+from demur.store.database import among
+from demur.store.views import View
+
+_PADDING = ("", " ", "  ", "\t", "\n", "\r", "\r\n", "\N{NO-BREAK SPACE}")
+
+
+class PredictionView(Answer):
+    deployment_id: int
+    case_time: datetime | None
+    stream: str | None
+    upstream_version: str | None
+    inputs: dict[str, Value]
+    label: str | None
+    outcome: Outcome | None = Field(description="Null until a worker has judged the latest label.")
+
+
+class LabelView(View):
+    label: str
+    author: str
+    created_at: datetime
+
+
+class PredictionRecord(PredictionView):
+    author: str
+    reasons: list[str] = Field(description="Its `drivers`, as sentences.")
+    labels: list[LabelView] = Field(description="The label that holds, then those it corrected.")
+
+
+class Predictions(View):
+    items: list[PredictionView]
+    next: int | None = Field(description="The `before` of the next page; null on the last.")
+
+
+def list_predictions(caller: Caller, reference: Reference, listing: CaseListing) -> Predictions:
+    with caller.reading() as session:
+        deployment = find_deployment(session, caller, reference)
+        query = _with_labels().where(PredictionRow.deployment_id == deployment.id)
+        filters = list(_filters(deployment.id, listing))
+        if _wants_only_unlabelled(listing):
+            ids = session.scalars(_unlabelled(deployment.id, listing)).all()
+            filters = [PredictionRow.id.in_(ids)]
+        query = _newest_first(query.where(*filters), listing)
+        rows = session.execute(query.limit(listing.per_page + 1))
+        found = [PredictionView.model_validate(dict(row)) for row in rows.mappings()]
+    items = found[: listing.per_page]
+    return Predictions(items=items, next=items[-1].prediction_id if found != items else None)
+
+
+def id_as_sent(caller: Caller, reference: Reference, typed: str) -> str:
+    """The id that a person means, who cannot see whether it has a space at either end."""
+    spellings = [typed, *(a + typed.strip() + b for a in _PADDING for b in _PADDING)]
+    with caller.reading() as session:
+        deployment = find_deployment(session, caller, reference)
+        query = select(PredictionRow.case_id).filter_by(deployment_id=deployment.id)
+        sent = set(session.scalars(query.where(among(PredictionRow.case_id, spellings))))
+    return next((spelling for spelling in spellings if spelling in sent), typed)
+
+
+def every_prediction(
+    caller: Caller, reference: Reference, listing: CaseListing
+) -> Iterator[PredictionView]:
+    """All that match, from every page, for an export."""
+    before = None
+    while True:
+        paged = listing.model_copy(update={"before": before, "per_page": 1000})
+        page = list_predictions(caller, reference, paged)
+        yield from page.items
+        if (before := page.next) is None:
+            return
+
+
+def get_prediction(caller: Caller, prediction_id: int) -> PredictionRecord:
+    query = (
+        _with_labels()
+        .add_columns(User.name.label("author"))
+        .join_from(PredictionRow, User, User.id == PredictionRow.author_id)
+        .join(DeploymentRow, DeploymentRow.id == PredictionRow.deployment_id)
+        .where(PredictionRow.id == prediction_id, caller.sees(DeploymentRow))
+    )
+    history = (
+        select(LabelRow.label, LabelRow.created_at, User.name.label("author"))
+        .join(User, User.id == LabelRow.author_id)
+        .where(LabelRow.prediction_id == prediction_id)
+        .order_by(LabelRow.id.desc())
+    )
+    with caller.reading() as session:
+        if (row := session.execute(query).mappings().first()) is None:
+            raise NotFoundError(f"There is no prediction {prediction_id}.")
+        labels = [LabelView.model_validate(each) for each in session.execute(history)]
+        case = PredictionRecord.model_validate(dict(row) | {"labels": labels, "reasons": []})
+        if not case.drivers:
+            return case
+        deployment = session.get_one(DeploymentRow, case.deployment_id)
+        model = load_serving(session, deployment, case.version).model
+    answer = model.classes.index(case.predicted)
+    reasons = [model.gate.rule_.reason(answer, *driver) for driver in case.drivers.items()]
+    return case.model_copy(update={"reasons": reasons})
+
+
+def _with_labels() -> Select[Any]:
+    label = latest_label(PredictionRow.id)
+    outcome = select(OutcomeRow.outcome).where(
+        OutcomeRow.prediction_id == PredictionRow.id, OutcomeRow.label == label
+    )
+    logged = select(*PredictionRow.__table__.c, PredictionRow.id.label("prediction_id"))
+    return logged.add_columns(label.label("label"), outcome.scalar_subquery().label("outcome"))
+
+
+def _filters(deployment_id: int, listing: CaseListing) -> Iterator[ColumnElement[bool]]:
+    row = PredictionRow
+    equal = {
+        row.case_id: listing.id,
+        row.predicted: listing.predicted,
+        row.version: listing.version,
+    }
+    yield from (column == value for column, value in equal.items() if value is not None)
+    if listing.verdict:
+        yield row.rejected.expression if listing.verdict == "rejected" else ~row.rejected
+    if listing.since:
+        yield row.created_at >= listing.since
+    if listing.until:
+        yield row.created_at <= listing.until
+    has_label = exists().where(
+        LabelRow.deployment_id == deployment_id, LabelRow.prediction_id == row.id
+    )
+    if listing.labelled:
+        # Labels come late, so the search starts at the newest case that has one.
+        newest = select(func.max(LabelRow.prediction_id)).filter_by(deployment_id=deployment_id)
+        yield has_label & (row.id <= newest.scalar_subquery())
+    if listing.unlabelled or listing.labelled is False:
+        yield ~has_label
+    if listing.outcome:
+        judged = select(OutcomeRow.prediction_id).filter_by(deployment_id=deployment_id)
+        current = OutcomeRow.label == latest_label(OutcomeRow.prediction_id)
+        yield row.id.in_(judged.filter_by(outcome=listing.outcome).where(current))
+
+
+def _newest_first(query: Select[Any], listing: CaseListing) -> Select[Any]:
+    """A span of time is read from the index of times, however far back it lies."""
+    timed = listing.since or listing.until
+    keys = (PredictionRow.created_at, PredictionRow.id) if timed else (PredictionRow.id,)
+    if listing.before and timed:
+        last = select(*keys).filter_by(id=listing.before).correlate(None).scalar_subquery()
+        query = query.where(tuple_(*keys) < last)
+    elif listing.before:
+        query = query.where(PredictionRow.id < listing.before)
+    return query.order_by(*(key.desc() for key in keys))
+
+
+def _wants_only_unlabelled(listing: CaseListing) -> bool:
+    """Whether the list is the reviewers' queue, which has a table of its own."""
+    asked = listing.model_dump(exclude_defaults=True, exclude={"verdict", "before", "per_page"})
+    return asked in ({"unlabelled": True}, {"labelled": False})
+
+
+def _unlabelled(deployment_id: int, listing: CaseListing) -> CompoundSelect[int]:
+    """The newest few ids of each verdict and of the backlog, each read from the end of an index."""
+    verdicts = [listing.verdict == "rejected"] if listing.verdict else [False, True]
+    verdict = select(PredictionRow.rejected).where(PredictionRow.id == BacklogRow.row_id)
+    waiting = select(BacklogRow.row_id).filter_by(deployment_id=deployment_id, log="predictions")
+    settled = select(UnlabelledRow.prediction_id).filter_by(deployment_id=deployment_id)
+
+    def newest(ids: Select[int]) -> Select[int]:
+        key = ids.selected_columns[0]
+        ids = ids.where(key < (listing.before or 2**63 - 1), latest_label(key).is_(None))
+        return ids.order_by(key.desc()).limit(listing.per_page + 1)
+
+    return union_all(
+        newest(waiting.where(verdict.scalar_subquery().in_(verdicts))),
+        *(newest(settled.filter_by(rejected=rejected)) for rejected in verdicts),
+    )

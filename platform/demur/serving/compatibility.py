@@ -1,0 +1,57 @@
+"""Whether a deployment's callers could go on unchanged with another model."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from demur.datasets.tables import DatasetRow
+from demur.errors import ConflictError
+from demur.files.preview import Preview
+from demur.runs.models import scoring_model
+from demur.runs.tables import ModelRow, RunRow
+from demur.serving.tables import DeploymentRow, PredictionRow
+from demur.wording import listed
+
+_RECENT_CASES = 100
+
+
+class IncompatibleError(ConflictError):
+    """The switch needs explicit consent."""
+
+
+def refuse_incompatible(
+    session: Session, deployment: DeploymentRow, live: ModelRow, other: ModelRow
+) -> None:
+    try:
+        old = scoring_model(session, live)
+    except ConflictError:
+        return  # Its file is damaged, so no caller is being answered.
+    new = scoring_model(session, other)
+    kinds, sent = {c.name.casefold(): c.kind for c in old.inputs}, _sent(session, deployment, live)
+    needed = {column.name.casefold(): column for column in new.inputs}
+    changes = {
+        "it never answers": sorted(set(old.classes) - set(new.classes)),
+        "it can also answer": sorted(set(new.classes) - set(old.classes)),
+        "it needs columns that callers do not send,": [
+            column.name for key, column in needed.items() if key not in sent and key not in kinds
+        ],
+        "it reads another kind of value in": [
+            column.name
+            for key, column in needed.items()
+            if kinds.get(key, column.kind) != column.kind
+        ],
+    }
+    if found := [f"{change} {listed(names)}" for change, names in changes.items() if names]:
+        raise IncompatibleError(
+            f"The model of run {other.run_id} may break the callers of {deployment.name!r}: "
+            f"{'; '.join(found)}. Choose another name, or allow an incompatible model."
+        )
+
+
+def _sent(session: Session, deployment: DeploymentRow, live: ModelRow) -> set[str]:
+    """The columns that all recent cases came with or, before any has, the live model's table's."""
+    recent = select(PredictionRow.inputs).filter_by(deployment_id=deployment.id)
+    cases = session.scalars(recent.order_by(PredictionRow.id.desc()).limit(_RECENT_CASES)).all()
+    if cases:
+        return set.intersection(*({name.casefold() for name in inputs} for inputs in cases))
+    stored = session.get_one(DatasetRow, session.get_one(RunRow, live.run_id).dataset_id)
+    return {column.name.casefold() for column in Preview.model_validate(stored.preview).columns}

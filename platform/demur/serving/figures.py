@@ -1,0 +1,213 @@
+"""A deployment's figures, from the tallies, so that they cost the same for any number of cases."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+import numpy as np
+from pydantic import Field
+from sqlalchemy import func, select
+
+from demur.accounts.caller import Caller
+from demur.experiment.report import Counts
+from demur.method.bands import ScoreBands
+from demur.method.intervals import Verdict
+from demur.method.realised import Realised, Tallies, labelled, of_verdict, realised
+from demur.method.utilities import OUTCOMES
+from demur.serving.deployments import DeploymentView, Reference, describe, find_deployment
+from demur.serving.log import in_backlog, oldest_waiting
+from demur.serving.tallies import MOST_UNSETTLED, Counting
+from demur.store.views import View
+
+_MOST_POINTS = 40
+
+
+class RealisedFigure(View):
+    """A figure per case with its 95% interval. All three are null while labels are lacking."""
+
+    realised: float | None = None
+    low: float | None = None
+    high: float | None = None
+    predictions: int = Field(
+        default=0, description="The cases that it is of: those of each version that has labels."
+    )
+    unreached: int = Field(
+        default=0,
+        description="Cases in stretches of score or time that have no label. The interval allows "
+        "for any outcome of these.",
+    )
+
+    @classmethod
+    def of(cls, found: Realised | None) -> "RealisedFigure":
+        if found is None:
+            return RealisedFigure()
+        (value, low, high), cases, unreached = found
+        return RealisedFigure(
+            realised=value, low=low, high=high, predictions=cases, unreached=unreached
+        )
+
+
+class RealisedGain(RealisedFigure):
+    verdict: Verdict | None = None
+
+
+class Coverage(View):
+    """The share of the cases of each verdict that have a label."""
+
+    accepted: float | None
+    rejected: float | None
+
+
+class Figures(View):
+    versions: list[int] = Field(description="The versions whose cases these figures are of.")
+    predictions: int
+    rejected: int
+    labelled: int
+    counts: Counts = Field(description="The labelled cases by outcome, not weighted.")
+    rejection_rate: float | None
+    coverage: Coverage
+    delivered: RealisedFigure = Field(description="It needs labels of accepted cases.")
+    net_gain: RealisedGain = Field(description="It needs labels of rejected cases.")
+    left_out: int = Field(
+        description="Predictions that the gain leaves out: their version has no labelled rejection."
+    )
+    inferred: int = Field(
+        description="Rejections whose period has no labelled one. They take what their score was "
+        "worth in other periods."
+    )
+
+    def caveats(self) -> list[str]:
+        """What the realised figures rest on, in plain words."""
+        return [
+            sentence
+            for name, figure in (("delivered utility", self.delivered), ("net gain", self.net_gain))
+            for sentence, holds in {
+                f"No label reaches the scores or times of {figure.unreached:,} cases, so the "
+                f"interval of the {name} allows for any outcome of them. Labelling some at random "
+                "will narrow it.": figure.unreached,
+                f"The {name} is of {figure.predictions:,} of the {self.predictions:,} predictions, "
+                "since the other versions lack labels.": 0 < figure.predictions < self.predictions,
+            }.items()
+            if holds
+        ]
+
+
+class Point(Figures):
+    """The figures of one version, from the start of one period to the start of another."""
+
+    version: int
+    first_period: datetime
+    last_period: datetime
+
+
+class Series(View):
+    points: list[Point]
+
+
+class Status(Figures):
+    """The figures of all versions together, each under its own profile."""
+
+    deployment: DeploymentView
+    live: Figures = Field(description="The figures of the live version alone.")
+    by_version: dict[int, Figures]
+    labels_waiting: int = Field(description="Labels that are stored, but not yet in the figures.")
+    catching_up: bool = Field(
+        description="Whether so many predictions wait for a worker that the latest are left out."
+    )
+
+    def delays(self) -> list[str]:
+        """What the figures do not count yet, in plain words."""
+        said = {
+            "The figures are catching up: the latest predictions wait for a worker, and are not "
+            "counted yet.": self.catching_up,
+            f"Labels that wait for a worker are not counted yet ({self.labels_waiting:,}).": (
+                self.labels_waiting
+            ),
+        }
+        return [sentence for sentence, holds in said.items() if holds]
+
+
+def get_status(caller: Caller, reference: Reference) -> Status:
+    with caller.reading() as session:
+        row = find_deployment(session, caller, reference)
+        # Counted first, so that with none waiting the tallies hold every label acknowledged.
+        labels = select(func.count()).where(in_backlog(row.id, "labels")).scalar_subquery()
+        beyond = oldest_waiting(row.id, "predictions", 1).offset(MOST_UNSETTLED).scalar_subquery()
+        waiting, catching_up = session.execute(select(labels, beyond.is_not(None))).one()
+        deployment, counting = describe(session, row), Counting.of(session, row)
+        tallies = counting.tallies(session)
+    by_version = {
+        number: summarise(tallies[tallies["version"] == number], counting.bands)
+        for number in sorted(counting.utilities, reverse=True)
+    }
+    alone = len(by_version) == 1
+    return Status(
+        **dict(by_version[row.version] if alone else summarise(tallies, counting.bands)),
+        deployment=deployment,
+        live=by_version[deployment.version],
+        by_version=by_version,
+        labels_waiting=waiting,
+        catching_up=catching_up,
+    )
+
+
+def get_series(caller: Caller, reference: Reference) -> Series:
+    """Each version's figures over time. A long history has its periods pooled, a few at a time."""
+    with caller.reading() as session:
+        counting = Counting.of(session, find_deployment(session, caller, reference))
+        tallies = counting.tallies(session)
+    periods, place = np.unique(tallies["period"], return_inverse=True)
+    stretch = place // max(-(-len(periods) // _MOST_POINTS), 1)
+    points = []
+    for number, version in sorted(
+        {*zip(stretch.tolist(), tallies["version"].tolist(), strict=True)}
+    ):
+        some = tallies[(stretch == number) & (tallies["version"] == version)]
+        points.append(
+            Point(
+                **dict(summarise(some, counting.bands)),
+                version=version,
+                first_period=datetime.fromtimestamp(some["period"].min(), UTC),
+                last_period=datetime.fromtimestamp(some["period"].max(), UTC),
+            )
+        )
+    return Series(points=points)
+
+
+def summarise(tallies: Tallies, bands: Mapping[int, ScoreBands]) -> Figures:
+    rejections = of_verdict(tallies, rejected=True)
+    cases, rejected = int(tallies["predictions"].sum()), int(rejections["predictions"].sum())
+    counts = Counts(**{name: int(tallies[name].sum()) for name in OUTCOMES})
+    gain = realised(tallies, bands, "gain")
+    return Figures(
+        versions=np.unique(tallies["version"]).tolist(),
+        predictions=cases,
+        rejected=rejected,
+        labelled=sum(count for _, count in counts),
+        counts=counts,
+        rejection_rate=_share(rejected, cases),
+        coverage=Coverage(
+            accepted=_share(counts.tp + counts.fp, cases - rejected),
+            rejected=_share(counts.fn + counts.tn, rejected),
+        ),
+        delivered=RealisedFigure.of(realised(tallies, bands, "delivered")),
+        net_gain=RealisedGain(
+            **dict(RealisedFigure.of(gain)), verdict=gain and gain.interval.verdict
+        ),
+        left_out=cases - (gain.cases if gain else 0),
+        inferred=_inferred(rejections),
+    )
+
+
+def _inferred(rejections: Tallies) -> int:
+    """The rejections of periods with no label, in versions that have some."""
+    inferred = 0
+    for version in np.unique(rejections["version"][labelled(rejections) > 0]):
+        own = rejections[rejections["version"] == version]
+        inferred += own["predictions"][
+            ~np.isin(own["period"], own["period"][labelled(own) > 0])
+        ].sum()
+    return int(inferred)
+
+
+def _share(part: int, whole: int) -> float | None:
+    return part / whole if whole else None

@@ -1,0 +1,107 @@
+"""Cases as they arrive, from JSON or from a table, brought to the one form that is logged."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+import pandas as pd
+
+from demur.errors import InputError
+from demur.files.cases import Cases, Source, read_cases
+from demur.files.single import Value, read_case, same_inputs
+from demur.files.spec import ReadingSpec
+from demur.files.table import cell_text, tidy
+from demur.serving.live import Serving
+from demur.serving.requests import LONGEST_ID, CaseFileSpec, CaseSpec
+from demur.settings import Settings
+from demur.wording import quoted
+
+
+class Case(NamedTuple):
+    """Its fields are columns of the table of predictions."""
+
+    case_id: str
+    inputs: dict[str, Value]
+    case_time: datetime | None
+    stream: str | None
+    upstream_version: str | None
+
+
+def from_spec(serving: Serving, spec: CaseSpec) -> Case:
+    try:
+        inputs = read_case(spec.inputs, serving.model.inputs)
+    except InputError as error:
+        raise InputError(f"Case {quoted(spec.id)}: {error}") from None
+    stream = _stream(serving, spec.stream, inputs)
+    return Case(spec.id, inputs, spec.time, stream, spec.upstream_version)
+
+
+def read_table(
+    serving: Serving, source: Source, spec: CaseFileSpec, reading: ReadingSpec, settings: Settings
+) -> Cases:
+    """Read a whole table, so that a fault in its last row is found before any is logged."""
+    streams, times = ([name] if name else [] for name in (spec.stream, spec.time))
+    table = read_cases(
+        source,
+        serving.model.inputs,
+        settings,
+        reading,
+        id_column=spec.id,
+        texts=streams,
+        times=times,
+    )
+    for name in (*streams, *times):
+        if name not in table.extras:
+            raise InputError(f"There is no column {quoted(name)}.")
+    _check_length(max(table.ids or [""], key=len), "id")
+    return table
+
+
+def from_table(
+    serving: Serving, table: Cases, spec: CaseFileSpec, size: int
+) -> Iterator[list[Case]]:
+    """The table's rows, at most `size` at a time."""
+    ids = table.ids or []
+    for start in range(0, len(ids), size):
+        rows = slice(start, start + size)
+        columns = {name: _values(column.iloc[rows]) for name, column in table.frame.items()}
+        columns |= {name: cells[rows].to_pylist() for name, cells in table.others.items()}
+        times, streams = (
+            _values(table.extras[name].iloc[rows]) if name else [None] * len(ids[rows])
+            for name in (spec.time, spec.stream)
+        )
+        cases = []
+        for case_id, time, stream, *values in zip(
+            ids[rows], times, streams, *columns.values(), strict=True
+        ):
+            inputs = dict(zip(map(str, columns), values, strict=True))
+            stream = _stream(serving, stream, inputs)
+            cases.append(Case(case_id, inputs, time, stream, spec.upstream_version))
+        yield cases
+
+
+def is_repeat(serving: Serving, one: Case, other: Case) -> bool:
+    """A retry may carry a later time, so times are not compared."""
+    pairs = ((one.stream, other.stream), (one.upstream_version, other.upstream_version))
+    if any(first and second and first != second for first, second in pairs):
+        return False
+    return same_inputs(one.inputs, other.inputs, serving.model.inputs)
+
+
+def _values(column: pd.Series) -> list[object]:
+    return column.astype(object).where(column.notna(), None).tolist()
+
+
+def _stream(serving: Serving, given: str | None, inputs: dict[str, Value]) -> str | None:
+    """Under a model that votes, cases that name no stream make up one together, as in a run."""
+    if given is None and serving.model.voting:
+        wanted = (serving.stream_column or "").casefold()
+        found = (value for name, value in inputs.items() if wanted and name.casefold() == wanted)
+        given = tidy(cell_text(next(found, None)))
+    _check_length(given or "", "stream")
+    return given
+
+
+def _check_length(text: str, noun: str) -> None:
+    if len(text) > LONGEST_ID:
+        raise InputError(f"The {noun} {quoted(text)} is longer than {LONGEST_ID} characters.")

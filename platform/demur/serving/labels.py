@@ -1,0 +1,160 @@
+"""True labels, which arrive late, in part, in any order, repeated or corrected."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+from pydantic import Field
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    ScalarSelect,
+    SQLColumnExpression,
+    Text,
+    func,
+    insert,
+    literal,
+    select,
+)
+from sqlalchemy.orm import Session
+
+from demur.accounts.caller import Caller
+from demur.files.cases import Source, read_labels
+from demur.files.spec import ReadingSpec
+from demur.files.table import tidy
+from demur.serving.deployments import Reference, find_deployment
+from demur.serving.jobs import SETTLE_DEPLOYMENT
+from demur.serving.live import load_serving
+from demur.serving.tables import BacklogRow, LabelRow, PredictionRow
+from demur.store.database import among, lock
+from demur.store.queue import enqueue
+from demur.store.views import View
+from demur.wording import counted, listed, quoted
+
+_IDS_AT_ONCE = 20_000
+
+
+class Receipt(View):
+    """What became of the labels sent, counted by case."""
+
+    new: int
+    corrected: int
+    repeated: int = Field(description="Cases that had this label already.")
+    unknown: list[str] = Field(description="Ids with no prediction. Their labels were not kept.")
+    warnings: list[str]
+
+    def sentences(self) -> list[str]:
+        said = [
+            f"{counted(self.new, 'new label')}, {self.corrected:,} corrected "
+            f"and {self.repeated:,} repeated."
+        ]
+        if self.unknown:
+            count = counted(len(self.unknown), "unknown id")
+            said.append(f"Left out {count}, with no prediction yet: {listed(self.unknown)}.")
+        return said + self.warnings
+
+
+def label(
+    caller: Caller, reference: Reference, pairs: Iterable[tuple[str, str]], *, correct: bool = True
+) -> Receipt:
+    """Log each pair of a case's id and its true class, and queue a worker to judge them.
+
+    Of several labels for one id, the last holds and the others go into its history. Without
+    `correct`, a case that has a label keeps it, since the sender took it to have none.
+    """
+    sent, warnings = _by_case(pairs)
+    with caller.writing() as session:
+        deployment = find_deployment(session, caller, reference)
+        classes = load_serving(session, deployment, deployment.version).model.classes
+        # Taking turns makes "the latest label" certain, and labels' ids rise as they commit.
+        lock(session, "labels", deployment.id)
+        found = _current_labels(session, deployment.id, sent)
+        changed = {
+            key: found[key] for key in sent if key in found and found[key][1] != sent[key][-1]
+        }
+        repeated = len(found) - len(changed)
+        if not correct:
+            kept = {key: text for key, (_, text) in changed.items() if text is not None}
+            changed = {key: value for key, value in changed.items() if key not in kept}
+            warnings += [
+                f"Case {quoted(key)} was labelled {quoted(text)} meanwhile, so your "
+                f"{quoted(sent[key][-1])} was not saved. Open the case to correct it."
+                for key, text in kept.items()
+            ]
+        rows = [
+            (prediction_id, text)
+            for key, (prediction_id, current) in changed.items()
+            for text in sent[key][sent[key][0] == current :]
+        ]
+        if rows:
+            _log(session, caller, deployment.id, rows)
+            enqueue(session, SETTLE_DEPLOYMENT, {"deployment_id": deployment.id})
+    if novel := sorted({sent[key][-1] for key in changed}.difference(classes)):
+        warnings.append(
+            f"The live model lacks these classes, so it is wrong on them: {listed(novel)}."
+        )
+    new = sum(current is None for _, current in changed.values())
+    return Receipt(
+        new=new,
+        corrected=len(changed) - new,
+        repeated=repeated,
+        unknown=[key for key in sent if key not in found],
+        warnings=warnings,
+    )
+
+
+def label_table(
+    caller: Caller, reference: Reference, source: Source, reading: ReadingSpec | None = None
+) -> Receipt:
+    """The same, from the columns `id` and `label` of a file or a DataFrame."""
+    caller.require_writer()
+    table = read_labels(source, caller.db.settings, reading)
+    receipt = label(caller, reference, table.pairs)
+    return receipt.model_copy(update={"warnings": table.warnings + receipt.warnings})
+
+
+def latest_label(prediction_id: SQLColumnExpression[int]) -> ScalarSelect[str]:
+    """The label that holds for a prediction, as a column of another query."""
+    labels = select(LabelRow.label).where(LabelRow.prediction_id == prediction_id)
+    return labels.order_by(LabelRow.id.desc()).limit(1).correlate_except(LabelRow).scalar_subquery()
+
+
+def _by_case(pairs: Iterable[tuple[str, str]]) -> tuple[dict[str, list[str]], list[str]]:
+    """Each id's labels in the order given, without repeats in a row, and what to say of them."""
+    sent: dict[str, list[str]] = {}
+    blank = 0
+    for case_id, typed in pairs:
+        if not (text := tidy(typed)):
+            blank += 1
+        elif text not in sent.setdefault(case_id, [])[-1:]:
+            sent[case_id].append(text)
+    warnings = [f"Left out {counted(blank, 'empty label')}."] if blank else []
+    if twice := [case_id for case_id, texts in sent.items() if len(texts) > 1]:
+        warnings.append(
+            f"These ids came with different labels, and the last holds: {listed(twice)}."
+        )
+    return sent, warnings
+
+
+def _current_labels(
+    session: Session, deployment_id: int, case_ids: Iterable[str]
+) -> dict[str, tuple[int, str | None]]:
+    """For each id that has been answered: its prediction's id, and its label if it has one."""
+    query = select(PredictionRow.case_id, PredictionRow.id, latest_label(PredictionRow.id))
+    query = query.where(PredictionRow.deployment_id == deployment_id)
+    found: dict[str, tuple[int, str | None]] = {}
+    remaining = iter(case_ids)
+    while some := list(islice(remaining, _IDS_AT_ONCE)):
+        rows = session.execute(query.where(among(PredictionRow.case_id, some)))
+        found |= {case_id: (prediction_id, text) for case_id, prediction_id, text in rows}
+    return found
+
+
+def _log(session: Session, caller: Caller, deployment_id: int, rows: list[tuple[int, str]]) -> None:
+    ids, texts = map(list, zip(*rows, strict=True))
+    sent = func.unnest(literal(ids, ARRAY(BigInteger)), literal(texts, ARRAY(Text)))
+    given = sent.table_valued("prediction_id", "label").render_derived()
+    values = select(literal(deployment_id), literal(caller.user_id), given)
+    columns = ["deployment_id", "author_id", "prediction_id", "label"]
+    logged = insert(LabelRow).from_select(columns, values).returning(LabelRow.id).cte()
+    waiting = select(literal(deployment_id), literal("labels"), logged.c.id)
+    session.execute(insert(BacklogRow).from_select(["deployment_id", "log", "row_id"], waiting))

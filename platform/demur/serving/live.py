@@ -1,0 +1,60 @@
+"""A deployment's model, loaded once in each process and ready to answer."""
+
+from dataclasses import dataclass
+from threading import Lock
+
+from cachetools import LRUCache, cached
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from demur.accounts.caller import Caller
+from demur.experiment.spec import ExperimentSpec
+from demur.files.models import load_model
+from demur.method.model import Model
+from demur.runs.tables import ModelRow, RunRow
+from demur.serving.deployments import Reference, find_deployment
+from demur.serving.tables import DeploymentRow, VersionRow
+from demur.store.blobs import get_blob
+
+LOADED_MODELS = 32
+"""How many models a process keeps in memory."""
+
+
+@dataclass(frozen=True)
+class Serving:
+    """One version of a deployment."""
+
+    deployment_id: int
+    team_id: int
+    version: int
+    model: Model
+    stream_column: str | None
+    """The column by which the run parted its streams, if the model votes."""
+
+
+@cached(LRUCache(LOADED_MODELS), key=lambda _, blob: blob, lock=Lock())
+def stored_model(session: Session, blob: str) -> Model:
+    """The model file with this digest. A digest names one content, so the cache is never stale.
+
+    A model's outputs reach it as probabilities, since they are logged as such.
+    """
+    return load_model(get_blob(session, blob), scale="probabilities")
+
+
+def live_model(caller: Caller, reference: Reference) -> Model:
+    with caller.reading() as session:
+        deployment = find_deployment(session, caller, reference)
+        return load_serving(session, deployment, deployment.version).model
+
+
+def load_serving(session: Session, deployment: DeploymentRow, version: int) -> Serving:
+    blob, spec = session.execute(
+        select(ModelRow.model_blob, RunRow.spec)
+        .join_from(VersionRow, ModelRow)
+        .join(RunRow)
+        .where(VersionRow.deployment_id == deployment.id, VersionRow.number == version)
+    ).one()
+    model = stored_model(session, blob)
+    run = ExperimentSpec.stored(spec) if model.voting else None
+    column = (run.stream_column or run.group_column) if run else None
+    return Serving(deployment.id, deployment.team_id, version, model, column)

@@ -1,0 +1,243 @@
+"""Answering cases. Each prediction is committed to the log before its answer is returned."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from threading import Lock
+
+from cachetools import LRUCache
+from pydantic import AliasChoices, Field
+from sqlalchemy import ARRAY, Text, func, literal, select, true
+from sqlalchemy.orm import Session
+
+from demur.accounts.caller import Caller
+from demur.errors import ConflictError, InputError, LimitError
+from demur.files.cases import Source
+from demur.files.limits import check_columns
+from demur.files.spec import ReadingSpec
+from demur.method.model import Decision
+from demur.method.voting import Voting
+from demur.serving import intake
+from demur.serving.deployments import Reference, find_deployment
+from demur.serving.intake import Case
+from demur.serving.jobs import SETTLE_DEPLOYMENT
+from demur.serving.live import LOADED_MODELS, Serving, load_serving
+from demur.serving.log import log_all, log_if_live
+from demur.serving.requests import CaseFileSpec, CaseSpec
+from demur.serving.tables import DeploymentRow, PredictionRow
+from demur.settings import Settings
+from demur.store.database import among, lock
+from demur.store.queue import enqueue
+from demur.store.views import View
+from demur.wording import listed
+
+ANSWER_COLUMNS = ("id", "predicted", "rejected", "answer", "score", "drivers", "version")
+"""The header of a file of answers."""
+
+
+class Answer(View):
+    id: str = Field(validation_alias=AliasChoices("case_id", "id"), description="The case's id.")
+    prediction_id: int
+    created_at: datetime
+    version: int = Field(description="The deployment's version that answered.")
+    predicted: str = Field(description="The classifier's answer, rejected or not.")
+    rejected: bool
+    answer: str | None = Field(description="What to act on, after any vote; null is UNKNOWN.")
+    score: float | None = Field(description="The gate's reason to reject, which it does above 0.")
+    drivers: dict[str, float] | None = Field(
+        description="What pushed a rejected case toward rejection, strongest first."
+    )
+
+    def cells(self) -> list[object]:
+        """The answer's row under `ANSWER_COLUMNS`."""
+        drivers = "; ".join(self.drivers or ())
+        return [drivers if name == "drivers" else getattr(self, name) for name in ANSWER_COLUMNS]
+
+
+class Answers(View):
+    answers: list[Answer] = Field(description="One for each case sent, in the same order.")
+    warnings: list[str] = Field(default=[], description="What the reader of a file remarked.")
+
+
+# What each name served when it was last asked for. The database checks it with every use.
+_last_seen: LRUCache[tuple[object, ...], Serving] = LRUCache(LOADED_MODELS)
+_last_seen_lock = Lock()
+
+
+def predict(caller: Caller, reference: Reference, spec: CaseSpec) -> Answer:
+    """Answer one case. A new one takes a single statement, and waits for no other request."""
+    caller.require_writer()
+    check_columns(len(spec.inputs), caller.db.settings)
+    with _last_seen_lock:
+        serving = _last_seen.get((caller.db, caller.team_id, reference))
+    if serving and serving.team_id in caller.teams and not serving.model.voting:
+        with suppress(InputError):  # The model may have been switched for one that can read it.
+            case = intake.from_spec(serving, spec)
+            record = _record(caller, serving, case, serving.model.decide_cases([case.inputs])[0])
+            if logged := log_if_live(caller.db, record):
+                return _answer(record, *logged)
+    return predict_many(caller, reference, [spec])[0]
+
+
+def predict_many(caller: Caller, reference: Reference, specs: Sequence[CaseSpec]) -> list[Answer]:
+    """Answer all the cases, or refuse them all."""
+    _check_size(caller, len(specs))
+    check_columns(max((len(spec.inputs) for spec in specs), default=0), caller.db.settings)
+    with caller.writing() as session:
+        deployment, serving = _open(session, caller, reference)
+        # A repeat is read as it was the first time, though a later model reads other columns.
+        earlier = select(PredictionRow.case_id, PredictionRow.version).filter_by(
+            deployment_id=deployment.id
+        )
+        sent = among(PredictionRow.case_id, [spec.id for spec in specs])
+        version_of = dict(session.execute(earlier.where(sent)).all())
+        readers = {v: load_serving(session, deployment, v) for v in set(version_of.values())}
+    cases = [intake.from_spec(readers.get(version_of.get(s.id, 0), serving), s) for s in specs]
+    new = [case for case in cases if case.case_id not in version_of]
+    return _answer_batch(caller, serving, cases, new)
+
+
+def predict_table(
+    caller: Caller,
+    reference: Reference,
+    source: Source,
+    spec: CaseFileSpec,
+    reading: ReadingSpec | None = None,
+    *,
+    one_request: bool = False,
+) -> Answers:
+    """Answer each row of a file or a DataFrame, in batches of the size that a request may have.
+
+    With `one_request`, a table that would need more than one batch is refused.
+    """
+    settings = caller.db.settings
+    with caller.writing() as session:
+        _, serving = _open(session, caller, reference)
+    with _limited(settings, one_request) as limits:
+        table = intake.read_table(serving, source, spec, reading or ReadingSpec(), limits)
+    if one_request:
+        _check_size(caller, len(table.frame))
+    answers = []
+    for cases in intake.from_table(serving, table, spec, settings.max_cases):
+        answers += _answer_batch(caller, serving, cases, cases)
+    return Answers(answers=answers, warnings=table.warnings)
+
+
+@contextmanager
+def _limited(settings: Settings, one_request: bool) -> Iterator[Settings]:
+    """The limits under which a file is read, so that a request's is refused before its end."""
+    if not one_request or settings.max_rows <= 2 * settings.max_cases:
+        yield settings
+        return
+    try:
+        yield settings.model_copy(update={"max_rows": 2 * settings.max_cases})
+    except LimitError as error:
+        if "DEMUR_MAX_ROWS" not in str(error):
+            raise
+        raise _too_many(settings, "far more") from None
+
+
+def _too_many(settings: Settings, count: str) -> LimitError:
+    return LimitError(
+        f"A request may hold {settings.max_cases:,} cases, and this one holds {count}. "
+        "Send them in parts, or raise DEMUR_MAX_CASES."
+    )
+
+
+def _check_size(caller: Caller, count: int) -> None:
+    if count > caller.db.settings.max_cases:
+        raise _too_many(caller.db.settings, f"{count:,}")
+
+
+def _open(session: Session, caller: Caller, reference: Reference) -> tuple[DeploymentRow, Serving]:
+    deployment = find_deployment(session, caller, reference)
+    if deployment.archived_at:
+        raise ConflictError(f"{deployment.name!r} is archived. Restore it to have it answer again.")
+    serving = load_serving(session, deployment, deployment.version)
+    with _last_seen_lock:
+        _last_seen[caller.db, caller.team_id, reference] = serving
+    return deployment, serving
+
+
+def _answer_batch(
+    caller: Caller, serving: Serving, cases: list[Case], unseen: list[Case]
+) -> list[Answer]:
+    """Log those of the cases that are new, all of which are among the `unseen`."""
+    first = {case.case_id: case for case in reversed(cases)}
+    _refuse_changes(serving, cases, first, "are given twice with different inputs")
+    distinct = [case for case in unseen if first[case.case_id] is case]
+    decisions = serving.model.decide_cases([case.inputs for case in distinct])
+    with caller.writing() as session:
+        # Batches take turns: two that share ids could deadlock, and votes need one order.
+        lock(session, "predictions", serving.deployment_id)
+        answers = _stored_answers(session, serving, first)
+        new = [(c, d) for c, d in zip(distinct, decisions, strict=True) if c.case_id not in answers]
+        if new and serving.model.voting:
+            new = _vote(session, serving, serving.model.voting, new)
+        records = {c.case_id: _record(caller, serving, c, decision) for c, decision in new}
+        logged = log_all(session, list(records.values()))
+        answers |= {case_id: _answer(records[case_id], *row) for case_id, row in logged.items()}
+        if overtaken := records.keys() - logged.keys():  # By single requests, which take no turn.
+            answers |= _stored_answers(session, serving, {key: first[key] for key in overtaken})
+        if len(logged) > 1:  # Single cases are left to the sweep, which seals many at once.
+            enqueue(session, SETTLE_DEPLOYMENT, {"deployment_id": serving.deployment_id})
+    return [answers[case.case_id] for case in cases]
+
+
+def _stored_answers(
+    session: Session, serving: Serving, cases: dict[str, Case]
+) -> dict[str, Answer]:
+    """The answers already given to any of these cases, provided that they are the same cases."""
+    query = select(*PredictionRow.__table__.c).filter_by(deployment_id=serving.deployment_id)
+    rows = session.execute(query.where(among(PredictionRow.case_id, cases))).mappings().all()
+    stored = [Case(*(row[name] for name in Case._fields)) for row in rows]
+    _refuse_changes(serving, stored, cases, "were answered before, with other inputs")
+    return {row["case_id"]: _answer(dict(row), row["id"], row["created_at"]) for row in rows}
+
+
+def _refuse_changes(
+    serving: Serving, cases: list[Case], others: dict[str, Case], fault: str
+) -> None:
+    changed = {c.case_id for c in cases if not intake.is_repeat(serving, c, others[c.case_id])}
+    if changed:
+        raise ConflictError(
+            f"These ids {fault}: {listed(sorted(changed))}. Give each case an id of its own."
+        )
+
+
+def _vote(
+    session: Session, serving: Serving, voting: Voting, new: list[tuple[Case, Decision]]
+) -> list[tuple[Case, Decision]]:
+    """Replace each answer by its stream's vote, which goes on from this version's last ballots."""
+    names = literal(list({case.stream for case, _ in new}), ARRAY(Text))
+    streams = func.unnest(names).table_valued("name").render_derived()
+    latest = (
+        select(PredictionRow.id, PredictionRow.ballot)
+        .filter_by(deployment_id=serving.deployment_id, version=serving.version)
+        .where(PredictionRow.stream == streams.c.name)
+        .order_by(PredictionRow.id.desc())
+        .limit(voting.window - 1)
+        .lateral()
+    )
+    query = select(latest.c.ballot, streams.c.name).select_from(streams).join(latest, true())
+    earlier = session.execute(query.order_by(latest.c.id)).all()
+    ballots, voters = zip(*earlier, *((d.ballot, case.stream) for case, d in new), strict=True)
+    answers = list(voting.answers(ballots, voters))[len(earlier) :]
+    return [(case, d._replace(answer=a)) for (case, d), a in zip(new, answers, strict=True)]
+
+
+def _record(caller: Caller, serving: Serving, case: Case, decision: Decision) -> dict[str, object]:
+    return {
+        "deployment_id": serving.deployment_id,
+        "version": serving.version,
+        "author_id": caller.user_id,
+        **case._asdict(),
+        **decision._asdict(),
+        "score": decision.score if math.isfinite(decision.score) else None,
+        "drivers": decision.drivers or None,
+    }
+
+
+def _answer(record: dict[str, object], prediction_id: int, at: datetime) -> Answer:
+    return Answer.model_validate(record | {"prediction_id": prediction_id, "created_at": at})

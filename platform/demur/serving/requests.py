@@ -1,0 +1,135 @@
+"""Requests to deploy a model, to answer and label cases, and to find them."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, StringConstraints, field_validator
+
+from demur.dataset import Scale
+from demur.files.spec import ColumnName
+from demur.specs.base import Name, RowId, Spec, Text, whole_as_text
+from demur.specs.moments import LastMoment, Moment
+
+Period = Literal["hour", "day", "week", "month"]
+
+LONGEST_ID = 200
+"""The most characters in a case's id, a stream's name or an upstream version."""
+
+
+Key = Annotated[
+    Text, StringConstraints(min_length=1, max_length=LONGEST_ID), BeforeValidator(whole_as_text)
+]
+"""Text kept as typed. A whole number is taken as its digits."""
+
+
+class DeploymentSpec(Spec):
+    model_id: RowId = Field(title="Model", description="The model to serve.")
+    name: Name = Field(
+        title="Name",
+        description="What callers ask for. If the name is in use, its model is switched.",
+    )
+    period: Period | None = Field(
+        default=None,
+        title="Period",
+        description="The unit of time for realised figures and their charts. A day unless given; "
+        "it cannot be changed later.",
+    )
+    reason: Text = Field(
+        default="", max_length=2000, title="Reason", description="Why, for the history."
+    )
+    allow_incompatible: bool = Field(
+        default=False,
+        title="Switch although callers may break",
+        description="Consents to a model with other classes than the live one, or one that needs "
+        "columns which callers do not send.",
+    )
+
+    @field_validator("name")
+    @classmethod
+    def _addressable(cls, name: str) -> str:
+        if "/" in name or name in (".", "..") or name.isdecimal():
+            raise ValueError("it goes in an address, so cannot hold a slash or be a bare number")
+        return name
+
+
+class CaseSpec(Spec):
+    id: Key = Field(description="Your id for the case, by which its label will find it.")
+    inputs: dict[Text, Text | int | float | bool | None] = Field(
+        description="The model's features or probabilities by column name, with null for a "
+        "missing value. Further columns are logged too, for retraining."
+    )
+    time: Moment | None = Field(default=None, description="When the case arose, if not now.")
+    stream: Key | None = Field(default=None, description="The cases that this one votes with.")
+    upstream_version: Key | None = Field(
+        default=None, description="The version of the model of yours that gave the probabilities."
+    )
+
+
+class CasesSpec(Spec):
+    cases: list[CaseSpec] = Field(
+        min_length=1, fail_fast=True, description="Oldest first, if the model votes."
+    )
+
+
+class CaseFileSpec(Spec):
+    id: ColumnName = Field(
+        default="id", title="Id column", description="The column of your ids for the cases."
+    )
+    time: Text | None = Field(
+        default=None, title="Time column", description="When each case arose, if not now."
+    )
+    stream: Text | None = Field(
+        default=None,
+        title="Stream column",
+        description="Which cases vote together, if not by the column that the run used.",
+    )
+    upstream_version: Key | None = Field(
+        default=None,
+        title="Upstream version",
+        description="The version of the model of yours that gave the probabilities.",
+    )
+
+
+class PostedCasesSpec(CaseFileSpec):
+    scale: Scale = Field(
+        default="probabilities", description="How the file writes the outputs of your model."
+    )
+
+
+class LabelSpec(Spec):
+    id: Key = Field(description="The id that the case was sent with.")
+    label: Annotated[Text, BeforeValidator(whole_as_text)] = Field(description="Its true class.")
+
+
+class LabelsSpec(Spec):
+    labels: list[LabelSpec] = Field(
+        fail_fast=True, description="A later label for an id corrects an earlier one."
+    )
+
+    def pairs(self) -> list[tuple[str, str]]:
+        return [(each.id, each.label) for each in self.labels]
+
+
+class CaseListing(Spec):
+    """Cases that pass every filter come newest first, and each page says where the next starts."""
+
+    id: Key | None = Field(default=None, description="Only the case with this id of yours.")
+    verdict: Literal["accepted", "rejected"] | None = Field(
+        default=None, description="Only cases with this verdict."
+    )
+    outcome: Literal["tp", "fn", "fp", "tn"] | None = Field(
+        default=None, description="Only labelled cases with this outcome."
+    )
+    labelled: bool | None = Field(
+        default=None, description="Only cases that have a label, or only those that have none."
+    )
+    unlabelled: bool = Field(default=False, description="The same as `labelled=false`.")
+    predicted: Text | None = Field(
+        default=None, description="Only cases for which the classifier gave this class."
+    )
+    version: RowId | None = Field(
+        default=None, description="Only cases that this version answered."
+    )
+    since: Moment | None = Field(default=None, description="Only cases answered from this time on.")
+    until: LastMoment | None = Field(default=None, description="Only cases answered by this time.")
+    before: RowId | None = Field(default=None, description="The `next` of the page before.")
+    per_page: int = Field(default=25, ge=1, le=1000)

@@ -1,0 +1,199 @@
+"""A worker's part in serving: it judges labels, keeps the tallies, and seals what was logged.
+
+Rows leave the backlog in the transaction that counts and seals them, so a worker that is killed
+at any instant neither loses nor doubles one.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any, TypeVar
+
+import pandas as pd
+from sqlalchemy import ColumnElement, delete, exists, func, select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import QueryableAttribute, Session
+
+from demur.accounts.caller import Caller
+from demur.serving.deployments import Reference, find_deployment
+from demur.serving.hooks import deployment_changed
+from demur.serving.jobs import SETTLE_DEPLOYMENT, SWEEP_BACKLOG
+from demur.serving.log import in_backlog, oldest_waiting
+from demur.serving.sealing import seal
+from demur.serving.tables import (
+    BacklogRow,
+    DeploymentRow,
+    LabelRow,
+    Log,
+    OutcomeRow,
+    PredictionRow,
+    TallyRow,
+    UnlabelledRow,
+)
+from demur.serving.tallies import KEYS, SUMS, WORTH, Counting
+from demur.store.database import among, driver_connection, lock
+from demur.store.queue import enqueue
+from demur.work.attempts import Interrupted, Job
+
+BATCH_ROWS = 10_000
+
+Value = TypeVar("Value")
+
+_COPY_OUTCOMES = (
+    "COPY outcomes (prediction_id, deployment_id, label_id, label, outcome, gain, delivered) "
+    "FROM STDIN"
+)
+
+Changes = defaultdict[tuple[Any, ...], dict[str, Decimal]]
+"""What to add to each tally, by its `KEYS`."""
+
+
+@SETTLE_DEPLOYMENT.done_by
+def settle(job: Job, deployment_id: int) -> None:
+    while _settle_some(job, deployment_id):
+        if job.stopping():
+            raise Interrupted
+
+
+@SWEEP_BACKLOG.done_by
+def sweep(job: Job, timestamp: int) -> None:
+    """Queue each deployment that has a backlog, since a single prediction queues nothing."""
+    behind = select(DeploymentRow.id).where(
+        exists().where(BacklogRow.deployment_id == DeploymentRow.id)
+    )
+    with job.db.transaction() as session:
+        for deployment_id in session.scalars(behind).all():
+            enqueue(session, SETTLE_DEPLOYMENT, {"deployment_id": deployment_id})
+
+
+def backlog_span(caller: Caller, reference: Reference, log: Log) -> range:
+    """From the oldest to the newest id that waits for a worker; empty if none does."""
+    with caller.reading() as session:
+        deployment = find_deployment(session, caller, reference)
+        ends = select(func.min(BacklogRow.row_id), func.max(BacklogRow.row_id))
+        oldest, newest = session.execute(ends.where(in_backlog(deployment.id, log))).one()
+    return range(0) if oldest is None else range(oldest, newest + 1)
+
+
+def count_again(session: Session, deployment: DeploymentRow) -> None:
+    """Derive the outcomes and the tallies afresh from the rows that have been settled."""
+    lock(session, "settling", deployment.id)
+    for derived in (OutcomeRow, UnlabelledRow, TallyRow):
+        session.execute(delete(derived).filter_by(deployment_id=deployment.id))
+    counting, changes = Counting.of(session, deployment), _no_changes()
+    for table, count in ((PredictionRow, _count_predictions), (LabelRow, _judge_labels)):
+        waiting = select(BacklogRow.row_id).filter_by(log=table.__tablename__)
+        settled = select(table.id).filter_by(deployment_id=deployment.id).except_(waiting)
+        row_ids = sorted(session.scalars(settled))
+        for start in range(0, len(row_ids), BATCH_ROWS):
+            count(session, counting, row_ids[start : start + BATCH_ROWS], changes)
+    if changes:
+        _add_to_tallies(session, deployment, changes)
+
+
+def _no_changes() -> Changes:
+    return defaultdict(lambda: dict.fromkeys(SUMS, Decimal()))
+
+
+def _settle_some(job: Job, deployment_id: int) -> bool:
+    """Settle one batch of each log, and say whether there may be more."""
+    with job.db.transaction() as session:
+        lock(session, "settling", deployment_id)
+        deployment = session.get_one(DeploymentRow, deployment_id)
+        changes = _no_changes()
+        # Labels are read first, and wait for the last batch of predictions, so that no tally
+        # holds a label without its case.
+        labels = list(session.scalars(oldest_waiting(deployment_id, "labels", BATCH_ROWS)))
+        predictions = list(
+            session.scalars(oldest_waiting(deployment_id, "predictions", BATCH_ROWS))
+        )
+        # Read after the rows, so that it knows every version that answered them.
+        counting = Counting.of(session, deployment)
+        if predictions:
+            _take(session, deployment, "predictions", predictions)
+            _count_predictions(session, counting, predictions, changes)
+        if labels and len(predictions) < BATCH_ROWS:
+            _take(session, deployment, "labels", labels)
+            _judge_labels(session, counting, labels, changes)
+        if changes:
+            _add_to_tallies(session, deployment, changes)
+            deployment_changed(session, deployment_id)
+        return BATCH_ROWS in (len(predictions), len(labels))
+
+
+def _take(session: Session, deployment: DeploymentRow, log: Log, row_ids: list[int]) -> None:
+    """Take rows of a log out of the backlog, and seal them."""
+    own = in_backlog(deployment.id, log)
+    session.execute(delete(BacklogRow).where(own, among(BacklogRow.row_id, row_ids)))
+    seal(session, deployment, log, row_ids)
+
+
+def _count_predictions(
+    session: Session, counting: Counting, row_ids: list[int], changes: Changes
+) -> None:
+    these = among(PredictionRow.id, row_ids)
+    placed = select(*counting.keys, PredictionRow.rejected).where(these).subquery()
+    for *key, rejected, cases in session.execute(select(placed, func.count()).group_by(*placed.c)):
+        changes[*key]["predictions"] += cases
+        changes[*key]["rejected"] += cases * rejected
+    keys = select(PredictionRow.deployment_id, PredictionRow.rejected, PredictionRow.id)
+    columns = ["deployment_id", "rejected", "prediction_id"]
+    session.execute(insert(UnlabelledRow).from_select(columns, keys.where(these)))
+
+
+def _judge_labels(
+    session: Session, counting: Counting, row_ids: list[int], changes: Changes
+) -> None:
+    """Give each labelled prediction its outcome, taking back what an earlier label counted."""
+    deployment, earlier = counting.deployment, (OutcomeRow.gain, OutcomeRow.delivered)
+    latest = (
+        select(*counting.keys, LabelRow.id, LabelRow.prediction_id, LabelRow.label)
+        .add_columns(PredictionRow.predicted, PredictionRow.rejected, PredictionRow.answer)
+        .add_columns(_judged(OutcomeRow.outcome).label("was"), *map(_judged, earlier))
+        .join_from(LabelRow, PredictionRow, PredictionRow.id == LabelRow.prediction_id)
+        .where(among(LabelRow.id, row_ids))
+        .order_by(LabelRow.id)
+    )
+    found = session.execute(latest)
+    rows = {row.prediction_id: row for row in found}
+    judged = counting.worth(pd.DataFrame(list(rows.values()), columns=list(found.keys())))
+    outcomes = []
+    for row, (outcome, *amounts) in zip(rows.values(), judged.itertuples(index=False), strict=True):
+        sums, worth = changes[row[: len(KEYS)]], [Decimal(f"{each:.12f}") for each in amounts]
+        _count(sums, outcome, worth, 1)
+        if row.was:
+            _count(sums, row.was, row[-len(earlier) :], -1)
+        outcomes.append((row.prediction_id, deployment.id, row.id, row.label, outcome, *worth))
+    session.execute(delete(OutcomeRow).where(among(OutcomeRow.prediction_id, rows)))
+    with driver_connection(session).cursor().copy(_COPY_OUTCOMES) as copy:
+        for values in outcomes:
+            copy.write_row(values)
+    session.execute(
+        delete(UnlabelledRow)
+        .filter_by(deployment_id=deployment.id)
+        .where(UnlabelledRow.rejected.in_([False, True]), among(UnlabelledRow.prediction_id, rows))
+    )
+
+
+def _judged(column: QueryableAttribute[Value]) -> ColumnElement[Value]:
+    """A column of the prediction's outcome. Unlike a join, this is always looked up by key."""
+    return select(column).where(OutcomeRow.prediction_id == PredictionRow.id).scalar_subquery()
+
+
+def _count(sums: dict[str, Decimal], outcome: str, worth: Sequence[Decimal], times: int) -> None:
+    sums[outcome] += times
+    for name, amount in zip(WORTH, worth, strict=True):
+        sums[name] += times * amount
+        sums[f"{name}_squared"] += times * round(amount * amount, 16)
+
+
+def _add_to_tallies(session: Session, deployment: DeploymentRow, changes: Changes) -> None:
+    adding = insert(TallyRow)
+    totals = {name: TallyRow.__table__.c[name] + adding.excluded[name] for name in SUMS}
+    session.execute(
+        adding.on_conflict_do_update(constraint="tallies_pkey", set_=totals),
+        [
+            {"deployment_id": deployment.id} | dict(zip(KEYS, key, strict=True)) | sums
+            for key, sums in changes.items()
+        ],
+    )

@@ -1,0 +1,206 @@
+"""Deployments, the models that they have served, and their predictions and labels."""
+
+from datetime import datetime
+from decimal import Decimal
+from typing import Literal
+
+from sqlalchemy import ForeignKey, Index, Numeric, UniqueConstraint, func, text
+from sqlalchemy.orm import Mapped, mapped_column
+
+from demur.store.rows import (
+    MUTABLE,
+    Base,
+    Catalogued,
+    CreatedAt,
+    Json,
+    Row,
+    Sealed,
+    logged,
+    name_in,
+)
+
+Cause = Literal["deployed", "promoted", "rolled back"]
+Log = Literal["predictions", "labels"]
+Outcome = Literal["tp", "fn", "fp", "tn"]
+
+
+class DeploymentRow(Catalogued):
+    __tablename__ = "deployments"
+    __table_args__ = (
+        Index(None, "name", "team_id", unique=True, postgresql_where=text("archived_at IS NULL")),
+    )
+
+    name: Mapped[str]
+    # The unit of time of its tallies.
+    period: Mapped[str]
+    # The number of the live version.
+    version: Mapped[int] = mapped_column(info=MUTABLE)
+    # Where MLflow's champion alias points, and why it could not be moved.
+    mirrored_version: Mapped[int | None] = mapped_column(info=logged())
+    mirror_error: Mapped[str | None] = mapped_column(info=MUTABLE)
+
+
+class VersionRow(Sealed):
+    """A model's turn at a deployment, which lasts until the next version's `live_from`."""
+
+    __tablename__ = "deployment_versions"
+    __table_args__ = (UniqueConstraint("deployment_id", "number"),)
+
+    deployment_id: Mapped[int] = mapped_column(ForeignKey("deployments.id"))
+    number: Mapped[int]
+    model_id: Mapped[int] = mapped_column(ForeignKey("models.id"), index=True)
+    live_from: Mapped[datetime]
+    cause: Mapped[Cause]
+    reason: Mapped[str]
+    # None when a policy made the switch.
+    author_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"))
+
+    author: Mapped[str | None] = name_in("users", author_id)
+
+
+# The tables that grow with each case have no foreign keys, whose checks would slow serving.
+
+
+class PredictionRow(Row):
+    __tablename__ = "predictions"
+    __table_args__ = (
+        UniqueConstraint("deployment_id", "case_id"),
+        Index(None, "deployment_id", "id"),
+        Index(
+            None,
+            "deployment_id",
+            "version",
+            "stream",
+            "id",
+            postgresql_where=text("stream IS NOT NULL"),
+        ),
+    )
+
+    deployment_id: Mapped[int]
+    version: Mapped[int]
+    author_id: Mapped[int]
+    created_at: Mapped[CreatedAt]
+    case_id: Mapped[str]
+    # When the case arose, if the caller said so.
+    case_time: Mapped[datetime | None]
+    stream: Mapped[str | None]
+    upstream_version: Mapped[str | None]
+    # The model's columns as it read them, and any others as they were sent.
+    inputs: Mapped[Json]
+    predicted: Mapped[str]
+    rejected: Mapped[bool]
+    answer: Mapped[str | None]
+    score: Mapped[float | None]
+    drivers: Mapped[Json | None]
+    ballot: Mapped[list[str] | None]
+
+
+CASE_TIME = func.coalesce(PredictionRow.case_time, PredictionRow.created_at)
+"""A case's own time if it came with one, or else when it was answered."""
+
+
+class LabelRow(Row):
+    """A prediction's label is its latest row here; earlier ones are its history."""
+
+    __tablename__ = "labels"
+    __table_args__ = (Index(None, "prediction_id", "id"),)
+
+    deployment_id: Mapped[int]
+    prediction_id: Mapped[int]
+    author_id: Mapped[int]
+    created_at: Mapped[CreatedAt]
+    label: Mapped[str]
+
+
+class BacklogRow(Base):
+    """A prediction or label that no worker has settled yet, written in the same transaction.
+
+    A mark such as "the highest id seen" would miss a row whose transaction commits late.
+    """
+
+    __tablename__ = "backlog"
+
+    deployment_id: Mapped[int] = mapped_column(primary_key=True)
+    log: Mapped[Log] = mapped_column(primary_key=True)
+    row_id: Mapped[int] = mapped_column(primary_key=True)
+
+
+class BatchRow(Sealed):
+    """Predictions or labels that one audit event sealed."""
+
+    __tablename__ = "sealed_batches"
+    noun = "batch"
+    __table_args__ = (Index(None, "deployment_id", "log", "last_id"),)
+
+    deployment_id: Mapped[int] = mapped_column(ForeignKey("deployments.id"))
+    created_at: Mapped[CreatedAt]
+    log: Mapped[Log]
+    last_id: Mapped[int]
+    row_ids: Mapped[list[int]]
+    digest: Mapped[str]
+
+
+# Workers derive the three tables below from the predictions and labels.
+
+
+class OutcomeRow(Base):
+    """What a prediction came to under its latest label."""
+
+    __tablename__ = "outcomes"
+    __table_args__ = (Index(None, "deployment_id", "label_id"),)
+
+    prediction_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    deployment_id: Mapped[int]
+    label_id: Mapped[int]
+    label: Mapped[str]
+    outcome: Mapped[Outcome]
+    # What the answer was worth, under the profile of the model that gave it.
+    gain: Mapped[Decimal] = mapped_column(Numeric)
+    delivered: Mapped[Decimal] = mapped_column(Numeric)
+
+
+class UnlabelledRow(Base):
+    __tablename__ = "unlabelled"
+
+    deployment_id: Mapped[int] = mapped_column(primary_key=True)
+    rejected: Mapped[bool] = mapped_column(primary_key=True)
+    prediction_id: Mapped[int] = mapped_column(primary_key=True)
+
+
+class TallyRow(Base):
+    """One version's settled cases in one quarter of a period and one band of the gate's score.
+
+    The sums are decimal, so corrections are exact.
+    """
+
+    __tablename__ = "tallies"
+
+    deployment_id: Mapped[int] = mapped_column(primary_key=True)
+    version: Mapped[int] = mapped_column(primary_key=True)
+    period: Mapped[datetime] = mapped_column(primary_key=True)
+    quarter: Mapped[int] = mapped_column(primary_key=True)
+    band: Mapped[int] = mapped_column(primary_key=True)
+    predictions: Mapped[int] = mapped_column(server_default="0")
+    rejected: Mapped[int] = mapped_column(server_default="0")
+    tp: Mapped[int] = mapped_column(server_default="0")
+    fn: Mapped[int] = mapped_column(server_default="0")
+    fp: Mapped[int] = mapped_column(server_default="0")
+    tn: Mapped[int] = mapped_column(server_default="0")
+    gain: Mapped[Decimal] = mapped_column(Numeric, server_default="0")
+    gain_squared: Mapped[Decimal] = mapped_column(Numeric, server_default="0")
+    delivered: Mapped[Decimal] = mapped_column(Numeric, server_default="0")
+    delivered_squared: Mapped[Decimal] = mapped_column(Numeric, server_default="0")
+
+
+# With these, a filtered list of predictions costs no more as the log grows.
+Index(None, PredictionRow.deployment_id, PredictionRow.created_at, PredictionRow.id)
+Index(None, PredictionRow.deployment_id, PredictionRow.predicted, PredictionRow.id)
+Index(None, PredictionRow.deployment_id, PredictionRow.version, PredictionRow.id)
+Index(None, LabelRow.deployment_id, LabelRow.prediction_id)
+Index(None, OutcomeRow.deployment_id, OutcomeRow.outcome, OutcomeRow.prediction_id)
+Index(
+    "predictions_rejected_idx",
+    PredictionRow.deployment_id,
+    PredictionRow.id,
+    postgresql_where=PredictionRow.rejected,
+)

@@ -1,0 +1,136 @@
+"""What a deployment's cases are counted by, what each is worth, and reading the counts."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    ColumnElement,
+    Double,
+    Interval,
+    Label,
+    Select,
+    case,
+    cast,
+    func,
+    literal,
+    select,
+    true,
+    union_all,
+)
+from sqlalchemy.orm import Session
+
+from demur.method.bands import BANDS, ScoreBands
+from demur.method.realised import QUARTERS, TALLY, Tallies
+from demur.method.utilities import OUTCOMES, Utilities
+from demur.method.valuation import Decisions, value
+from demur.profiles.profiles import stored_utilities
+from demur.profiles.tables import ProfileRow
+from demur.runs.tables import ModelRow
+from demur.runs.valuations import BANDS_AS_JSON
+from demur.serving.log import oldest_waiting
+from demur.serving.tables import CASE_TIME, DeploymentRow, PredictionRow, TallyRow, VersionRow
+
+KEYS = ("version", "period", "quarter", "band")
+WORTH = ("gain", "delivered")
+SUMS = ("predictions", "rejected", *OUTCOMES, *WORTH, *(f"{name}_squared" for name in WORTH))
+
+_FIELDS = TALLY.names or ()
+
+MOST_UNSETTLED = 10_000
+"""So many predictions of the backlog are counted one by one. The others wait for a worker."""
+
+
+@dataclass(frozen=True)
+class Counting:
+    """How a deployment's cases are counted: by its period, and each version's bands and profile."""
+
+    deployment: DeploymentRow
+    utilities: dict[int, Utilities]
+    bands: dict[int, ScoreBands]
+    """It lacks a version whose run is too damaged to value, which then has no figures."""
+
+    @classmethod
+    def of(cls, session: Session, deployment: DeploymentRow) -> "Counting":
+        query = select(VersionRow.number, ProfileRow.utilities, ModelRow.bands)
+        query = query.join_from(VersionRow, ModelRow).join(ProfileRow)
+        rows = session.execute(query.where(VersionRow.deployment_id == deployment.id)).all()
+        return cls(
+            deployment,
+            {number: stored_utilities(utilities) for number, utilities, _ in rows},
+            {number: BANDS_AS_JSON.validate_python(bands) for number, _, bands in rows if bands},
+        )
+
+    @property
+    def keys(self) -> list[Label[Any]]:
+        """The tally that a prediction belongs to, as columns named by `KEYS`."""
+        start = func.date_trunc(self.deployment.period, CASE_TIME, "UTC")
+        end = start + cast(f"1 {self.deployment.period}", Interval)
+        gone, length = (func.date_part("epoch", moment - start) for moment in (CASE_TIME, end))
+        quarter = cast(func.floor(QUARTERS * gone / length), BigInteger)
+        columns = PredictionRow.version, start, quarter, self._band
+        return [column.label(name) for name, column in zip(KEYS, columns, strict=True)]
+
+    def worth(self, cases: pd.DataFrame) -> pd.DataFrame:
+        """Each labelled case's `outcome`, `gain` and `delivered`.
+
+        The outcome is of the gate's verdict, and the worth of the answer that was given.
+        """
+        wrong = cases["predicted"] != cases["label"]
+        outcomes = np.array(list(OUTCOMES))[
+            2 * wrong.to_numpy(int) + cases["rejected"].to_numpy(int)
+        ]
+        worth = pd.DataFrame(
+            {"outcome": outcomes, "gain": 0.0, "delivered": 0.0}, index=cases.index
+        )
+        for version, own in cases.groupby("version"):
+            bands = self.bands.get(int(str(version)))
+            known = bands.classes if bands else []
+            # One novel class at a time, so that a case's worth never depends on its batch.
+            for _, some in own.groupby(own["label"].mask(own["label"].isin(known), "")):
+                decisions = Decisions.of(some, some["label"], known)
+                found = value(decisions, self.utilities[int(str(version))])
+                worth.loc[some.index, list(WORTH)] = np.column_stack(
+                    [found.gains, found.deliveries]
+                )
+        return worth
+
+    def tallies(self, session: Session) -> Tallies:
+        """All of them, with the oldest predictions that are still in the backlog."""
+        settled = select(*(TallyRow.__table__.c[name] for name in _FIELDS))
+        # One statement, so that a row which a worker is moving is seen in exactly one of the two.
+        both = union_all(settled.filter_by(deployment_id=self.deployment.id), self._unsettled())
+        rows = both.subquery().c
+        plain = (
+            cast(func.date_part("epoch", rows[name]) if name == "period" else rows[name], Double)
+            for name in _FIELDS
+        )
+        columns = session.execute(select(*map(func.array_agg, plain))).one()
+        tallies = np.zeros(len(columns[0] or ()), TALLY)
+        for name, values in zip(_FIELDS, columns, strict=True):
+            tallies[name] = values or 0
+        return np.sort(tallies, order=KEYS)
+
+    @property
+    def _band(self) -> ColumnElement[int]:
+        def within(rejected: bool) -> ColumnElement[int]:
+            edges = {v: literal(b.edges[rejected], ARRAY(Double)) for v, b in self.bands.items()}
+            none = literal([], ARRAY(Double))
+            own = case(edges, value=PredictionRow.version, else_=none) if edges else none
+            return func.width_bucket(func.coalesce(PredictionRow.score, 0.0), own, type_=BigInteger)
+
+        return case((PredictionRow.rejected, BANDS + within(True)), else_=within(False))
+
+    def _unsettled(self) -> Select[Any]:
+        waiting = oldest_waiting(self.deployment.id, "predictions", MOST_UNSETTLED).subquery()
+        # The limit makes PostgreSQL look each up by key, whatever it expects the backlog to hold.
+        one = select(*self.keys).where(PredictionRow.id == waiting.c.row_id).limit(1).lateral()
+        no_labels = (literal(0) for _ in _FIELDS[len(KEYS) + 1 :])
+        return (
+            select(*one.c, func.count(), *no_labels)
+            .join_from(waiting, one, true())
+            .group_by(*one.c)
+        )

@@ -1,0 +1,1 @@
+"""Small-sample studies of an error rate or a net gain."""

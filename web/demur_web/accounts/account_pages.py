@@ -1,0 +1,66 @@
+"""A user's own password and API tokens."""
+
+from flask import Blueprint, flash, g, redirect, render_template, request, session, url_for
+from flask.typing import ResponseReturnValue
+
+from demur.accounts import passwords, sign_in, tokens
+from demur.accounts.requests import NewPassword, TokenSpec
+from demur.accounts.tokens import NewToken
+from demur.errors import InputError
+from demur_web.errors import showing_refusal
+from demur_web.forms import from_form
+from demur_web.guard import caller
+from demur_web.marks import auditors_too, public
+
+blueprint = Blueprint("account", __name__, url_prefix="/account")
+
+
+@blueprint.get("")
+def show(new_token: NewToken | None = None) -> str:
+    return render_template(
+        "people/account.html",
+        has_password=passwords.has_password(caller()),
+        by_link=_came_by_link(),
+        tokens=tokens.list_tokens(caller(), caller().user_id),
+        new_token=new_token,
+    )
+
+
+@blueprint.post("/password")
+@public
+def set_password() -> ResponseReturnValue:
+    # Checked here, after repeats are answered: a double click's first half ends the session.
+    if g.caller is None:
+        return redirect(url_for("sign_in.form"))
+    with showing_refusal():
+        new = from_form(NewPassword)
+        if new.password != request.form.get("again"):
+            raise InputError("The two new passwords differ.")
+        current = None if _came_by_link() else request.form.get("current", "")
+        session["key"] = passwords.set_password(caller(), new, current)
+        session.pop("link", None)
+        flash(f"Your password is set. Sign in as {caller().name} from now on.")
+        return redirect(url_for("runs.index"))
+    return show()
+
+
+@blueprint.post("/tokens")
+@auditors_too
+def create_token() -> str:
+    with showing_refusal():
+        return show(tokens.issue_token(caller(), from_form(TokenSpec)))
+    return show()
+
+
+@blueprint.post("/tokens/<int:token_id>/revoke")
+@auditors_too
+def revoke_token(token_id: int) -> ResponseReturnValue:
+    token = tokens.revoke_token(caller(), token_id)
+    flash(f"The token {token.name} is revoked.")
+    own = token.user_id == caller().user_id
+    return redirect(url_for(".show") if own else url_for("people.show", user_id=token.user_id))
+
+
+def _came_by_link() -> bool:
+    """Whether a password may be set without the current one. A newer link ends that right."""
+    return "link" in session and sign_in.is_latest_link(caller(), session["link"])

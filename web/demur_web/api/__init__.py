@@ -1,1 +1,0 @@
-"""`/api/v1`. Each module that has a `blueprint` is registered; a route only calls services."""

@@ -1,0 +1,62 @@
+"""What the pages and the API share of the audit: the log's exports, and a run's evidence."""
+
+from collections.abc import Iterable
+from hashlib import sha256
+from tempfile import TemporaryFile
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
+
+from flask import Response, render_template, send_file, stream_with_context
+from pydantic_core import to_json
+
+from demur.audit import evidence, log
+from demur.audit.log import LoggedEvent
+from demur.audit.requests import EventListing
+from demur.experiment.spec import ExperimentSpec
+from demur_web.guard import caller
+from demur_web.responses import csv_download
+
+
+def events_csv(listing: EventListing) -> Response:
+    events = (event.model_dump(mode="json") for event in log.all_events(caller(), listing))
+    documents = ("detail", "seals")
+    rows = (
+        [to_json(value).decode() if name in documents else value for name, value in event.items()]
+        for event in events
+    )
+    return csv_download("audit-events", list(LoggedEvent.model_fields), rows)
+
+
+def events_jsonl(listing: EventListing) -> Response:
+    lines = (log.hashed_line(event) for event in log.all_events(caller(), listing))
+    response = Response(stream_with_context(lines), mimetype="application/octet-stream")
+    response.headers.set("Content-Disposition", "attachment", filename="audit-events.jsonl")
+    return response
+
+
+def evidence_zip(run_id: int) -> Response:
+    """The archive is built on disk first, so that a refusal comes before the download."""
+    found, folder = evidence.get_evidence(caller(), run_id), f"run-{run_id}-evidence"
+    file = TemporaryFile()  # noqa: SIM115 (the response closes it)
+    with ZipFile(file, "w") as archive:
+
+        def add(path: str, content: Iterable[bytes]) -> str:
+            entry, digest = ZipInfo(f"{folder}/{path}", found.exported_at.timetuple()[:6]), sha256()
+            entry.compress_type, entry.external_attr = ZIP_DEFLATED, 0o644 << 16
+            with archive.open(entry, "w", force_zip64=True) as member:
+                for part in content:
+                    member.write(part)
+                    digest.update(part)
+            return digest.hexdigest()
+
+        files = [
+            (exhibit.path, exhibit.description, add(exhibit.path, exhibit.content))
+            for exhibit in evidence.exhibits(caller(), found)
+        ]
+        report = render_template(
+            "audit/evidence.html", **dict(found), files=files, options=ExperimentSpec
+        )
+        sums = {path: digest for path, _, digest in files}
+        sums["report.html"] = add("report.html", [report.encode()])
+        add("SHA256SUMS", (f"{digest}  {path}\n".encode() for path, digest in sums.items()))
+    file.seek(0)
+    return send_file(file, "application/octet-stream", True, f"{folder}.zip")

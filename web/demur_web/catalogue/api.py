@@ -1,0 +1,25 @@
+"""Tagging, annotating and archiving any stored thing."""
+
+from demur.catalogue import annotations
+from demur.catalogue.requests import Annotation
+from demur.store.rows import Catalogued, tables_of
+from demur_web.guard import caller
+from demur_web.marks import auditors_too
+from demur_web.openapi import api_blueprint
+
+blueprint = api_blueprint("catalogue", __name__)
+
+
+def _add_route(things: str, table: type[Catalogued]) -> None:
+    @blueprint.patch(f"/{things}/<int:row_id>/annotation", endpoint=f"annotate_{things}")
+    @auditors_too
+    @blueprint.input(Annotation, arg_name="change")
+    @blueprint.output({}, 204)
+    def annotate(row_id: int, change: Annotation) -> str:
+        """Change its tags or notes, archive it, or restore it. What is not given stays."""
+        annotations.annotate(caller(), table, row_id, change)
+        return ""
+
+
+for _things, _table in tables_of(Catalogued).items():
+    _add_route(_things, _table)

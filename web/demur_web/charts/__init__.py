@@ -1,1 +1,0 @@
-"""Altair charts. Pages fetch them after loading, and `static/charts.js` draws and colours them."""

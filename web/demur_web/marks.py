@@ -1,0 +1,56 @@
+"""What a route says about itself, for the shared code that stands before or around it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from flask import current_app
+
+from demur.store.rows import Row
+
+View = TypeVar("View", bound=Callable[..., Any])
+
+
+def _mark(**marks: object) -> Callable[[View], View]:
+    def add(view: View) -> View:
+        vars(view).update(marks)
+        return view
+
+    return add
+
+
+public = _mark(public=True)
+"""Anyone may call this route."""
+
+auditors_too = _mark(auditors_too=True)
+"""An auditor may post to this route, which changes nothing that teams have stored."""
+
+repeatable = _mark(repeatable=True)
+"""This route's forms are carried out each time, since a second time adds nothing to the record."""
+
+takes_file = _mark(takes_file=True)
+"""The body may be as large as a file. Its reader counts the rows before it parses them."""
+
+
+def takes_batch(of: str) -> Callable[[View], View]:
+    """The body may be a long JSON list of such things. The setting `max_<of>` limits it."""
+    return _mark(batch_of=of)
+
+
+def in_navigation(title: str, position: int) -> Callable[[View], View]:
+    """Every page links to this one. The links are in the order of their positions."""
+    return _mark(navigation=(position, title))
+
+
+def shows(
+    table: type[Row] | None = None, within: Sequence[type[Row]] = ()
+) -> Callable[[View], View]:
+    """The audit log links to this page for a row of the table, whose id is the page's argument.
+
+    It also does so for rows that are shown `within` the page, if their events name that argument.
+    """
+    pages = {each.__tablename__: each is table for each in (table, *within) if each}
+    return _mark(shows=pages)
+
+
+def marks_of(endpoint: str | None) -> Mapping[str, Any]:
+    return vars(current_app.view_functions[endpoint]) if endpoint else {}

@@ -1,1 +1,0 @@
-"""The pages. Each module that has a `blueprint` is registered; a view only calls services."""

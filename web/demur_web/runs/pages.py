@@ -1,0 +1,73 @@
+"""The list of runs, which is the home page, and a run's page."""
+
+from flask import Blueprint, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from demur.errors import NotFoundError
+from demur.experiment.spec import ExperimentSpec
+from demur.experiment.study.spec import MAX_ROWS
+from demur.runs import evaluations, experiments, models, runs, searches
+from demur.runs.requests import EvaluationListing, RunListing
+from demur.runs.runs import ListedRun, ModelView
+from demur.runs.tables import RunRow
+from demur.work import attempts
+from demur_web.forms import from_query, typed_values
+from demur_web.guard import caller
+from demur_web.lists import list_page
+from demur_web.marks import in_navigation, shows
+from demur_web.runs.confusion import excerpt
+
+blueprint = Blueprint("runs", __name__)
+
+_EVALUATIONS_SHOWN = 10
+
+
+@blueprint.get("/")
+@in_navigation("Runs", 10)
+def index() -> ResponseReturnValue:
+    return list_page("runs", ListedRun, runs.list_runs, from_query(RunListing))
+
+
+@blueprint.get("/runs/<int:run_id>")
+@shows(RunRow)
+def show(run_id: int) -> str:
+    """The result for one profile: that of `?model=`, or else the first."""
+    run = runs.get_run_outline(caller(), run_id)
+    experiment = experiments.get_experiment(caller(), run.experiment_id)
+    context = {"run": run, "experiment": experiment, "options": ExperimentSpec}
+    if not run.models:
+        return render_template("runs/show.html", model=None, **context)
+    own = [model.id for model in run.models]
+    model_id = request.args.get("model", own[0], type=int)
+    if model_id not in own:
+        raise NotFoundError(f"Run {run_id} has no model {model_id}.")
+    model = models.get_model(caller(), model_id)
+    return render_template(
+        "runs/show.html",
+        model=model,
+        profile=experiment.profiles[own.index(model_id)],
+        study_rows=MAX_ROWS,
+        confusion=excerpt(model.report.confusion),
+        **context,
+        **_searches(model),
+    )
+
+
+@blueprint.post("/runs/<int:run_id>/cancel")
+def cancel(run_id: int) -> ResponseReturnValue:
+    attempts.cancel(caller(), RunRow, run_id)
+    return redirect(url_for(".show", run_id=run_id))
+
+
+def _searches(model: ModelView) -> dict[str, object]:
+    """The searches behind a model, with the evaluations of `?search=` or of the first chosen."""
+    every = searches.list_searches(caller(), model.run_id)
+    own = [search for search in every if search.model_id in (None, model.id)]
+    if not own:
+        return {"searches": []}
+    wanted = request.args.get("search", type=int)
+    shown = max(own, key=lambda search: (search.id == wanted, search.chosen))
+    asked = typed_values(EvaluationListing, request.args)
+    listing = EvaluationListing.parse({"per_page": _EVALUATIONS_SHOWN} | asked)
+    page = evaluations.list_evaluations(caller(), shown, listing)
+    return {"searches": own, "search": shown, "evaluations": page}
