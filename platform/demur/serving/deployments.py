@@ -6,7 +6,7 @@ from sqlalchemy import RowMapping, func, select
 from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
-from demur.catalogue.lists import find_named, list_rows
+from demur.catalogue.lists import find_named, list_rows, refuse_twin
 from demur.catalogue.requests import Listing
 from demur.errors import ConflictError, InputError, NotFoundError
 from demur.runs.hooks import snapshot_origins
@@ -252,6 +252,7 @@ def _refuse_mismatched(model: ModelRow) -> None:
 def _add_deployment(
     session: Session, caller: Caller, model: ModelRow, spec: DeploymentSpec
 ) -> DeploymentRow:
+    refuse_twin(session, DeploymentRow, model.team_id, spec.name)
     row = DeploymentRow(
         team_id=model.team_id,
         author_id=caller.user_id,

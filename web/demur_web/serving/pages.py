@@ -1,5 +1,7 @@
 """Deploying a model, the list of deployments, and what each has been worth."""
 
+from collections.abc import Iterable
+
 from flask import Blueprint, Response, flash, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
@@ -12,9 +14,10 @@ from demur.runs.requests import ModelListing
 from demur.runs.runs import ModelSummary
 from demur.serving import deployments, figures
 from demur.serving.compatibility import IncompatibleError
-from demur.serving.deployments import DeploymentItem
+from demur.serving.deployments import DeploymentItem, DeploymentSummary
 from demur.serving.requests import DeploymentSpec
 from demur.serving.tables import DeploymentRow
+from demur_web.edits import unless_changed
 from demur_web.errors import showing_refusal
 from demur_web.forms import from_form, from_query
 from demur_web.guard import caller
@@ -39,7 +42,7 @@ def index() -> ResponseReturnValue:
 def new() -> ResponseReturnValue:
     caller().require_writer()
     if request.method == "POST":
-        with showing_refusal():
+        with showing_refusal(), unless_changed(_live_under_typed_name):
             made = deployments.deploy(caller(), from_form(DeploymentSpec))
             flash(f"Version {made.version} of {made.name} is live.")
             return redirect(url_for(".show", deployment_id=made.id))
@@ -54,6 +57,7 @@ def new() -> ResponseReturnValue:
         "deployments/new.html",
         models=offered,
         in_use=in_use,
+        live=_live_versions(in_use) | _live_under_typed_name(),
         spec=DeploymentSpec,
         incompatible=isinstance(g.get("refusal"), IncompatibleError),
     )
@@ -90,3 +94,16 @@ def gain_chart(deployment_id: int) -> Response:
 @blueprint.get("/<int:deployment_id>/charts/coverage")
 def coverage_chart(deployment_id: int) -> Response:
     return chart(charts.coverage_chart, figures.get_series(caller(), deployment_id))
+
+
+def _live_versions(found: Iterable[DeploymentSummary]) -> dict[str, object]:
+    return {f"version of {each.name} in {each.team}": each.version for each in found}
+
+
+def _live_under_typed_name() -> dict[str, object]:
+    """Deploying under a name in use replaces its model, which the sender must have known of."""
+    name = request.form.get("name", "").strip()
+    if not name or "\0" in name:
+        return {}
+    alike = deployments.list_deployments(caller(), Listing(q=name, per_page=1000)).items
+    return _live_versions(each for each in alike if each.name == name)
