@@ -64,7 +64,11 @@ def splits(name, n, rng):
         return [(rows != i, rows == i) for i in range(n)]
     if name == "cross-validation":
         deals = [rng.permutation(n) % 5 for _ in range(10)]
-        return [(deal != fold, deal == fold) for deal in deals for fold in range(5)]
+        return [
+            (stratified_folds != fold, stratified_folds == fold)
+            for stratified_folds in deals
+            for fold in range(5)
+        ]
     return [
         (drawn, np.bincount(drawn, minlength=n) == 0) for drawn in rng.integers(n, size=(100, n))
     ]

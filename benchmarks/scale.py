@@ -19,7 +19,7 @@ from benchmarks.timing import Figure, report, seconds, side_by_side
 from demur.accounts.caller import Caller
 from demur.method.monitor import Monitor
 from demur.method.search.problems import GateProblem
-from demur.method.search.record import SearchRecord
+from demur.method.search.result import SearchRecord
 from demur.method.search.run import search
 from demur.processes import Supervisor
 from demur.runs.runs import RunSummary, get_run_summary

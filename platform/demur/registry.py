@@ -90,7 +90,7 @@ class Registry:
         # A folder loads in any process, with no tracking address and no database running.
         return Logged(run_id, model.artifact_location if self._artifacts else model.model_uri)
 
-    def crown(self, team: str, deployment: str, run_id: str, model_uri: str) -> None:
+    def set_champion(self, team: str, deployment: str, run_id: str, model_uri: str) -> None:
         """Point a deployment's `champion` alias at a logged model, registering it if need be."""
         # MLflow allows no slash or colon in a name, and reads an @ as the start of an alias.
         name = ".".join(re.sub(r"[^\w -]", _escaped, part) for part in (team, deployment))

@@ -42,19 +42,21 @@ def test_sealed_labels_leave_no_trace_in_the_model(make, options):
 def test_sealed_features_leave_no_trace_in_the_model():
     dataset = features()
     split = make_split(dataset, ExperimentSpec(folds=3))
-    sealed = split.roles == Role.HELD_OUT
+    held_out = split.roles == Role.HELD_OUT
     other = changed(
-        dataset, x=dataset.frame.x.mask(sealed, 99), colour=dataset.frame.colour.mask(sealed, "new")
+        dataset,
+        x=dataset.frame.x.mask(held_out, 99),
+        colour=dataset.frame.colour.mask(held_out, "new"),
     )
     models = [run(each, split=split, gate="logistic").model for each in (dataset, other)]
     assert dump_model(models[0]) == dump_model(models[1])
 
 
 def test_the_folds_do_not_depend_on_given_sealed_labels():
-    dataset, sealed = features(), np.arange(300) >= 240
+    dataset, held_out = features(), np.arange(300) >= 240
     splits = [
-        make_split(each, ExperimentSpec(), sealed=sealed)
-        for each in (dataset, scrambled(dataset, np.flatnonzero(sealed)))
+        make_split(each, ExperimentSpec(), held_out=held_out)
+        for each in (dataset, scrambled(dataset, np.flatnonzero(held_out)))
     ]
     assert splits[0].digest == splits[1].digest
     assert splits[0].rows(Role.HELD_OUT).tolist() == list(range(240, 300))
@@ -109,8 +111,8 @@ def test_the_papers_protocol_keeps_its_in_sample_figure_apart():
     assert report.gate.kind == "bayes"
     assert report.in_sample.net_gain == pytest.approx(report.net_gain.selection)
     assert report.in_sample.net_gain > report.net_gain.high
-    sealed = make_split(dataset, ExperimentSpec(protocol="paper")).rows(Role.HELD_OUT)
-    assert result.scored["row"].tolist() == sealed.tolist()
+    held_out = make_split(dataset, ExperimentSpec(protocol="paper")).rows(Role.HELD_OUT)
+    assert result.scored["row"].tolist() == held_out.tolist()
     counts = count_outcomes(result.scored, dataset)
     assert report.net_gain.held_out == pytest.approx(DEFAULT_UTILITIES.net_gain(**dict(counts)))
     assert run(dataset).report.in_sample is None

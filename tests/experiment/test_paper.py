@@ -28,11 +28,11 @@ def test_type_4_is_the_first_of_type_1_averaged_with_the_first_of_each_other():
 
 
 def test_the_refit_keeps_the_test_rows_and_seals_training_rows():
-    whole, sealed = paper_splits(214, 39, seed=0)
+    whole, held_out = paper_splits(214, 39, seed=0)
     roles = (Role.TRAINING, Role.TEST, Role.HELD_OUT)
     assert [len(whole.rows(role)) for role in roles] == [175, 39, 0]
-    assert [len(sealed.rows(role)) for role in roles] == [136, 39, 39]
-    assert whole.rows(Role.TEST).tolist() == sealed.rows(Role.TEST).tolist()
+    assert [len(held_out.rows(role)) for role in roles] == [136, 39, 39]
+    assert whole.rows(Role.TEST).tolist() == held_out.rows(Role.TEST).tolist()
 
 
 @pytest.fixture(scope="module")

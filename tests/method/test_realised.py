@@ -13,7 +13,7 @@ from demur.method.valuation import Decisions, value
 
 
 @dataclass
-class Cases:
+class CaseTable:
     """Cases of a gate whose score is the log-odds of a wrong answer, less its cut."""
 
     score: np.ndarray
@@ -115,7 +115,10 @@ def simulate(choose, changes, measure="gain", draws=200):
     """Each draw has a run of its own. Returns the estimates, their bounds, and the truths."""
     rng, found = np.random.default_rng(0), []
     for _ in range(draws):
-        bands, cases = Cases.drawn(rng, 2000).bands(), Cases.drawn(rng, 4000, days=5, **changes)
+        bands, cases = (
+            CaseTable.drawn(rng, 2000).bands(),
+            CaseTable.drawn(rng, 4000, days=5, **changes),
+        )
         estimate = realised(cases.tallies(bands, choose(cases, rng)), {1: bands}, measure)
         truth = cases.worth.gains if measure == "gain" else cases.worth.deliveries
         found.append([*estimate.interval, truth.mean()])
@@ -148,7 +151,7 @@ def test_a_few_random_labels_beside_the_doubtful_ones_narrow_the_interval():
 
 
 def test_the_mean_of_the_doubtful_labels_would_mislead():
-    cases = Cases.drawn(np.random.default_rng(0), 40_000)
+    cases = CaseTable.drawn(np.random.default_rng(0), 40_000)
     gains, seen = cases.worth.gains, doubtful_first(0.3)(cases, None)
     assert gains[seen].mean() * cases.rejected.mean() > 1.6 * gains.mean()
 
@@ -178,7 +181,7 @@ SCENARIOS = {
     "many thin days": [(1, 40, 0.15, 0.75, 0.2)] * 28,
     "rejections are nearly always wrong": [(1, 500, 0.1, 0.97, 0.5), (1, 500, 0.1, 0.97, 0.2)],
 }
-RUN = Cases.drawn(np.random.default_rng(1), 2000).bands()
+RUN = CaseTable.drawn(np.random.default_rng(1), 2000).bands()
 
 
 @pytest.mark.parametrize("groups", SCENARIOS.values(), ids=SCENARIOS)
@@ -192,7 +195,7 @@ def test_random_labels_give_no_bias_and_no_wider_an_interval_than_they_must(grou
     for _ in range(300):
         rejected, wrong, seen = (rng.random(len(day)) < rate[day] for rate in rates)
         score = np.abs(rng.normal(size=len(day))) * np.where(rejected, 1, -1)
-        tallies = Cases(score, wrong, day + rng.random(len(day))).tallies(RUN, seen & rejected)
+        tallies = CaseTable(score, wrong, day + rng.random(len(day))).tallies(RUN, seen & rejected)
         tallies["version"] = versions[tallies["period"]]
         found.append(realised(tallies, {1: RUN, 2: RUN}, "gain").interval)
     estimate, low, high = np.array(found).T
@@ -205,7 +208,7 @@ def test_random_labels_give_no_bias_and_no_wider_an_interval_than_they_must(grou
     "utilities", [DEFAULT_UTILITIES, Utilities(1, 0.5, 0, 0.8, {("reject", "a", "b"): 0.95})]
 )
 def test_with_every_label_they_are_a_runs_figures(utilities):
-    run, cases = (Cases.drawn(np.random.default_rng(seed), 400, days=3) for seed in (0, 1))
+    run, cases = (CaseTable.drawn(np.random.default_rng(seed), 400, days=3) for seed in (0, 1))
     run.utilities = cases.utilities = utilities
     bands, worth = {1: run.bands()}, cases.worth
     tallies = cases.tallies(bands[1], np.ones(400, dtype=bool))
@@ -249,12 +252,12 @@ def test_a_day_with_no_labels_takes_the_mean_of_its_own_version_only():
 
 
 def test_the_stakes_take_in_refined_utilities_and_novel_classes():
-    run = Cases.drawn(np.random.default_rng(0), 50)
+    run = CaseTable.drawn(np.random.default_rng(0), 50)
     run.utilities = Utilities(1, 0.5, 0, 0.8, {("accept", "a", "b"): 0.9, ("reject", "b", "b"): 0})
     assert run.bands().outlook("gain", rejected=True).stakes == (-0.5, 0.8, -1, 0.8)
 
 
 def test_equal_utilities_gain_exactly_nothing():
-    run = Cases.drawn(np.random.default_rng(0), 50)
+    run = CaseTable.drawn(np.random.default_rng(0), 50)
     run.utilities = Utilities(0.5, 0.5, 0.5, 0.5)
     assert figure(tally(40, 10), bands=run.bands()).interval == (0, 0, 0)

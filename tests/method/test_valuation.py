@@ -9,7 +9,7 @@ import pytest
 from demur import Utilities
 from demur.errors import InputError
 from demur.method.utilities import DEFAULT_UTILITIES
-from demur.method.valuation import Decisions, Yardsticks, best_constant, value
+from demur.method.valuation import AgainstBaselines, Decisions, best_constant, value
 
 CHEAP_REVIEW = Utilities(tp=1, fn=0.8, fp=0, tn=0.8)
 
@@ -115,7 +115,7 @@ def test_the_best_constant_follows_weights_and_utilities():
 def test_a_gate_can_show_skill_that_its_classifier_does_not():
     """The classifier always says "a", and the gate catches most cases of the rare class."""
     skilled, idle = (
-        Yardsticks.of(value(counted(*counts), DEFAULT_UTILITIES), "a")
+        AgainstBaselines.of(value(counted(*counts), DEFAULT_UTILITIES), "a")
         for counts in ((890, 10, 10, 90), (900, 0, 100, 0))
     )
     assert (skilled.beats_constant, skilled.has_learned) == (False, True)

@@ -7,7 +7,7 @@ import pytest
 from demur.dataset import Column, Dataset
 from demur.errors import InputError
 from demur.experiment.challenge import Profile, compare, judge
-from demur.experiment.coverage import coverage_weights
+from demur.experiment.label_weights import label_weights
 from demur.experiment.snapshot import repeats
 from demur.files.logged import offered_columns, read_inputs
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
@@ -80,7 +80,7 @@ def test_the_interval_is_paired_and_covers_the_true_lead_under_skewed_labelling(
         rejected = np.isin(old, ["fn", "tn"])
         seen = rejected | (rng.random(1500) < 0.2)
         cases = pd.DataFrame({"version": 1, "rejected": rejected, "score": rng.random(1500)})
-        weights = coverage_weights(cases[seen], cases.assign(cases=1))
+        weights = label_weights(cases[seen], cases.assign(cases=1))
         lead = compared(old[seen], new[seen], weights).profiles[0].difference
         covered += lead.low < 0.1 * 0.65 / 1.5 - 0.03 < lead.high
         assert lead.high - lead.low < 0.08

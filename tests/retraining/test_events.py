@@ -205,14 +205,18 @@ def test_an_event_says_how_it_ended(admin, stream):
     decisions.decline(admin, started(stream).id, WHY)
     assert ending() == ("cancelled", "cancelled", "Because.")
 
-    hopeless = Job(admin.db, interruptions=5)
-    execute_run(hopeless, (event := started(stream)).run_id)
-    assert ending() == ("failed", "failed", f"Run {event.run_id} failed. {hopeless.why_hopeless}")
+    out_of_attempts = Job(admin.db, interruptions=5)
+    execute_run(out_of_attempts, (event := started(stream)).run_id)
+    assert ending() == (
+        "failed",
+        "failed",
+        f"Run {event.run_id} failed. {out_of_attempts.why_out_of_attempts}",
+    )
 
     execute_run(Job(admin.db), (event := started(stream)).run_id)
     other = get_run(admin, event.run_id).models[0]
-    progress.advance(hopeless, event.id)
-    assert ending() == ("failed", "succeeded", hopeless.why_hopeless)
+    progress.advance(out_of_attempts, event.id)
+    assert ending() == ("failed", "succeeded", out_of_attempts.why_out_of_attempts)
 
     event = stream.retrain()
     deployed(admin, other)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from demur.experiment.coverage import coverage_weights, widest_gap
+from demur.experiment.label_weights import label_weights, widest_gap
 from demur.retraining import decisions, progress
 from demur.retraining.requests import ReasonSpec, RollbackSpec
 from demur.serving.labels import label
@@ -149,13 +149,13 @@ def test_weights_undo_the_habit_of_labelling_the_most_doubtful_first():
         cases = pd.DataFrame({"version": 1, "rejected": True, "score": rng.random(2000)})
         wrong = rng.random(2000) < cases["score"]
         seen = (cases["score"] > 0.77) | (rng.random(2000) < 0.05)
-        weights = coverage_weights(cases[seen], cases.assign(cases=1))
+        weights = label_weights(cases[seen], cases.assign(cases=1))
         assert weights.sum() == pytest.approx(2000)
         errors.append(np.average(wrong[seen], weights=weights) - wrong.mean())
         plain.append(wrong[seen].mean() - wrong.mean())
 
     assert abs(np.mean(errors)) < 0.02 < 0.3 < np.mean(plain)
-    assert coverage_weights(cases, cases.assign(cases=1)).tolist() == [1] * 2000
+    assert label_weights(cases, cases.assign(cases=1)).tolist() == [1] * 2000
 
 
 def test_a_gap_holds_only_scores_that_no_labelled_case_has():

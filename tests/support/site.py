@@ -5,6 +5,7 @@ import threading
 from contextlib import contextmanager
 
 import pytest
+from flask import Flask
 from flask_wtf.csrf import generate_csrf
 from jinja2 import BytecodeCache
 from playwright.sync_api import Page, sync_playwright
@@ -31,7 +32,7 @@ class CompiledTemplates(BytecodeCache):
         self.code[bucket.key] = bucket.code
 
 
-COMPILED = CompiledTemplates()
+Flask.jinja_options = {"bytecode_cache": CompiledTemplates()}
 
 
 @pytest.fixture
@@ -46,7 +47,6 @@ def make_app(db, lasting_home):
     (db.settings.home / "cache").symlink_to(lasting_home / "cache")
     application = create_app(db)
     application.testing = True
-    application.jinja_env.bytecode_cache = COMPILED
     return application
 
 

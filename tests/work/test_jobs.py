@@ -10,7 +10,7 @@ from demur.runs.execution import execute_run
 from demur.runs.runs import get_run_summary
 from demur.runs.tables import RunRow, evaluations
 from demur.serving.jobs import SETTLE_DEPLOYMENT
-from demur.store.queue import MOST_RESTS, enqueue, jobs
+from demur.store.queue import MOST_BACKOFFS, enqueue, jobs
 from demur.store.tables import JobErrorRow
 from demur.work import attempts as works
 from tests.support.data import blobs, submit, work
@@ -37,7 +37,7 @@ def test_a_failing_job_is_counted_explained_and_at_last_given_up(admin, api, pag
     for _ in range(admin.db.settings.max_attempts):
         [job] = attempt()
     assert "only once an hour" in words(pages.get("/queue"))
-    for _ in range(MOST_RESTS):
+    for _ in range(MOST_BACKOFFS):
         assert job.due_at
         queue()  # As each sweep would.
         [job] = attempt()

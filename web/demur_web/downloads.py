@@ -5,16 +5,16 @@ from collections.abc import Callable
 from flask import Blueprint
 
 from demur_web.marks import View
-from demur_web.openapi import api_blueprint, file_response
+from demur_web.openapi import Api
 
 pages = Blueprint("downloads", __name__)
-api = api_blueprint("downloads", __name__)
+api = Api("downloads")
 
 
 def served_at(rule: str) -> Callable[[View], View]:
     def add(view: View) -> View:
         pages.get(rule)(view)
-        api.get(rule)(api.doc(responses=file_response(rule))(view))
+        api.get(rule)(view)
         return view
 
     return add

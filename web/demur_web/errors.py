@@ -9,29 +9,21 @@ from flask import Response, g, jsonify, make_response, render_template, request
 from flask_wtf.csrf import CSRFError
 from werkzeug.exceptions import HTTPException
 
-from demur.errors import (
-    ConflictError,
-    DemurError,
-    ForbiddenError,
-    InputError,
-    NotFoundError,
-    TooManyAttemptsError,
-    UnavailableError,
-)
+from demur import errors
 from demur.specs.base import first_faults
 from demur_web.guard import is_api
 
 _STATUSES = {
-    TooManyAttemptsError: HTTPStatus.TOO_MANY_REQUESTS,
-    InputError: HTTPStatus.UNPROCESSABLE_ENTITY,
-    NotFoundError: HTTPStatus.NOT_FOUND,
-    ForbiddenError: HTTPStatus.FORBIDDEN,
-    ConflictError: HTTPStatus.CONFLICT,
-    UnavailableError: HTTPStatus.SERVICE_UNAVAILABLE,
+    errors.TooManyAttemptsError: HTTPStatus.TOO_MANY_REQUESTS,
+    errors.InputError: HTTPStatus.UNPROCESSABLE_ENTITY,
+    errors.NotFoundError: HTTPStatus.NOT_FOUND,
+    errors.ForbiddenError: HTTPStatus.FORBIDDEN,
+    errors.ConflictError: HTTPStatus.CONFLICT,
+    errors.UnavailableError: HTTPStatus.SERVICE_UNAVAILABLE,
 }
 
 
-def status_of(error: DemurError) -> HTTPStatus:
+def status_of(error: errors.DemurError) -> HTTPStatus:
     return next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
 
 
@@ -40,12 +32,12 @@ def showing_refusal() -> Iterator[None]:
     """Go on after a refusal of what was typed: the page rendered next shows it above its form."""
     try:
         yield
-    except (InputError, ConflictError) as error:
+    except (errors.InputError, errors.ConflictError) as error:
         g.refusal = error
 
 
 def install(app: APIFlask) -> None:
-    app.register_error_handler(DemurError, lambda error: _show(status_of(error), str(error)))
+    app.register_error_handler(errors.DemurError, lambda error: _show(status_of(error), str(error)))
     app.register_error_handler(HTTPException, _http_error)
     app.register_error_handler(HTTPError, _invalid_request)
     app.after_request(_mark_refusal)

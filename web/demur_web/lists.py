@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from itertools import count
 from typing import TypeVar
 
-from apiflask import APIBlueprint
 from flask import Response, render_template, request
 from flask.typing import ResponseReturnValue
 from pydantic_core import to_json
@@ -13,7 +12,7 @@ from demur.accounts.caller import Caller
 from demur.catalogue.requests import Paging
 from demur.store.views import OwnedView, Page
 from demur_web.guard import caller
-from demur_web.openapi import file_response
+from demur_web.openapi import Api
 from demur_web.responses import csv_download
 
 Item = TypeVar("Item", bound=OwnedView)
@@ -65,22 +64,18 @@ def _cell(value: object) -> object:
 
 
 def add_list(
-    blueprint: APIBlueprint,
+    blueprint: Api,
     things: str,
     filters: type[Query],
     view: type[Item],
     fetch: Callable[[Caller, Query], Page[Item]],
 ) -> None:
     @blueprint.get(f"/{things}", endpoint=f"list_{things}")
-    @blueprint.input(filters, location="query", arg_name="listing")
-    @blueprint.output(Page[view])  # type: ignore[valid-type]
-    def list_things(listing: Query) -> Page[Item]:
+    def list_things(listing: filters) -> Page[view]:  # type: ignore[valid-type]
         """One page of the list, newest first unless another order is asked for."""
         return fetch(caller(), listing)
 
     @blueprint.get(f"/{things}.csv", endpoint=f"export_{things}")
-    @blueprint.input(filters, location="query", arg_name="listing")
-    @blueprint.doc(responses=file_response(f"{things}.csv"))
-    def export_things(listing: Query) -> Response:
+    def export_things(listing: filters) -> Response:  # type: ignore[valid-type]
         """The whole filtered list, whichever page is asked for."""
         return export(things, view, fetch, listing)

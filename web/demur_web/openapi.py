@@ -1,11 +1,15 @@
 """What the OpenAPI description says of every route: how to sign in, and how refusals look."""
 
+from collections.abc import Callable
 from mimetypes import guess_type
 from typing import Any
 
 from apiflask import APIBlueprint, APIFlask
+from flask import Response
+from pydantic import BaseModel
 
 from demur_web.guard import API_PREFIX
+from demur_web.marks import View
 
 _DESCRIPTION = (
     "Send a token, from your account's page or `demur token NAME`, as `Authorization: Bearer "
@@ -47,13 +51,44 @@ def _complete(description: dict[str, Any]) -> dict[str, Any]:
     return description
 
 
-def api_blueprint(subject: str, module: str) -> APIBlueprint:
-    """The routes of one subject, under one tag of the OpenAPI description."""
-    tag = subject.replace("_", " ").capitalize()
-    return APIBlueprint(f"api_{subject}", module, tag=tag, url_prefix=API_PREFIX)
+class Api(APIBlueprint):
+    """One subject's routes. Each is validated and described by the types in its signature.
+
+    A model among the arguments is the query of a GET, and otherwise the JSON body. A model with a
+    `file` is an upload, and any other model beside it is the query.
+    """
+
+    def __init__(self, subject: str) -> None:
+        super().__init__(
+            f"api_{subject}", __name__, tag=subject.capitalize(), url_prefix=API_PREFIX
+        )
+
+    def route(self, rule: str, status: int = 200, **options: Any) -> Callable[[View], View]:  # type: ignore[override]
+        register = super().route(rule, **options)
+
+        def add(view: Any) -> Any:
+            types = dict(view.__annotations__)
+            if (returned := types.pop("return")) is Response:
+                view = self.doc(responses=_file_response(rule))(view)
+            elif returned is str:
+                view = self.output({}, 204)(view)
+            elif _is_model(returned):
+                view = self.output(returned, status)(view)
+            models = {name: kind for name, kind in types.items() if _is_model(kind)}
+            uploads = {name for name, kind in models.items() if "file" in kind.model_fields}
+            others = "query" if uploads or options["methods"] == ["GET"] else "json"
+            for name, kind in models.items():
+                view = self.input(kind, "files" if name in uploads else others, arg_name=name)(view)
+            return register(view)
+
+        return add
 
 
-def file_response(name: str) -> Any:
+def _file_response(name: str) -> Any:
     """The OpenAPI description of a file with this name."""
     kind = guess_type(name)[0] if name.endswith((".csv", ".json")) else "application/octet-stream"
     return {200: {"description": "The file.", "content": {kind: {}}}}
+
+
+def _is_model(kind: object) -> bool:
+    return isinstance(kind, type) and issubclass(kind, BaseModel)

@@ -7,11 +7,15 @@ from urllib.parse import urlencode
 
 from flask import Flask, request
 from jinja2 import StrictUndefined
+from jinja2.runtime import Macro
 from markupsafe import Markup
 
 from demur.method.utilities import OUTCOMES
 from demur.runs.experiments import OFFERED_PROFILES
 from demur.specs.fields import spec_fields
+
+_SHARED_MACROS = ("catalogue", "forms", "lists", "parts")
+"""Every template can call the macros of these files without importing them."""
 
 _UNDEFINED = Markup('<span class="muted">undefined</span>')
 
@@ -38,6 +42,9 @@ def install(app: Flask) -> None:
         spec_fields=spec_fields,
         url_with=url_with,
     )
+    for name in _SHARED_MACROS:
+        exported = vars(environment.get_template(f"macros/{name}.html").module)
+        environment.globals.update({k: v for k, v in exported.items() if isinstance(v, Macro)})
 
 
 def figure(value: float | None, sign: str = "") -> Markup:

@@ -11,19 +11,8 @@ from procrastinate import App, BaseRetryStrategy, JobContext, RetryDecision, job
 from sqlalchemy import select
 
 from demur.errors import UnavailableError
+from demur.store import queue
 from demur.store.database import Database, DatabaseDownError
-from demur.store.queue import (
-    GIVEN_UP,
-    REST,
-    RESTING,
-    Task,
-    all_tasks,
-    enqueue,
-    has_job,
-    is_held,
-    next_rest,
-    note_error,
-)
 from demur.store.subjects import import_from_subjects
 from demur.work.attempts import Interrupted, Job, reason_for
 
@@ -33,21 +22,21 @@ log = structlog.get_logger()
 def register_tasks(app: App, db: Database) -> None:
     retry = _Backoff(db.settings.max_attempts)
     import_from_subjects("jobs", with_siblings=True)
-    for task in all_tasks():
+    for task in queue.all_tasks():
         register = app.task(name=task.name, queue=task.lane, pass_context=True, retry=retry)
         register(_job_function(task, db))
 
 
 def schedule_periodic_tasks(app: App) -> None:
-    for task in all_tasks():
+    for task in queue.all_tasks():
         if task.cron:
             app.periodic(cron=task.cron)(app.tasks[task.name])
 
 
-def _job_function(task: Task, db: Database) -> Callable[..., None]:
+def _job_function(task: queue.Task, db: Database) -> Callable[..., None]:
     def run(context: JobContext, **arguments: int | str) -> None:
         started, job_id, attempts = time.monotonic(), context.job.id or 0, context.job.attempts
-        held = partial(is_held, job_id=job_id, attempts=attempts)
+        held = partial(queue.is_held, job_id=job_id, attempts=attempts)
         with structlog.contextvars.bound_contextvars(task=task.name, **arguments):
             try:
                 if not _twin_is_set_aside(db, task, arguments):
@@ -55,21 +44,23 @@ def _job_function(task: Task, db: Database) -> Callable[..., None]:
             except Interrupted:
                 # A new job, since an orderly shutdown must not count against this one's attempts.
                 with db.transaction() as session:
-                    enqueue(session, task, arguments)
+                    queue.enqueue(session, task, arguments)
             except Exception as error:
                 with suppress(DatabaseDownError):
-                    note_error(db, job_id, reason_for(error))
+                    queue.note_error(db, job_id, reason_for(error))
                 raise
             if attempts:
-                note_error(db, job_id, None)
+                queue.note_error(db, job_id, None)
             log.debug("job ended", seconds=round(time.monotonic() - started, 3))
 
     return run
 
 
-def _twin_is_set_aside(db: Database, task: Task, arguments: dict[str, int | str]) -> bool:
+def _twin_is_set_aside(db: Database, task: queue.Task, arguments: dict[str, int | str]) -> bool:
     """Sweeps and new cases queue the same job again. The one that is set aside will do its work."""
-    twin = has_job(task, "todo", "failed", **arguments).where(RESTING | GIVEN_UP)
+    twin = queue.has_job(task, "todo", "failed", **arguments).where(
+        queue.BACKING_OFF | queue.GIVEN_UP
+    )
     with db.transaction() as session:
         return bool(session.scalar(select(twin)))
 
@@ -94,8 +85,8 @@ class _Backoff(BaseRetryStrategy):
                 "job will be retried", task=job.task_name, error=str(exception), wait=seconds
             )
             return RetryDecision(retry_in={"seconds": seconds})
-        if (priority := next_rest(job.priority)) is None:
+        if (priority := queue.next_backoff(job.priority)) is None:
             log.error("job keeps failing, and is given up", task=job.task_name)
             return None
-        log.error("job keeps failing, and will rest", task=job.task_name)
-        return RetryDecision(retry_at=datetime.now(UTC) + REST, priority=priority)
+        log.error("job keeps failing, and will back off", task=job.task_name)
+        return RetryDecision(retry_at=datetime.now(UTC) + queue.BACKOFF, priority=priority)

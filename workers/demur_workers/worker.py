@@ -15,7 +15,7 @@ from procrastinate.jobs import Job, Status
 from threadpoolctl import threadpool_limits
 
 from demur.store.database import Database, DatabaseDownError
-from demur.store.queue import REST, Lane, disconnect_silent_workers, next_rest, note_error
+from demur.store.queue import BACKOFF, Lane, disconnect_silent_workers, next_backoff, note_error
 from demur_workers.fencing import FencedJobManager
 from demur_workers.tasks import register_tasks, schedule_periodic_tasks
 
@@ -107,9 +107,9 @@ async def _take_back(app: App, job: Job, max_attempts: int) -> None:
     # Work that can fail has had its call to do so by then. Other jobs must be done some day.
     if job.attempts < max_attempts:
         await app.job_manager.retry_job(job)
-    elif (priority := next_rest(job.priority)) is not None:
-        log.error("job keeps killing workers, and will rest", job=job.call_string)
-        await app.job_manager.retry_job(job, datetime.now(UTC) + REST, priority)
+    elif (priority := next_backoff(job.priority)) is not None:
+        log.error("job keeps killing workers, and will back off", job=job.call_string)
+        await app.job_manager.retry_job(job, datetime.now(UTC) + BACKOFF, priority)
     else:
         log.error("job keeps killing workers, and is given up", job=job.call_string)
         await app.job_manager.finish_job(job, Status.FAILED, delete_job=False)

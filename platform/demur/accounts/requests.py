@@ -55,11 +55,8 @@ class Invitation(Spec):
 class Access(Spec):
     role: Role = Field(title="Role", description=_ROLES)
     team_ids: list[RowId] = Field(default=[], max_length=1000, title="Teams")
-    active: bool | None = Field(
-        default=None,
-        title="Active",
-        description="Deactivating ends sessions, links and tokens for good. Their work stays.",
-    )
+    active: bool | None = Field(default=None, title="Active")
+    """Deactivating ends sessions, links and tokens for good. Their work stays."""
 
 
 class TeamSpec(Spec):

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from demur.store.audit import Action
-from demur.store.findings import Finding, Kind, each_row, streamed
+from demur.store.findings import Finding, FindingKind, each_row, streamed
 from demur.store.history import changed_values, logged_states
 from demur.store.rows import Base
 from demur.store.tables import BlobChunk
@@ -24,7 +24,7 @@ def changed_blobs(
         rows = each_row(session, query if which is None else query.where(which))
         for expected, owners in groupby(rows, lambda row: row[0]):
             if (found := _blob_digest(session, expected)) != expected:
-                kind: Kind = "changed" if found else "removed"
+                kind: FindingKind = "changed" if found else "removed"
                 for _, row_id in owners:
                     predicate = f"has had its {digest.info['blob']} {kind}"
                     yield Finding.about(kind, name, row_id, predicate)

@@ -14,7 +14,7 @@ from demur.audit.checks import changed_blobs, changed_logged_columns
 from demur.audit.requests import CheckSpec
 from demur.store import chain
 from demur.store.database import Database
-from demur.store.findings import Finding, Kind, guarded, snapshot, streamed, subjects_checks
+from demur.store.findings import Finding, FindingKind, guarded, snapshot, streamed, subjects_checks
 from demur.store.rows import Sealed, tables_of
 from demur.store.tables import AuditEvent
 from demur.store.views import View
@@ -147,5 +147,5 @@ def _gap(last: int, number: int) -> Finding:
     return _about_chain("removed", f"Events {last + 1} to {number - 1} were removed.")
 
 
-def _about_chain(kind: Kind, message: str) -> Finding:
+def _about_chain(kind: FindingKind, message: str) -> Finding:
     return Finding(kind=kind, subject="audit_events", subject_id=None, message=message)

@@ -5,21 +5,8 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
+import sqlalchemy as sa
 from pydantic import Field, JsonValue
-from sqlalchemy import (
-    ColumnElement,
-    Date,
-    Integer,
-    Select,
-    Text,
-    and_,
-    case,
-    cast,
-    func,
-    literal,
-    or_,
-    select,
-)
 
 from demur.accounts.caller import Caller
 from demur.audit.requests import EventListing
@@ -35,9 +22,9 @@ from demur.store.views import Page, View
 SUBJECTS = {name: table for name, table in tables_of(Row).items() if table.has_events}
 """The tables whose rows events are about."""
 
-_NAME = case(
+_NAME = sa.case(
     {
-        name: select(table.c.name).where(table.c.id == AuditEvent.subject_id).scalar_subquery()
+        name: sa.select(table.c.name).where(table.c.id == AuditEvent.subject_id).scalar_subquery()
         for name in SUBJECTS
         if "name" in (table := Base.metadata.tables[name]).c
     },
@@ -89,24 +76,26 @@ def hashed_line(event: LoggedEvent) -> str:
     return canonical(hashed_values(event)) + "\n"
 
 
-def events_where(*conditions: ColumnElement[bool]) -> Select[Any]:
-    return select(*AuditEvent.__table__.c, _NAME.label("subject_name")).where(*conditions)
+def events_where(*conditions: sa.ColumnElement[bool]) -> sa.Select[Any]:
+    return sa.select(*AuditEvent.__table__.c, _NAME.label("subject_name")).where(*conditions)
 
 
-def history_of(subject: str, row_id: int) -> ColumnElement[bool]:
+def history_of(subject: str, row_id: int) -> sa.ColumnElement[bool]:
     """A thing's events. A run's include its replays, and a model's the event that sealed it."""
-    own = and_(AuditEvent.subject == subject, AuditEvent.subject_id == row_id)
+    own = sa.and_(AuditEvent.subject == subject, AuditEvent.subject_id == row_id)
     if subject == "runs":
-        replays = select(VerificationRow.id).filter_by(run_id=row_id)
-        return own | and_(AuditEvent.subject == "verifications", AuditEvent.subject_id.in_(replays))
+        replays = sa.select(VerificationRow.id).filter_by(run_id=row_id)
+        return own | sa.and_(
+            AuditEvent.subject == "verifications", AuditEvent.subject_id.in_(replays)
+        )
     if subject == "models":
-        run = AuditEvent.subject_id.in_(select(ModelRow.run_id).filter_by(id=row_id))
-        return own | and_(AuditEvent.subject == "runs", run, AuditEvent.action == "succeeded")
+        run = AuditEvent.subject_id.in_(sa.select(ModelRow.run_id).filter_by(id=row_id))
+        return own | sa.and_(AuditEvent.subject == "runs", run, AuditEvent.action == "succeeded")
     return own
 
 
-def _conditions(caller: Caller, listing: EventListing) -> list[ColumnElement[bool]]:
-    wanted: list[ColumnElement[bool]] = []
+def _conditions(caller: Caller, listing: EventListing) -> list[sa.ColumnElement[bool]]:
+    wanted: list[sa.ColumnElement[bool]] = []
     if caller.role == "member":
         wanted.append(AuditEvent.team_id.in_(list(caller.teams)))
     exact = {"team_id": listing.team, "action": listing.action}
@@ -118,11 +107,18 @@ def _conditions(caller: Caller, listing: EventListing) -> list[ColumnElement[boo
     if listing.actor:
         wanted.append(AuditEvent.actor.icontains(listing.actor.strip(), autoescape=True))
     if listing.since:
-        wanted.append(AuditEvent.at >= literal(listing.since, Date))
+        wanted.append(AuditEvent.at >= sa.literal(listing.since, sa.Date))
     if listing.until:
-        wanted.append(AuditEvent.at < literal(listing.until, Date) + cast(1, Integer))
-    told = AuditEvent.actor, AuditEvent.action, AuditEvent.subject, cast(AuditEvent.detail, Text)
-    words = func.concat_ws(" ", *told, _NAME)
+        wanted.append(AuditEvent.at < sa.literal(listing.until, sa.Date) + sa.cast(1, sa.Integer))
+    told = (
+        AuditEvent.actor,
+        AuditEvent.action,
+        AuditEvent.subject,
+        sa.cast(AuditEvent.detail, sa.Text),
+    )
+    words = sa.func.concat_ws(" ", *told, _NAME)
     for word in listing.q.split():
-        wanted.append(or_(words.icontains(word, autoescape=True), AuditEvent.hash == word.lower()))
+        wanted.append(
+            sa.or_(words.icontains(word, autoescape=True), AuditEvent.hash == word.lower())
+        )
     return wanted

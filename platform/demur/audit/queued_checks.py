@@ -65,7 +65,7 @@ def perform_check(job: Job, check_id: int) -> None:
     with job.db.transaction() as session:
         if (asked := session.scalar(waiting)) is None:
             return
-    result = None if job.hopeless else examine(job.db, asked.kept_head, pulse)
+    result = None if job.out_of_attempts else examine(job.db, asked.kept_head, pulse)
     with job.db.transaction() as session:
         if (row := session.scalar(waiting.with_for_update(of=CheckRow))) is None:
             return

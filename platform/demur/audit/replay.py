@@ -18,12 +18,11 @@ from demur.audit.provenance import check_run, rows_of_run
 from demur.datasets.tables import DatasetRow
 from demur.experiment.performance import measure
 from demur.experiment.resolve import kinds_in_use
-from demur.experiment.result import Result
-from demur.experiment.run import rescore
+from demur.experiment.run import Result, rescore
 from demur.files.parquet import content_hash
 from demur.method.classifiers.base import CLASSIFIERS
 from demur.method.monitor import current_monitor
-from demur.method.search.record import SearchRecord
+from demur.method.search.result import SearchRecord
 from demur.method.utilities import Utilities
 from demur.runs.evaluation_rows import read_evaluations
 from demur.runs.execution import RunInputs, library_versions, load_inputs

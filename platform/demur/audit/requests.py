@@ -38,7 +38,6 @@ class VerificationListing(Listing):
 
 class CheckSpec(Spec):
     head: Annotated[str, AfterValidator(_sha256)] | None = Field(
-        default=None,
-        title="A head hash that you kept",
-        description="With one, a cut tail or a rewritten chain is found too.",
+        default=None, title="A head hash that you kept"
     )
+    """With one, a cut tail or a rewritten chain is found too."""

@@ -11,9 +11,8 @@ class PageNumber(Spec):
 
 
 class Paging(PageNumber):
-    sort: Text | None = Field(
-        default=None, description="The field to sort by; a leading minus puts the largest first."
-    )
+    sort: Text | None = None
+    """The field to sort by; a leading minus puts the largest first."""
 
 
 class Listing(Paging):

@@ -9,7 +9,7 @@ from demur.accounts.requests import Invitation, Role, TokenSpec
 from demur.accounts.tokens import issue_token
 from demur.cli.host import administrator
 from demur.cli.options import json_option
-from demur.cli.output import print_json, print_notes
+from demur.cli.output import print_notes, print_result
 from demur.errors import ConflictError, InputError
 from demur.specs.base import checked_name
 
@@ -42,10 +42,9 @@ def invite(name: str, role: Role | None, teams: tuple[str, ...], as_json: bool) 
         root = "http://127.0.0.1:8000"
         print_notes(f"If Demur is not at {root}, change the link, or set DEMUR_PUBLIC_URL.")
     link = f"{root.rstrip('/')}/sign-in/{secret}"
-    if as_json:
-        print_json({"id": person.id, "name": person.name, "role": person.role, "link": link})
-    else:
-        click.echo(link)
+    print_result(
+        as_json, {"id": person.id, "name": person.name, "role": person.role, "link": link}, link
+    )
 
 
 @click.command()
@@ -57,7 +56,4 @@ def token(name: str, user: str | None, as_json: bool) -> None:
     spec = TokenSpec.parse({"name": name})
     with administrator() as caller:
         new = issue_token(people.acting_as(caller, checked_name(user)) if user else caller, spec)
-    if as_json:
-        print_json(new)
-    else:
-        click.echo(new.secret)
+    print_result(as_json, new, new.secret)

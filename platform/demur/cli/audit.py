@@ -11,7 +11,7 @@ from demur.audit.requests import CheckSpec
 from demur.audit.verifications import VerificationView
 from demur.cli.host import administrator
 from demur.cli.options import json_option, spec_options
-from demur.cli.output import print_json
+from demur.cli.output import print_result
 from demur.cli.waiting import waiter
 
 
@@ -24,10 +24,7 @@ def verify(run_id: int, as_json: bool) -> None:
         queued = verifications.verify_run(caller, run_id)
         look = partial(verifications.get_verification, caller, queued.id)
         result = wait.watch(look, partial(verifications.cancel_verification, caller, queued.id))
-    if as_json:
-        print_json(result)
-    else:
-        _print_verification(result)
+    print_result(as_json, result, _print_verification)
     sys.exit(0 if result.matches else 1)
 
 
@@ -43,10 +40,7 @@ def verify_record(spec: CheckSpec, as_json: bool) -> None:
     """Check every event, and every row and file that the events sealed. Writes nothing."""
     with administrator() as caller:
         result = integrity.check_record(caller, spec)
-    if as_json:
-        print_json(result)
-    else:
-        _print_integrity(result)
+    print_result(as_json, result, _print_integrity)
     sys.exit(0 if result.intact else 1)
 
 
@@ -56,10 +50,7 @@ def head(as_json: bool) -> None:
     """Print the latest event's hash. Keep it elsewhere, for `demur audit verify --head`."""
     with administrator() as caller:
         found = integrity.get_head(caller)
-    if as_json:
-        print_json(found)
-    else:
-        click.echo(found.head)
+    print_result(as_json, found, found.head)
 
 
 def _print_verification(result: VerificationView) -> None:

@@ -1,11 +1,13 @@
-"""demur inspect: how a file would be read."""
+"""Reading the table that a command is given, and showing how it would be read."""
 
 from pathlib import Path
 
 import click
 
 from demur.cli.options import FILE, json_option, spec_options
-from demur.cli.output import console, print_json, print_table
+from demur.cli.output import console, print_notes, print_result, print_table
+from demur.datasets.datasets import NewDataset, read_upload
+from demur.files.limits import check_bytes
 from demur.files.preview import ColumnPreview, Preview
 from demur.files.reading import read_dataset
 from demur.files.spec import ReadingSpec
@@ -20,10 +22,7 @@ from demur.wording import counted
 def inspect(file: Path, spec: ReadingSpec, as_json: bool) -> None:
     """Show how a file would be read. Nothing is stored, and no database is needed."""
     preview = read_dataset(file, spec, load_settings()).preview
-    if as_json:
-        print_json(preview)
-    else:
-        _print_preview(preview)
+    print_result(as_json, preview, _print_preview)
 
 
 def _print_preview(preview: Preview) -> None:
@@ -59,3 +58,11 @@ def _range(column: ColumnPreview) -> str:
 def _printable(text: str) -> str:
     """Text with its control characters spelled out, so that it cannot steer the terminal."""
     return text if text.isprintable() else repr(text)
+
+
+def read_file(file: Path, reading: ReadingSpec, name: str | None) -> NewDataset:
+    settings = load_settings()
+    check_bytes(file.stat().st_size, settings)
+    new = read_upload(settings, file.read_bytes(), file.name, reading, name)
+    print_notes(*new.preview.warnings)
+    return new

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from demur.cli.options import FILE, json_option
-from demur.cli.output import print_json, print_notes
+from demur.cli.output import print_notes, print_result
 from demur.errors import InputError
 from demur.operations import backup as backups
 from demur.operations import installation
@@ -28,7 +28,7 @@ def start(as_json: bool) -> None:
     settings = load_settings()
     _embedded(settings).start()
     with installation.opened(settings) as database:
-        _report(as_json, database.url, "The database is running.")
+        print_result(as_json, {"url": database.url}, "The database is running.")
 
 
 @db.command()
@@ -38,7 +38,7 @@ def stop(as_json: bool) -> None:
     server = _embedded(load_settings())
     address = server.url()
     server.stop()
-    _report(as_json, address, "The database is stopped.")
+    print_result(as_json, {"url": address}, "The database is stopped.")
 
 
 @db.command()
@@ -46,7 +46,7 @@ def stop(as_json: bool) -> None:
 def url(as_json: bool) -> None:
     """Print the address of the database, with its owner's password."""
     address = installation.database_url(load_settings())
-    _report(as_json, address, address)
+    print_result(as_json, {"url": address}, address)
 
 
 @db.command()
@@ -55,20 +55,17 @@ def upgrade(as_json: bool) -> None:
     """Bring the database's schema to this version of Demur."""
     with installation.connected(load_settings()) as database:
         version = installation.upgrade(database)
-        _report(as_json, database.url, f"The schema is at version {version}.", version=version)
+        print_result(
+            as_json,
+            {"url": database.url, "version": version},
+            f"The schema is at version {version}.",
+        )
 
 
 def _embedded(settings: Settings) -> EmbeddedServer:
     if settings.database_url is not None:
         raise InputError("DEMUR_DATABASE_URL names a server that Demur does not start or stop.")
     return EmbeddedServer(settings)
-
-
-def _report(as_json: bool, address: str, sentence: str, **more: str) -> None:
-    if as_json:
-        print_json({"url": address, **more})
-    else:
-        click.echo(sentence)
 
 
 @click.command()
@@ -81,10 +78,11 @@ def backup(file: Path, as_json: bool) -> None:
         manifest = backups.back_up(db, file)
     if os.environ.get("MLFLOW_TRACKING_URI") and not manifest.has_mlflow:
         print_notes("The MLflow at MLFLOW_TRACKING_URI needs a backup of its own.")
-    if as_json:
-        print_json({"file": str(file), **dict(manifest)})
-    else:
-        click.echo(f"Wrote {file}. Keep it as safe as the database itself.")
+    print_result(
+        as_json,
+        {"file": str(file), **dict(manifest)},
+        f"Wrote {file}. Keep it as safe as the database itself.",
+    )
 
 
 @click.command()
@@ -95,7 +93,8 @@ def restore(file: Path, as_json: bool) -> None:
     unwind_on_signals()
     with connected(load_settings()) as db:
         manifest = backups.restore(db, file)
-    if as_json:
-        print_json({"file": str(file), **dict(manifest)})
-    else:
-        click.echo(f"Restored the backup of {manifest.made_at:%Y-%m-%d %H:%M} UTC.")
+    print_result(
+        as_json,
+        {"file": str(file), **dict(manifest)},
+        f"Restored the backup of {manifest.made_at:%Y-%m-%d %H:%M} UTC.",
+    )

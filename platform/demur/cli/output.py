@@ -1,12 +1,15 @@
 """Printing. Results go to standard output; progress and refusals go to standard error."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 import click
 from pydantic_core import to_jsonable_python
 from rich.console import Console
 from rich.table import Table
+
+Result = TypeVar("Result")
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -37,3 +40,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 def figure(value: float | None) -> str:
     return "undefined" if value is None else f"{value:.4f}"
+
+
+def print_result(as_json: bool, result: Result, in_words: str | Callable[[Result], None]) -> None:
+    """A command's result as JSON, or else as a line of text or by a function that prints it."""
+    if as_json:
+        print_json(result)
+    elif isinstance(in_words, str):
+        click.echo(in_words)
+    else:
+        in_words(result)

@@ -9,10 +9,10 @@ import click
 from pydantic.main import IncEx
 
 from demur.accounts.caller import Caller
+from demur.cli.datasets import read_file
 from demur.cli.host import administrator
 from demur.cli.options import FILE, json_option, spec_options
 from demur.cli.output import console, figure, print_json, print_table
-from demur.cli.reading import read_file
 from demur.cli.waiting import waiter
 from demur.experiment.spec import ExperimentSpec
 from demur.experiment.study.spec import MAX_ROWS

@@ -11,7 +11,7 @@ import click
 from demur.accounts.caller import Caller
 from demur.cli.host import administrator
 from demur.cli.options import FILE, json_option, spec_options
-from demur.cli.output import console, figure, print_json, print_notes, print_table
+from demur.cli.output import console, figure, print_json, print_notes, print_result, print_table
 from demur.cli.retraining import await_alias, following_retraining
 from demur.cli.waiting import Waiter, waiter
 from demur.errors import InputError
@@ -87,10 +87,11 @@ def predict(
         write_csv(output, ANSWER_COLUMNS, (answer.cells() for answer in result.answers))
         print_notes(*result.warnings)
     cases, rejected = len(result.answers), sum(answer.rejected for answer in result.answers)
-    if as_json:
-        print_json({"predictions": cases, "rejected": rejected, "warnings": result.warnings})
-    else:
-        click.echo(f"Wrote {counted(cases, 'answer')} to {output}, with {rejected:,} rejected.")
+    print_result(
+        as_json,
+        {"predictions": cases, "rejected": rejected, "warnings": result.warnings},
+        f"Wrote {counted(cases, 'answer')} to {output}, with {rejected:,} rejected.",
+    )
 
 
 @click.command()
@@ -104,10 +105,7 @@ def label(name: str, file: Path, reading: ReadingSpec, as_json: bool) -> None:
         receipt = label_table(caller, name, file, reading)
     summary, *notes = receipt.sentences()
     print_notes(*notes)
-    if as_json:
-        print_json(receipt)
-    else:
-        click.echo(summary)
+    print_result(as_json, receipt, summary)
 
 
 @click.command()

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
+from demur.cli.datasets import read_file
 from demur.cli.host import administrator
 from demur.cli.options import FILE, json_option, spec_options
 from demur.cli.output import console, print_json, print_table
-from demur.cli.reading import read_file
 from demur.cli.waiting import waiter
 from demur.experiment.study.cases import prepare
 from demur.experiment.study.report import Figure, StudyReport

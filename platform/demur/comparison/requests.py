@@ -23,16 +23,14 @@ Ids = Annotated[
 
 
 class Selection(Spec):
-    run: Ids = Field(default=[], description="Each run brings its gates, under their own profiles.")
-    profile: Ids = Field(
-        default=[],
-        description="Every gate is also valued under these. Alone, they bring their latest gates.",
-    )
-    event: Ids = Field(default=[], description="Each brings its live model and its challenger.")
-    reference: RowId | None = Field(
-        default=None,
-        description="The model that others on its rows are paired with; by default, the first.",
-    )
+    run: Ids = []
+    """Each run brings its gates, under their own profiles."""
+    profile: Ids = []
+    """Every gate is also valued under these. Alone, they bring their latest gates."""
+    event: Ids = []
+    """Each brings its live model and its challenger."""
+    reference: RowId | None = None
+    """The model that others on its rows are paired with; by default, the first."""
 
 
 class FurtherProfiles(Spec):

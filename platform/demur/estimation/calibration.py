@@ -7,15 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from demur.errors import InputError
-from demur.estimation.arrays import (
-    MAX_POINTS,
-    Floats,
-    Labels,
-    Samples,
-    finite,
-    loss_table,
-    positive,
-)
+from demur.estimation import arrays
 from demur.estimation.classical import Estimates, check_estimators
 from demur.estimation.gaussian import GaussianPrior, belief_of
 from demur.estimation.kernels import sampling
@@ -54,13 +46,15 @@ def calibrate_discrete(
         trials: How many populations to draw, with one sample from each.
         random_state: Seeds the draws.
     """
-    bins = whole(bins, "bins", 1, MAX_POINTS)
+    bins = whole(bins, "bins", 1, arrays.MAX_POINTS)
     by_class = ((n, "n", 1), (c, "c", 1), (c_prior, "c_prior", 1), (alpha, "alpha", 2))
-    shapes = [(finite(v, name).shape, axes) for v, name, axes in by_class if v is not None]
+    shapes = [(arrays.finite(v, name).shape, axes) for v, name, axes in by_class if v is not None]
     lengths = [shape[0] for shape, axes in shapes if len(shape) == axes]
-    classes = max(2, *lengths, 0 if loss is None else len(np.atleast_1d(finite(loss, "loss"))))
-    costs = loss_table(loss, classes)
-    model = DiscreteModel(positive(alpha, "alpha", (classes, bins)))
+    classes = max(
+        2, *lengths, 0 if loss is None else len(np.atleast_1d(arrays.finite(loss, "loss")))
+    )
+    costs = arrays.loss_table(loss, classes)
+    model = DiscreteModel(arrays.positive(alpha, "alpha", (classes, bins)))
     design = Design.of(n, Shares.of(c, c_prior, classes))
     simulation = Simulation(model, design, Histogram(bins, costs), costs)
     return simulation.tables([as_estimator(estimator)], trials, random_state)[0]
@@ -86,7 +80,7 @@ def calibrate_gaussian(
     fitting = continuous_rule(rule, design.shares.offset)
     if design.sizes is not None:
         fitting.check(np.array(design.sizes), belief_of(prior).features)
-    simulation = Simulation(GaussianModel(prior), design, fitting, loss_table(None, 2))
+    simulation = Simulation(GaussianModel(prior), design, fitting, arrays.loss_table(None, 2))
     return simulation.tables([as_estimator(estimator)], trials, random_state)[0]
 
 
@@ -107,7 +101,7 @@ class Design:
             raise InputError(f"n gives {len(sizes)} class sizes for {len(shares.values)} classes.")
         return cls(whole(sum(sizes), "n", 1), sizes, shares)
 
-    def draw(self, rng: np.random.Generator, count: int) -> tuple[Floats, Labels]:
+    def draw(self, rng: np.random.Generator, count: int) -> tuple[arrays.Floats, arrays.Labels]:
         """The class probabilities of `count` populations, and the labels of a sample from each."""
         shares = self.shares.draw(rng, count)
         if self.sizes is not None:
@@ -121,9 +115,9 @@ class Design:
 class Trials:
     """Simulated samples, the true loss of the rule fitted on each, and each raw estimate of it."""
 
-    samples: Samples
-    true: Floats
-    raw: list[Floats]
+    samples: arrays.Samples
+    true: arrays.Floats
+    raw: list[arrays.Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +127,7 @@ class Simulation:
     model: Model
     design: Design
     rule: Rule
-    loss: Floats
+    loss: arrays.Floats
 
     def setting(self, estimator: Estimator) -> Setting:
         sizes = self.design.sizes

@@ -8,19 +8,12 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from demur.errors import InputError
+from demur.estimation import values
 from demur.estimation.arrays import MAX_POINTS, Floats, Samples, Weights, loss_table
 from demur.estimation.kernels import sampling
 from demur.estimation.posterior import SIGNS, standardised
 from demur.estimation.rules import Classifier, Discriminant, Histogram, Rule, continuous_rule
 from demur.estimation.shares import Shares
-from demur.estimation.values import (
-    Estimator,
-    Origin,
-    RawEstimate,
-    as_estimator,
-    describe_estimator,
-    whole,
-)
 
 _CELLS = 2**19  # Training sets are made this many weights at a time, which fit in the cache.
 _KERNEL_POINTS = 2_000
@@ -31,12 +24,12 @@ def estimate_error(
     X: ArrayLike,
     y: ArrayLike,
     rule: str | Classifier = "lda",
-    estimator: str | Estimator = "cross-validation",
+    estimator: str | values.Estimator = "cross-validation",
     *,
     c: float | None = None,
     loss: ArrayLike | None = None,
     random_state: int = 0,
-) -> RawEstimate:
+) -> values.RawEstimate:
     """A classical estimate of the error of `rule` fitted on this sample.
 
     Args:
@@ -49,7 +42,7 @@ def estimate_error(
         loss: `loss[predicted, true]`; by default 1 for each error. For "histogram" only.
         random_state: Seeds the folds, the resamples and the bolstering points.
     """
-    sample, method = Samples.of(X, y), as_estimator(estimator)
+    sample, method = Samples.of(X, y), values.as_estimator(estimator)
     costs = loss_table(loss, sample.classes)
     if isinstance(rule, str) and rule.lower() == "histogram":
         sample, width = _in_numbered_bins(sample)
@@ -61,10 +54,12 @@ def estimate_error(
     sizes = sample.sizes[0]
     fitting.check(sizes, sample.X.shape[2])
     check_estimators([method], fitting, sample.n, sizes)
-    seed = whole(random_state, "random_state", 0)
+    seed = values.whole(random_state, "random_state", 0)
     value = Estimates(sample, fitting, costs, (seed,)).of(method).item()
-    origin = Origin(sizes.tolist(), width, fitting.describe(), describe_estimator(method))
-    return RawEstimate(value, origin)
+    origin = values.Origin(
+        sizes.tolist(), width, fitting.describe(), values.describe_estimator(method)
+    )
+    return values.RawEstimate(value, origin)
 
 
 def _in_numbered_bins(sample: Samples) -> tuple[Samples, int]:
@@ -79,7 +74,7 @@ def _in_numbered_bins(sample: Samples) -> tuple[Samples, int]:
 
 
 def check_estimators(
-    estimators: Iterable[Estimator], rule: Rule, n: int, sizes: NDArray[np.int64] | None
+    estimators: Iterable[values.Estimator], rule: Rule, n: int, sizes: NDArray[np.int64] | None
 ) -> None:
     """Refuse an estimator that is not defined for this rule or so few points."""
     if n > MAX_POINTS:
@@ -110,7 +105,7 @@ class Estimates:
         self._samples, self._rule, self._loss, self._seed = samples, rule, loss, seed
         self._zeros: dict[int, Floats] = {}
 
-    def of(self, estimator: Estimator) -> Floats:
+    def of(self, estimator: values.Estimator) -> Floats:
         match estimator.name:
             case "resubstitution":
                 return self._resubstitution

@@ -16,7 +16,7 @@ from demur.method.intervals import Verdict, time_blocks
 from demur.method.model import Model
 from demur.method.splits import Rows
 from demur.method.utilities import Utilities
-from demur.method.valuation import Decisions, Valuation, Yardsticks, best_constant, value
+from demur.method.valuation import AgainstBaselines, Decisions, Valuation, best_constant, value
 
 GateVerdict = Literal["accepted", "rejected"]
 
@@ -115,13 +115,13 @@ def compare(
         )
 
     deciding = profiles[0].utilities
-    yardsticks = Yardsticks.of(value(new, deciding), best_constant(labels, weights, deciding))
+    against = AgainstBaselines.of(value(new, deciding), best_constant(labels, weights, deciding))
     return Comparison(
         cases=len(labels),
         unlabelled=unlabelled,
         profiles=list(map(under, profiles)),
         measure="delivered utility",
-        challenger_has_learned=yardsticks.has_learned,
+        challenger_has_learned=against.has_learned,
     )
 
 

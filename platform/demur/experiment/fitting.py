@@ -3,20 +3,20 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import clone
 
 from demur.dataset import Dataset
 from demur.experiment.columns import feature_names, row_weights
 from demur.experiment.spec import ExperimentSpec
-from demur.method.arrays import Floats
-from demur.method.classifiers.base import CLASSIFIERS, Classifier, Sample
-from demur.method.decision import choose_answers
+from demur.method.arrays import Flags, Floats
+from demur.method.classifiers.base import CLASSIFIERS, Classifier, TableRows
+from demur.method.decision import above_cut, as_probabilities, choose_answers
 from demur.method.gate import Gate
 from demur.method.gates.base import GATES
 from demur.method.model import Model
 from demur.method.monitor import current_monitor
-from demur.method.search.record import SearchRecord
-from demur.method.second_level import fit_second_level
+from demur.method.search.result import SearchRecord
 from demur.method.splits import Role, Split
 from demur.method.utilities import Utilities
 from demur.method.voting import Voting
@@ -29,7 +29,7 @@ class ObjectLevel:
     classifier: Classifier | None
     classes: tuple[str, ...]
     searches: tuple[SearchRecord, ...]
-    sample: Sample
+    sample: TableRows
     proba: Floats
 
 
@@ -116,10 +116,10 @@ def fit_model(
     return Fitted(model, threshold)
 
 
-def _sample(dataset: Dataset, split: Split, spec: ExperimentSpec, role: Role) -> Sample:
+def _sample(dataset: Dataset, split: Split, spec: ExperimentSpec, role: Role) -> TableRows:
     """The rows of one role: all that fitting may know of a dataset."""
     rows, weights = split.rows(role), row_weights(dataset, spec)
-    return Sample(
+    return TableRows(
         X=dataset.frame[feature_names(dataset, spec)].iloc[rows],
         y=dataset.labels.iloc[rows],
         # With mean 1, a weight's unit does not change how much smoothing counts.
@@ -128,7 +128,7 @@ def _sample(dataset: Dataset, split: Split, spec: ExperimentSpec, role: Role) ->
     )
 
 
-def _cross_fit(classifier: Classifier, classes: tuple[str, ...], sample: Sample) -> Floats:
+def _cross_fit(classifier: Classifier, classes: tuple[str, ...], sample: TableRows) -> Floats:
     """Each row's probabilities from a twin of the classifier, fitted on the other folds."""
     X = sample.X[list(classifier.feature_names_in_)]
     proba = np.empty((len(X), len(classes)))
@@ -140,3 +140,32 @@ def _cross_fit(classifier: Classifier, classes: tuple[str, ...], sample: Sample)
         twin = clone(classifier).fit(X[others], sample.y[others], weights, classes=classes)
         proba[~others] = twin.predict_proba(X[~others])
     return proba
+
+
+FEWEST_REJECTIONS = 10
+"""With fewer training rejections than this, there is nothing for a second level to learn."""
+
+
+def fit_second_level(
+    utilities: Utilities,
+    scores: Floats,
+    wrong: Flags,
+    *,
+    folds: NDArray[np.int8],
+    weights: Floats | None = None,
+    random_state: int = 0,
+) -> Gate | None:
+    """Learn which rejections to overrule, from the gate's out-of-fold `scores`.
+
+    A rejection is right if the classifier was `wrong`. Only rejections can be overruled, so only
+    they train the second level. Returns None if there are too few, or all lie in one fold.
+    """
+    rejected = above_cut(scores)
+    if rejected.sum() < FEWEST_REJECTIONS or np.ptp(folds[rejected]) == 0:
+        return None
+    return Gate(utilities, random_state=random_state).fit(
+        as_probabilities(scores[rejected]),
+        wrong[rejected].astype(np.int64),
+        sample_weight=None if weights is None else weights[rejected],
+        cv=folds[rejected],
+    )

@@ -95,7 +95,7 @@ class Spread(Part):
     high: float
 
 
-class Comparison(Part):
+class PublishedFigure(Part):
     """A published figure beside ours."""
 
     figure: str
@@ -115,7 +115,7 @@ class StudyResult(Part):
     training_rows: int
     test_rows: int
     held_out_rows: int
-    figures: list[Comparison]
+    figures: list[PublishedFigure]
 
 
 def run_study(name: str, dataset: Dataset, splits: int) -> StudyResult:
@@ -125,10 +125,10 @@ def run_study(name: str, dataset: Dataset, splits: int) -> StudyResult:
     found: dict[tuple[str, Basis], list[float]] = {}
     for seed in range(splits):
         current_monitor().progress(f"The {name} study", seed, splits)
-        whole, sealed = paper_splits(len(dataset), study.test_rows, seed)
+        whole, held_out = paper_splits(len(dataset), study.test_rows, seed)
         for figure, basis, value in (
             *_measure(study, dataset, whole, seed, {Role.TEST: "in_sample"}),
-            *_measure(study, dataset, sealed, seed, _REFIT),
+            *_measure(study, dataset, held_out, seed, _REFIT),
         ):
             found.setdefault((figure, basis), []).append(value)
     return StudyResult(
@@ -139,7 +139,7 @@ def run_study(name: str, dataset: Dataset, splits: int) -> StudyResult:
         test_rows=study.test_rows,
         held_out_rows=study.test_rows,
         figures=[
-            Comparison(
+            PublishedFigure(
                 figure=figure,
                 published=published,
                 in_sample=_spread(found.get((figure, "in_sample"))),
@@ -164,8 +164,8 @@ def paper_splits(rows: int, test_rows: int, seed: int) -> tuple[Split, Split]:
     counts = [test_rows, test_rows, rows - 2 * test_rows]
     roles = np.repeat(np.array([Role.TEST, Role.HELD_OUT, Role.TRAINING], dtype=np.int8), counts)
     roles, folds = np.random.default_rng(seed).permutation(roles), np.full(rows, -1, dtype=np.int8)
-    unsealed = np.where(roles == Role.HELD_OUT, np.int8(Role.TRAINING), roles)
-    return Split(unsealed, folds), Split(roles, folds)
+    whole = np.where(roles == Role.HELD_OUT, np.int8(Role.TRAINING), roles)
+    return Split(whole, folds), Split(roles, folds)
 
 
 def _narrowed(dataset: Dataset, features: tuple[str, ...]) -> Dataset:

@@ -6,30 +6,16 @@ import numpy as np
 import pandas as pd
 
 from demur.dataset import Dataset
+from demur.experiment import report
 from demur.experiment.columns import row_weights
 from demur.experiment.held_out import held_out_decisions, streams_of
-from demur.experiment.report import (
-    Accuracies,
-    Alternatives,
-    ClassRejection,
-    Confusion,
-    Counts,
-    Estimate,
-    ExpectedUtility,
-    Figures,
-    HeldOut,
-    NetGain,
-    Performance,
-    SecondLevelEffect,
-    VotingEffect,
-)
 from demur.experiment.spec import ExperimentSpec
 from demur.method.bands import ScoreBands, band_edges
 from demur.method.decision import above_cut
 from demur.method.model import Model
 from demur.method.splits import Role, Split
 from demur.method.utilities import Utilities
-from demur.method.valuation import Decisions, Valuation, Yardsticks, best_constant, value
+from demur.method.valuation import AgainstBaselines, Decisions, Valuation, best_constant, value
 
 NO_BETTER_THAN_CONSTANT = (
     "The classifier is no better than a constant answer, as far as the held-out rows show."
@@ -38,7 +24,7 @@ NO_BETTER_THAN_CONSTANT = (
 
 def measure(
     model: Model, scored: pd.DataFrame, dataset: Dataset, split: Split, spec: ExperimentSpec
-) -> Performance:
+) -> report.Performance:
     """`scored` holds the model's decisions on the held-out rows, as `rescore` gives them."""
     decisions = held_out_decisions(scored, dataset, spec, model.classes, model.gate.kind_)
     valuation = value(decisions, model.utilities)
@@ -48,24 +34,24 @@ def measure(
         None if weights is None else weights[training],
         model.utilities,
     )
-    yardsticks = Yardsticks.of(valuation, constant)
-    alternatives = Alternatives(
+    against = AgainstBaselines.of(valuation, constant)
+    alternatives = report.Alternatives(
         constant_class=constant,
-        constant=decisions.mean(yardsticks.constant.deliveries),
-        reject_all=decisions.mean(yardsticks.reject_all.deliveries),
-        accept_all=decisions.mean(yardsticks.classifier.deliveries),
-        over_constant=Estimate.of(valuation.lead_over(yardsticks.constant)),
-        over_reject_all=Estimate.of(valuation.lead_over(yardsticks.reject_all)),
+        constant=decisions.mean(against.constant.deliveries),
+        reject_all=decisions.mean(against.reject_all.deliveries),
+        accept_all=decisions.mean(against.classifier.deliveries),
+        over_constant=report.Estimate.of(valuation.lead_over(against.constant)),
+        over_reject_all=report.Estimate.of(valuation.lead_over(against.reject_all)),
     )
-    delivered, error = HeldOut.of(valuation.delivered), valuation.accepted_error
-    beats_constant = yardsticks.beats_constant
+    delivered, error = report.HeldOut.of(valuation.delivered), valuation.accepted_error
+    beats_constant = against.beats_constant
     second = next(filter(None, (each.second_level for each in model.fold_models or [model])), None)
-    return Performance(
+    return report.Performance(
         **dict(figures(valuation)),
         delivered=delivered,
-        net_gain=NetGain.of(valuation.net_gain, selection=model.gate.selection_score_),
+        net_gain=report.NetGain.of(valuation.net_gain, selection=model.gate.selection_score_),
         verdict=valuation.verdict,
-        accepted_error=HeldOut.of(error) if error else None,
+        accepted_error=report.HeldOut.of(error) if error else None,
         alternatives=alternatives,
         beats_constant=beats_constant,
         by_class=_by_class(decisions, len(model.classes)),
@@ -91,26 +77,26 @@ def score_bands(
     )
 
 
-def figures(valuation: Valuation) -> Figures:
+def figures(valuation: Valuation) -> report.Figures:
     cases = valuation.decisions
     ungated = value(cases.rejecting(False), valuation.utilities)
-    return Figures(
+    return report.Figures(
         cases=len(cases),
-        counts=Counts(**valuation.counts),
+        counts=report.Counts(**valuation.counts),
         rejection_rate=cases.mean(cases.rejected),
-        accuracies=Accuracies(
+        accuracies=report.Accuracies(
             object_level=cases.mean(~ungated.decisions.wrong),
             metalevel=cases.mean(cases.wrong == cases.rejected),
             net=cases.share(~cases.wrong, among=~cases.rejected),
         ),
-        expected_utility=ExpectedUtility(
+        expected_utility=report.ExpectedUtility(
             with_gate=cases.mean(valuation.expected), without_gate=cases.mean(ungated.expected)
         ),
         confusion=_confusion(cases),
     )
 
 
-def _summary(delivered: HeldOut, others: Alternatives, beats_constant: bool) -> str:
+def _summary(delivered: report.HeldOut, others: report.Alternatives, beats_constant: bool) -> str:
     bounds = (
         f" (95% interval {delivered.low:.3f} to {delivered.high:.3f})" if delivered.high else ""
     )
@@ -122,12 +108,12 @@ def _summary(delivered: HeldOut, others: Alternatives, beats_constant: bool) -> 
     return sentence if beats_constant else f"{NO_BETTER_THAN_CONSTANT} {sentence}"
 
 
-def _confusion(cases: Decisions) -> Confusion:
+def _confusion(cases: Decisions) -> report.Confusion:
     size = len(cases.classes)
     given, predicted = np.zeros((2, size, size), dtype=np.int64), np.zeros((size, size), np.int64)
     np.add.at(given, (cases.rejected.astype(np.intp), cases.actual, cases.answered), 1)
     np.add.at(predicted, (cases.actual, cases.predicted), 1)
-    return Confusion(
+    return report.Confusion(
         classes=cases.classes,
         accepted=given[0].tolist(),
         rejected=given[1].sum(axis=1).tolist(),
@@ -135,7 +121,7 @@ def _confusion(cases: Decisions) -> Confusion:
     )
 
 
-def _by_class(decisions: Decisions, known: int) -> list[ClassRejection]:
+def _by_class(decisions: Decisions, known: int) -> list[report.ClassRejection]:
     def totals(amounts: np.ndarray | None) -> list[float]:
         return list(map(float, np.bincount(decisions.actual, amounts, len(decisions.classes))))
 
@@ -144,7 +130,7 @@ def _by_class(decisions: Decisions, known: int) -> list[ClassRejection]:
     cases, wrong, rejections = totals(None), totals(decisions.wrong), totals(rejected)
     mass, rejected_mass = totals(weights), totals(weights * rejected)
     return [
-        ClassRejection(
+        report.ClassRejection(
             name=name,
             novel=k >= known,
             cases=int(cases[k]),
@@ -158,7 +144,7 @@ def _by_class(decisions: Decisions, known: int) -> list[ClassRejection]:
 
 def _second_level(
     valuation: Valuation, scored: pd.DataFrame, utilities: Utilities
-) -> SecondLevelEffect:
+) -> report.SecondLevelEffect:
     both, alone = (
         value(valuation.decisions.rejecting(rejected), valuation.utilities)
         for rejected in (scored["rejected"].to_numpy(), above_cut(scored["score"].to_numpy()))
@@ -169,34 +155,34 @@ def _second_level(
     verdicts, deserved = alone.decisions.rejected.astype(np.intp), cases.wrong.astype(np.intp)
     above = replace(cases, classes=["accept", "reject"], predicted=verdicts, actual=deserved)
     own = value(above.rejecting(overruled), utilities)
-    return SecondLevelEffect(
+    return report.SecondLevelEffect(
         overruled_right=int((overruled & ~cases.wrong).sum()),
         overruled_wrong=int((overruled & cases.wrong).sum()),
-        counts=Counts(**own.counts),
+        counts=report.Counts(**own.counts),
         own_net_gain=cases.mean(own.gains),
         net_gain_without=cases.mean(alone.gains),
-        difference=Estimate.of(both.gain_over(alone)),
+        difference=report.Estimate.of(both.gain_over(alone)),
     )
 
 
 def _voting(
     voted: Valuation, scored: pd.DataFrame, dataset: Dataset, spec: ExperimentSpec
-) -> VotingEffect:
+) -> report.VotingEffect:
     after = voted.decisions
     single = value(after.rejecting(scored["rejected"].to_numpy()), voted.utilities)
     before = single.decisions
-    return VotingEffect(
+    return report.VotingEffect(
         top=spec.vote_top,
         window=spec.vote_window or 1,
         streams=len(np.unique(streams_of(scored, dataset, spec))),
         changed=int(
             ((after.rejected != before.rejected) | (after.answered != before.answered)).sum()
         ),
-        counts=Counts(**voted.counts),
+        counts=report.Counts(**voted.counts),
         utility_with=after.mean(voted.expected),
         utility_without=after.mean(single.expected),
-        difference=Estimate.of(after.difference(voted.expected, single.expected)),
-        counts_without=Counts(**single.counts),
+        difference=report.Estimate.of(after.difference(voted.expected, single.expected)),
+        counts_without=report.Counts(**single.counts),
         net_gain_without=after.mean(single.gains),
         delivered_without=after.mean(single.deliveries),
     )

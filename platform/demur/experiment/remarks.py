@@ -7,14 +7,14 @@ import pandas as pd
 
 from demur.dataset import Dataset
 from demur.experiment.columns import feature_names, row_codes
+from demur.experiment.fitting import FEWEST_REJECTIONS
 from demur.experiment.performance import NO_BETTER_THAN_CONSTANT
 from demur.experiment.report import Report
 from demur.experiment.resolve import resolve
 from demur.experiment.spec import ExperimentSpec
-from demur.experiment.splitting import turns
+from demur.experiment.splitting import outer_folds
 from demur.method.intervals import NESTED_WIDENING
 from demur.method.model import Model
-from demur.method.second_level import FEWEST_REJECTIONS
 from demur.method.splits import Role, Split
 from demur.wording import listed
 
@@ -112,10 +112,10 @@ def _about_the_copies(dataset: Dataset, split: Split, spec: ExperimentSpec) -> I
     columns = dataset.frame[[*names, *dataset.probabilities.values(), dataset.label]]
     keys = pd.util.hash_pandas_object(columns, index=False)
     copies = scored = 0
-    for turn in turns(split, spec):
-        sealed = keys.iloc[turn.rows(Role.HELD_OUT)]
-        copies += sealed.isin(keys[np.isin(turn.roles, (Role.TRAINING, Role.TEST))]).sum()
-        scored += len(sealed)
+    for outer_fold in outer_folds(split, spec):
+        held_out = keys.iloc[outer_fold.rows(Role.HELD_OUT)]
+        copies += held_out.isin(keys[np.isin(outer_fold.roles, (Role.TRAINING, Role.TEST))]).sum()
+        scored += len(held_out)
     if copies >= _MANY_COPIES * scored:
         yield (
             f"{copies:,} of the {scored:,} scored rows are exact copies of a training row. Unless "

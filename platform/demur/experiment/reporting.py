@@ -22,7 +22,7 @@ from demur.experiment.report import (
     Novelty,
     Report,
 )
-from demur.experiment.scoring import Answers, answer
+from demur.experiment.scoring import ScoredRows, answer
 from demur.experiment.spec import ExperimentSpec
 from demur.method import fixed_point
 from demur.method.arrays import Flags, Floats
@@ -31,7 +31,7 @@ from demur.method.decision import above_cut
 from demur.method.gate import Gate
 from demur.method.intervals import ZERO
 from demur.method.model import Model
-from demur.method.search.record import SearchRecord
+from demur.method.search.result import SearchRecord
 from demur.method.splits import Role, Split
 from demur.method.valuation import Decisions, Valuation, value
 
@@ -52,7 +52,7 @@ def build_report(
     spec: ExperimentSpec,
     fitted: Fitted,
     searches: Sequence[SearchRecord],
-    answers: Answers,
+    answers: ScoredRows,
 ) -> Report:
     model, cases = fitted.model, answers.cases
     gate = before_voting(model, cases, dataset, spec)
@@ -137,7 +137,7 @@ def _describe_classifier(
     return Description(kind=spec.classifier, details=details)
 
 
-def _candidates(valuation: Valuation, gate: Gate, answers: Answers) -> list[Candidate]:
+def _candidates(valuation: Valuation, gate: Gate, answers: ScoredRows) -> list[Candidate]:
     """Each kind that was tried, before any second level."""
     chosen = _instead(valuation, above_cut(answers.cases["score"].to_numpy()))
     candidates = []

@@ -1,7 +1,7 @@
 """An experiment from end to end: fit on the training rows, then score the sealed ones once."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -9,17 +9,43 @@ from demur.dataset import Dataset
 from demur.errors import InputError
 from demur.experiment.fitting import Fitted, fit_model, fit_object_level
 from demur.experiment.performance import score_bands
+from demur.experiment.report import Report
 from demur.experiment.reporting import build_report
 from demur.experiment.resolve import resolve
-from demur.experiment.result import ProfileResult, Result
 from demur.experiment.scoring import SCORED_COLUMNS, answer, decisions, pool
 from demur.experiment.spec import ExperimentSpec
-from demur.experiment.splitting import turns
+from demur.experiment.splitting import outer_folds
+from demur.method.bands import ScoreBands
 from demur.method.model import Model
 from demur.method.monitor import current_monitor
-from demur.method.search.record import SearchRecord
+from demur.method.search.result import SearchRecord
 from demur.method.splits import Role, Split
 from demur.method.utilities import Utilities
+
+
+@dataclass(frozen=True, eq=False)
+class ProfileResult:
+    """The gate of one profile. `searches` are those of its bayes gate, if that kind was tried.
+
+    `scored` has a line for each held-out row, in the table's order, with the columns `row` (its
+    position in the dataset), `predicted`, `rejected` and `score`.
+    """
+
+    model: Model
+    searches: tuple[SearchRecord, ...]
+    report: Report
+    scored: pd.DataFrame
+    bands: ScoreBands
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The spec with its defaults decided, the classifier's searches, and each profile's gate."""
+
+    spec: ExperimentSpec
+    searches: tuple[SearchRecord, ...]
+    profiles: tuple[ProfileResult, ...]
+
 
 METHOD_VERSION = 3
 """It rises whenever a run would give another result, so a replay can say why its refit differs."""
@@ -35,19 +61,21 @@ def run_experiment(
     """
     _check_fit(dataset, split)
     spec = resolve(dataset, spec)
-    scored_splits = turns(split, spec)
+    scored_splits = outer_folds(split, spec)
     nested = spec.protocol == "nested"
-    by_turn = [_fit(dataset, turn, spec, profiles)[0] for turn in scored_splits if nested]
+    by_fold = [
+        _fit(dataset, outer_fold, spec, profiles)[0] for outer_fold in scored_splits if nested
+    ]
     kept, searches = _fit(dataset, split, spec, profiles)
 
     results = []
     for position, fitted in enumerate(kept):
         current_monitor().progress("Scoring the held-out rows", position, len(kept))
-        scorers = [fits[position] for fits in by_turn or [kept]]
+        scorers = [fits[position] for fits in by_fold or [kept]]
         answers = pool(
             [
-                answer(scorer, dataset, turn.rows(Role.HELD_OUT))
-                for scorer, turn in zip(scorers, scored_splits, strict=True)
+                answer(scorer, dataset, outer_fold.rows(Role.HELD_OUT))
+                for scorer, outer_fold in zip(scorers, scored_splits, strict=True)
             ]
         )
         model = replace(fitted.model, fold_models=tuple(each.model for each in scorers if nested))
@@ -67,8 +95,10 @@ def rescore(model: Model, dataset: Dataset, split: Split, spec: ExperimentSpec) 
     """A stored model's decisions on its run's held-out rows, as in `ProfileResult.scored`."""
     _check_fit(dataset, split)
     parts = [
-        decisions(scorer, dataset, turn.rows(Role.HELD_OUT))
-        for scorer, turn in zip(model.fold_models or [model], turns(split, spec), strict=True)
+        decisions(scorer, dataset, outer_fold.rows(Role.HELD_OUT))
+        for scorer, outer_fold in zip(
+            model.fold_models or [model], outer_folds(split, spec), strict=True
+        )
     ]
     return pd.concat(parts).sort_index().reset_index(drop=True)
 

@@ -15,7 +15,7 @@ SCORED_COLUMNS = ["row", "predicted", "rejected", "score"]
 
 
 @dataclass(frozen=True, eq=False)
-class Answers:
+class ScoredRows:
     """A line for each scored row, in the table's order, in two tables.
 
     `cases` holds the model's decisions, and with them `confidence` (the top probability), `novel`
@@ -32,7 +32,7 @@ def decisions(model: Model, dataset: Dataset, rows: Rows) -> pd.DataFrame:
     return model.decide(dataset.frame.iloc[rows]).assign(row=rows).set_axis(pd.Index(rows))
 
 
-def answer(fitted: Fitted, dataset: Dataset, rows: Rows) -> Answers:
+def answer(fitted: Fitted, dataset: Dataset, rows: Rows) -> ScoredRows:
     model, frame = fitted.model, dataset.frame.iloc[rows]
     proba = model.probabilities(frame)
     cases = decisions(model, dataset, rows).assign(
@@ -42,12 +42,12 @@ def answer(fitted: Fitted, dataset: Dataset, rows: Rows) -> Answers:
     )
     gate = model.gate
     scores = {kind: gate.candidate(kind).scores(proba, frame) for kind in gate.candidates_}
-    return Answers(cases, pd.DataFrame(scores, index=cases.index))
+    return ScoredRows(cases, pd.DataFrame(scores, index=cases.index))
 
 
-def pool(turns: Sequence[Answers]) -> Answers:
+def pool(outer_folds: Sequence[ScoredRows]) -> ScoredRows:
     """The answers of all outer folds, for the kinds of gate that were tried in every one."""
-    return Answers(
-        pd.concat([turn.cases for turn in turns]).sort_index(),
-        pd.concat([turn.candidates for turn in turns], join="inner").sort_index(),
+    return ScoredRows(
+        pd.concat([outer_fold.cases for outer_fold in outer_folds]).sort_index(),
+        pd.concat([outer_fold.candidates for outer_fold in outer_folds], join="inner").sort_index(),
     )

@@ -79,7 +79,7 @@ class Snapshot:
 
     dataset: Dataset
     spec: ExperimentSpec
-    sealed: Flags
+    held_out: Flags
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +117,7 @@ def assemble(
 ) -> Snapshot:
     """Put the latest original rows in front of the cases, in the columns of `inputs`.
 
-    `cases` gives each row of `inputs` its `case_id`, `label`, `weight`, `stream` and `sealed`.
+    `cases` gives each row of `inputs` its `case_id`, `label`, `weight`, `stream` and `held_out`.
     """
     spec, base = origin.resolved, origin.dataset
     order = np.argsort(row_moments(base, spec), kind="stable")
@@ -155,7 +155,7 @@ def assemble(
     return Snapshot(
         Dataset(frame, tuple(columns)),
         ExperimentSpec.parse(origin.spec.model_dump() | changes),
-        np.concatenate([np.zeros(len(kept), dtype=bool), cases["sealed"].to_numpy(bool)]),
+        np.concatenate([np.zeros(len(kept), dtype=bool), cases["held_out"].to_numpy(bool)]),
     )
 
 

@@ -18,136 +18,60 @@ ProtocolName = Literal["held-out", "nested", "paper"]
 class _Choices(Spec):
     """The options that belong to no one kind of gate or classifier."""
 
-    gate: Annotated[
-        str,
-        OneOf(lambda: ("auto", *GATES.all())),
-        option(
-            "Gate",
-            "Kind of gate",
-            "How to decide on a rejection. With auto, the kinds are compared by cross-validation, "
-            "and the simpler one is kept unless another is clearly better.",
-        ),
-    ] = "auto"
-    gate_candidates: Annotated[
-        Words,
-        option(
-            "Gate",
-            "Kinds that auto tries",
-            "As in bayes,logistic. Left empty, all of them. It always tries none and threshold.",
-        ),
-    ] = ()
-    use_inputs: Annotated[
-        bool,
-        option(
-            "Gate",
-            "Show the inputs to the gate",
-            "Learned gates also read each case's features, which usually gains more.",
-        ),
-    ] = True
-    second_level: Annotated[
-        Text | None,
-        option(
-            "Gate",
-            "Second level",
-            "Adds a gate on the gate, which may overrule a rejection. Give its own four "
-            "utilities, as in tp=1,fn=0.35,fp=0,tn=0.85.",
-        ),
-    ] = None
+    gate: Annotated[str, OneOf(lambda: ("auto", *GATES.all())), option("Gate", "Kind of gate")] = (
+        "auto"
+    )
+    """How to decide on a rejection. With auto, the kinds are compared by cross-validation, and the
+    simpler one is kept unless another is clearly better."""
+    gate_candidates: Annotated[Words, option("Gate", "Kinds that auto tries")] = ()
+    """As in bayes,logistic. Left empty, all of them. It always tries none and threshold."""
+    use_inputs: Annotated[bool, option("Gate", "Show the inputs to the gate")] = True
+    """Learned gates also read each case's features, which usually gains more."""
+    second_level: Annotated[Text | None, option("Gate", "Second level")] = None
+    """Adds a gate on the gate, which may overrule a rejection. Give its own four utilities, as in
+    tp=1,fn=0.35,fp=0,tn=0.85."""
 
     classifier: Annotated[
         str,
         OneOf(lambda: ("auto", *CLASSIFIERS.all(), "probabilities")),
-        option(
-            "Classifier",
-            "Kind of classifier",
-            "With auto, the dataset's own probabilities if it has any, and otherwise naive Bayes.",
-        ),
+        option("Classifier", "Kind of classifier"),
     ] = "auto"
+    """With auto, the dataset's own probabilities if it has any, and otherwise naive Bayes."""
 
-    protocol: Annotated[
-        ProtocolName,
-        option(
-            "Protocol",
-            "Protocol",
-            "held-out seals some rows and scores them once. nested scores every row in turn, "
-            "for small data. paper fits and chooses the gate in-sample, as published.",
-        ),
-    ] = "held-out"
+    protocol: Annotated[ProtocolName, option("Protocol", "Protocol")] = "held-out"
+    """held-out seals some rows and scores them once. nested scores every row in turn, for small
+    data. paper fits and chooses the gate in-sample, as published."""
     split: Annotated[
-        Literal["auto", "stratified", "group", "time"],
-        option(
-            "Protocol",
-            "Split",
-            "Seals rows at random within each class, whole groups, or the latest rows. With "
-            "auto, it follows the group column, the time column or voting, if one is given.",
-        ),
+        Literal["auto", "stratified", "group", "time"], option("Protocol", "Split")
     ] = "auto"
-    group_column: Annotated[
-        Text | None,
-        option("Protocol", "Group column", "Rows that share its value are never separated."),
-    ] = None
-    time_column: Annotated[
-        Text | None,
-        option(
-            "Protocol",
-            "Time column",
-            "Orders the rows. Left empty, the file's own order is taken as the order in time.",
-        ),
-    ] = None
+    """Seals rows at random within each class, whole groups, or the latest rows. With auto, it
+    follows the group column, the time column or voting, if one is given."""
+    group_column: Annotated[Text | None, option("Protocol", "Group column")] = None
+    """Rows that share its value are never separated."""
+    time_column: Annotated[Text | None, option("Protocol", "Time column")] = None
+    """Orders the rows. Left empty, the file's own order is taken as the order in time."""
     held_out_share: Annotated[
-        float,
-        Field(ge=0.01, le=0.9),
-        option("Protocol", "Share held out", "The share of the rows that is sealed."),
+        float, Field(ge=0.01, le=0.9), option("Protocol", "Share held out")
     ] = 0.2
-    folds: Annotated[
-        int,
-        Field(ge=2, le=20),
-        option("Protocol", "Folds", "Folds of the cross-validation that makes every choice."),
-    ] = 5
-    withhold: Annotated[
-        Texts,
-        option(
-            "Protocol",
-            "Withheld classes",
-            "Kept out of all training, to see whether the gate rejects a class it has never met.",
-        ),
-    ] = ()
-    weight_column: Annotated[
-        Text | None,
-        option("Protocol", "Weight column", "How many cases each row stands for."),
-    ] = None
-    seed: Annotated[
-        int,
-        Field(ge=0, lt=2**31),
-        option("Protocol", "Seed", "The same seed gives the same split and the same model."),
-    ] = 0
+    """The share of the rows that is sealed."""
+    folds: Annotated[int, Field(ge=2, le=20), option("Protocol", "Folds")] = 5
+    """Folds of the cross-validation that makes every choice."""
+    withhold: Annotated[Texts, option("Protocol", "Withheld classes")] = ()
+    """Kept out of all training, to see whether the gate rejects a class it has never met."""
+    weight_column: Annotated[Text | None, option("Protocol", "Weight column")] = None
+    """How many cases each row stands for."""
+    seed: Annotated[int, Field(ge=0, lt=2**31), option("Protocol", "Seed")] = 0
+    """The same seed gives the same split and the same model."""
 
     vote_window: Annotated[
-        Annotated[int, Field(ge=1, le=10_000)] | None,
-        option(
-            "Voting",
-            "Samples that vote",
-            "Answers with the most points over this many latest samples. Left empty, no voting.",
-        ),
+        Annotated[int, Field(ge=1, le=10_000)] | None, option("Voting", "Samples that vote")
     ] = None
-    vote_top: Annotated[
-        int,
-        Field(ge=1, le=100),
-        option(
-            "Voting",
-            "Classes that get points",
-            "A sample gives N, N−1, …, 1 points to its top N classes, or N to UNKNOWN if rejected.",
-        ),
-    ] = 3
-    stream_column: Annotated[
-        Text | None,
-        option(
-            "Voting",
-            "Stream column",
-            "Only samples of the same stream vote together. Left empty, each group is a stream, "
-            "or else all rows are one.",
-        ),
-    ] = None
+    """Answers with the most points over this many latest samples. Left empty, no voting."""
+    vote_top: Annotated[int, Field(ge=1, le=100), option("Voting", "Classes that get points")] = 3
+    """A sample gives N, N−1, …, 1 points to its top N classes, or N to UNKNOWN if rejected."""
+    stream_column: Annotated[Text | None, option("Voting", "Stream column")] = None
+    """Only samples of the same stream vote together. Left empty, each group is a stream, or else
+    all rows are one."""
 
 
 if TYPE_CHECKING:

@@ -11,13 +11,13 @@ from demur.errors import InputError
 from demur.experiment.columns import row_codes, row_moments, row_weights
 from demur.experiment.resolve import resolve
 from demur.experiment.spec import ExperimentSpec
-from demur.method.splits import Role, Rows, Split, cut, deal, draw
+from demur.method.splits import Role, Rows, Split, cut, draw, stratified_folds
 
 
 def make_split(
-    dataset: Dataset, spec: ExperimentSpec, *, sealed: NDArray[np.bool_] | None = None
+    dataset: Dataset, spec: ExperimentSpec, *, held_out: NDArray[np.bool_] | None = None
 ) -> Split:
-    """Give each row its role and fold. `sealed` marks the held-out rows, if the caller picks them.
+    """Give each row its role and fold. The caller may choose the `held_out` rows.
 
     Once the held-out rows are known, nothing else in the split depends on their labels.
     """
@@ -30,13 +30,13 @@ def make_split(
     folds = np.full(len(dataset), -1, dtype=np.int8)
 
     if spec.protocol == "nested":
-        if sealed is not None:
+        if held_out is not None:
             raise InputError("The nested protocol scores every row, so none can be sealed.")
         roles[rows] = np.where(withheld[rows], Role.HELD_OUT, Role.TRAINING)
         folds[rows] = divider.folds(rows, spec.folds)
     else:
         count = max(1, round(spec.held_out_share * len(rows)))
-        held = divider.take(rows, count) if sealed is None else sealed[rows]
+        held = divider.take(rows, count) if held_out is None else held_out[rows]
         roles[rows[held]] = Role.HELD_OUT
         rows = rows[~held & ~withheld[rows]]
         if spec.protocol == "paper":
@@ -47,15 +47,15 @@ def make_split(
         folds[rows] = divider.folds(rows, spec.folds)
 
     split = Split(roles, folds)
-    for turn in turns(split, spec):
-        _check_sides(dataset, turn, spec)
+    for outer_fold in outer_folds(split, spec):
+        _check_sides(dataset, outer_fold, spec)
     return split
 
 
-def turns(split: Split, spec: ExperimentSpec) -> list[Split]:
+def outer_folds(split: Split, spec: ExperimentSpec) -> list[Split]:
     """The splits whose sealed rows are scored: one for each outer fold, or the split itself."""
     if spec.protocol == "nested":
-        return [split.turn(fold) for fold in range(spec.folds)]
+        return [split.outer_fold(fold) for fold in range(spec.folds)]
     return [split]
 
 
@@ -90,7 +90,7 @@ class _Divider:
         """A fold for each of these rows; in time, each fold is one unbroken stretch."""
         self._require(rows, count)
         if self.ranks is None:
-            return deal(self._strata(rows), count, self.rng).astype(np.int8)
+            return stratified_folds(self._strata(rows), count, self.rng).astype(np.int8)
         return cut(self.ranks[rows], np.full(count, 1 / count))
 
     def _strata(self, rows: Rows) -> NDArray[np.intp]:

@@ -25,7 +25,7 @@ Source = Path | bytes | pd.DataFrame
 
 
 @dataclass(frozen=True)
-class Cases:
+class CaseTable:
     frame: pd.DataFrame
     """The model's columns, under its names and in its order, typed as in a `Dataset`."""
     ids: list[str] | None
@@ -52,7 +52,7 @@ def read_cases(
     id_column: str | None = None,
     texts: Collection[str] = (),
     times: Collection[str] = (),
-) -> Cases:
+) -> CaseTable:
     """Read the numeric, categorical and probability `columns`, matched by name in any order.
 
     `texts` and `times` name optional columns, read as text and as UTC timestamps.
@@ -86,7 +86,7 @@ def read_cases(
         if name in cells:
             extras[name] = cells[name].whole(cells[name].dates, "date", "Write it as 2024-01-31.")
     used = {found.name for found in cells.values()} | {id_column and table.find(id_column)}
-    return Cases(
+    return CaseTable(
         frame=pd.DataFrame({column.name: values[column.name] for column in needed}),
         ids=_ids(table, table.find(id_column)) if id_column else None,
         extras=pd.DataFrame(extras, index=pd.RangeIndex(len(table))),

@@ -16,64 +16,35 @@ SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": 
 
 
 class ReadingSpec(Spec):
-    label: ColumnName | None = Field(
-        default=None,
-        title="Label",
-        description="The column of true classes, by header or position. Guessed when not given.",
-    )
-    ignore: list[ColumnName] = Field(
-        default=[],
-        title="Ignore",
-        description="Columns to keep out of the model. They can still group or order the rows.",
-    )
-    probabilities: Text | None = Field(
-        default=None,
-        title="Probabilities",
-        description="The prefix of the columns that hold your model's output for each class. "
-        "Columns named p_<class> are found without it.",
-    )
-    scale: Scale = Field(
-        default="probabilities",
-        title="Scale",
-        description="What those columns hold: probabilities, logits or percentages.",
-    )
-    numeric: list[ColumnName] = Field(
-        default=[], title="Numeric", description="Columns to read as numeric features."
-    )
-    categorical: list[ColumnName] = Field(
-        default=[], title="Categorical", description="Columns to read as categorical features."
-    )
-    identifier: list[ColumnName] = Field(
-        default=[], title="Identifier", description="Columns that only name or number the rows."
-    )
-    encoding: Text | None = Field(
-        default=None,
-        title="Encoding",
-        description="The encoding of a text file, such as utf-8, cp1251 or shift_jis.",
-    )
-    separator: Text | None = Field(
-        default=None,
-        title="Separator",
-        description="What parts the cells: comma, semicolon, tab, bar, space or one character.",
-    )
-    decimal: Literal["point", "comma"] | None = Field(
-        default=None, title="Decimal", description="The decimal mark: point (1.5) or comma (1,5)."
-    )
-    header: int | None = Field(
-        default=None,
-        ge=0,
-        title="Header",
-        description="The number of the line that holds the column names, or 0 when none does.",
-    )
-    date_order: Literal["day-first", "month-first"] | None = Field(
-        default=None, title="Date order", description="How to read a date such as 01/02/2024."
-    )
-    sheet: Text | None = Field(
-        default=None, title="Sheet", description="The Excel sheet to read, by name or position."
-    )
-    missing: list[Text] = Field(
-        default=[], title="Missing", description="Further texts that mark a missing cell."
-    )
+    label: ColumnName | None = Field(default=None, title="Label")
+    """The column of true classes, by header or position. Guessed when not given."""
+    ignore: list[ColumnName] = Field(default=[], title="Ignore")
+    """Columns to keep out of the model. They can still group or order the rows."""
+    probabilities: Text | None = Field(default=None, title="Probabilities")
+    """The prefix of the columns that hold your model's output for each class. Columns named
+    p_<class> are found without it."""
+    scale: Scale = Field(default="probabilities", title="Scale")
+    """What those columns hold: probabilities, logits or percentages."""
+    numeric: list[ColumnName] = Field(default=[], title="Numeric")
+    """Columns to read as numeric features."""
+    categorical: list[ColumnName] = Field(default=[], title="Categorical")
+    """Columns to read as categorical features."""
+    identifier: list[ColumnName] = Field(default=[], title="Identifier")
+    """Columns that only name or number the rows."""
+    encoding: Text | None = Field(default=None, title="Encoding")
+    """The encoding of a text file, such as utf-8, cp1251 or shift_jis."""
+    separator: Text | None = Field(default=None, title="Separator")
+    """What parts the cells: comma, semicolon, tab, bar, space or one character."""
+    decimal: Literal["point", "comma"] | None = Field(default=None, title="Decimal")
+    """The decimal mark: point (1.5) or comma (1,5)."""
+    header: int | None = Field(default=None, ge=0, title="Header")
+    """The number of the line that holds the column names, or 0 when none does."""
+    date_order: Literal["day-first", "month-first"] | None = Field(default=None, title="Date order")
+    """How to read a date such as 01/02/2024."""
+    sheet: Text | None = Field(default=None, title="Sheet")
+    """The Excel sheet to read, by name or position."""
+    missing: list[Text] = Field(default=[], title="Missing")
+    """Further texts that mark a missing cell."""
 
     @field_validator("encoding")
     @classmethod

@@ -8,7 +8,7 @@ from sklearn.model_selection import BaseCrossValidator
 
 from demur.errors import InputError
 from demur.method.arrays import Flags, Integers
-from demur.method.splits import deal
+from demur.method.splits import stratified_folds
 
 CrossValidation: TypeAlias = int | BaseCrossValidator | Iterable[Any] | None
 
@@ -21,7 +21,7 @@ def fold_numbers(cv: CrossValidation, strata: Integers, random_state: int | None
         raise InputError("Cross-validation needs at least 2 rows, but there is 1 sample or none.")
     if cv is None or isinstance(cv, int | np.integer):
         count = DEFAULT_FOLDS if cv is None else max(int(cv), 1)
-        folds = deal(strata, count, np.random.default_rng(random_state))
+        folds = stratified_folds(strata, count, np.random.default_rng(random_state))
     else:
         folds = _given(_listed(cv, strata), len(strata))
     if folds.max() < 1:

@@ -41,11 +41,11 @@ class Split:
         """The positions of the rows with this role, in the table's order."""
         return np.flatnonzero(self.roles == role)
 
-    def turn(self, fold: int) -> Self:
+    def outer_fold(self, fold: int) -> Self:
         """The split of one outer fold: it is sealed, and the other folds train."""
-        sealed = self.folds == fold
-        training = ~sealed & (self.roles == Role.TRAINING)
-        roles = np.select([sealed, training], [Role.HELD_OUT, Role.TRAINING], Role.UNUSED)
+        held_out = self.folds == fold
+        training = ~held_out & (self.roles == Role.TRAINING)
+        roles = np.select([held_out, training], [Role.HELD_OUT, Role.TRAINING], Role.UNUSED)
         return type(self)(roles.astype(np.int8), np.where(training, self.folds, np.int8(-1)))
 
     def to_bytes(self) -> bytes:
@@ -62,7 +62,9 @@ class Split:
         return hashlib.sha256(self.to_bytes()).hexdigest()
 
 
-def deal(strata: NDArray[np.intp], parts: int, rng: np.random.Generator) -> NDArray[np.int64]:
+def stratified_folds(
+    strata: NDArray[np.intp], parts: int, rng: np.random.Generator
+) -> NDArray[np.int64]:
     """Deal rows into parts like cards, so that each stratum is spread as evenly as it can be."""
     order = _shuffled_within(strata, rng)
     dealt = np.empty(len(strata), dtype=np.int64)

@@ -13,16 +13,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from demur.method import intervals
 from demur.method.arrays import Flags, Floats
-from demur.method.intervals import (
-    ZERO,
-    Interval,
-    Verdict,
-    gain_interval,
-    paired_interval,
-    share_interval,
-    utility_interval,
-)
 from demur.method.utilities import OUTCOMES, Utilities
 
 Codes = NDArray[np.intp]
@@ -102,9 +94,11 @@ class Decisions:
     def share(self, values: Flags, among: Flags) -> float | None:
         return self.mean(values & among) / self.mean(among) if among.any() else None
 
-    def difference(self, first: Floats, second: Floats) -> Interval:
+    def difference(self, first: Floats, second: Floats) -> intervals.Interval:
         """The mean of one figure less that of another, paired by case."""
-        paired = paired_interval(first, second, weights=self.weights, clusters=self.clusters)
+        paired = intervals.paired_interval(
+            first, second, weights=self.weights, clusters=self.clusters
+        )
         return paired.widened(self.widening)._replace(value=self.mean(first - second))
 
 
@@ -127,47 +121,49 @@ class Valuation:
         return dict(zip(OUTCOMES, counts.tolist(), strict=True))
 
     @cached_property
-    def net_gain(self) -> Interval:
+    def net_gain(self) -> intervals.Interval:
         """What the gate adds to its own classifier. It cannot compare different classifiers."""
         cases = self.decisions
         if not cases.gated:
-            return ZERO
+            return intervals.ZERO
         table = self.utilities.gains(cases.classes)
-        found = gain_interval(self.gains, table, weights=cases.weights, clusters=cases.clusters)
+        found = intervals.gain_interval(
+            self.gains, table, weights=cases.weights, clusters=cases.clusters
+        )
         return found.widened(cases.widening)._replace(value=cases.mean(self.gains))
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> intervals.Verdict:
         """Whether the gate helps. That is unclear if it changed no answer."""
         cases = self.decisions
         changed = cases.rejected | (cases.answered != cases.predicted)
         return self.net_gain.verdict if changed.any() else "unclear"
 
     @cached_property
-    def delivered(self) -> Interval:
+    def delivered(self) -> intervals.Interval:
         """What the whole decision is worth. Models are compared by this."""
         cases = self.decisions
         table = self.utilities.deliveries(cases.classes)
-        found = utility_interval(
+        found = intervals.utility_interval(
             self.deliveries, table, weights=cases.weights, clusters=cases.clusters
         )
         return found.widened(cases.widening).within(0, 1)
 
     @cached_property
-    def accepted_error(self) -> Interval | None:
+    def accepted_error(self) -> intervals.Interval | None:
         """The share of wrong answers among those given, if any was."""
         cases, accepted = self.decisions, ~self.decisions.rejected
         weights = np.where(accepted, 1.0 if cases.weights is None else cases.weights, 0.0)
         if not weights.any():
             return None
-        found = share_interval(cases.wrong, weights=weights, clusters=cases.clusters)
+        found = intervals.share_interval(cases.wrong, weights=weights, clusters=cases.clusters)
         return found.widened(cases.widening).within(0, 1)
 
-    def lead_over(self, other: "Valuation") -> Interval:
+    def lead_over(self, other: "Valuation") -> intervals.Interval:
         """The lead in delivered utility over other decisions on the same cases."""
         return self.decisions.difference(self.deliveries, other.deliveries)
 
-    def gain_over(self, other: "Valuation") -> Interval:
+    def gain_over(self, other: "Valuation") -> intervals.Interval:
         """The lead in net gain over other decisions on the same cases."""
         return self.decisions.difference(self.gains, other.gains)
 
@@ -196,7 +192,7 @@ def best_constant(labels: Iterable[str], weights: Floats | None, utilities: Util
 
 
 @dataclass(frozen=True, eq=False)
-class Yardsticks:
+class AgainstBaselines:
     """A model's valuation beside what needs no model: a constant answer, and rejecting all."""
 
     model: Valuation

@@ -16,7 +16,7 @@ from demur.store.rows import Json
 from demur.store.views import CataloguedView, Page, View
 
 
-class Answers(View):
+class ProfileAnswers(View):
     """What the author gave, when the utilities were worked out from it."""
 
     costs: CostsSpec | None = None
@@ -37,7 +37,7 @@ class ProfileView(CataloguedView):
     version: int
     utilities: UtilitiesSpec
     rationale: str
-    answers: Answers | None
+    answers: ProfileAnswers | None
     money_per_unit: float | None
     currency: str | None
 
@@ -143,7 +143,7 @@ def _answers(spec: ProfileSpec) -> Json | None:
     if spec.utilities:
         return None
     questions = spec.lotteries.interview().answered if spec.lotteries else []
-    answers = Answers(costs=spec.costs, questions=questions)
+    answers = ProfileAnswers(costs=spec.costs, questions=questions)
     return answers.model_dump(mode="json")
 
 

@@ -81,16 +81,12 @@ class LotteriesSpec(Spec):
     """The answers to the lottery questions, in the order in which they were asked."""
 
     classes: list[Text] = Field(default=[], max_length=MOST_CLASSES)
-    refined: list[CellSpec] = Field(
-        default=[],
-        max_length=200,
-        description="The outcomes to ask about one by one: verdict, predicted and actual class.",
-    )
+    refined: list[CellSpec] = Field(default=[], max_length=200)
+    """The outcomes to ask about one by one: verdict, predicted and actual class."""
     best: OutcomeSpec
     worst: OutcomeSpec
-    choices: list[Choice] = Field(
-        default=[], description="The sure outcome, the lottery, or both the same."
-    )
+    choices: list[Choice] = []
+    """The sure outcome, the lottery, or both the same."""
 
     @model_validator(mode="after")
     def _valid(self) -> Self:

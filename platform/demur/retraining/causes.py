@@ -11,7 +11,7 @@ from demur.experiment.snapshot import SnapshotData
 from demur.method.realised import Tallies, labelled, realised
 from demur.retraining.ledger import Cause, causes_of, previous_event
 from demur.retraining.policies import spec_of
-from demur.retraining.situation import Situation
+from demur.retraining.state import DeploymentState
 from demur.retraining.tables import CauseRow, EventRow, PolicyRow
 from demur.serving.deployments import count_labelled
 from demur.serving.tables import OutcomeRow
@@ -33,7 +33,7 @@ class Causes:
         return [cause for cause in causes if cause.kind == "person" or cause.key in self.fired]
 
 
-def find_causes(now: Situation, policy: PolicyRow | None) -> Causes:
+def find_causes(now: DeploymentState, policy: PolicyRow | None) -> Causes:
     """A cause that lasts fires again after each event that left it open, under another key."""
     found = Causes([], set())
     if policy is None:
@@ -52,7 +52,7 @@ def find_causes(now: Situation, policy: PolicyRow | None) -> Causes:
     return found
 
 
-def corrected_classes(now: Situation, event: EventRow) -> list[str]:
+def corrected_classes(now: DeploymentState, event: EventRow) -> list[str]:
     """The new classes that the event's challenger learns, but that no label names any more."""
     classes = (c.subjects[0] for c in causes_of(now.session, event.id) if c.kind == "new class")
     unlearned = SnapshotData.model_validate(event.data).unlearned
@@ -65,7 +65,7 @@ def corrected_classes(now: Situation, event: EventRow) -> list[str]:
     ]
 
 
-def _left_open(now: Situation, policy: PolicyRow, event: EventRow, cause: Cause) -> bool:
+def _left_open(now: DeploymentState, policy: PolicyRow, event: EventRow, cause: Cause) -> bool:
     """Whether the event has ended without a decision on a model that learned from the cause."""
     if event.ended_at is None:
         return False
@@ -78,7 +78,7 @@ def _left_open(now: Situation, policy: PolicyRow, event: EventRow, cause: Cause)
     return any(name in SnapshotData.model_validate(event.data).unlearned for name in cause.subjects)
 
 
-def _present(now: Situation, policy: PolicyRow, fired: Collection[str]) -> list[Cause]:
+def _present(now: DeploymentState, policy: PolicyRow, fired: Collection[str]) -> list[Cause]:
     """What lasts, such as a class, is one cause for each run that a person deploys."""
     spec, found = spec_of(policy), list[Cause]()
     if spec.new_class:
@@ -98,7 +98,7 @@ def _present(now: Situation, policy: PolicyRow, fired: Collection[str]) -> list[
     return found
 
 
-def _new_classes(now: Situation) -> Iterator[Cause]:
+def _new_classes(now: DeploymentState) -> Iterator[Cause]:
     novel = select(OutcomeRow.label).where(
         OutcomeRow.deployment_id == now.deployment.id, OutcomeRow.label.not_in(now.model.classes)
     )
@@ -107,7 +107,7 @@ def _new_classes(now: Situation) -> Iterator[Cause]:
         yield Cause("new class", (now.origin.id, name), reason, [name])
 
 
-def _changed_features(now: Situation) -> Iterator[Cause]:
+def _changed_features(now: DeploymentState) -> Iterator[Cause]:
     offered = {column.name for column in now.inputs}
     for name in sorted(offered - {column.name for column in now.fitted_inputs}):
         reason = f"Cases now come with the column {quoted(name)}."
@@ -117,21 +117,23 @@ def _changed_features(now: Situation) -> Iterator[Cause]:
         yield Cause("changed features", (now.origin.id, "lost", *lost), reason)
 
 
-def _changed_upstream(now: Situation) -> Iterator[Cause]:
+def _changed_upstream(now: DeploymentState) -> Iterator[Cause]:
     if now.upstream != now.fitted_upstream:
         old, new = (quoted(v) if v else "unnamed" for v in (now.fitted_upstream, now.upstream))
         reason = f"The upstream model's version went from {old} to {new}."
         yield Cause("changed upstream", (now.live.id, now.upstream), reason)
 
 
-def _revised_profile(now: Situation) -> Iterator[Cause]:
+def _revised_profile(now: DeploymentState) -> Iterator[Cause]:
     if now.profile_revised:
         profile = now.profiles[0]
         reason = f"Version {profile.version} of {quoted(profile.name)} has other utilities."
         yield Cause("revised profile", (now.origin.id, profile.id), reason)
 
 
-def _low_gain(now: Situation, floor: float, labels: int, fired: Collection[str]) -> Iterator[Cause]:
+def _low_gain(
+    now: DeploymentState, floor: float, labels: int, fired: Collection[str]
+) -> Iterator[Cause]:
     """Fires once for each spell below the floor: the gain must recover before it fires again."""
     version = now.deployment.version
     counting = Counting.of(now.session, now.deployment)
@@ -166,7 +168,7 @@ def _stretches(tallies: Tallies, labels: int) -> Iterator[Tallies]:
             stretch = []
 
 
-def _new_labels(now: Situation, enough: int) -> Iterator[Cause]:
+def _new_labels(now: DeploymentState, enough: int) -> Iterator[Cause]:
     last = previous_event(now.session, now.deployment.id)
     new = count_labelled(now.session, now.deployment.id) - ((last and last.labelled) or 0)
     if new >= enough:
@@ -174,7 +176,7 @@ def _new_labels(now: Situation, enough: int) -> Iterator[Cause]:
         yield Cause("new labels", (last and last.id,), reason)
 
 
-def _schedule(now: Situation, policy: PolicyRow, hours: float) -> Iterator[Cause]:
+def _schedule(now: DeploymentState, policy: PolicyRow, hours: float) -> Iterator[Cause]:
     last = previous_event(now.session, now.deployment.id)
     since = (last.ended_at or last.created_at) if last else policy.created_at
     clock = now.session.execute(select(func.clock_timestamp())).scalar_one()

@@ -13,22 +13,16 @@ from demur.retraining.requests import ReasonSpec, RollbackSpec
 from demur.retraining.second_person import barred, refuse_unapproved
 from demur.retraining.tables import EventRow
 from demur.runs.tables import ModelRow
-from demur.serving.deployments import (
-    DeploymentView,
-    Reference,
-    VersionView,
-    describe,
-    find_deployment,
-    lock_version,
-    switch_model,
-)
+from demur.serving import deployments
 from demur.serving.tables import DeploymentRow
 
 
-def retrain(caller: Caller, reference: Reference, spec: ReasonSpec) -> EventView:
+def retrain(caller: Caller, reference: deployments.Reference, spec: ReasonSpec) -> EventView:
     """Ask for retraining. A request joins an event that has yet to take its snapshot."""
     with caller.writing() as session:
-        deployment = ledger.hold(session, find_deployment(session, caller, reference).id)
+        deployment = ledger.hold(
+            session, deployments.find_deployment(session, caller, reference).id
+        )
         ledger.require_active(deployment)
         event = ledger.open_event(session, deployment.id)
         if event and ledger.end_if_outdated(session, deployment, event):
@@ -80,29 +74,33 @@ def decline(caller: Caller, event_id: int, spec: ReasonSpec) -> EventView:
     return get_event(caller, event_id)
 
 
-def roll_back(caller: Caller, reference: Reference, spec: RollbackSpec) -> DeploymentView:
+def roll_back(
+    caller: Caller, reference: deployments.Reference, spec: RollbackSpec
+) -> deployments.DeploymentView:
     """Undo the latest switch that has not been undone. Again, and the one before it is undone."""
     with caller.writing() as session:
-        deployment = ledger.hold(session, find_deployment(session, caller, reference).id)
-        lock_version(session, deployment)
+        deployment = ledger.hold(
+            session, deployments.find_deployment(session, caller, reference).id
+        )
+        deployments.lock_version(session, deployment)
         ledger.require_active(deployment)
         if spec.version not in (None, deployment.version):
             raise ConflictError(
                 f"Version {deployment.version} is live, not {spec.version}, so nothing was changed."
             )
-        previous = previous_version(describe(session, deployment))
+        previous = previous_version(deployments.describe(session, deployment))
         if previous is None:
             raise ConflictError(f"{deployment.name!r} has no earlier model to go back to.")
         earlier = session.get_one(ModelRow, previous.model_id)
         refuse_unapproved(session, caller, deployment, earlier)
-        switch_model(session, caller, deployment, earlier, "rolled back", spec.reason)
+        deployments.switch_model(session, caller, deployment, earlier, "rolled back", spec.reason)
         if event := ledger.open_event(session, deployment.id):
             ledger.end_if_outdated(session, deployment, event)
         queue_review(session, deployment.id)
-        return describe(session, deployment)
+        return deployments.describe(session, deployment)
 
 
-def previous_version(deployment: DeploymentView) -> VersionView | None:
+def previous_version(deployment: deployments.DeploymentView) -> deployments.VersionView | None:
     """The version whose model a rollback would serve."""
     standing, _ = replay_switches(reversed(deployment.versions))
     return standing[-2] if len(standing) > 1 else None

@@ -20,8 +20,8 @@ from demur.retraining.hooks import queue_review
 from demur.retraining.jobs import ADVANCE_EVENT, REVIEW_DEPLOYMENT
 from demur.retraining.policies import latest_policy, spec_of
 from demur.retraining.second_person import binds
-from demur.retraining.situation import Situation
 from demur.retraining.snapshots import TooEarlyError, take_snapshot
+from demur.retraining.state import DeploymentState
 from demur.retraining.tables import EventRow, PolicyRow
 from demur.runs.submission import add_experiment
 from demur.runs.tables import RunRow
@@ -40,7 +40,7 @@ def review(job: Job, deployment_id: int) -> None:
         event = ledger.open_event(session, deployment_id)
         if event and (ledger.end_if_outdated(session, deployment, event) or _lost(session, event)):
             event = None
-        now = Situation(session, job.db.settings, deployment)
+        now = DeploymentState(session, job.db.settings, deployment)
         if event and event.data and (gone := corrected_classes(now, event)):
             note = f"Its challenger learns {listed(gone)}, which labels no longer name."
             ledger.end_event(session, None, event, "withdrawn", note)
@@ -63,10 +63,10 @@ def advance(job: Job, event_id: int) -> None:
     step = _start if event.status == "waiting" else _compare
     with suppress(Superseded):
         try:
-            if not job.hopeless:
+            if not job.out_of_attempts:
                 step(job.db, event)
                 return
-            reason = job.why_hopeless
+            reason = job.why_out_of_attempts
         except DatabaseDownError:
             raise
         except Exception as error:
@@ -85,7 +85,9 @@ def _takes_causes(event: EventRow | None, policy: PolicyRow) -> bool:
     return event.status == "pending" and spec_of(policy).promotion == "automatic"
 
 
-def _answer_causes(now: Situation, policy: PolicyRow, event: EventRow | None) -> EventRow | None:
+def _answer_causes(
+    now: DeploymentState, policy: PolicyRow, event: EventRow | None
+) -> EventRow | None:
     """Open an event for new causes, or withdraw one whose causes have passed. Returns any open."""
     session, causes = now.session, find_causes(now, policy)
     if event and event.status == "pending":
@@ -150,7 +152,7 @@ def _start(db: Database, seen: EventRow) -> None:
         with db.transaction() as session:
             # The labels, their tallies and the weights must all be of one instant.
             session.connection(execution_options={"isolation_level": "REPEATABLE READ"})
-            now = Situation(
+            now = DeploymentState(
                 session, db.settings, session.get_one(DeploymentRow, seen.deployment_id)
             )
             tried = _circumstances(session, now.deployment, seen)
@@ -182,7 +184,7 @@ def _start(db: Database, seen: EventRow) -> None:
             new.dataset,
             profiles,
             snapshot.spec,
-            sealed=snapshot.sealed,
+            latest=snapshot.held_out,
         )
         if taken.data.unlabelled:
             run.tags = ["biased window"]

@@ -13,92 +13,46 @@ from demur.specs.moments import PastMoment
 class PolicySpec(Spec):
     """A person can always ask for retraining; the other causes are chosen here."""
 
-    new_class: Annotated[
-        bool, option("Causes", "A new class", "A label names a class that the live model lacks.")
-    ] = True
-    changed_features: Annotated[
-        bool,
-        option(
-            "Causes",
-            "Changed features",
-            "Cases arrive with a new column, or with one of the model's columns left empty.",
-        ),
-    ] = True
-    changed_upstream: Annotated[
-        bool,
-        option(
-            "Causes",
-            "A new upstream version",
-            "Cases name another version of the model of yours that gives the probabilities.",
-        ),
-    ] = True
-    revised_profile: Annotated[
-        bool,
-        option("Causes", "A revised profile", "The live model's profile gets other utilities."),
-    ] = True
+    new_class: Annotated[bool, option("Causes", "A new class")] = True
+    """A label names a class that the live model lacks."""
+    changed_features: Annotated[bool, option("Causes", "Changed features")] = True
+    """Cases arrive with a new column, or with one of the model's columns left empty."""
+    changed_upstream: Annotated[bool, option("Causes", "A new upstream version")] = True
+    """Cases name another version of the model of yours that gives the probabilities."""
+    revised_profile: Annotated[bool, option("Causes", "A revised profile")] = True
+    """The live model's profile gets other utilities."""
     gain_floor: Annotated[
-        Annotated[float, Field(ge=-1, le=1)] | None,
-        option("Causes", "Gain floor", "Retrain when the recent realised net gain is below this."),
+        Annotated[float, Field(ge=-1, le=1)] | None, option("Causes", "Gain floor")
     ] = None
+    """Retrain when the recent realised net gain is below this."""
     new_labels: Annotated[
-        Annotated[int, Field(ge=1, le=10**9)] | None,
-        option("Causes", "New labels", "Retrain after this many more cases have been labelled."),
+        Annotated[int, Field(ge=1, le=10**9)] | None, option("Causes", "New labels")
     ] = None
+    """Retrain after this many more cases have been labelled."""
     every_hours: Annotated[
-        Annotated[float, Field(gt=0, le=100_000)] | None,
-        option("Causes", "Schedule, in hours", "Retrain this long after the last event ended."),
+        Annotated[float, Field(gt=0, le=100_000)] | None, option("Causes", "Schedule, in hours")
     ] = None
+    """Retrain this long after the last event ended."""
 
-    min_labels: Annotated[
-        int,
-        Field(ge=20, le=10**6),
-        option(
-            "Data",
-            "Labels needed",
-            "An event waits until this many of the live version's cases are labelled.",
-        ),
-    ] = 200
-    window_share: Annotated[
-        float,
-        Field(ge=0.1, le=0.9),
-        option(
-            "Data",
-            "Share sealed",
-            "The latest share of those cases is sealed, to compare the two models on.",
-        ),
-    ] = 0.4
-    max_rows: Annotated[
-        int,
-        Field(ge=20, le=5 * 10**6),
-        option(
-            "Data",
-            "Most rows",
-            "A snapshot keeps this many of the latest rows. Lower it to forget old data sooner.",
-        ),
-    ] = 100_000
+    min_labels: Annotated[int, Field(ge=20, le=10**6), option("Data", "Labels needed")] = 200
+    """An event waits until this many of the live version's cases are labelled."""
+    window_share: Annotated[float, Field(ge=0.1, le=0.9), option("Data", "Share sealed")] = 0.4
+    """The latest share of those cases is sealed, to compare the two models on."""
+    max_rows: Annotated[int, Field(ge=20, le=5 * 10**6), option("Data", "Most rows")] = 100_000
+    """A snapshot keeps this many of the latest rows. Lower it to forget old data sooner."""
 
-    promotion: Annotated[
-        Literal["approval", "automatic"],
-        option("Decision", "Promotion", "Wait for a person's approval, or decide automatically."),
-    ] = "approval"
-    evidence: Annotated[
-        Literal["interval", "estimate"],
-        option(
-            "Decision",
-            "Evidence needed",
-            "Automatic promotion needs the whole 95% interval of the challenger's lead above "
-            "zero, or only its estimate.",
-        ),
-    ] = "interval"
-    second_person: Annotated[
-        bool,
-        option(
-            "Decision",
-            "Someone else must approve",
-            "Whoever asked for an event, or wrote the policy that did, cannot approve it. Serving "
-            "any other model, or turning this off, takes two people.",
-        ),
-    ] = False
+    promotion: Annotated[Literal["approval", "automatic"], option("Decision", "Promotion")] = (
+        "approval"
+    )
+    """Wait for a person's approval, or decide automatically."""
+    evidence: Annotated[Literal["interval", "estimate"], option("Decision", "Evidence needed")] = (
+        "interval"
+    )
+    """Automatic promotion needs the whole 95% interval of the challenger's lead above zero, or only
+    its estimate."""
+    second_person: Annotated[bool, option("Decision", "Someone else must approve")] = False
+    """Whoever asked for an event, or wrote the policy that did, cannot approve it. Serving any
+    other model, or turning this off, takes two people."""
 
     @property
     def watches(self) -> bool:
@@ -117,18 +71,13 @@ class PolicySpec(Spec):
 
 
 class ReasonSpec(Spec):
-    reason: Text = Field(
-        default="", max_length=2000, title="Reason", description="Why, for the record."
-    )
+    reason: Text = Field(default="", max_length=2000, title="Reason")
+    """Why, for the record."""
 
 
 class RollbackSpec(ReasonSpec):
-    version: int | None = Field(
-        default=None,
-        ge=1,
-        title="Version",
-        description="Roll back only if this version is live, so that a repeat changes nothing.",
-    )
+    version: int | None = Field(default=None, ge=1, title="Version")
+    """Roll back only if this version is live, so that a repeat changes nothing."""
 
 
 class EventPaging(PageNumber):

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, case, exists, func, select, tuple_
 from demur.dataset import Dataset
 from demur.datasets.datasets import load_dataset
 from demur.datasets.tables import DatasetRow
-from demur.experiment.coverage import coverage_weights, widest_gap
+from demur.experiment.label_weights import label_weights, widest_gap
 from demur.experiment.snapshot import (
     Origin,
     Snapshot,
@@ -23,7 +23,7 @@ from demur.experiment.spec import ExperimentSpec
 from demur.files.logged import read_inputs
 from demur.retraining.ledger import previous_event
 from demur.retraining.requests import PolicySpec
-from demur.retraining.situation import Situation
+from demur.retraining.state import DeploymentState
 from demur.retraining.tables import CauseRow
 from demur.runs.tables import ExperimentRow
 from demur.serving.deployments import count_labelled
@@ -53,7 +53,10 @@ class Taken:
 
 
 def take_snapshot(
-    now: Situation, policy: PolicySpec, causes: Sequence[CauseRow], standing: Sequence[CauseRow]
+    now: DeploymentState,
+    policy: PolicySpec,
+    causes: Sequence[CauseRow],
+    standing: Sequence[CauseRow],
 ) -> Taken:
     """Seal the latest of the cases that the live version answered, and train on the others.
 
@@ -72,8 +75,8 @@ def take_snapshot(
     fresh = np.flatnonzero(own & ~repeated)
     _require_labels(now, len(fresh), policy, int((own & repeated).sum()))
 
-    sealed = np.arange(len(cases)) >= fresh[-round(policy.window_share * len(fresh))]
-    window = cases[sealed]
+    held_out = np.arange(len(cases)) >= fresh[-round(policy.window_share * len(fresh))]
+    window = cases[held_out]
     since, until = (moment.to_pydatetime() for moment in window["time"].iloc[[0, -1]])
     # A challenger that trained on the window's neighbours in time would have an unfair lead.
     concurrent = ~own & ((cases["time"] > since) & (cases["time"] < until)).to_numpy(bool)
@@ -82,15 +85,15 @@ def take_snapshot(
         | (since >= CASE_TIME)
         | (until <= CASE_TIME)
     )
-    training = ~sealed & ~concurrent
+    training = ~held_out & ~concurrent
     answered = _answered(now, window)
-    cases.loc[sealed, "weight"] = coverage_weights(window, answered)
+    cases.loc[held_out, "weight"] = label_weights(window, answered)
     if training.any():
         earlier = _answered(now, cases[training], apart)
-        cases.loc[training, "weight"] = coverage_weights(cases[training], earlier)
+        cases.loc[training, "weight"] = label_weights(cases[training], earlier)
 
-    cases["sealed"], training = sealed, training & ~repeated
-    used = cases[~concurrent & ~repeated].sort_values(["sealed", "time"], kind="stable")
+    cases["held_out"], training = held_out, training & ~repeated
+    used = cases[~concurrent & ~repeated].sort_values(["held_out", "time"], kind="stable")
     filled = inputs.frame[training].count()
     old = {column.name for column in (*origin.inputs, *now.fitted_inputs)}
     columns = tuple(
@@ -102,7 +105,7 @@ def take_snapshot(
         Dataset(inputs.frame.loc[used.index].reset_index(drop=True), columns),
         max(policy.max_rows - len(used), 0) if now.upstream == now.origin_upstream else 0,
     )
-    classes = snapshot.dataset.labels[~snapshot.sealed].value_counts()
+    classes = snapshot.dataset.labels[~snapshot.held_out].value_counts()
     examples = {
         cause: int((classes if cause.kind == "new class" else filled).get(cause.subjects[0], 0))
         for cause in causes
@@ -112,7 +115,7 @@ def take_snapshot(
     _require_training_rows(snapshot)
 
     def coverage(rejected: bool) -> WindowCoverage:
-        found = window[(window["rejected"] == rejected) & ~repeated[sealed]]
+        found = window[(window["rejected"] == rejected) & ~repeated[held_out]]
         every = answered[answered["rejected"] == rejected]
         return WindowCoverage(
             cases=every["cases"].sum(), labelled=len(found), widest_gap=widest_gap(found, every)
@@ -122,7 +125,7 @@ def take_snapshot(
     data = SnapshotData(
         original_rows=original_rows,
         training_cases=int(training.sum()),
-        sealed_cases=int(snapshot.sealed.sum()),
+        sealed_cases=int(snapshot.held_out.sum()),
         repeats=int(repeated.sum()),
         concurrent=int((concurrent & ~repeated).sum()),
         other_upstream=labelled - eligible,
@@ -140,14 +143,14 @@ def take_snapshot(
     return Taken(snapshot, data, labelled)
 
 
-def _of_present_upstream(now: Situation) -> list[ColumnElement[bool]]:
+def _of_present_upstream(now: DeploymentState) -> list[ColumnElement[bool]]:
     return [
         PredictionRow.deployment_id == now.deployment.id,
         PredictionRow.upstream_version.is_not_distinct_from(now.upstream),
     ]
 
 
-def _labelled_cases(now: Situation, most: int) -> pd.DataFrame:
+def _labelled_cases(now: DeploymentState, most: int) -> pd.DataFrame:
     """The latest cases that have a label, oldest first."""
     row = PredictionRow
     query = (
@@ -161,20 +164,22 @@ def _labelled_cases(now: Situation, most: int) -> pd.DataFrame:
     return cases.astype({"case_id": "str", "stream": "str", "label": "str"})
 
 
-def _count_eligible(now: Situation) -> int:
+def _count_eligible(now: DeploymentState) -> int:
     judged = OutcomeRow.prediction_id == PredictionRow.id
     query = select(func.count()).join_from(PredictionRow, OutcomeRow, judged)
     return now.session.scalars(query.where(*_of_present_upstream(now))).one()
 
 
-def _count_unjudged(now: Situation) -> int:
+def _count_unjudged(now: DeploymentState) -> int:
     waiting = select(BacklogRow.row_id).filter_by(deployment_id=now.deployment.id, log="labels")
     judged = exists().where(OutcomeRow.prediction_id == LabelRow.prediction_id)
     query = select(func.count(LabelRow.prediction_id.distinct()))
     return now.session.scalars(query.where(LabelRow.id.in_(waiting), ~judged)).one()
 
 
-def _answered(now: Situation, cases: pd.DataFrame, *which: ColumnElement[bool]) -> pd.DataFrame:
+def _answered(
+    now: DeploymentState, cases: pd.DataFrame, *which: ColumnElement[bool]
+) -> pd.DataFrame:
     """All cases from the first of these to the last, counted by version, verdict and score."""
     first, last = (
         (int(row["version"]), row["time"].to_pydatetime(), int(row["id"]))
@@ -187,14 +192,14 @@ def _answered(now: Situation, cases: pd.DataFrame, *which: ColumnElement[bool]) 
     return pd.DataFrame(counts.all(), columns=list(counts.keys()))
 
 
-def _origin(now: Situation) -> Origin:
+def _origin(now: DeploymentState) -> Origin:
     """With the spec as it was submitted, so that what was left automatic is chosen afresh."""
     experiment = now.session.get_one(ExperimentRow, now.origin.experiment_id)
     stored = now.session.get_one(DatasetRow, experiment.dataset_id)
     return Origin(load_dataset(now.session, stored), ExperimentSpec.stored(experiment.spec))
 
 
-def _inputs(now: Situation, origin: Origin, logged: list[dict[str, object]]) -> Dataset:
+def _inputs(now: DeploymentState, origin: Origin, logged: list[dict[str, object]]) -> Dataset:
     original = {column.name: column for column in origin.inputs}
     columns = [original.get(column.name, column) for column in now.inputs]
     if not columns:
@@ -202,7 +207,9 @@ def _inputs(now: Situation, origin: Origin, logged: list[dict[str, object]]) -> 
     return read_inputs(logged, columns, now.settings)
 
 
-def _require_labels(now: Situation, found: int, policy: PolicySpec, repeated: int = 0) -> None:
+def _require_labels(
+    now: DeploymentState, found: int, policy: PolicySpec, repeated: int = 0
+) -> None:
     if found < policy.min_labels:
         upstream = " with the present upstream version" if now.upstream else ""
         aside = f" Another {repeated:,} repeat earlier rows, so do not count." if repeated else ""
@@ -213,7 +220,10 @@ def _require_labels(now: Situation, found: int, policy: PolicySpec, repeated: in
 
 
 def _require_news(
-    now: Situation, causes: Sequence[CauseRow], examples: Mapping[CauseRow, int], labelled: int
+    now: DeploymentState,
+    causes: Sequence[CauseRow],
+    examples: Mapping[CauseRow, int],
+    labelled: int,
 ) -> None:
     """Wait while a run could answer none of the causes."""
     last = previous_event(now.session, now.deployment.id)
@@ -234,7 +244,7 @@ def _require_news(
 
 
 def _require_training_rows(snapshot: Snapshot) -> None:
-    labels = snapshot.dataset.labels[~snapshot.sealed]
+    labels = snapshot.dataset.labels[~snapshot.held_out]
     if len(labels) < max(_FEWEST_EXAMPLES, snapshot.spec.folds):
         raise TooEarlyError("It needs more labelled cases to train on, before the latest window.")
     if labels.nunique() < 2:

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from demur.runs.evaluation_rows import evaluations_hash, read_evaluations
 from demur.runs.tables import SearchRow, evaluations
-from demur.store.findings import Finding, Kind, check, each_row, readable
+from demur.store.findings import Finding, FindingKind, check, each_row, readable
 
 
 @check("evaluations")
@@ -20,7 +20,7 @@ def changed_evaluations(session: Session, run_id: int | None = None) -> Iterator
     for search_id, stored, count in each_row(session, query):
         about = partial(Finding.about, table="searches", row_id=search_id)
         if count != stored:
-            kind: Kind = "added" if count > stored else "removed"
+            kind: FindingKind = "added" if count > stored else "removed"
             predicate = f"has had evaluations {kind}: it stored {stored:,}, and now has {count:,}"
             yield about(kind, predicate=predicate)
         elif not readable(session, partial(_evaluations_match, session), [search_id])[search_id]:

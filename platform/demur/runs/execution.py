@@ -10,8 +10,7 @@ from sqlalchemy.orm import Session
 from demur.dataset import Dataset, Scale
 from demur.datasets.datasets import load_dataset
 from demur.datasets.tables import DatasetRow
-from demur.experiment.result import ProfileResult, Result
-from demur.experiment.run import METHOD_VERSION, run_experiment
+from demur.experiment.run import METHOD_VERSION, ProfileResult, Result, run_experiment
 from demur.experiment.spec import ExperimentSpec
 from demur.files.models import dump_model
 from demur.files.spec import ReadingSpec

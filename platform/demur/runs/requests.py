@@ -23,9 +23,8 @@ class ExperimentListing(SplitListing):
 
 class RunListing(ExperimentListing):
     experiment_id: RowId | None = None
-    same_rows_as_split: RowId | None = Field(
-        default=None, description="Only runs that hold out the same rows as this split."
-    )
+    same_rows_as_split: RowId | None = None
+    """Only runs that hold out the same rows as this split."""
     status: Literal["queued", "running", "succeeded", "failed", "cancelled"] | None = None
     verdict: _Verdict | None = None
 
@@ -45,10 +44,8 @@ class EvaluationListing(Paging):
 class NewExperiment(Spec):
     dataset_id: RowId
     profile_ids: list[RowId] = Field(default=[], max_length=20)
-    utilities: list[Text] = Field(
-        default=[],
-        max_length=20,
-        description="Utilities that have no profile yet, each as in tp=1,fn=0.35,fp=0,tn=0.85.",
-    )
-    name: Name | None = Field(default=None, description="The dataset's name, if none is given.")
+    utilities: list[Text] = Field(default=[], max_length=20)
+    """Utilities that have no profile yet, each as in tp=1,fn=0.35,fp=0,tn=0.85."""
+    name: Name | None = None
+    """The dataset's name, if none is given."""
     spec: ExperimentSpec = ExperimentSpec()

@@ -7,8 +7,7 @@ from demur.accounts.caller import Caller
 from demur.errors import NotFoundError
 from demur.method.search.plan import Strategy
 from demur.method.search.problems import Level
-from demur.method.search.record import SearchRecord
-from demur.method.search.result import BestOfSize
+from demur.method.search.result import BestOfSize, SearchRecord
 from demur.runs.evaluation_rows import evaluations_hash, write_evaluations
 from demur.runs.tables import RunRow, SearchRow
 from demur.store.views import View

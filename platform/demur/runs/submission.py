@@ -16,7 +16,7 @@ from demur.datasets.tables import DatasetRow
 from demur.errors import InputError
 from demur.experiment.resolve import check
 from demur.experiment.spec import ExperimentSpec
-from demur.experiment.splitting import make_split, turns
+from demur.experiment.splitting import make_split, outer_folds
 from demur.method.splits import Role, Split
 from demur.profiles.profiles import add_profile, stored_utilities
 from demur.profiles.requests import ProfileSpec
@@ -70,18 +70,18 @@ def add_experiment(
     profiles: Sequence[ProfileRow],
     spec: ExperimentSpec,
     *,
-    sealed: NDArray[np.bool_] | None = None,
+    latest: NDArray[np.bool_] | None = None,
 ) -> RunRow:
-    """Add an experiment with its split and first run. `sealed` picks the held-out rows."""
+    """Add an experiment with its split and first run. `latest` picks the held-out rows."""
     profiles = list(dict.fromkeys(profiles))
     for profile in profiles:
         if profile.team_id != stored.team_id:
             raise InputError(f"The profile {profile.name!r} belongs to another team than the data.")
     utilities = [stored_utilities(profile.utilities) for profile in profiles]
     check(dataset, spec, utilities, caller.db.settings.max_subsets)
-    kind = spec.split_kind if sealed is None else "latest cases held out"
+    kind = spec.split_kind if latest is None else "latest cases held out"
     split = _add_split(
-        session, caller, stored, make_split(dataset, spec, sealed=sealed), spec, kind
+        session, caller, stored, make_split(dataset, spec, held_out=latest), spec, kind
     )
     experiment = ExperimentRow(
         team_id=stored.team_id,
@@ -109,7 +109,9 @@ def _add_split(
     same = select(SplitRow).filter_by(dataset_id=stored.id, assignment_blob=assignment)
     if row := session.scalar(same):
         return row
-    held_out = np.logical_or.reduce([turn.roles == Role.HELD_OUT for turn in turns(split, spec)])
+    held_out = np.logical_or.reduce(
+        [outer_fold.roles == Role.HELD_OUT for outer_fold in outer_folds(split, spec)]
+    )
     row = SplitRow(
         team_id=stored.team_id,
         author_id=caller.user_id,

@@ -2,57 +2,29 @@
 
 from typing import Any
 
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    Column,
-    Double,
-    ForeignKey,
-    ForeignKeyConstraint,
-    Integer,
-    LargeBinary,
-    SmallInteger,
-    SQLColumnExpression,
-    Table,
-    UniqueConstraint,
-    column,
-    func,
-    select,
-    table,
-)
+import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, column_property, mapped_column
 
 from demur.profiles.tables import ProfileRow
-from demur.store.rows import (
-    MUTABLE,
-    Base,
-    Catalogued,
-    Id,
-    Json,
-    Sealed,
-    Work,
-    blob,
-    logged,
-    name_in,
-)
+from demur.store import rows
 
 
-class SplitRow(Catalogued):
+class SplitRow(rows.Catalogued):
     __tablename__ = "splits"
-    __table_args__ = (UniqueConstraint("dataset_id", "assignment_blob"),)
+    __table_args__ = (sa.UniqueConstraint("dataset_id", "assignment_blob"),)
 
-    dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"))
+    dataset_id: Mapped[int] = mapped_column(sa.ForeignKey("datasets.id"))
     name: Mapped[str]
     training_rows: Mapped[int]
     held_out_rows: Mapped[int]
-    assignment_blob: Mapped[str] = mapped_column(info=blob("assignment of rows"))
+    assignment_blob: Mapped[str] = mapped_column(info=rows.blob("assignment of rows"))
     # The same for every split that holds out the same rows of the same table.
     held_out_hash: Mapped[str] = mapped_column(index=True)
 
-    dataset: Mapped[str] = name_in("datasets", dataset_id)
+    dataset: Mapped[str] = rows.name_in("datasets", dataset_id)
 
 
-class ValuationRow(Sealed):
+class ValuationRow(rows.Sealed):
     """What a model is worth as it would be deployed. Lists sort by it, and deployments read it.
 
     It stands apart from the model so that a figure can be added for a run that is already sealed.
@@ -60,8 +32,8 @@ class ValuationRow(Sealed):
 
     __tablename__ = "valuations"
     __table_args__ = (
-        UniqueConstraint("run_id", "position"),
-        ForeignKeyConstraint(["run_id", "position"], ["models.run_id", "models.position"]),
+        sa.UniqueConstraint("run_id", "position"),
+        sa.ForeignKeyConstraint(["run_id", "position"], ["models.run_id", "models.position"]),
     )
 
     run_id: Mapped[int]
@@ -75,8 +47,8 @@ class ValuationRow(Sealed):
     high: Mapped[float | None]
     verdict: Mapped[str]
     # The figures that the model's own report lacks, or gave without its votes.
-    amendments: Mapped[Json]
-    bands: Mapped[Json]
+    amendments: Mapped[rows.Json]
+    bands: Mapped[rows.Json]
     training_rows_held: Mapped[int]
 
 
@@ -89,56 +61,56 @@ def _valued(
     """A read-only attribute from a model's valuation, which only a damaged run lacks."""
     valuations = ValuationRow.__table__.alias()
     own = valuations.c.run_id == run_id, valuations.c.position == position
-    found = select(valuations.c[name]).where(*own).correlate_except(valuations).scalar_subquery()
-    figure: SQLColumnExpression[Any] = (
-        found if otherwise is None else func.coalesce(found, otherwise)
+    found = sa.select(valuations.c[name]).where(*own).correlate_except(valuations).scalar_subquery()
+    figure: sa.SQLColumnExpression[Any] = (
+        found if otherwise is None else sa.func.coalesce(found, otherwise)
     )
     return column_property(figure, deferred=name == "bands")
 
 
 def replay_mismatched(run_id: Mapped[int]) -> Mapped[bool]:
     """A read-only attribute: whether the latest replay that came to a result did not match."""
-    replays = table(
-        "verifications", column("id"), column("run_id"), column("matches", Boolean)
+    replays = sa.table(
+        "verifications", sa.column("id"), sa.column("run_id"), sa.column("matches", sa.Boolean)
     ).alias()
-    ended = select(~replays.c.matches).where(
+    ended = sa.select(~replays.c.matches).where(
         replays.c.run_id == run_id, replays.c.matches.is_not(None)
     )
     latest = ended.order_by(replays.c.id.desc()).limit(1).correlate_except(replays)
-    return column_property(func.coalesce(latest.scalar_subquery(), False))
+    return column_property(sa.func.coalesce(latest.scalar_subquery(), False))
 
 
-class ExperimentRow(Catalogued):
+class ExperimentRow(rows.Catalogued):
     __tablename__ = "experiments"
 
     name: Mapped[str]
-    dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"), index=True)
-    split_id: Mapped[int] = mapped_column(ForeignKey("splits.id"))
+    dataset_id: Mapped[int] = mapped_column(sa.ForeignKey("datasets.id"), index=True)
+    split_id: Mapped[int] = mapped_column(sa.ForeignKey("splits.id"))
     profile_ids: Mapped[list[int]]
-    spec: Mapped[Json]
+    spec: Mapped[rows.Json]
 
-    dataset: Mapped[str] = name_in("datasets", dataset_id)
+    dataset: Mapped[str] = rows.name_in("datasets", dataset_id)
 
 
-class RunRow(Work):
+class RunRow(rows.Work):
     __tablename__ = "runs"
 
-    id: Mapped[Id] = mapped_column(sort_order=-2)
+    id: Mapped[rows.Id] = mapped_column(sort_order=-2)
     name: Mapped[str]
-    experiment_id: Mapped[int] = mapped_column(ForeignKey("experiments.id"), index=True)
-    dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id"), index=True)
-    split_id: Mapped[int] = mapped_column(ForeignKey("splits.id"), index=True)
+    experiment_id: Mapped[int] = mapped_column(sa.ForeignKey("experiments.id"), index=True)
+    dataset_id: Mapped[int] = mapped_column(sa.ForeignKey("datasets.id"), index=True)
+    split_id: Mapped[int] = mapped_column(sa.ForeignKey("splits.id"), index=True)
     profile_ids: Mapped[list[int]]
     # The experiment's spec; once the run has succeeded, with every automatic choice filled in.
-    spec: Mapped[Json]
-    versions: Mapped[Json | None]
+    spec: Mapped[rows.Json]
+    versions: Mapped[rows.Json | None]
     # The first profile's net gain, as its report gave it.
     reported_gain: Mapped[float | None] = mapped_column("net_gain")
     reported_low: Mapped[float | None] = mapped_column("low")
     reported_high: Mapped[float | None] = mapped_column("high")
     reported_verdict: Mapped[str | None] = mapped_column("verdict")
 
-    dataset: Mapped[str] = name_in("datasets", dataset_id)
+    dataset: Mapped[str] = rows.name_in("datasets", dataset_id)
     mismatched: Mapped[bool] = replay_mismatched(id)
     delivered: Mapped[float | None] = _valued("delivered", id, 0)
     delivered_low: Mapped[float | None] = _valued("delivered_low", id, 0)
@@ -150,33 +122,33 @@ class RunRow(Work):
     verdict: Mapped[str | None] = _valued("verdict", id, 0, reported_verdict)
 
 
-class ModelRow(Catalogued):
+class ModelRow(rows.Catalogued):
     """A run's classifier with its gate for one profile, and what they scored."""
 
     __tablename__ = "models"
-    __table_args__ = (UniqueConstraint("run_id", "position"),)
+    __table_args__ = (sa.UniqueConstraint("run_id", "position"),)
 
     name: Mapped[str]
-    run_id: Mapped[int] = mapped_column(ForeignKey("runs.id"))
+    run_id: Mapped[int] = mapped_column(sa.ForeignKey("runs.id"))
     position: Mapped[int] = mapped_column()
-    profile_id: Mapped[int] = mapped_column(ForeignKey("profiles.id"), index=True)
+    profile_id: Mapped[int] = mapped_column(sa.ForeignKey("profiles.id"), index=True)
     gate: Mapped[str]
-    model_blob: Mapped[str] = mapped_column(info=blob("file"))
-    cases_blob: Mapped[str] = mapped_column(info=blob("held-out decisions"))
-    report: Mapped[Json]
+    model_blob: Mapped[str] = mapped_column(info=rows.blob("file"))
+    cases_blob: Mapped[str] = mapped_column(info=rows.blob("held-out decisions"))
+    report: Mapped[rows.Json]
     # The net gain, as the report gave it.
     reported_gain: Mapped[float] = mapped_column("net_gain")
     reported_low: Mapped[float | None] = mapped_column("low")
     reported_high: Mapped[float | None] = mapped_column("high")
     reported_verdict: Mapped[str] = mapped_column("verdict")
     # Filled in once MLflow has its copy.
-    mlflow_run_id: Mapped[str | None] = mapped_column(info=MUTABLE)
-    model_uri: Mapped[str | None] = mapped_column(info=logged())
-    mirror_error: Mapped[str | None] = mapped_column(info=MUTABLE)
+    mlflow_run_id: Mapped[str | None] = mapped_column(info=rows.MUTABLE)
+    model_uri: Mapped[str | None] = mapped_column(info=rows.logged())
+    mirror_error: Mapped[str | None] = mapped_column(info=rows.MUTABLE)
 
-    profile: Mapped[str] = name_in("profiles", profile_id)
+    profile: Mapped[str] = rows.name_in("profiles", profile_id)
     profile_version: Mapped[int] = column_property(
-        select(ProfileRow.version)
+        sa.select(ProfileRow.version)
         .where(ProfileRow.id == profile_id)
         .correlate_except(ProfileRow)
         .scalar_subquery()
@@ -190,8 +162,8 @@ class ModelRow(Catalogued):
     low: Mapped[float | None] = _valued("low", run_id, position, reported_low)
     high: Mapped[float | None] = _valued("high", run_id, position, reported_high)
     verdict: Mapped[str] = _valued("verdict", run_id, position, reported_verdict)
-    amendments: Mapped[Json | None] = _valued("amendments", run_id, position)
-    bands: Mapped[Json | None] = _valued("bands", run_id, position)
+    amendments: Mapped[rows.Json | None] = _valued("amendments", run_id, position)
+    bands: Mapped[rows.Json | None] = _valued("bands", run_id, position)
     training_rows_held: Mapped[int | None] = _valued("training_rows_held", run_id, position)
 
     @property
@@ -202,31 +174,31 @@ class ModelRow(Catalogued):
         return None
 
 
-class SearchRow(Sealed):
+class SearchRow(rows.Sealed):
     __tablename__ = "searches"
     noun = "search"
 
-    run_id: Mapped[int] = mapped_column(ForeignKey("runs.id"), index=True)
+    run_id: Mapped[int] = mapped_column(sa.ForeignKey("runs.id"), index=True)
     # The model whose gate was searched; NULL for a search of the classifier's features.
-    model_id: Mapped[int | None] = mapped_column(ForeignKey("models.id"))
+    model_id: Mapped[int | None] = mapped_column(sa.ForeignKey("models.id"))
     chosen: Mapped[bool]
     stored: Mapped[int]
-    summary: Mapped[Json]
+    summary: Mapped[rows.Json]
     evaluations_hash: Mapped[str]
 
 
 # No foreign key, since checking one on each row would make a bulk copy four times as slow. The
 # columns go from wide to narrow, so that PostgreSQL pads none of them.
-evaluations = Table(
+evaluations = sa.Table(
     "evaluations",
-    Base.metadata,
-    Column("score", Double, nullable=False),
-    Column("search_id", BigInteger, primary_key=True),
-    Column("position", Integer, primary_key=True),
-    Column("tp", Integer, nullable=False),
-    Column("fn", Integer, nullable=False),
-    Column("fp", Integer, nullable=False),
-    Column("tn", Integer, nullable=False),
-    Column("size", SmallInteger, nullable=False),
-    Column("subset", LargeBinary, nullable=False),
+    rows.Base.metadata,
+    sa.Column("score", sa.Double, nullable=False),
+    sa.Column("search_id", sa.BigInteger, primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("tp", sa.Integer, nullable=False),
+    sa.Column("fn", sa.Integer, nullable=False),
+    sa.Column("fp", sa.Integer, nullable=False),
+    sa.Column("tn", sa.Integer, nullable=False),
+    sa.Column("size", sa.SmallInteger, nullable=False),
+    sa.Column("subset", sa.LargeBinary, nullable=False),
 )

@@ -4,17 +4,8 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+import sqlalchemy as sa
 from pydantic import Field
-from sqlalchemy import (
-    ColumnElement,
-    CompoundSelect,
-    Select,
-    exists,
-    func,
-    select,
-    tuple_,
-    union_all,
-)
 
 from demur.accounts.caller import Caller
 from demur.accounts.tables import User
@@ -87,7 +78,7 @@ def id_as_sent(caller: Caller, reference: Reference, typed: str) -> str:
     spellings = [typed, *(a + typed.strip() + b for a in _PADDING for b in _PADDING)]
     with caller.reading() as session:
         deployment = find_deployment(session, caller, reference)
-        query = select(PredictionRow.case_id).filter_by(deployment_id=deployment.id)
+        query = sa.select(PredictionRow.case_id).filter_by(deployment_id=deployment.id)
         sent = set(session.scalars(query.where(among(PredictionRow.case_id, spellings))))
     return next((spelling for spelling in spellings if spelling in sent), typed)
 
@@ -114,7 +105,7 @@ def get_prediction(caller: Caller, prediction_id: int) -> PredictionRecord:
         .where(PredictionRow.id == prediction_id, caller.sees(DeploymentRow))
     )
     history = (
-        select(LabelRow.label, LabelRow.created_at, User.name.label("author"))
+        sa.select(LabelRow.label, LabelRow.created_at, User.name.label("author"))
         .join(User, User.id == LabelRow.author_id)
         .where(LabelRow.prediction_id == prediction_id)
         .order_by(LabelRow.id.desc())
@@ -133,16 +124,16 @@ def get_prediction(caller: Caller, prediction_id: int) -> PredictionRecord:
     return case.model_copy(update={"reasons": reasons})
 
 
-def _with_labels() -> Select[Any]:
+def _with_labels() -> sa.Select[Any]:
     label = latest_label(PredictionRow.id)
-    outcome = select(OutcomeRow.outcome).where(
+    outcome = sa.select(OutcomeRow.outcome).where(
         OutcomeRow.prediction_id == PredictionRow.id, OutcomeRow.label == label
     )
-    logged = select(*PredictionRow.__table__.c, PredictionRow.id.label("prediction_id"))
+    logged = sa.select(*PredictionRow.__table__.c, PredictionRow.id.label("prediction_id"))
     return logged.add_columns(label.label("label"), outcome.scalar_subquery().label("outcome"))
 
 
-def _filters(deployment_id: int, listing: CaseListing) -> Iterator[ColumnElement[bool]]:
+def _filters(deployment_id: int, listing: CaseListing) -> Iterator[sa.ColumnElement[bool]]:
     row = PredictionRow
     equal = {
         row.case_id: listing.id,
@@ -156,28 +147,30 @@ def _filters(deployment_id: int, listing: CaseListing) -> Iterator[ColumnElement
         yield row.created_at >= listing.since
     if listing.until:
         yield row.created_at <= listing.until
-    has_label = exists().where(
+    has_label = sa.exists().where(
         LabelRow.deployment_id == deployment_id, LabelRow.prediction_id == row.id
     )
     if listing.labelled:
         # Labels come late, so the search starts at the newest case that has one.
-        newest = select(func.max(LabelRow.prediction_id)).filter_by(deployment_id=deployment_id)
+        newest = sa.select(sa.func.max(LabelRow.prediction_id)).filter_by(
+            deployment_id=deployment_id
+        )
         yield has_label & (row.id <= newest.scalar_subquery())
     if listing.unlabelled or listing.labelled is False:
         yield ~has_label
     if listing.outcome:
-        judged = select(OutcomeRow.prediction_id).filter_by(deployment_id=deployment_id)
+        judged = sa.select(OutcomeRow.prediction_id).filter_by(deployment_id=deployment_id)
         current = OutcomeRow.label == latest_label(OutcomeRow.prediction_id)
         yield row.id.in_(judged.filter_by(outcome=listing.outcome).where(current))
 
 
-def _newest_first(query: Select[Any], listing: CaseListing) -> Select[Any]:
+def _newest_first(query: sa.Select[Any], listing: CaseListing) -> sa.Select[Any]:
     """A span of time is read from the index of times, however far back it lies."""
     timed = listing.since or listing.until
     keys = (PredictionRow.created_at, PredictionRow.id) if timed else (PredictionRow.id,)
     if listing.before and timed:
-        last = select(*keys).filter_by(id=listing.before).correlate(None).scalar_subquery()
-        query = query.where(tuple_(*keys) < last)
+        last = sa.select(*keys).filter_by(id=listing.before).correlate(None).scalar_subquery()
+        query = query.where(sa.tuple_(*keys) < last)
     elif listing.before:
         query = query.where(PredictionRow.id < listing.before)
     return query.order_by(*(key.desc() for key in keys))
@@ -189,19 +182,19 @@ def _wants_only_unlabelled(listing: CaseListing) -> bool:
     return asked in ({"unlabelled": True}, {"labelled": False})
 
 
-def _unlabelled(deployment_id: int, listing: CaseListing) -> CompoundSelect[int]:
+def _unlabelled(deployment_id: int, listing: CaseListing) -> sa.CompoundSelect[int]:
     """The newest few ids of each verdict and of the backlog, each read from the end of an index."""
     verdicts = [listing.verdict == "rejected"] if listing.verdict else [False, True]
-    verdict = select(PredictionRow.rejected).where(PredictionRow.id == BacklogRow.row_id)
-    waiting = select(BacklogRow.row_id).filter_by(deployment_id=deployment_id, log="predictions")
-    settled = select(UnlabelledRow.prediction_id).filter_by(deployment_id=deployment_id)
+    verdict = sa.select(PredictionRow.rejected).where(PredictionRow.id == BacklogRow.row_id)
+    waiting = sa.select(BacklogRow.row_id).filter_by(deployment_id=deployment_id, log="predictions")
+    settled = sa.select(UnlabelledRow.prediction_id).filter_by(deployment_id=deployment_id)
 
-    def newest(ids: Select[int]) -> Select[int]:
+    def newest(ids: sa.Select[int]) -> sa.Select[int]:
         key = ids.selected_columns[0]
         ids = ids.where(key < (listing.before or 2**63 - 1), latest_label(key).is_(None))
         return ids.order_by(key.desc()).limit(listing.per_page + 1)
 
-    return union_all(
+    return sa.union_all(
         newest(waiting.where(verdict.scalar_subquery().in_(verdicts))),
         *(newest(settled.filter_by(rejected=rejected)) for rejected in verdicts),
     )

@@ -33,7 +33,9 @@ def mirror_deployment(job: Job, deployment_id: int) -> None:
                 if not (model.model_uri and model.mlflow_run_id):
                     break  # It went live just now, and that switch has queued a job of its own.
                 for team in teams:
-                    registry.crown(team, deployment.name, model.mlflow_run_id, model.model_uri)
+                    registry.set_champion(
+                        team, deployment.name, model.mlflow_run_id, model.model_uri
+                    )
                 done = number
             session.execute(this.values(mirrored_version=done, mirror_error=None))
             if done != before:

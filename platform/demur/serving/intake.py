@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from demur.errors import InputError
-from demur.files.cases import Cases, Source, read_cases
+from demur.files.cases import CaseTable, Source, read_cases
 from demur.files.single import Value, read_case, same_inputs
 from demur.files.spec import ReadingSpec
 from demur.files.table import cell_text, tidy
@@ -38,7 +38,7 @@ def from_spec(serving: Serving, spec: CaseSpec) -> Case:
 
 def read_table(
     serving: Serving, source: Source, spec: CaseFileSpec, reading: ReadingSpec, settings: Settings
-) -> Cases:
+) -> CaseTable:
     """Read a whole table, so that a fault in its last row is found before any is logged."""
     streams, times = ([name] if name else [] for name in (spec.stream, spec.time))
     table = read_cases(
@@ -58,7 +58,7 @@ def read_table(
 
 
 def from_table(
-    serving: Serving, table: Cases, spec: CaseFileSpec, size: int
+    serving: Serving, table: CaseTable, spec: CaseFileSpec, size: int
 ) -> Iterator[list[Case]]:
     """The table's rows, at most `size` at a time."""
     ids = table.ids or []

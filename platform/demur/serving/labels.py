@@ -3,18 +3,8 @@
 from collections.abc import Iterable
 from itertools import islice
 
+import sqlalchemy as sa
 from pydantic import Field
-from sqlalchemy import (
-    ARRAY,
-    BigInteger,
-    ScalarSelect,
-    SQLColumnExpression,
-    Text,
-    func,
-    insert,
-    literal,
-    select,
-)
 from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
@@ -112,9 +102,9 @@ def label_table(
     return receipt.model_copy(update={"warnings": table.warnings + receipt.warnings})
 
 
-def latest_label(prediction_id: SQLColumnExpression[int]) -> ScalarSelect[str]:
+def latest_label(prediction_id: sa.SQLColumnExpression[int]) -> sa.ScalarSelect[str]:
     """The label that holds for a prediction, as a column of another query."""
-    labels = select(LabelRow.label).where(LabelRow.prediction_id == prediction_id)
+    labels = sa.select(LabelRow.label).where(LabelRow.prediction_id == prediction_id)
     return labels.order_by(LabelRow.id.desc()).limit(1).correlate_except(LabelRow).scalar_subquery()
 
 
@@ -139,7 +129,7 @@ def _current_labels(
     session: Session, deployment_id: int, case_ids: Iterable[str]
 ) -> dict[str, tuple[int, str | None]]:
     """For each id that has been answered: its prediction's id, and its label if it has one."""
-    query = select(PredictionRow.case_id, PredictionRow.id, latest_label(PredictionRow.id))
+    query = sa.select(PredictionRow.case_id, PredictionRow.id, latest_label(PredictionRow.id))
     query = query.where(PredictionRow.deployment_id == deployment_id)
     found: dict[str, tuple[int, str | None]] = {}
     remaining = iter(case_ids)
@@ -151,10 +141,12 @@ def _current_labels(
 
 def _log(session: Session, caller: Caller, deployment_id: int, rows: list[tuple[int, str]]) -> None:
     ids, texts = map(list, zip(*rows, strict=True))
-    sent = func.unnest(literal(ids, ARRAY(BigInteger)), literal(texts, ARRAY(Text)))
+    sent = sa.func.unnest(
+        sa.literal(ids, sa.ARRAY(sa.BigInteger)), sa.literal(texts, sa.ARRAY(sa.Text))
+    )
     given = sent.table_valued("prediction_id", "label").render_derived()
-    values = select(literal(deployment_id), literal(caller.user_id), given)
+    values = sa.select(sa.literal(deployment_id), sa.literal(caller.user_id), given)
     columns = ["deployment_id", "author_id", "prediction_id", "label"]
-    logged = insert(LabelRow).from_select(columns, values).returning(LabelRow.id).cte()
-    waiting = select(literal(deployment_id), literal("labels"), logged.c.id)
-    session.execute(insert(BacklogRow).from_select(["deployment_id", "log", "row_id"], waiting))
+    logged = sa.insert(LabelRow).from_select(columns, values).returning(LabelRow.id).cte()
+    waiting = sa.select(sa.literal(deployment_id), sa.literal("labels"), logged.c.id)
+    session.execute(sa.insert(BacklogRow).from_select(["deployment_id", "log", "row_id"], waiting))

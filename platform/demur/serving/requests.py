@@ -22,26 +22,18 @@ Key = Annotated[
 
 
 class DeploymentSpec(Spec):
-    model_id: RowId = Field(title="Model", description="The model to serve.")
-    name: Name = Field(
-        title="Name",
-        description="What callers ask for. If the name is in use, its model is switched.",
-    )
-    period: Period | None = Field(
-        default=None,
-        title="Period",
-        description="The unit of time for realised figures and their charts. A day unless given; "
-        "it cannot be changed later.",
-    )
-    reason: Text = Field(
-        default="", max_length=2000, title="Reason", description="Why, for the history."
-    )
-    allow_incompatible: bool = Field(
-        default=False,
-        title="Switch although callers may break",
-        description="Consents to a model with other classes than the live one, or one that needs "
-        "columns which callers do not send.",
-    )
+    model_id: RowId = Field(title="Model")
+    """The model to serve."""
+    name: Name = Field(title="Name")
+    """What callers ask for. If the name is in use, its model is switched."""
+    period: Period | None = Field(default=None, title="Period")
+    """The unit of time for realised figures and their charts. A day unless given; it cannot be
+    changed later."""
+    reason: Text = Field(default="", max_length=2000, title="Reason")
+    """Why, for the history."""
+    allow_incompatible: bool = Field(default=False, title="Switch although callers may break")
+    """Consents to a model with other classes than the live one, or one that needs columns which
+    callers do not send."""
 
     @field_validator("name")
     @classmethod
@@ -65,34 +57,24 @@ class CaseSpec(Spec):
 
 
 class CasesSpec(Spec):
-    cases: list[CaseSpec] = Field(
-        min_length=1, fail_fast=True, description="Oldest first, if the model votes."
-    )
+    cases: list[CaseSpec] = Field(min_length=1, fail_fast=True)
+    """Oldest first, if the model votes."""
 
 
 class CaseFileSpec(Spec):
-    id: ColumnName = Field(
-        default="id", title="Id column", description="The column of your ids for the cases."
-    )
-    time: Text | None = Field(
-        default=None, title="Time column", description="When each case arose, if not now."
-    )
-    stream: Text | None = Field(
-        default=None,
-        title="Stream column",
-        description="Which cases vote together, if not by the column that the run used.",
-    )
-    upstream_version: Key | None = Field(
-        default=None,
-        title="Upstream version",
-        description="The version of the model of yours that gave the probabilities.",
-    )
+    id: ColumnName = Field(default="id", title="Id column")
+    """The column of your ids for the cases."""
+    time: Text | None = Field(default=None, title="Time column")
+    """When each case arose, if not now."""
+    stream: Text | None = Field(default=None, title="Stream column")
+    """Which cases vote together, if not by the column that the run used."""
+    upstream_version: Key | None = Field(default=None, title="Upstream version")
+    """The version of the model of yours that gave the probabilities."""
 
 
 class PostedCasesSpec(CaseFileSpec):
-    scale: Scale = Field(
-        default="probabilities", description="How the file writes the outputs of your model."
-    )
+    scale: Scale = "probabilities"
+    """How the file writes the outputs of your model."""
 
 
 class LabelSpec(Spec):
@@ -101,9 +83,8 @@ class LabelSpec(Spec):
 
 
 class LabelsSpec(Spec):
-    labels: list[LabelSpec] = Field(
-        fail_fast=True, description="A later label for an id corrects an earlier one."
-    )
+    labels: list[LabelSpec] = Field(fail_fast=True)
+    """A later label for an id corrects an earlier one."""
 
     def pairs(self) -> list[tuple[str, str]]:
         return [(each.id, each.label) for each in self.labels]

@@ -7,24 +7,14 @@ from typing import Literal
 from sqlalchemy import ForeignKey, Index, Numeric, UniqueConstraint, func, text
 from sqlalchemy.orm import Mapped, mapped_column
 
-from demur.store.rows import (
-    MUTABLE,
-    Base,
-    Catalogued,
-    CreatedAt,
-    Json,
-    Row,
-    Sealed,
-    logged,
-    name_in,
-)
+from demur.store import rows
 
 Cause = Literal["deployed", "promoted", "rolled back"]
 Log = Literal["predictions", "labels"]
 Outcome = Literal["tp", "fn", "fp", "tn"]
 
 
-class DeploymentRow(Catalogued):
+class DeploymentRow(rows.Catalogued):
     __tablename__ = "deployments"
     __table_args__ = (
         Index(None, "name", "team_id", unique=True, postgresql_where=text("archived_at IS NULL")),
@@ -34,13 +24,13 @@ class DeploymentRow(Catalogued):
     # The unit of time of its tallies.
     period: Mapped[str]
     # The number of the live version.
-    version: Mapped[int] = mapped_column(info=MUTABLE)
+    version: Mapped[int] = mapped_column(info=rows.MUTABLE)
     # Where MLflow's champion alias points, and why it could not be moved.
-    mirrored_version: Mapped[int | None] = mapped_column(info=logged())
-    mirror_error: Mapped[str | None] = mapped_column(info=MUTABLE)
+    mirrored_version: Mapped[int | None] = mapped_column(info=rows.logged())
+    mirror_error: Mapped[str | None] = mapped_column(info=rows.MUTABLE)
 
 
-class VersionRow(Sealed):
+class VersionRow(rows.Sealed):
     """A model's turn at a deployment, which lasts until the next version's `live_from`."""
 
     __tablename__ = "deployment_versions"
@@ -55,13 +45,13 @@ class VersionRow(Sealed):
     # None when a policy made the switch.
     author_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"))
 
-    author: Mapped[str | None] = name_in("users", author_id)
+    author: Mapped[str | None] = rows.name_in("users", author_id)
 
 
 # The tables that grow with each case have no foreign keys, whose checks would slow serving.
 
 
-class PredictionRow(Row):
+class PredictionRow(rows.Row):
     __tablename__ = "predictions"
     __table_args__ = (
         UniqueConstraint("deployment_id", "case_id"),
@@ -79,19 +69,19 @@ class PredictionRow(Row):
     deployment_id: Mapped[int]
     version: Mapped[int]
     author_id: Mapped[int]
-    created_at: Mapped[CreatedAt]
+    created_at: Mapped[rows.CreatedAt]
     case_id: Mapped[str]
     # When the case arose, if the caller said so.
     case_time: Mapped[datetime | None]
     stream: Mapped[str | None]
     upstream_version: Mapped[str | None]
     # The model's columns as it read them, and any others as they were sent.
-    inputs: Mapped[Json]
+    inputs: Mapped[rows.Json]
     predicted: Mapped[str]
     rejected: Mapped[bool]
     answer: Mapped[str | None]
     score: Mapped[float | None]
-    drivers: Mapped[Json | None]
+    drivers: Mapped[rows.Json | None]
     ballot: Mapped[list[str] | None]
 
 
@@ -99,7 +89,7 @@ CASE_TIME = func.coalesce(PredictionRow.case_time, PredictionRow.created_at)
 """A case's own time if it came with one, or else when it was answered."""
 
 
-class LabelRow(Row):
+class LabelRow(rows.Row):
     """A prediction's label is its latest row here; earlier ones are its history."""
 
     __tablename__ = "labels"
@@ -108,11 +98,11 @@ class LabelRow(Row):
     deployment_id: Mapped[int]
     prediction_id: Mapped[int]
     author_id: Mapped[int]
-    created_at: Mapped[CreatedAt]
+    created_at: Mapped[rows.CreatedAt]
     label: Mapped[str]
 
 
-class BacklogRow(Base):
+class BacklogRow(rows.Base):
     """A prediction or label that no worker has settled yet, written in the same transaction.
 
     A mark such as "the highest id seen" would miss a row whose transaction commits late.
@@ -125,7 +115,7 @@ class BacklogRow(Base):
     row_id: Mapped[int] = mapped_column(primary_key=True)
 
 
-class BatchRow(Sealed):
+class BatchRow(rows.Sealed):
     """Predictions or labels that one audit event sealed."""
 
     __tablename__ = "sealed_batches"
@@ -133,7 +123,7 @@ class BatchRow(Sealed):
     __table_args__ = (Index(None, "deployment_id", "log", "last_id"),)
 
     deployment_id: Mapped[int] = mapped_column(ForeignKey("deployments.id"))
-    created_at: Mapped[CreatedAt]
+    created_at: Mapped[rows.CreatedAt]
     log: Mapped[Log]
     last_id: Mapped[int]
     row_ids: Mapped[list[int]]
@@ -143,7 +133,7 @@ class BatchRow(Sealed):
 # Workers derive the three tables below from the predictions and labels.
 
 
-class OutcomeRow(Base):
+class OutcomeRow(rows.Base):
     """What a prediction came to under its latest label."""
 
     __tablename__ = "outcomes"
@@ -159,7 +149,7 @@ class OutcomeRow(Base):
     delivered: Mapped[Decimal] = mapped_column(Numeric)
 
 
-class UnlabelledRow(Base):
+class UnlabelledRow(rows.Base):
     __tablename__ = "unlabelled"
 
     deployment_id: Mapped[int] = mapped_column(primary_key=True)
@@ -167,7 +157,7 @@ class UnlabelledRow(Base):
     prediction_id: Mapped[int] = mapped_column(primary_key=True)
 
 
-class TallyRow(Base):
+class TallyRow(rows.Base):
     """One version's settled cases in one quarter of a period and one band of the gate's score.
 
     The sums are decimal, so corrections are exact.

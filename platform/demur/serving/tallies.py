@@ -5,22 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import (
-    ARRAY,
-    BigInteger,
-    ColumnElement,
-    Double,
-    Interval,
-    Label,
-    Select,
-    case,
-    cast,
-    func,
-    literal,
-    select,
-    true,
-    union_all,
-)
+import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from demur.method.bands import BANDS, ScoreBands
@@ -55,7 +40,7 @@ class Counting:
 
     @classmethod
     def of(cls, session: Session, deployment: DeploymentRow) -> "Counting":
-        query = select(VersionRow.number, ProfileRow.utilities, ModelRow.bands)
+        query = sa.select(VersionRow.number, ProfileRow.utilities, ModelRow.bands)
         query = query.join_from(VersionRow, ModelRow).join(ProfileRow)
         rows = session.execute(query.where(VersionRow.deployment_id == deployment.id)).all()
         return cls(
@@ -65,12 +50,12 @@ class Counting:
         )
 
     @property
-    def keys(self) -> list[Label[Any]]:
+    def keys(self) -> list[sa.Label[Any]]:
         """The tally that a prediction belongs to, as columns named by `KEYS`."""
-        start = func.date_trunc(self.deployment.period, CASE_TIME, "UTC")
-        end = start + cast(f"1 {self.deployment.period}", Interval)
-        gone, length = (func.date_part("epoch", moment - start) for moment in (CASE_TIME, end))
-        quarter = cast(func.floor(QUARTERS * gone / length), BigInteger)
+        start = sa.func.date_trunc(self.deployment.period, CASE_TIME, "UTC")
+        end = start + sa.cast(f"1 {self.deployment.period}", sa.Interval)
+        gone, length = (sa.func.date_part("epoch", moment - start) for moment in (CASE_TIME, end))
+        quarter = sa.cast(sa.func.floor(QUARTERS * gone / length), sa.BigInteger)
         columns = PredictionRow.version, start, quarter, self._band
         return [column.label(name) for name, column in zip(KEYS, columns, strict=True)]
 
@@ -100,37 +85,44 @@ class Counting:
 
     def tallies(self, session: Session) -> Tallies:
         """All of them, with the oldest predictions that are still in the backlog."""
-        settled = select(*(TallyRow.__table__.c[name] for name in _FIELDS))
+        settled = sa.select(*(TallyRow.__table__.c[name] for name in _FIELDS))
         # One statement, so that a row which a worker is moving is seen in exactly one of the two.
-        both = union_all(settled.filter_by(deployment_id=self.deployment.id), self._unsettled())
+        both = sa.union_all(settled.filter_by(deployment_id=self.deployment.id), self._unsettled())
         rows = both.subquery().c
         plain = (
-            cast(func.date_part("epoch", rows[name]) if name == "period" else rows[name], Double)
+            sa.cast(
+                sa.func.date_part("epoch", rows[name]) if name == "period" else rows[name],
+                sa.Double,
+            )
             for name in _FIELDS
         )
-        columns = session.execute(select(*map(func.array_agg, plain))).one()
+        columns = session.execute(sa.select(*map(sa.func.array_agg, plain))).one()
         tallies = np.zeros(len(columns[0] or ()), TALLY)
         for name, values in zip(_FIELDS, columns, strict=True):
             tallies[name] = values or 0
         return np.sort(tallies, order=KEYS)
 
     @property
-    def _band(self) -> ColumnElement[int]:
-        def within(rejected: bool) -> ColumnElement[int]:
-            edges = {v: literal(b.edges[rejected], ARRAY(Double)) for v, b in self.bands.items()}
-            none = literal([], ARRAY(Double))
-            own = case(edges, value=PredictionRow.version, else_=none) if edges else none
-            return func.width_bucket(func.coalesce(PredictionRow.score, 0.0), own, type_=BigInteger)
+    def _band(self) -> sa.ColumnElement[int]:
+        def within(rejected: bool) -> sa.ColumnElement[int]:
+            edges = {
+                v: sa.literal(b.edges[rejected], sa.ARRAY(sa.Double)) for v, b in self.bands.items()
+            }
+            none = sa.literal([], sa.ARRAY(sa.Double))
+            own = sa.case(edges, value=PredictionRow.version, else_=none) if edges else none
+            return sa.func.width_bucket(
+                sa.func.coalesce(PredictionRow.score, 0.0), own, type_=sa.BigInteger
+            )
 
-        return case((PredictionRow.rejected, BANDS + within(True)), else_=within(False))
+        return sa.case((PredictionRow.rejected, BANDS + within(True)), else_=within(False))
 
-    def _unsettled(self) -> Select[Any]:
+    def _unsettled(self) -> sa.Select[Any]:
         waiting = oldest_waiting(self.deployment.id, "predictions", MOST_UNSETTLED).subquery()
         # The limit makes PostgreSQL look each up by key, whatever it expects the backlog to hold.
-        one = select(*self.keys).where(PredictionRow.id == waiting.c.row_id).limit(1).lateral()
-        no_labels = (literal(0) for _ in _FIELDS[len(KEYS) + 1 :])
+        one = sa.select(*self.keys).where(PredictionRow.id == waiting.c.row_id).limit(1).lateral()
+        no_labels = (sa.literal(0) for _ in _FIELDS[len(KEYS) + 1 :])
         return (
-            select(*one.c, func.count(), *no_labels)
-            .join_from(waiting, one, true())
+            sa.select(*one.c, sa.func.count(), *no_labels)
+            .join_from(waiting, one, sa.true())
             .group_by(*one.c)
         )

@@ -3,15 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    StringConstraints,
-    ValidationError,
-)
+import pydantic
 
 from demur.errors import InputError
 
@@ -25,7 +17,7 @@ def _storable(text: str) -> str:
     return text
 
 
-Text = Annotated[str, AfterValidator(_storable)]
+Text = Annotated[str, pydantic.AfterValidator(_storable)]
 """Text as typed, provided that PostgreSQL can store it."""
 
 
@@ -36,13 +28,16 @@ def whole_as_text(value: object) -> object:
 
 Name = Annotated[
     str,
-    StringConstraints(strip_whitespace=True, min_length=1, max_length=200),
-    AfterValidator(_storable),
+    pydantic.StringConstraints(strip_whitespace=True, min_length=1, max_length=200),
+    pydantic.AfterValidator(_storable),
 ]
 
 
-class Spec(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+class Spec(pydantic.BaseModel):
+    # The docstring below a field is its help in forms, flags and the OpenAPI description.
+    model_config = pydantic.ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], titles: Mapping[str, str] | None = None) -> Self:
@@ -52,7 +47,7 @@ class Spec(BaseModel):
         """
         try:
             return cls.model_validate(values)
-        except ValidationError as error:
+        except pydantic.ValidationError as error:
             raise InputError(_describe(error, titles or {})) from None
 
 
@@ -65,7 +60,7 @@ def checked_name(name: str) -> str:
     return _Named.parse({"name": name}).name
 
 
-def _describe(error: ValidationError, titles: Mapping[str, str]) -> str:
+def _describe(error: pydantic.ValidationError, titles: Mapping[str, str]) -> str:
     """One sentence for each fault, led by the name of its field."""
     sentences = []
     for fault in error.errors():
@@ -86,7 +81,7 @@ def as_list(value: object) -> list[object]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
-Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
+Texts = Annotated[tuple[Text, ...], pydantic.BeforeValidator(as_list)]
 
 
 def as_words(value: object) -> list[str]:
@@ -94,7 +89,7 @@ def as_words(value: object) -> list[str]:
     return " ".join(map(str, as_list(value))).replace(",", " ").split()
 
 
-Words = Annotated[tuple[Text, ...], BeforeValidator(as_words)]
+Words = Annotated[tuple[Text, ...], pydantic.BeforeValidator(as_words)]
 
 
-RowId = Annotated[int, Field(ge=1, le=2**63 - 1)]
+RowId = Annotated[int, pydantic.Field(ge=1, le=2**63 - 1)]

@@ -55,15 +55,10 @@ class OneOf:
         return given
 
 
-def option(section: str, title: str, description: str) -> Any:
-    """A field that a form shows under the heading `section`.
-
-    >>> class Options(BaseModel):
-    ...     depth: Annotated[int, option("Gate", "Depth", "How deep to look.")] = 3
-    >>> spec_fields(Options)[0].title
-    'Depth'
-    """
-    return Field(title=title, description=description, json_schema_extra={"section": section})
+def option(section: str, title: str, description: str | None = None) -> Any:
+    """A field that a form shows under the heading `section`. Its docstring is its help."""
+    described: dict[str, Any] = {"description": description} if description else {}
+    return Field(title=title, json_schema_extra={"section": section}, **described)
 
 
 def spec_fields(spec: type[BaseModel]) -> list[SpecField]:
@@ -81,7 +76,7 @@ def spec_fields(spec: type[BaseModel]) -> list[SpecField]:
             SpecField(
                 name=name,
                 title=info.title or name.replace("_", " ").capitalize(),
-                description=info.description or "",
+                description=" ".join((info.description or "").split()),
                 section=str(extra.get("section", "")),
                 shape="choice" if choices else _SHAPES.get(annotation, "text"),
                 choices=choices,

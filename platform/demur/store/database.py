@@ -5,24 +5,11 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any, cast
 
 import psycopg
+import sqlalchemy as sa
 from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.errors import InsufficientPrivilege
 from pydantic_core import ValidationError, to_json
-from sqlalchemy import (
-    ARRAY,
-    ColumnElement,
-    Connection,
-    SQLColumnExpression,
-    any_,
-    create_engine,
-    event,
-    func,
-    literal,
-    make_url,
-    select,
-    text,
-)
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.orm import Session
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
@@ -62,7 +49,7 @@ class Database:
     def __init__(self, url: str, settings: Settings) -> None:
         import_from_subjects("tables")
         try:
-            address = make_url(url)
+            address = sa.make_url(url)
         except (ArgumentError, ValueError):
             address = None
         if address is None or address.get_backend_name() not in ("postgresql", "postgres"):
@@ -77,13 +64,13 @@ class Database:
             raise InputError(
                 "PostgreSQL does not understand DEMUR_DATABASE_URL. Check the options after its ?."
             ) from None
-        self.engine = create_engine(
+        self.engine = sa.create_engine(
             address.set(drivername="postgresql+psycopg"),
             connect_args=_CONNECTING,
             json_serializer=lambda value: to_json(value, inf_nan_mode="null").decode(),
             hide_parameters=True,
         )
-        event.listen(self.engine, "engine_connect", _ping)
+        sa.event.listen(self.engine, "engine_connect", _ping)
 
     @contextmanager
     def transaction(self) -> Iterator[Session]:
@@ -108,7 +95,7 @@ class Database:
 
     def has_sibling(self, suffix: str) -> bool:
         with self.transaction() as session:
-            known = text("SELECT true FROM pg_database WHERE datname = :name")
+            known = sa.text("SELECT true FROM pg_database WHERE datname = :name")
             return bool(session.scalar(known, {"name": f"{self.engine.url.database}_{suffix}"}))
 
     def sibling(self, suffix: str) -> str:
@@ -136,7 +123,7 @@ class Database:
             return row
 
 
-def _ping(connection: Connection) -> None:
+def _ping(connection: sa.Connection) -> None:
     """Replace a pooled connection that the server has closed. Raw connections skip this."""
     try:
         connection.dialect.do_ping(connection.connection.dbapi_connection)  # type: ignore[arg-type]
@@ -162,9 +149,9 @@ def _naming_faults() -> Iterator[None]:
         raise DamagedError(".".join(map(str, (error.title, *error.errors()[0]["loc"])))) from error
 
 
-def among(column: SQLColumnExpression[Any], values: Iterable[object]) -> ColumnElement[bool]:
+def among(column: sa.SQLColumnExpression[Any], values: Iterable[object]) -> sa.ColumnElement[bool]:
     """Like `in_`, but with one parameter for any number of values."""
-    return column == any_(literal(list(values), ARRAY(column.label(None).type)))
+    return column == sa.any_(sa.literal(list(values), sa.ARRAY(column.label(None).type)))
 
 
 def driver_connection(session: Session) -> psycopg.Connection[Any]:
@@ -175,4 +162,4 @@ def driver_connection(session: Session) -> psycopg.Connection[Any]:
 def lock(session: Session, *key: object) -> None:
     """Wait for others who hold this key, then hold it until the transaction ends."""
     name = ":".join(map(str, key))
-    session.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
+    session.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtextextended(name, 0))))

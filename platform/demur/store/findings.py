@@ -16,20 +16,20 @@ from demur.store.subjects import import_from_subjects
 from demur.store.views import View
 
 Value = TypeVar("Value")
-Kind = Literal["changed", "removed", "reordered", "added", "cut", "unreadable"]
+FindingKind = Literal["changed", "removed", "reordered", "added", "cut", "unreadable"]
 
 _OUTAGES = (OperationalError, psycopg.OperationalError)
 
 
 class Finding(View):
-    kind: Kind
+    kind: FindingKind
     subject: str
     """The table in which it was found."""
     subject_id: int | None
     message: str
 
     @classmethod
-    def about(cls, kind: Kind, table: str, row_id: int, predicate: str) -> "Finding":
+    def about(cls, kind: FindingKind, table: str, row_id: int, predicate: str) -> "Finding":
         message = f"{row_name(table, row_id)} {predicate}."
         return cls(kind=kind, subject=table, subject_id=row_id, message=message)
 

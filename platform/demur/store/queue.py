@@ -6,24 +6,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Literal, TypeVar
 
+import sqlalchemy as sa
 from procrastinate import App, SyncPsycopgConnector
 from procrastinate.jobs import Job
 from procrastinate.manager import JobManager
-from sqlalchemy import (
-    BigInteger,
-    DateTime,
-    Exists,
-    Integer,
-    Text,
-    case,
-    column,
-    delete,
-    exists,
-    func,
-    select,
-    table,
-    text,
-)
 from sqlalchemy.dialects.postgresql import ENUM, JSONB, insert
 from sqlalchemy.orm import Session
 
@@ -39,15 +25,15 @@ Lane = Literal["compute", "upkeep", "mirror"]
 WORKER_PREFIX = "demur worker "
 """How a worker's connections are named in PostgreSQL; its process id and host follow."""
 
-REST = timedelta(hours=1)
-MOST_RESTS = 3
-RESTING_PRIORITY = -(2**31)
-"""A job that keeps failing or killing workers rests between attempts, and at last is given up.
+BACKOFF = timedelta(hours=1)
+MOST_BACKOFFS = 3
+BACKOFF_PRIORITY = -(2**31)
+"""A job that keeps failing or killing workers backs off between attempts, and at last is given up.
 
-This priority marks its first rest, and each further rest adds 1 to it.
+This priority marks its first backoff, and each further one adds 1 to it.
 """
 
-WHY_RESTING = "It keeps failing, so it is tried only once an hour. Nothing is lost."
+WHY_BACKING_OFF = "It keeps failing, so it is tried only once an hour. Nothing is lost."
 WHY_GIVEN_UP = (
     "It kept failing, so it waits until an administrator retries it on the queue page. "
     "Nothing is lost."
@@ -86,26 +72,26 @@ def all_tasks() -> list[Task]:
 
 
 # Procrastinate's documented tables. Demur only reads them, and changes them through its manager.
-jobs = table(
+jobs = sa.table(
     "procrastinate_jobs",
-    column("id", BigInteger),
-    column("queue_name", Text),
-    column("task_name", Text),
-    column("args", JSONB),
-    column("status", ENUM("todo", "doing", "failed", name="procrastinate_job_status")),
-    column("attempts", Integer),
-    column("priority", Integer),
-    column("scheduled_at", DateTime(timezone=True)),
+    sa.column("id", sa.BigInteger),
+    sa.column("queue_name", sa.Text),
+    sa.column("task_name", sa.Text),
+    sa.column("args", JSONB),
+    sa.column("status", ENUM("todo", "doing", "failed", name="procrastinate_job_status")),
+    sa.column("attempts", sa.Integer),
+    sa.column("priority", sa.Integer),
+    sa.column("scheduled_at", sa.DateTime(timezone=True)),
 )
-workers = table(
+workers = sa.table(
     "procrastinate_workers",
-    column("id", BigInteger),
-    column("last_heartbeat", DateTime(timezone=True)),
+    sa.column("id", sa.BigInteger),
+    sa.column("last_heartbeat", sa.DateTime(timezone=True)),
 )
 
-RESTING = (jobs.c.status == "todo") & (jobs.c.priority < RESTING_PRIORITY + MOST_RESTS)
+BACKING_OFF = (jobs.c.status == "todo") & (jobs.c.priority < BACKOFF_PRIORITY + MOST_BACKOFFS)
 GIVEN_UP = jobs.c.status == "failed"
-WHY_SET_ASIDE = case((RESTING, WHY_RESTING), (GIVEN_UP, WHY_GIVEN_UP))
+WHY_SET_ASIDE = sa.case((BACKING_OFF, WHY_BACKING_OFF), (GIVEN_UP, WHY_GIVEN_UP))
 
 _manager = JobManager(SyncPsycopgConnector())  # Never opened: it uses the session's connection.
 
@@ -128,37 +114,37 @@ def enqueue(
     _manager.batch_defer_jobs(batch, connection=driver_connection(session))
 
 
-def has_job(task: Task, *statuses: str, **arguments: int | str) -> Exists:
+def has_job(task: Task, *statuses: str, **arguments: int | str) -> sa.Exists:
     """Whether this task has a job in one of these statuses, with these arguments."""
     same = jobs.c.task_name == task.name, jobs.c.args.contains(arguments)
-    return exists().where(*same, jobs.c.status.in_(statuses))
+    return sa.exists().where(*same, jobs.c.status.in_(statuses))
 
 
 def run_now(db: Database, session: Session, job_id: int) -> str | None:
     """Make a failed or postponed job due, and return its task; None if there is no such job."""
-    job = session.execute(select(jobs).filter_by(id=job_id)).first()
+    job = session.execute(sa.select(jobs).filter_by(id=job_id)).first()
     if job and job.status == "failed":
         with App(connector=SyncPsycopgConnector(conninfo=db.url, min_size=1)).open() as app:
             app.job_manager.retry_job_by_id(job_id, datetime.now(UTC))
     connection = driver_connection(session)
     if not (job and _manager.cancel_job_by_id(job_id, delete_job=True, connection=connection)):
         return None
-    session.execute(delete(JobErrorRow).filter_by(job_id=job_id))
+    session.execute(sa.delete(JobErrorRow).filter_by(job_id=job_id))
     enqueue(session, next(task for task in all_tasks() if task.name == job.task_name), job.args)
     return str(job.task_name)
 
 
-def next_rest(priority: int) -> int | None:
-    """The priority with which a job of this priority rests; None if it has had its last rest."""
-    rested = priority - RESTING_PRIORITY + 1
-    if rested > MOST_RESTS:
-        return RESTING_PRIORITY
-    return priority + 1 if rested < MOST_RESTS else None
+def next_backoff(priority: int) -> int | None:
+    """The priority with which a job of this priority backs off; None if it must be given up."""
+    times = priority - BACKOFF_PRIORITY + 1
+    if times > MOST_BACKOFFS:
+        return BACKOFF_PRIORITY
+    return priority + 1 if times < MOST_BACKOFFS else None
 
 
 def tasks_set_aside(db: Database) -> dict[str, str]:
-    """The tasks that have a job which rests or was given up, each with what to say of that."""
-    query = select(jobs.c.task_name, WHY_SET_ASIDE).where(RESTING | GIVEN_UP)
+    """The tasks that have a job which backs off or was given up, each with an explanation."""
+    query = sa.select(jobs.c.task_name, WHY_SET_ASIDE).where(BACKING_OFF | GIVEN_UP)
     with db.transaction() as session:
         return dict(session.execute(query).all())
 
@@ -166,7 +152,7 @@ def tasks_set_aside(db: Database) -> dict[str, str]:
 def note_error(db: Database, job_id: int, error: str | None) -> None:
     """Keep why a job's attempt failed or, with None, forget it."""
     with db.transaction() as session:
-        session.execute(delete(JobErrorRow).filter_by(job_id=job_id))
+        session.execute(sa.delete(JobErrorRow).filter_by(job_id=job_id))
         if error is not None:
             session.execute(
                 insert(JobErrorRow).values(job_id=job_id, error=error).on_conflict_do_nothing()
@@ -176,7 +162,7 @@ def note_error(db: Database, job_id: int, error: str | None) -> None:
 def is_held(session: Session, job_id: int, attempts: int) -> bool:
     """Whether a job is still with the worker that took it after this many attempts."""
     same = jobs.c.id == job_id, jobs.c.attempts == attempts
-    return bool(session.scalar(select(exists().where(*same))))
+    return bool(session.scalar(sa.select(sa.exists().where(*same))))
 
 
 def worker_name(pid: int) -> str:
@@ -186,7 +172,7 @@ def worker_name(pid: int) -> str:
 
 def disconnect_silent_workers(db: Database) -> None:
     """End the connections of workers that are paused or cut off, which may be holding locks."""
-    statement = text("""
+    statement = sa.text("""
         SELECT pg_terminate_backend(pid) FROM (
             SELECT pid, max(state_change) OVER (PARTITION BY application_name) AS last_heard
             FROM pg_stat_activity
@@ -199,6 +185,8 @@ def disconnect_silent_workers(db: Database) -> None:
 
 
 def has_live_worker(db: Database) -> bool:
-    recently = func.now() - timedelta(seconds=db.settings.lease_seconds / 2)
+    recently = sa.func.now() - timedelta(seconds=db.settings.lease_seconds / 2)
     with db.transaction() as session:
-        return bool(session.scalar(select(exists().where(workers.c.last_heartbeat > recently))))
+        return bool(
+            session.scalar(sa.select(sa.exists().where(workers.c.last_heartbeat > recently)))
+        )

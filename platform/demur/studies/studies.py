@@ -8,13 +8,7 @@ from demur.accounts.caller import Caller
 from demur.catalogue.lists import get_row, list_rows
 from demur.catalogue.requests import Listing
 from demur.dataset import Dataset
-from demur.datasets.datasets import (
-    DatasetSummary,
-    NewDataset,
-    add_dataset,
-    get_dataset,
-    load_dataset,
-)
+from demur.datasets import datasets
 from demur.datasets.tables import DatasetRow
 from demur.errors import NotFoundError
 from demur.estimation.table import CalibrationTable
@@ -66,14 +60,14 @@ def submit_study(caller: Caller, submission: StudySubmission) -> int:
     with caller.writing() as session:
         stored = caller.get(session, DatasetRow, submission.dataset_id)
         check_size(stored.rows)
-        dataset = load_dataset(session, stored)
+        dataset = datasets.load_dataset(session, stored)
         return _add_study(session, caller, submission.name, stored, dataset, submission.spec)
 
 
-def submit_file_study(caller: Caller, new: NewDataset, spec: StudySpec) -> int:
+def submit_file_study(caller: Caller, new: datasets.NewDataset, spec: StudySpec) -> int:
     """Store a table, unless it is there already, and queue a study of it."""
     with caller.writing() as session:
-        stored = add_dataset(session, caller, new, reuse=True)
+        stored = datasets.add_dataset(session, caller, new, reuse=True)
         return _add_study(session, caller, None, stored, new.dataset, spec)
 
 
@@ -107,7 +101,9 @@ def execute_study(job: attempts.Job, study_id: int) -> None:
 
 def _execute(attempt: attempts.Attempt[StudyRow]) -> None:
     with attempt.job.db.transaction() as session:
-        dataset = load_dataset(session, session.get_one(DatasetRow, attempt.row.dataset_id))
+        dataset = datasets.load_dataset(
+            session, session.get_one(DatasetRow, attempt.row.dataset_id)
+        )
         spec = StudySpec.model_validate(attempt.row.spec)
     with monitored(attempts.AttemptMonitor(attempt)):
         report = run_study(dataset, spec, StoredTables(attempt))
@@ -143,7 +139,7 @@ def get_table(caller: Caller, study_id: int, estimator: str) -> CalibrationTable
 
 def repeat_command(caller: Caller, study: StudyView) -> str:
     """The command line that would repeat a study."""
-    dataset = get_dataset(caller, study.dataset_id)
+    dataset = datasets.get_dataset(caller, study.dataset_id)
     specs = [part for part in (dataset.reading, study.spec) if part]
     return file_command("estimate", dataset.file_name or "FILE", specs)
 
@@ -152,6 +148,8 @@ def list_studies(caller: Caller, listing: Listing) -> Page[StudySummary]:
     return list_rows(caller, StudyRow, StudySummary, listing)
 
 
-def list_small_datasets(caller: Caller, listing: Listing) -> Page[DatasetSummary]:
+def list_small_datasets(caller: Caller, listing: Listing) -> Page[datasets.DatasetSummary]:
     """The datasets that have few enough rows for a study."""
-    return list_rows(caller, DatasetRow, DatasetSummary, listing, DatasetRow.rows <= MAX_ROWS)
+    return list_rows(
+        caller, DatasetRow, datasets.DatasetSummary, listing, DatasetRow.rows <= MAX_ROWS
+    )

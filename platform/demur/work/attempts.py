@@ -44,11 +44,11 @@ class Job:
     """False once the queue has given the job to another worker."""
 
     @property
-    def hopeless(self) -> bool:
+    def out_of_attempts(self) -> bool:
         return self.interruptions >= self.db.settings.max_attempts
 
     @property
-    def why_hopeless(self) -> str:
+    def why_out_of_attempts(self) -> str:
         return (
             "Its worker died or lost the database on each attempt, of which DEMUR_MAX_ATTEMPTS "
             f"allows {self.db.settings.max_attempts}. The worker's log may say why. The likeliest "
@@ -137,8 +137,8 @@ def perform(
         # the other's attempt would end, and nothing would resume this one.
         if row is None or not job.held(session):
             return
-        if job.hopeless:
-            finish(session, None, row, "failed", error=job.why_hopeless)
+        if job.out_of_attempts:
+            finish(session, None, row, "failed", error=job.why_out_of_attempts)
             return
         row.status, row.attempt = "running", row.attempt + 1
         row.started_at = row.started_at or func.now()

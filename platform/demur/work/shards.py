@@ -22,16 +22,7 @@ from demur.store.blobs import CHUNK_BYTES
 from demur.store.database import Database, DatabaseDownError, through_outages
 from demur.store.queue import enqueue, has_job
 from demur.store.rows import Work, tables_of
-from demur.work.attempts import (
-    AttemptMonitor,
-    Job,
-    Superseded,
-    finish,
-    queue_work,
-    reason_for,
-    show_progress,
-    unfinished,
-)
+from demur.work import attempts
 from demur.work.jobs import SCORE_SHARD
 from demur.work.tables import PartKind, SharedPart
 
@@ -67,10 +58,10 @@ class _Search:
 
     def owner(self, session: Session) -> Work | None:
         """The work, locked, unless it has ended."""
-        return session.scalar(unfinished(tables_of(Work)[self.work], self.work_id))
+        return session.scalar(attempts.unfinished(tables_of(Work)[self.work], self.work_id))
 
 
-class SharingMonitor(AttemptMonitor):
+class SharingMonitor(attempts.AttemptMonitor):
     def run_shards(self, problem: Problem, shards: Sequence[Shard]) -> Iterable[ShardResult]:
         if len(shards) < FEWEST_SHARDS:
             return super().run_shards(problem, shards)
@@ -80,16 +71,16 @@ class SharingMonitor(AttemptMonitor):
                 _share(session, search, problem, shards)
             row = self.attempt.own(session)
             if (done := search.count(session, "result")) < len(shards):
-                show_progress(row, self.stage, done / len(shards))
+                attempts.show_progress(row, self.stage, done / len(shards))
         if done < len(shards):
-            raise Superseded
+            raise attempts.Superseded
         results = list(search.read(self.attempt.job.db, "result"))
         return (ShardResult.from_arrays(dict(np.load(io.BytesIO(each)))) for each in results)
 
 
 @SCORE_SHARD.done_by
 def score_shared_shard(
-    job: Job, work: str, work_id: int, digest: str, shards: int, **bounds: int
+    job: attempts.Job, work: str, work_id: int, digest: str, shards: int, **bounds: int
 ) -> None:
     search = _Search(work, work_id, digest)
     shard = Shard(bounds["start"], bounds["stop"], bool(bounds["keep_best"]))
@@ -125,9 +116,9 @@ def _problem(db: Database, search: _Search) -> Problem:
         return problem_from_arrays(dict(np.load(file)))
 
 
-def _score(job: Job, search: _Search, shard: Shard, shards: int) -> None:
+def _score(job: attempts.Job, search: _Search, shard: Shard, shards: int) -> None:
     failure = None
-    if not job.hopeless:
+    if not job.out_of_attempts:
         try:
             here = Monitor(job.db.settings.threads)
             (result,) = here.run_shards(_problem(job.db, search), [shard])
@@ -140,8 +131,8 @@ def _score(job: Job, search: _Search, shard: Shard, shards: int) -> None:
             return
     with job.db.transaction() as session:
         if row := search.owner(session):  # Otherwise it was cancelled, and took its problem along.
-            reason = reason_for(failure) if failure else job.why_hopeless
-            finish(session, None, row, "failed", error=reason)
+            reason = attempts.reason_for(failure) if failure else job.why_out_of_attempts
+            attempts.finish(session, None, row, "failed", error=reason)
 
 
 def _save(db: Database, search: _Search, result: ShardResult, shards: int) -> None:
@@ -156,6 +147,6 @@ def _save(db: Database, search: _Search, result: ShardResult, shards: int) -> No
         if (later := result.shard.later(QUEUED_SHARDS)).stop <= shards * len(later):
             _queue(session, search, [later], shards)
         done = search.count(session, "result")
-        show_progress(row, row.stage or "Searching", done / shards)
+        attempts.show_progress(row, row.stage or "Searching", done / shards)
         if done == shards:
-            queue_work(session, row)
+            attempts.queue_work(session, row)

@@ -7,9 +7,9 @@ from demur.accounts.tokens import NewToken, TokenView
 from demur.store.views import View
 from demur_web.guard import caller, sign_in_url
 from demur_web.marks import auditors_too
-from demur_web.openapi import api_blueprint
+from demur_web.openapi import Api
 
-blueprint = api_blueprint("people", __name__)
+blueprint = Api("people")
 
 
 class People(View):
@@ -30,46 +30,37 @@ class Link(View):
 
 
 @blueprint.get("/me")
-@blueprint.output(Person)
 def get_me() -> Person:
     """The user that the token acts as."""
     return people.get_person(caller(), caller().user_id)
 
 
 @blueprint.get("/people")
-@blueprint.output(People)
 def list_people() -> People:
     """Everyone, for administrators and auditors."""
     return People(items=people.list_people(caller()))
 
 
-@blueprint.post("/people")
-@blueprint.input(Invitation)
-@blueprint.output(Link, 201)
-def invite(json_data: Invitation) -> Link:
+@blueprint.post("/people", status=201)
+def invite(spec: Invitation) -> Link:
     """Add a person, and get the one-time link to pass on to them."""
-    invited = people.invite(caller(), json_data)
+    invited = people.invite(caller(), spec)
     return Link(person=invited.person, link=sign_in_url(invited.secret))
 
 
 @blueprint.put("/people/<int:user_id>")
-@blueprint.input(Access)
-@blueprint.output(Person)
-def set_access(user_id: int, json_data: Access) -> Person:
+def set_access(user_id: int, spec: Access) -> Person:
     """Set a person's role and teams, or deactivate them."""
-    return people.set_access(caller(), user_id, json_data)
+    return people.set_access(caller(), user_id, spec)
 
 
 @blueprint.patch("/people/<int:user_id>")
-@blueprint.input(NewName)
-@blueprint.output(Person)
-def rename_person(user_id: int, json_data: NewName) -> Person:
+def rename_person(user_id: int, spec: NewName) -> Person:
     """Change the name that a person signs in with. Their password and tokens go on working."""
-    return people.rename_person(caller(), user_id, json_data)
+    return people.rename_person(caller(), user_id, spec)
 
 
-@blueprint.post("/people/<int:user_id>/links")
-@blueprint.output(Link, 201)
+@blueprint.post("/people/<int:user_id>/links", status=201)
 def create_link(user_id: int) -> Link:
     """A new one-time sign-in link for a person, which ends their earlier ones."""
     link = sign_in_url(people.issue_link(caller(), user_id))
@@ -77,47 +68,38 @@ def create_link(user_id: int) -> Link:
 
 
 @blueprint.get("/people/<int:user_id>/tokens")
-@blueprint.output(Tokens)
 def list_tokens(user_id: int) -> Tokens:
     """A person's tokens, without their secrets. Administrators and auditors see anyone's."""
     return Tokens(items=tokens.list_tokens(caller(), people.get_person(caller(), user_id).id))
 
 
 @blueprint.get("/teams")
-@blueprint.output(Teams)
 def list_teams() -> Teams:
     """The teams that the caller can see. The header `Demur-Team: ID` picks one to work in."""
     return Teams(items=people.list_teams(caller()))
 
 
-@blueprint.post("/teams")
-@blueprint.input(TeamSpec)
-@blueprint.output(TeamView, 201)
-def create_team(json_data: TeamSpec) -> TeamView:
+@blueprint.post("/teams", status=201)
+def create_team(spec: TeamSpec) -> TeamView:
     """Add a team."""
-    return people.create_team(caller(), json_data)
+    return people.create_team(caller(), spec)
 
 
 @blueprint.patch("/teams/<int:team_id>")
-@blueprint.input(NewName)
-@blueprint.output(TeamView)
-def rename_team(team_id: int, json_data: NewName) -> TeamView:
+def rename_team(team_id: int, spec: NewName) -> TeamView:
     """Rename a team. In MLflow, its deployed models answer to both the new name and the old."""
-    return people.rename_team(caller(), team_id, json_data)
+    return people.rename_team(caller(), team_id, spec)
 
 
-@blueprint.post("/tokens")
+@blueprint.post("/tokens", status=201)
 @auditors_too
-@blueprint.input(TokenSpec)
-@blueprint.output(NewToken, 201)
-def create_token(json_data: TokenSpec) -> NewToken:
+def create_token(spec: TokenSpec) -> NewToken:
     """Another token for the caller. Its secret is shown this once."""
-    return tokens.issue_token(caller(), json_data)
+    return tokens.issue_token(caller(), spec)
 
 
 @blueprint.delete("/tokens/<int:token_id>")
 @auditors_too
-@blueprint.output(TokenView)
 def revoke_token(token_id: int) -> TokenView:
     """Revoke a token, at once and for good."""
     return tokens.revoke_token(caller(), token_id)

@@ -14,9 +14,9 @@ from demur_web.audit.exports import events_csv, events_jsonl, evidence_zip
 from demur_web.guard import caller
 from demur_web.lists import add_list
 from demur_web.marks import auditors_too
-from demur_web.openapi import api_blueprint, file_response
+from demur_web.openapi import Api
 
-blueprint = api_blueprint("audit", __name__)
+blueprint = Api("audit")
 
 add_list(
     blueprint,
@@ -28,98 +28,80 @@ add_list(
 
 
 @blueprint.get("/audit/events")
-@blueprint.input(EventListing, location="query", arg_name="listing")
-@blueprint.output(Page[LoggedEvent])
 def list_events(listing: EventListing) -> Page[LoggedEvent]:
     """Who did what and when, the latest first. A member gets their own teams' events."""
     return log.list_events(caller(), listing)
 
 
 @blueprint.get("/audit/events.csv")
-@blueprint.input(EventListing, location="query", arg_name="listing")
-@blueprint.doc(responses=file_response("events.csv"))
 def export_events(listing: EventListing) -> Response:
     """Every event that passes the filters, the earliest first."""
     return events_csv(listing)
 
 
 @blueprint.get("/audit/events.jsonl")
-@blueprint.input(EventListing, location="query", arg_name="listing")
-@blueprint.doc(responses=file_response("events.jsonl"))
 def export_hashed_events(listing: EventListing) -> Response:
     """The same events, each as the line of text whose SHA-256 is its hash."""
     return events_jsonl(listing)
 
 
 @blueprint.get("/audit/head")
-@blueprint.output(Head)
 def get_head() -> Head:
     """The latest event's hash, to keep elsewhere. Not for members."""
     return integrity.get_head(caller())
 
 
-@blueprint.post("/audit/checks")
+@blueprint.post("/audit/checks", status=202)
 @auditors_too
-@blueprint.input(CheckSpec, arg_name="spec")
-@blueprint.output(CheckView, status_code=202)
 def start_check(spec: CheckSpec) -> CheckView:
     """Queue a check of the whole record. Get it until it has `finished_at`. Not for members."""
     return queued_checks.request_check(caller(), spec)
 
 
 @blueprint.get("/audit/checks/<int:check_id>")
-@blueprint.output(CheckView)
 def get_check(check_id: int) -> CheckView:
     """A check and, once it has finished, its findings."""
     return queued_checks.get_check(caller(), check_id)
 
 
 @blueprint.get("/audit/live")
-@blueprint.input(LiveListing, location="query", arg_name="listing")
-@blueprint.output(Page[LiveModel])
 def list_live_models(listing: LiveListing) -> Page[LiveModel]:
     """The model that each deployment served at one time."""
     return lineage.live_models(caller(), listing)
 
 
 @blueprint.get("/predictions/<int:prediction_id>/lineage")
-@blueprint.output(Lineage)
 def get_prediction_lineage(prediction_id: int) -> Lineage:
     """A prediction's deployment, model, run, profile, split and file, with their hashes."""
     return lineage.prediction_lineage(caller(), prediction_id)
 
 
 @blueprint.get("/models/<int:model_id>/lineage")
-@blueprint.output(Lineage)
 def get_model_lineage(model_id: int) -> Lineage:
     """A model's run, profile, split and file, with their hashes."""
     return lineage.model_lineage(caller(), model_id)
 
 
 @blueprint.get("/runs/<int:run_id>/evidence.zip")
-@blueprint.doc(responses=file_response("evidence.zip"))
 def get_evidence(run_id: int) -> Response:
     """A run's printable report, data, split, models, verdicts, evaluations, events and hashes."""
     return evidence_zip(run_id)
 
 
-@blueprint.post("/runs/<int:run_id>/verifications")
+@blueprint.post("/runs/<int:run_id>/verifications", status=202)
 @auditors_too
-@blueprint.output(VerificationView, status_code=202)
 def verify_run(run_id: int) -> VerificationView:
     """Queue a replay of a run. Get it until its status is final, then read `matches`."""
     return verifications.verify_run(caller(), run_id)
 
 
 @blueprint.get("/verifications/<int:verification_id>")
-@blueprint.output(VerificationView)
 def get_verification(verification_id: int) -> VerificationView:
     """A replay's progress and, once it has ended, all that it compared."""
     return verifications.get_verification(caller(), verification_id)
 
 
 @blueprint.post("/verifications/<int:verification_id>/cancel")
-@blueprint.output(VerificationView)
 @auditors_too
 def cancel_verification(verification_id: int) -> VerificationView:
     """End a replay that is queued or running."""

@@ -5,16 +5,14 @@ from demur.catalogue.requests import Annotation
 from demur.store.rows import Catalogued, tables_of
 from demur_web.guard import caller
 from demur_web.marks import auditors_too
-from demur_web.openapi import api_blueprint
+from demur_web.openapi import Api
 
-blueprint = api_blueprint("catalogue", __name__)
+blueprint = Api("catalogue")
 
 
 def _add_route(things: str, table: type[Catalogued]) -> None:
     @blueprint.patch(f"/{things}/<int:row_id>/annotation", endpoint=f"annotate_{things}")
     @auditors_too
-    @blueprint.input(Annotation, arg_name="change")
-    @blueprint.output({}, 204)
     def annotate(row_id: int, change: Annotation) -> str:
         """Change its tags or notes, archive it, or restore it. What is not given stays."""
         annotations.annotate(caller(), table, row_id, change)

@@ -12,55 +12,45 @@ from demur.store.views import Page
 from demur_web.comparison import exports
 from demur_web.forms import from_query
 from demur_web.guard import caller
-from demur_web.openapi import api_blueprint, file_response
+from demur_web.openapi import Api
 
-blueprint = api_blueprint("comparison", __name__)
+blueprint = Api("comparison")
 
 # APIFlask describes a query's lists, but hands over only the first of a repeated name. So the
 # routes that take lists read the query again.
 
 
 @blueprint.get("/comparison")
-@blueprint.input(Selection, location="query", arg_name="_first")
-@blueprint.output(ComparisonView)
 def get_comparison(_first: Selection) -> ComparisonView:
     """The best model under each profile, figures, paired differences, settings and warnings."""
     return compare(caller(), from_query(Selection))
 
 
 @blueprint.get("/comparison.csv")
-@blueprint.input(Selection, location="query", arg_name="_first")
-@blueprint.doc(responses=file_response("comparison.csv"))
 def export_comparison(_first: Selection) -> Response:
     """A comparison's lines, each with the settings that differ."""
     return exports.comparison_csv(from_query(Selection))
 
 
 @blueprint.get("/runs/<int:run_id>/matrix")
-@blueprint.input(FurtherProfiles, location="query", arg_name="_first")
-@blueprint.output(Matrix)
 def get_matrix(run_id: int, _first: FurtherProfiles) -> Matrix:
     """The gate tuned for each of a run's profiles, valued under every other."""
     return matrix.value_matrix(caller(), run_id, from_query(FurtherProfiles))
 
 
 @blueprint.get("/models/<int:model_id>/sensitivity")
-@blueprint.output(Sensitivity)
 def get_sensitivity(model_id: int) -> Sensitivity:
     """A model's held-out net gain and verdict over a grid of u(FN) and u(TN)."""
     return matrix.sensitivity(caller(), model_id)
 
 
 @blueprint.get("/models/<int:model_id>/sensitivity.csv")
-@blueprint.doc(responses=file_response("sensitivity.csv"))
 def export_sensitivity(model_id: int) -> Response:
     """The grid, a point a row."""
     return exports.sensitivity_csv(model_id)
 
 
 @blueprint.get("/searches/<int:search_id>/reranking")
-@blueprint.input(Reranking, location="query", arg_name="asked")
-@blueprint.output(Page[Revalued])
 def get_reranking(search_id: int, asked: Reranking) -> Page[Revalued]:
     """A gate's evaluations, best first under another profile.
 
@@ -70,16 +60,12 @@ def get_reranking(search_id: int, asked: Reranking) -> Page[Revalued]:
 
 
 @blueprint.get("/searches/<int:search_id>/reranking.csv")
-@blueprint.input(Reranking, location="query", arg_name="asked")
-@blueprint.doc(responses=file_response("reranking.csv"))
 def export_reranking(search_id: int, asked: Reranking) -> Response:
     """The whole ranking, whichever page is asked for."""
     return exports.reranking_csv(search_id, asked.profile_id)
 
 
 @blueprint.get("/searches/<int:search_id>/reranking/features")
-@blueprint.input(Reranking, location="query", arg_name="asked")
-@blueprint.output(SharedFeatures)
 def get_shared_features(search_id: int, asked: Reranking) -> SharedFeatures:
     """How many of the best subsets hold each feature, re-ranked and as searched."""
     return rerank.shared_features(caller(), search_id, asked.profile_id)

@@ -11,9 +11,9 @@ from demur.files.spec import ReadingSpec
 from demur_web.guard import caller
 from demur_web.lists import add_list
 from demur_web.marks import takes_file
-from demur_web.openapi import api_blueprint
+from demur_web.openapi import Api
 
-blueprint = api_blueprint("datasets", __name__)
+blueprint = Api("datasets")
 
 add_list(blueprint, "datasets", DatasetListing, DatasetSummary, datasets.list_datasets)
 
@@ -22,9 +22,7 @@ class NewUpload(BaseModel):
     file: UploadFile
 
 
-@blueprint.post("/uploads")
-@blueprint.input(NewUpload, location="files", arg_name="sent")
-@blueprint.output(UploadView, 201)
+@blueprint.post("/uploads", status=201)
 @takes_file
 def create_upload(sent: NewUpload) -> UploadView:
     """Keep a file for a day, and show how it reads. `POST /datasets` stores it."""
@@ -33,38 +31,31 @@ def create_upload(sent: NewUpload) -> UploadView:
 
 
 @blueprint.post("/uploads/<upload_id>/preview")
-@blueprint.input(ReadingSpec, arg_name="reading")
-@blueprint.output(UploadView)
 def preview_upload(upload_id: str, reading: ReadingSpec) -> UploadView:
     """How the file reads with these options. Send the same ones when you store it."""
     return uploads.preview(caller(), upload_id, reading)
 
 
 @blueprint.delete("/uploads/<upload_id>")
-@blueprint.output({}, 204)
 def discard_upload(upload_id: str) -> str:
     """Drop a file that has not been stored."""
     uploads.discard(caller(), upload_id)
     return ""
 
 
-@blueprint.post("/datasets")
-@blueprint.input(Confirmation, arg_name="confirmation")
-@blueprint.output(DatasetView, 201)
+@blueprint.post("/datasets", status=201)
 def create_dataset(confirmation: Confirmation) -> DatasetView:
     """Store an upload as the next version of its name, unless a version holds the same table."""
     return uploads.confirm(caller(), confirmation)
 
 
 @blueprint.get("/datasets/<int:dataset_id>")
-@blueprint.output(DatasetView)
 def get_dataset(dataset_id: int) -> DatasetView:
     """A dataset, with its columns and classes."""
     return datasets.get_dataset(caller(), dataset_id)
 
 
-@blueprint.post("/datasets/<int:dataset_id>/clone")
-@blueprint.output(UploadView, 201)
+@blueprint.post("/datasets/<int:dataset_id>/clone", status=201)
 def clone_dataset(dataset_id: int) -> UploadView:
     """Make an upload of a dataset's file, to read it another way."""
     return uploads.preview(caller(), uploads.clone_dataset(caller(), dataset_id).id)

@@ -1,26 +1,25 @@
 """Workers, the queue and metrics, for administrators and auditors."""
 
 from flask import Response
+from flask.typing import ResponseReturnValue
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from demur.operations import workers
 from demur.operations.workers import QueueView
 from demur_web.guard import caller
 from demur_web.monitoring import exposition
-from demur_web.openapi import api_blueprint
+from demur_web.openapi import Api
 
-blueprint = api_blueprint("operations", __name__)
+blueprint = Api("operations")
 
 
 @blueprint.get("/queue")
-@blueprint.output(QueueView)
 def get_queue() -> QueueView:
     """The live workers, and the jobs that are running, waiting or failed."""
     return workers.queue_state(caller())
 
 
 @blueprint.post("/queue/<int:job_id>/retry")
-@blueprint.output(QueueView)
 def retry_job(job_id: int) -> QueueView:
     """Make a failed job, or one that is waiting out an error, due now."""
     workers.retry_job(caller(), job_id)
@@ -28,6 +27,6 @@ def retry_job(job_id: int) -> QueueView:
 
 
 @blueprint.get("/metrics")
-def get_metrics() -> Response:
+def get_metrics() -> ResponseReturnValue:
     """Metrics in Prometheus's text format."""
     return Response(exposition(workers.queue_state(caller())), content_type=CONTENT_TYPE_LATEST)

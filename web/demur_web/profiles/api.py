@@ -7,9 +7,9 @@ from demur.profiles.requests import LotteriesSpec, ProfileSpec
 from demur.store.views import View
 from demur_web.guard import caller
 from demur_web.lists import add_list
-from demur_web.openapi import api_blueprint
+from demur_web.openapi import Api
 
-blueprint = api_blueprint("profiles", __name__)
+blueprint = Api("profiles")
 
 add_list(blueprint, "profiles", Listing, ProfileView, profiles.list_profiles)
 
@@ -18,17 +18,13 @@ class Versions(View):
     items: list[ProfileView]
 
 
-@blueprint.post("/profiles")
-@blueprint.input(ProfileSpec, arg_name="spec")
-@blueprint.output(ProfileView, status_code=201)
+@blueprint.post("/profiles", status=201)
 def create_profile(spec: ProfileSpec) -> ProfileView:
     """Store utilities, costs or answers to lotteries as the next version of their name."""
     return profiles.create_profile(caller(), spec)
 
 
 @blueprint.post("/profiles/interview")
-@blueprint.input(LotteriesSpec, arg_name="lotteries")
-@blueprint.output(InterviewView)
 def next_question(lotteries: LotteriesSpec) -> InterviewView:
     """The lottery question that follows these choices or, after the last, the utilities.
 
@@ -39,14 +35,12 @@ def next_question(lotteries: LotteriesSpec) -> InterviewView:
 
 
 @blueprint.get("/profiles/<int:profile_id>")
-@blueprint.output(ProfileView)
 def get_profile(profile_id: int) -> ProfileView:
     """One version, with its author, rationale, answers and warnings."""
     return profiles.get_profile(caller(), profile_id)
 
 
 @blueprint.get("/profiles/<int:profile_id>/versions")
-@blueprint.output(Versions)
 def list_versions(profile_id: int) -> Versions:
     """Every version of a profile's name, latest first."""
     return Versions(items=profiles.list_versions(caller(), profile_id))

@@ -8,14 +8,13 @@ from demur.retraining.requests import EventPaging, MomentSpec, PolicySpec, Reaso
 from demur.serving.deployments import DeploymentView, VersionView
 from demur.store.views import Page
 from demur_web.guard import caller
-from demur_web.openapi import api_blueprint
+from demur_web.openapi import Api
 from demur_web.serving.api import reference
 
-blueprint = api_blueprint("retraining", __name__)
+blueprint = Api("retraining")
 
 
 @blueprint.get("/deployments/<deployment>/policy")
-@blueprint.output(PolicyView)
 def get_policy(deployment: str) -> PolicyView:
     """The deployment's present retraining policy; status 404 if it has none."""
     if policy := policies.get_policy(caller(), reference(deployment)):
@@ -24,63 +23,48 @@ def get_policy(deployment: str) -> PolicyView:
 
 
 @blueprint.put("/deployments/<deployment>/policy")
-@blueprint.input(PolicySpec, arg_name="spec")
-@blueprint.output(PolicyView)
 def set_policy(deployment: str, spec: PolicySpec) -> PolicyView:
     """Store a new version of the policy. Fields that are left out take their defaults."""
     return policies.set_policy(caller(), reference(deployment), spec)
 
 
 @blueprint.get("/deployments/<deployment>/events")
-@blueprint.input(EventPaging, location="query", arg_name="paging")
-@blueprint.output(Page[EventView])
 def list_events(deployment: str, paging: EventPaging) -> Page[EventView]:
     """The deployment's retraining events, newest first."""
     return events.list_events(caller(), reference(deployment), paging)
 
 
-@blueprint.post("/deployments/<deployment>/events")
-@blueprint.input(ReasonSpec, arg_name="spec")
-@blueprint.output(EventView, status_code=202)
+@blueprint.post("/deployments/<deployment>/events", status=202)
 def retrain(deployment: str, spec: ReasonSpec) -> EventView:
     """Ask for retraining. Poll the event until it is `at_rest`."""
     return decisions.retrain(caller(), reference(deployment), spec)
 
 
 @blueprint.get("/events/<int:event_id>")
-@blueprint.output(EventView)
 def get_event(event_id: int) -> EventView:
     """A retraining event: its causes, its data, the comparison and the decision."""
     return events.get_event(caller(), event_id)
 
 
 @blueprint.post("/events/<int:event_id>/approve")
-@blueprint.input(ReasonSpec, arg_name="spec")
-@blueprint.output(EventView)
 def approve(event_id: int, spec: ReasonSpec) -> EventView:
     """Promote the challenger of a pending event."""
     return decisions.approve(caller(), event_id, spec)
 
 
 @blueprint.post("/events/<int:event_id>/decline")
-@blueprint.input(ReasonSpec, arg_name="spec")
-@blueprint.output(EventView)
 def decline(event_id: int, spec: ReasonSpec) -> EventView:
     """Keep the live model: turn the challenger down, or cancel the event and its run."""
     return decisions.decline(caller(), event_id, spec)
 
 
 @blueprint.post("/deployments/<deployment>/rollback")
-@blueprint.input(RollbackSpec, arg_name="spec")
-@blueprint.output(DeploymentView)
 def roll_back(deployment: str, spec: RollbackSpec) -> DeploymentView:
     """Serve the previous model again, as a new version."""
     return decisions.roll_back(caller(), reference(deployment), spec)
 
 
 @blueprint.get("/deployments/<deployment>/live")
-@blueprint.input(MomentSpec, location="query", arg_name="moment")
-@blueprint.output(VersionView)
 def live_at(deployment: str, moment: MomentSpec) -> VersionView:
     """The version that was live at a time; status 404 before the first, and 422 in the future."""
     return events.live_at(caller(), reference(deployment), moment.at)

@@ -1,16 +1,17 @@
 """Experiments, their runs, and the models and searches that runs produce."""
 
-from demur.runs import evaluations, experiments, models, runs, searches, splits, submission
+from demur.runs import (
+    evaluations,
+    experiments,
+    models,
+    requests,
+    runs,
+    searches,
+    splits,
+    submission,
+)
 from demur.runs.evaluations import Evaluation
 from demur.runs.experiments import ExperimentSummary, ExperimentView
-from demur.runs.requests import (
-    EvaluationListing,
-    ExperimentListing,
-    ModelListing,
-    NewExperiment,
-    RunListing,
-    SplitListing,
-)
 from demur.runs.runs import ListedRun, ModelSummary, ModelView, RunView
 from demur.runs.searches import SearchView
 from demur.runs.splits import SplitSummary, SplitView
@@ -19,53 +20,51 @@ from demur.store.views import Page, View
 from demur.work import attempts
 from demur_web.guard import caller
 from demur_web.lists import add_list
-from demur_web.openapi import api_blueprint
+from demur_web.openapi import Api
 
-blueprint = api_blueprint("runs", __name__)
+blueprint = Api("runs")
 
 add_list(
-    blueprint, "experiments", ExperimentListing, ExperimentSummary, experiments.list_experiments
+    blueprint,
+    "experiments",
+    requests.ExperimentListing,
+    ExperimentSummary,
+    experiments.list_experiments,
 )
-add_list(blueprint, "splits", SplitListing, SplitSummary, splits.list_splits)
-add_list(blueprint, "runs", RunListing, ListedRun, runs.list_runs)
-add_list(blueprint, "models", ModelListing, ModelSummary, models.list_models)
+add_list(blueprint, "splits", requests.SplitListing, SplitSummary, splits.list_splits)
+add_list(blueprint, "runs", requests.RunListing, ListedRun, runs.list_runs)
+add_list(blueprint, "models", requests.ModelListing, ModelSummary, models.list_models)
 
 
 class Searches(View):
     items: list[SearchView]
 
 
-@blueprint.post("/experiments")
-@blueprint.input(NewExperiment, arg_name="new")
-@blueprint.output(RunView, 202)
-def create_experiment(new: NewExperiment) -> RunView:
+@blueprint.post("/experiments", status=202)
+def create_experiment(new: requests.NewExperiment) -> RunView:
     """Queue an experiment on a stored dataset, and return its run."""
     return runs.get_run(caller(), experiments.create_experiment(caller(), new))
 
 
 @blueprint.get("/experiments/<int:experiment_id>")
-@blueprint.output(ExperimentView)
 def get_experiment(experiment_id: int) -> ExperimentView:
     """An experiment as it was asked for, with the command that repeats it."""
     return experiments.get_experiment(caller(), experiment_id)
 
 
-@blueprint.post("/experiments/<int:experiment_id>/runs")
-@blueprint.output(RunView, 202)
+@blueprint.post("/experiments/<int:experiment_id>/runs", status=202)
 def run_again(experiment_id: int) -> RunView:
     """Queue another run of an experiment."""
     return runs.get_run(caller(), submission.run_again(caller(), experiment_id))
 
 
 @blueprint.get("/runs/<int:run_id>")
-@blueprint.output(RunView)
 def get_run(run_id: int) -> RunView:
     """A run's status and, once it has succeeded, each profile's model and report."""
     return runs.get_run(caller(), run_id)
 
 
 @blueprint.post("/runs/<int:run_id>/cancel")
-@blueprint.output(RunView)
 def cancel_run(run_id: int) -> RunView:
     """End a run that is queued or running."""
     attempts.cancel(caller(), RunRow, run_id)
@@ -73,36 +72,30 @@ def cancel_run(run_id: int) -> RunView:
 
 
 @blueprint.get("/models/<int:model_id>")
-@blueprint.output(ModelView)
 def get_model(model_id: int) -> ModelView:
     """A model, with its report."""
     return models.get_model(caller(), model_id)
 
 
 @blueprint.get("/runs/<int:run_id>/searches")
-@blueprint.output(Searches)
 def list_searches(run_id: int) -> Searches:
     """A run's searches: the classifier's, then those of each profile's gate."""
     return Searches(items=searches.list_searches(caller(), run_id))
 
 
 @blueprint.get("/searches/<int:search_id>")
-@blueprint.output(SearchView)
 def get_search(search_id: int) -> SearchView:
     """A search, with its best score for each size of subset."""
     return searches.get_search(caller(), search_id)
 
 
 @blueprint.get("/searches/<int:search_id>/evaluations")
-@blueprint.input(EvaluationListing, location="query", arg_name="listing")
-@blueprint.output(Page[Evaluation])
-def list_evaluations(search_id: int, listing: EvaluationListing) -> Page[Evaluation]:
+def list_evaluations(search_id: int, listing: requests.EvaluationListing) -> Page[Evaluation]:
     """One page of the subsets that a search scored, best first."""
     return evaluations.list_evaluations(caller(), searches.get_search(caller(), search_id), listing)
 
 
 @blueprint.get("/splits/<int:split_id>")
-@blueprint.output(SplitView)
 def get_split(split_id: int) -> SplitView:
     """A split, with the number of rows in each role and fold."""
     return splits.get_split(caller(), split_id)

@@ -7,29 +7,25 @@ from demur.studies.requests import StudySubmission
 from demur.studies.studies import StudySummary, StudyView
 from demur_web.guard import caller
 from demur_web.lists import add_list
-from demur_web.openapi import api_blueprint
+from demur_web.openapi import Api
 
-blueprint = api_blueprint("studies", __name__)
+blueprint = Api("studies")
 add_list(blueprint, "studies", Listing, StudySummary, studies.list_studies)
 
 
-@blueprint.post("/studies")
-@blueprint.input(StudySubmission, arg_name="submission")
-@blueprint.output(StudyView, status_code=202)
+@blueprint.post("/studies", status=202)
 def submit_study(submission: StudySubmission) -> StudyView:
     """Queue a study of a stored dataset. Get the study until its status is final."""
     return studies.get_study(caller(), studies.submit_study(caller(), submission))
 
 
 @blueprint.get("/studies/<int:study_id>")
-@blueprint.output(StudyView)
 def get_study(study_id: int) -> StudyView:
     """A study's status and, once it has succeeded, its report."""
     return studies.get_study(caller(), study_id)
 
 
 @blueprint.post("/studies/<int:study_id>/cancel")
-@blueprint.output(StudyView)
 def cancel_study(study_id: int) -> StudyView:
     """End a study that is queued or running. The tables that it has finished are kept."""
     studies.cancel_study(caller(), study_id)
@@ -37,7 +33,6 @@ def cancel_study(study_id: int) -> StudyView:
 
 
 @blueprint.get("/studies/<int:study_id>/tables/<estimator>")
-@blueprint.output(CalibrationTable)
 def get_table(study_id: int, estimator: str) -> CalibrationTable:
     """The table that calibrated one estimator. A gate's is in losses: minus its net gains."""
     return studies.get_table(caller(), study_id, estimator)

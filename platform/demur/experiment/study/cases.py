@@ -18,15 +18,7 @@ from demur.estimation.rules import Histogram, Rule, continuous_rule
 from demur.estimation.scaling import Scaling, scaling_of
 from demur.estimation.shares import Shares
 from demur.estimation.values import Estimator
-from demur.experiment.study.selection import (
-    check_size,
-    continuous_features,
-    copied_rows,
-    named_features,
-    note_default,
-    numbers,
-    two_classes,
-)
+from demur.experiment.study import selection
 from demur.experiment.study.spec import MAX_ROWS, RuleName, StudySpec
 from demur.method.decision import choose_answers
 from demur.method.metafeatures import METAFEATURES, metafeature_values
@@ -37,7 +29,7 @@ _DEFAULT_CELLS, _MAX_CELLS = 16, 1_024
 
 
 @dataclass(frozen=True, eq=False)
-class Cases:
+class StudySample:
     """A study's sample and rule. `spec` has every default filled in."""
 
     spec: StudySpec
@@ -59,10 +51,12 @@ class Cases:
         return _prior_shares(self.spec).given(self.sample.sizes[0])
 
 
-def prepare(dataset: Dataset, spec: StudySpec) -> Cases:
+def prepare(dataset: Dataset, spec: StudySpec) -> StudySample:
     """The study's cases, or a refusal. It is quick, so it can run before anything is stored."""
-    check_size(len(dataset))
-    spec = StudySpec.parse(dict(spec) | {"features": named_features(dataset, spec.features)})
+    selection.check_size(len(dataset))
+    spec = StudySpec.parse(
+        dict(spec) | {"features": selection.named_features(dataset, spec.features)}
+    )
     rule = _rule(dataset, spec)
     spec = spec.model_copy(
         update={
@@ -76,7 +70,7 @@ def prepare(dataset: Dataset, spec: StudySpec) -> Cases:
     sizes = cases.sample.sizes[0]
     cases.rule.check(sizes, cases.sample.X.shape[2])
     check_estimators([Estimator(str(spec.estimator))], cases.rule, cases.sample.n, sizes)
-    return replace(cases, copies=copied_rows(dataset))
+    return replace(cases, copies=selection.copied_rows(dataset))
 
 
 def _prior_shares(spec: StudySpec) -> Shares:
@@ -98,7 +92,7 @@ def _rule(dataset: Dataset, spec: StudySpec) -> RuleName:
     return rule
 
 
-def _gate(dataset: Dataset, spec: StudySpec) -> Cases:
+def _gate(dataset: Dataset, spec: StudySpec) -> StudySample:
     if not dataset.probabilities:
         raise InputError(
             "The rule gate needs a model's class probabilities, and this dataset has none."
@@ -113,7 +107,7 @@ def _gate(dataset: Dataset, spec: StudySpec) -> Cases:
     edges, places = quantile_bins(metafeature_values(proba)[:, index], bins)
     sample = Samples.of(places, wrong)
     verdicts = histogram_rule(sample.counts(len(edges) + 1)[0], loss)
-    return Cases(
+    return StudySample(
         spec.model_copy(update={"metafeature": name, "utilities": str(utilities), "bins": bins}),
         sample,
         ("right", "wrong"),
@@ -147,7 +141,7 @@ def _describe_range(low: str, high: str) -> str:
     return f"from {low} to below {high}" if high else f"{low} or more"
 
 
-def _binned(dataset: Dataset, spec: StudySpec) -> Cases:
+def _binned(dataset: Dataset, spec: StudySpec) -> StudySample:
     notes: list[str] = []
     candidates = spec.features or dataset.features
     bins = spec.bins or (_BINS if len(candidates) == 1 else 2)
@@ -163,36 +157,36 @@ def _binned(dataset: Dataset, spec: StudySpec) -> Cases:
         if spec.features or (1 < len(values) <= _MAX_CELLS and fits):
             codes[name] = code
             shape.append(len(values))
-    note_default(list(codes), dataset, spec, notes)
+    selection.note_default(list(codes), dataset, spec, notes)
     if (cells := math.prod(shape)) > _MAX_CELLS:
         raise LimitError(
             f"These features make {cells:,} bins together, and the most is {_MAX_CELLS:,}. "
             "Use fewer features or bins, or another rule."
         )
-    y, classes = two_classes(dataset.labels, spec, notes)
+    y, classes = selection.two_classes(dataset.labels, spec, notes)
     sample = Samples.of(np.ravel_multi_index(tuple(codes.values()), shape), y)
     resolved = {"features": tuple(codes), "bins": bins, "positive": classes[1]}
     loss = loss_table(None, 2)
-    return Cases(
+    return StudySample(
         spec.model_copy(update=resolved), sample, classes, Histogram(cells, loss), loss, notes=notes
     )
 
 
-def _continuous(dataset: Dataset, spec: StudySpec) -> Cases:
+def _continuous(dataset: Dataset, spec: StudySpec) -> StudySample:
     notes: list[str] = []
-    features = continuous_features(dataset, spec, notes)
+    features = selection.continuous_features(dataset, spec, notes)
     frame = dataset.frame.dropna(subset=features)
     if left_out := len(dataset) - len(frame):
         notes.append(f"Rows with a missing value in these features are left out: {left_out}.")
-    check_size(len(frame))
-    y, classes = two_classes(frame[dataset.label], spec, notes)
-    X = numbers(frame[features])[None]
+    selection.check_size(len(frame))
+    y, classes = selection.two_classes(frame[dataset.label], spec, notes)
+    X = selection.numbers(frame[features])[None]
     # Discriminants give the same answers after any linear map; the other rules would not.
     scaling: Scaling = "whitened" if spec.rule in ("lda", "qda") else "standardised"
     centre, matrix = scaling_of(X, scaling)
     bins = (spec.bins or _BINS) if spec.rule == "naive-bayes" else None
     name = {"3nn": "scaled-3nn", "naive-bayes": f"naive-bayes:{bins}"}.get(spec.rule, spec.rule)
-    return Cases(
+    return StudySample(
         spec.model_copy(update={"features": tuple(features), "bins": bins, "positive": classes[1]}),
         Samples.of(((X - centre) @ matrix)[0], y),
         classes,

@@ -18,15 +18,8 @@ from demur.estimation.presets import PRESETS, PresetName
 from demur.estimation.rules import Histogram
 from demur.estimation.table import CalibrationTable, Setting, require_setting
 from demur.estimation.values import ESTIMATORS, Estimate, Estimator, EstimatorName, as_gain
-from demur.experiment.study import wording
-from demur.experiment.study.cases import Cases, prepare
-from demur.experiment.study.report import (
-    CurvePoint,
-    EstimatorResult,
-    Figure,
-    PriorResult,
-    StudyReport,
-)
+from demur.experiment.study import report, wording
+from demur.experiment.study.cases import StudySample, prepare
 from demur.experiment.study.spec import StudySpec
 
 _TABLE_SEED = 0  # A table serves many studies, so no study's seed may shape it.
@@ -40,7 +33,7 @@ class Tables(Protocol):
     def keep(self, table: CalibrationTable) -> None: ...
 
 
-def run_study(dataset: Dataset, spec: StudySpec, tables: Tables) -> StudyReport:
+def run_study(dataset: Dataset, spec: StudySpec, tables: Tables) -> report.StudyReport:
     """Every estimator under the chosen prior, and the main one under each preset."""
     cases = prepare(dataset, spec)
     spec = cases.spec
@@ -61,7 +54,7 @@ def run_study(dataset: Dataset, spec: StudySpec, tables: Tables) -> StudyReport:
         for preset in PRESETS
     }
     prior = priors[spec.prior]
-    return StudyReport(
+    return report.StudyReport(
         spec=spec,
         quantity=cases.quantity,
         summary=wording.summary(cases, prior),
@@ -77,14 +70,14 @@ def run_study(dataset: Dataset, spec: StudySpec, tables: Tables) -> StudyReport:
     )
 
 
-def _model(cases: Cases, preset: PresetName) -> DiscreteModel | GaussianModel:
+def _model(cases: StudySample, preset: PresetName) -> DiscreteModel | GaussianModel:
     if isinstance(cases.rule, Histogram):
         return DiscreteModel(np.full((2, cases.rule.bins), float(PRESETS[preset].alpha)))
     return GaussianModel(PRESETS[preset].gaussian(cases.sample.X.shape[2]), cases.scaling)
 
 
 def _tables(
-    cases: Cases, preset: PresetName, names: Sequence[EstimatorName], tables: Tables
+    cases: StudySample, preset: PresetName, names: Sequence[EstimatorName], tables: Tables
 ) -> tuple[dict[EstimatorName, CalibrationTable], list[EstimatorName]]:
     """The table of each estimator, and which of them had to be built.
 
@@ -110,14 +103,14 @@ def _tables(
 
 
 def _result(
-    cases: Cases, name: EstimatorName, raw: float, table: CalibrationTable, built: bool
-) -> EstimatorResult:
+    cases: StudySample, name: EstimatorName, raw: float, table: CalibrationTable, built: bool
+) -> report.EstimatorResult:
     calibrated = table(raw)
     points = [
         (_figure(cases, Estimate(row.raw, 0)), _figure(cases, table(row.raw))) for row in table.bins
     ]
-    curve = [CurvePoint(raw=x.estimate, calibrated=y.estimate, rms=y.rms) for x, y in points]
-    return EstimatorResult(
+    curve = [report.CurvePoint(raw=x.estimate, calibrated=y.estimate, rms=y.rms) for x, y in points]
+    return report.EstimatorResult(
         estimator=name,
         title=wording.estimator_title(cases, name),
         raw=_figure(cases, Estimate(raw, calibrated.rms_of(raw))),
@@ -129,8 +122,8 @@ def _result(
 
 
 def _under_prior(
-    cases: Cases, preset: PresetName, raw: float, table: CalibrationTable
-) -> PriorResult:
+    cases: StudySample, preset: PresetName, raw: float, table: CalibrationTable
+) -> report.PriorResult:
     model, rng = _model(cases, preset), np.random.default_rng(cases.spec.seed)
     if isinstance(model, DiscreteModel):
         counts = cases.sample.counts(model.alpha.shape[1])[0]
@@ -140,7 +133,7 @@ def _under_prior(
         posterior = belief_of(model.prior).given(cases.sample)
         bayesian = cases.shares.estimate(*error_moments(posterior, cases.rule, cases.sample, rng))
     doubts = [wording.surprise(found) for found in surprises(cases.sample, model, rng)]
-    return PriorResult(
+    return report.PriorResult(
         name=preset,
         title=PRESETS[preset].title,
         belief=PRESETS[preset].belief,
@@ -165,16 +158,16 @@ def _overall(table: CalibrationTable) -> Estimate:
     return Estimate(mean, math.sqrt(squares / table.trials))
 
 
-def _calibrated(cases: Cases, loss: Estimate) -> Figure:
+def _calibrated(cases: StudySample, loss: Estimate) -> report.Figure:
     """A table averages over gates that do reject, but one that changes nothing gains exactly 0."""
     if cases.quantity == "net gain":
         assert isinstance(cases.rule, Histogram)
         verdicts = histogram_rule(cases.sample.counts(cases.rule.bins)[0], cases.loss)
         if not np.any(cases.loss[verdicts.astype(np.intp)]):
-            return Figure(estimate=0, rms=0)
+            return report.Figure(estimate=0, rms=0)
     return _figure(cases, loss)
 
 
-def _figure(cases: Cases, loss: Estimate) -> Figure:
+def _figure(cases: StudySample, loss: Estimate) -> report.Figure:
     shown = as_gain(loss) if cases.quantity == "net gain" else loss
-    return Figure(estimate=shown.estimate, rms=shown.rms)
+    return report.Figure(estimate=shown.estimate, rms=shown.rms)

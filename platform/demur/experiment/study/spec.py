@@ -29,17 +29,11 @@ class StudySpec(Spec):
             "estimate too good.",
         ),
     ] = ()
-    rule: Annotated[
-        RuleName,
-        option(
-            "Question",
-            "Rule",
-            "How the classifier is fitted: linear (lda) or quadratic (qda) discriminant, three "
-            "nearest neighbours (3nn), naive-bayes, or the majority in each bin (histogram). "
-            "With gate, the study values rejecting a model's answers. With auto: gate for a "
-            "table of probabilities, lda for numbers, and histogram for categories.",
-        ),
-    ] = "auto"
+    rule: Annotated[RuleName, option("Question", "Rule")] = "auto"
+    """How the classifier is fitted: linear (lda) or quadratic (qda) discriminant, three nearest
+    neighbours (3nn), naive-bayes, or the majority in each bin (histogram). With gate, the study
+    values rejecting a model's answers. With auto: gate for a table of probabilities, lda for
+    numbers, and histogram for categories."""
     prior: Annotated[
         PresetName,
         option(
@@ -49,73 +43,35 @@ class StudySpec(Spec):
             + " ".join(f"{name.capitalize()}: {p.belief}" for name, p in PRESETS.items()),
         ),
     ] = "open"
-    positive: Annotated[
-        Text | None,
-        option(
-            "Classes",
-            "Class to detect",
-            "A study tells one class from all the others. Left empty with more than two classes, "
-            "it is the most common one.",
-        ),
-    ] = None
+    positive: Annotated[Text | None, option("Classes", "Class to detect")] = None
+    """A study tells one class from all the others. Left empty with more than two classes, it is the
+    most common one."""
     prevalence: Annotated[
-        Annotated[float, Field(gt=0, lt=1)] | None,
-        option(
-            "Classes",
-            "Its share in real use",
-            "From 0 to 1. Give it if you know it, and always if you chose how many rows of each "
-            "class to collect. Left empty, the rows count as a random sample.",
-        ),
+        Annotated[float, Field(gt=0, lt=1)] | None, option("Classes", "Its share in real use")
     ] = None
-    metafeature: Annotated[
-        Text | None,
-        option(
-            "Gate",
-            "Metafeature",
-            "The one metafeature that the gate reads, by name or letter, such as entropy or "
-            "margin. Left empty, the highest probability.",
-        ),
-    ] = None
-    utilities: Annotated[
-        Text | None,
-        option(
-            "Gate",
-            "Utilities",
-            "What the gate's four outcomes are worth. Left empty, tp=1,fn=0.35,fp=0,tn=0.85.",
-        ),
-    ] = None
-    estimator: Annotated[
-        EstimatorName | None,
-        option(
-            "Calibration",
-            "Main estimator",
-            "Every estimator is calibrated; this one is also tried under the other priors. Left "
-            "empty, cross-validation, or for a gate its in-sample gain (resubstitution).",
-        ),
-    ] = None
+    """From 0 to 1. Give it if you know it, and always if you chose how many rows of each class to
+    collect. Left empty, the rows count as a random sample."""
+    metafeature: Annotated[Text | None, option("Gate", "Metafeature")] = None
+    """The one metafeature that the gate reads, by name or letter, such as entropy or margin. Left
+    empty, the highest probability."""
+    utilities: Annotated[Text | None, option("Gate", "Utilities")] = None
+    """What the gate's four outcomes are worth. Left empty, tp=1,fn=0.35,fp=0,tn=0.85."""
+    estimator: Annotated[EstimatorName | None, option("Calibration", "Main estimator")] = None
+    """Every estimator is calibrated; this one is also tried under the other priors. Left empty,
+    cross-validation, or for a gate its in-sample gain (resubstitution)."""
     bins: Annotated[
-        Annotated[int, Field(ge=2, le=32)] | None,
-        option(
-            "Calibration",
-            "Bins for each feature",
-            "For naive-bayes, histogram and gate. Left empty, 4, or 2 for a histogram of several "
-            "features.",
-        ),
+        Annotated[int, Field(ge=2, le=32)] | None, option("Calibration", "Bins for each feature")
     ] = None
+    """For naive-bayes, histogram and gate. Left empty, 4, or 2 for a histogram of several
+    features."""
     trials: Annotated[
-        Annotated[int, Field(ge=1_000, le=200_000)] | None,
-        option(
-            "Calibration",
-            "Simulated samples",
-            "How many samples build each calibration table. Left empty, 10,000 up to 100 rows, "
-            "and fewer above.",
-        ),
+        Annotated[int, Field(ge=1000, le=200_000)] | None,
+        option("Calibration", "Simulated samples"),
     ] = None
-    seed: Annotated[
-        int,
-        Field(ge=0, lt=2**32),
-        option("Calibration", "Seed", "Seeds the folds and the resamples of your rows."),
-    ] = 0
+    """How many samples build each calibration table. Left empty, 10,000 up to 100 rows, and fewer
+    above."""
+    seed: Annotated[int, Field(ge=0, lt=2**32), option("Calibration", "Seed")] = 0
+    """Seeds the folds and the resamples of your rows."""
 
     @field_validator("features")
     @classmethod

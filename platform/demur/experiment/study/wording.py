@@ -4,7 +4,7 @@ from demur.estimation.plausibility import Surprise
 from demur.estimation.presets import COVARIANCE_CASES, PRESETS
 from demur.estimation.rules import Histogram
 from demur.estimation.values import ESTIMATORS, EstimatorName
-from demur.experiment.study.cases import Cases
+from demur.experiment.study.cases import StudySample
 from demur.experiment.study.report import EstimatorResult, Figure, PriorResult
 
 _CLASSIFIERS = {
@@ -28,7 +28,7 @@ OFF_THE_TABLE = (
 )
 
 
-def summary(cases: Cases, prior: PriorResult) -> str:
+def summary(cases: StudySample, prior: PriorResult) -> str:
     figure = prior.bayesian
     subject = f"the {_CLASSIFIERS[cases.spec.rule]} fitted on these {cases.sample.n:,} rows"
     if cases.quantity == "net gain" and figure.estimate == figure.rms == 0:
@@ -47,26 +47,26 @@ def summary(cases: Cases, prior: PriorResult) -> str:
     )
 
 
-def _best_guess(cases: Cases) -> tuple[str, float]:
+def _best_guess(cases: StudySample) -> tuple[str, float]:
     """The commoner class in real use, and the expected error of always answering it."""
     shares = cases.shares.values / cases.shares.values.sum()
     return f'"{cases.classes[int(shares.argmax())]}"', float(shares.min())
 
 
-def estimator_title(cases: Cases, name: EstimatorName) -> str:
+def estimator_title(cases: StudySample, name: EstimatorName) -> str:
     if name != "resubstitution":
         return ESTIMATORS[name]
     return "In-sample gain" if cases.quantity == "net gain" else "Resubstitution (in-sample)"
 
 
-def assumptions(cases: Cases) -> list[str]:
+def assumptions(cases: StudySample) -> list[str]:
     """The chosen prior in full, and how it meets the features' own scale."""
     rule = cases.rule
     model = _binned(cases, rule.bins) if isinstance(rule, Histogram) else _gaussian(cases)
     return [*model, _sampling(cases), _CAVEAT]
 
 
-def _binned(cases: Cases, bins: int) -> list[str]:
+def _binned(cases: StudySample, bins: int) -> list[str]:
     weight = PRESETS[cases.spec.prior].alpha
     sentences = [
         f"Each case falls in one of {bins:,} bins. Numbers were cut once, at their "
@@ -82,7 +82,7 @@ def _binned(cases: Cases, bins: int) -> list[str]:
     return sentences
 
 
-def _gaussian(cases: Cases) -> list[str]:
+def _gaussian(cases: StudySample) -> list[str]:
     decorrelated = " and made uncorrelated" if cases.scaling == "whitened" else ""
     distance = PRESETS[cases.spec.prior].distance
     return [
@@ -96,7 +96,7 @@ def _gaussian(cases: Cases) -> list[str]:
     ]
 
 
-def _sampling(cases: Cases) -> str:
+def _sampling(cases: StudySample) -> str:
     if cases.spec.prevalence is None:
         return (
             "The rows are independent, and a random sample of real use, so their class sizes show "
@@ -113,7 +113,7 @@ def surprise(found: Surprise) -> str:
     return f"{found.trait} than in {1 - max(found.share, 0.001):.1%} of its samples"
 
 
-def track_record(cases: Cases) -> str:
+def track_record(cases: StudySample) -> str:
     """What the benchmarks on real tables found, which a reader needs beside the answer."""
     if cases.quantity == "net gain":
         return (
@@ -127,7 +127,10 @@ def track_record(cases: Cases) -> str:
 
 
 def warnings(
-    cases: Cases, chosen: PriorResult, presets: list[PriorResult], results: list[EstimatorResult]
+    cases: StudySample,
+    chosen: PriorResult,
+    presets: list[PriorResult],
+    results: list[EstimatorResult],
 ) -> list[str]:
     found = (
         _implausible(chosen, presets, results),
@@ -169,7 +172,7 @@ def _sensitive(chosen: PriorResult, presets: list[PriorResult]) -> str | None:
     )
 
 
-def _not_shown(cases: Cases, figure: Figure) -> str | None:
+def _not_shown(cases: StudySample, figure: Figure) -> str | None:
     """Whether the answer is less than two RMS better than having no classifier, or no gate."""
     if cases.quantity == "net gain":
         lead, rival = figure.estimate, "accepting every answer"
@@ -184,7 +187,7 @@ def _not_shown(cases: Cases, figure: Figure) -> str | None:
     )
 
 
-def _too_many_bins(cases: Cases) -> str | None:
+def _too_many_bins(cases: StudySample) -> str | None:
     if not isinstance(cases.rule, Histogram) or 2 * cases.rule.bins <= cases.sample.n:
         return None
     return (
@@ -193,7 +196,7 @@ def _too_many_bins(cases: Cases) -> str | None:
     )
 
 
-def _copies(cases: Cases) -> str | None:
+def _copies(cases: StudySample) -> str | None:
     if not cases.copies:
         return None
     return (

@@ -17,7 +17,7 @@ from demur.method.features import Features, Table, row_weights
 from demur.method.kinds import Kind, Kinds
 from demur.method.labels import read_labels
 from demur.method.monitor import current_monitor
-from demur.method.search.record import SearchRecord
+from demur.method.search.result import SearchRecord
 from demur.method.splits import Folds
 from demur.method.state import State, Stored, from_state, to_state
 
@@ -67,7 +67,7 @@ class EncodedRows(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class TableRows:
     """Rows of a table as an experiment gives them to a kind of classifier."""
 
     X: pd.DataFrame
@@ -197,7 +197,7 @@ class ClassifierKind(Kind):
         return KindClassifier(parameters.pop("kind", cls.name), **parameters)
 
     def train(
-        self, sample: Sample, classes: Sequence[str], seed: int, test: Sample | None
+        self, sample: TableRows, classes: Sequence[str], seed: int, test: TableRows | None
     ) -> tuple[Classifier, list[SearchRecord]]:
         """An experiment's classifier, and any searches. The paper's protocol has `test` rows."""
         current_monitor().progress("Fitting the classifier", 0, 1)

@@ -8,14 +8,14 @@ import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from demur.errors import InputError
-from demur.method.classifiers.base import Classifier, ClassifierKind, Sample
+from demur.method.classifiers.base import Classifier, ClassifierKind, TableRows
 from demur.method.classifiers.histogram_nb import HistogramNB
 from demur.method.classifiers.wrapper import search_classifier
 from demur.method.kinds import TableOutline
 from demur.method.labels import require_classes
 from demur.method.search import plan
 from demur.method.search.plan import Strategy
-from demur.method.search.record import SearchRecord
+from demur.method.search.result import SearchRecord
 from demur.specs.base import Texts, as_words
 from demur.specs.fields import option
 from demur.wording import listed
@@ -46,61 +46,31 @@ class NaiveBayes(ClassifierKind):
     exact = True
     exclusive = ("class_priors", "costs")
 
-    search: Annotated[
-        Strategy,
-        option(
-            "Classifier",
-            "Feature search",
-            "How naive Bayes chooses its features. With auto, exhaustive up to 16 features, "
-            "and hybrid above.",
-        ),
-    ] = "auto"
-    keep_best: Annotated[
-        bool,
-        option(
-            "Classifier",
-            "Keep only the best subsets",
-            "Stores the best subsets of each size and the distribution of scores, not every "
-            "evaluation. An exhaustive search of more than 22 features needs it.",
-        ),
-    ] = False
-    bins: Annotated[
-        BinCounts,
-        option(
-            "Classifier",
-            "Bin counts to try",
-            "Each count gets its own search, as in 8,16,32. Left empty, they suit the data's size.",
-        ),
-    ] = ()
+    search: Annotated[Strategy, option("Classifier", "Feature search")] = "auto"
+    """How naive Bayes chooses its features. With auto, exhaustive up to 16 features, and hybrid
+    above."""
+    keep_best: Annotated[bool, option("Classifier", "Keep only the best subsets")] = False
+    """Stores the best subsets of each size and the distribution of scores, not every evaluation. An
+    exhaustive search of more than 22 features needs it."""
+    bins: Annotated[BinCounts, option("Classifier", "Bin counts to try")] = ()
+    """Each count gets its own search, as in 8,16,32. Left empty, they suit the data's size."""
     binning: Annotated[
-        Literal["auto", "quantile", "equal-width"],
-        option("Classifier", "Binning", "Bins of equal counts (quantile) or of equal width."),
+        Literal["auto", "quantile", "equal-width"], option("Classifier", "Binning")
     ] = "auto"
+    """Bins of equal counts (quantile) or of equal width."""
     smoothing: Annotated[
-        Annotated[float, Field(ge=1e-6, le=1000)] | None,
-        option("Classifier", "Smoothing", "Added to each bin's count, so that none is zero."),
+        Annotated[float, Field(ge=1e-06, le=1000)] | None, option("Classifier", "Smoothing")
     ] = None
+    """Added to each bin's count, so that none is zero."""
     prior: Annotated[
-        Literal["auto", "empirical", "uniform", "given"],
-        option(
-            "Classifier",
-            "Prior",
-            "The classes' shares in the training rows (empirical), equal shares, or given ones.",
-        ),
+        Literal["auto", "empirical", "uniform", "given"], option("Classifier", "Prior")
     ] = "auto"
-    class_priors: Annotated[
-        Texts,
-        option("Classifier", "Given prior", "A share for every class, as in B=0.9,M=0.1."),
-    ] = ()
-    costs: Annotated[
-        Texts,
-        option(
-            "Classifier",
-            "Misclassification costs",
-            "Searches features by cost, not accuracy. B:M=5 makes predicting B for an actual M "
-            "cost 5; any other error costs 1.",
-        ),
-    ] = ()
+    """The classes' shares in the training rows (empirical), equal shares, or given ones."""
+    class_priors: Annotated[Texts, option("Classifier", "Given prior")] = ()
+    """A share for every class, as in B=0.9,M=0.1."""
+    costs: Annotated[Texts, option("Classifier", "Misclassification costs")] = ()
+    """Searches features by cost, not accuracy. B:M=5 makes predicting B for an actual M cost 5; any
+    other error costs 1."""
 
     @classmethod
     def estimator(cls, **parameters: Any) -> HistogramNB:
@@ -128,7 +98,7 @@ class NaiveBayes(ClassifierKind):
             raise InputError("Every feature is constant, so there is nothing to classify by.")
 
     def train(
-        self, sample: Sample, classes: Sequence[str], seed: int, test: Sample | None
+        self, sample: TableRows, classes: Sequence[str], seed: int, test: TableRows | None
     ) -> tuple[Classifier, list[SearchRecord]]:
         template = self.estimator(**self.model_dump(include={"binning", "smoothing", "prior"}))
         if shares := _entries(self.class_priors, "B=0.9"):

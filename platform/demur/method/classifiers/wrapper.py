@@ -18,7 +18,7 @@ from demur.method.labels import read_labels
 from demur.method.monitor import current_monitor
 from demur.method.search.plan import Strategy
 from demur.method.search.problems import ClassifierProblem
-from demur.method.search.record import SearchRecord
+from demur.method.search.result import SearchRecord
 from demur.method.search.run import search
 
 _LARGEST_TABLE = 2**27

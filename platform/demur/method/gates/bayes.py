@@ -22,7 +22,7 @@ from demur.method.monitor import current_monitor
 from demur.method.search import plan
 from demur.method.search.plan import Strategy
 from demur.method.search.problems import GateProblem
-from demur.method.search.record import SearchRecord
+from demur.method.search.result import SearchRecord
 from demur.method.search.run import search
 from demur.specs.fields import option
 
@@ -112,18 +112,12 @@ class BayesGate(GateKind):
     complexity = 30
     exact = in_paper = by_class = True
 
-    search: Annotated[
-        Strategy,
-        option("Gate", "Metafeature search", "How the bayes gate chooses its metafeatures."),
-    ] = "auto"
+    search: Annotated[Strategy, option("Gate", "Metafeature search")] = "auto"
+    """How the bayes gate chooses its metafeatures."""
     bins: Annotated[
-        Annotated[int, Field(ge=2, le=4096)] | None,
-        option(
-            "Gate",
-            "Bins of the bayes gate",
-            "Bins for each metafeature. Left empty, cross-validation chooses.",
-        ),
+        Annotated[int, Field(ge=2, le=4096)] | None, option("Gate", "Bins of the bayes gate")
     ] = None
+    """Bins for each metafeature. Left empty, cross-validation chooses."""
 
     def resolved(self, table: TableOutline) -> Self:
         bins = self.bins or (_PAPER_RUN_BINS if table.paper else None)

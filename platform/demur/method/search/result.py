@@ -1,5 +1,6 @@
 """What a search found."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur.method.search.plan import Strategy
-from demur.method.search.problems import GateProblem, Problem
+from demur.method.search.problems import GateProblem, Level, Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,3 +119,24 @@ def evaluations_of(
         tp, fp = counts[0], problem.n_rows - counts[0]
         fn = tn = counts[1]
     return Evaluations(subsets, sizes, tp, fn, fp, tn, problem.table.scale.scores(totals))
+
+
+@dataclass(frozen=True, eq=False)
+class SearchRecord:
+    """The search at one bin count.
+
+    `features` names the subsets' bits, in order. `skipped` says why each other feature was left
+    out. `chosen` marks the search whose winner was fitted.
+    """
+
+    level: Level
+    features: tuple[str, ...]
+    bins: int
+    skipped: Mapping[str, str]
+    result: SearchResult
+    chosen: bool
+
+    @property
+    def selected(self) -> tuple[str, ...]:
+        """The names of the winner's features."""
+        return tuple(self.features[position] for position in self.result.features)

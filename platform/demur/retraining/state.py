@@ -33,7 +33,7 @@ _INPUT_KINDS = ("numeric", "categorical", "probability")
 
 
 @dataclass
-class Situation:
+class DeploymentState:
     """Each fact is read when it is first needed, from the one session."""
 
     session: Session

@@ -17,7 +17,7 @@ _MOST_BANDS = 20
 _LABELS_A_BAND = 5
 
 
-def coverage_weights(labelled: pd.DataFrame, answered: pd.DataFrame) -> Floats:
+def label_weights(labelled: pd.DataFrame, answered: pd.DataFrame) -> Floats:
     """How many cases each labelled one stands for. The weights add up to the cases answered."""
     weights = np.empty(len(labelled))
     strata = answered.sort_values("score").groupby(_STRATUM)
