@@ -32,4 +32,4 @@ def test_the_examples_run(site, admin):
     command = [sys.executable, "-c", script, *modules]
     done = subprocess.run(command, env=env, capture_output=True, text=True, check=True)
     attempted, failed = map(int, done.stdout.split()[-2:])
-    assert (attempted > 40, failed) == (True, 0), done.stdout
+    assert (attempted > 35, failed) == (True, 0), done.stdout

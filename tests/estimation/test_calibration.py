@@ -288,5 +288,5 @@ def test_refusals(call, message):
 
 
 def test_the_spec_loads_neither_numba_nor_scikit_learn():
-    code = "import sys, demur.specs.study; print({'numba', 'sklearn'} & set(sys.modules))"
+    code = "import sys, demur.experiment.study.spec; print({'numba', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

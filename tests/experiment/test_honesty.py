@@ -134,7 +134,7 @@ def test_the_notes_say_when_only_a_sample_was_used(monkeypatch):
 @pytest.mark.parametrize("make", [features, probabilities])
 def test_the_notes_name_the_options_that_had_no_effect(make):
     notes = run(make(), search="greedy-forward", bins=8).report.notes
-    told = "These options had no effect on this model: 'search', 'bins'."
+    told = "These options had no effect on this model: 'bins', 'search'."
     assert (told in notes) == (make is probabilities)
 
 

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from demur import Gate
 from demur.files.models import dump_model, load_model
 from demur.method.classifiers.linear import standardised
+from demur.method.decision import Evidence
 from demur.method.gates.kernel_ridge import draw_landmarks
 from tests.experiment.tables import features, run
 from tests.method.answers import answers
@@ -56,7 +57,7 @@ def test_the_landmarks_are_no_nearer_to_training_rows_than_to_new_ones():
     evidence, opinion = gate.rule_.evidence, gate.rule_.evidence.opinion
 
     def nearest(proba, _, X):
-        columns = evidence.columns(proba, gate.features_.encode(X))
+        columns = evidence.values(Evidence.of(proba, gate.features_.encode(X)))
         points = standardised(columns, opinion.standardiser.arrays) * opinion.stretch
         return cdist(points, opinion.landmarks.T).min(axis=1)
 

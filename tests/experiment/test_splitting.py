@@ -96,7 +96,7 @@ def test_a_hopeless_search_is_counted_and_refused_with_another_offered(count):
         ({"withhold": "a, b"}, "two classes must be left"),
         ({"costs": "a:z=2"}, "must name the predicted class"),
         ({"costs": "a:b=-2"}, "Cannot read 'a:b=-2'"),
-        ({"costs": "a:b=2", "classifier": "logistic"}, "naive Bayes only"),
+        ({"costs": "a:b=2", "classifier": "logistic"}, "naive-bayes classifier only"),
         ({"class_priors": "a=0.5,b=0.5"}, "share above 0 for 'c'"),
         ({"classifier": "probabilities"}, "no class probabilities"),
         ({"second_level": "tp=2,fn=0,fp=0,tn=0"}, "second_level: .*from 0 to 1"),

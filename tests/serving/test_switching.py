@@ -15,16 +15,17 @@ from demur.registry import _load_pyfunc
 from demur.runs.models import get_model_file
 from demur.runs.runs import get_run
 from demur.runs.submission import submit_file
-from demur.serving.deployments import get_deployment
+from demur.serving.deployments import deploy, get_deployment
 from demur.serving.figures import get_status
 from demur.serving.labels import label
 from demur.serving.predictions import predict, predict_many
-from demur.serving.requests import CaseSpec
+from demur.serving.requests import CaseSpec, DeploymentSpec
 from tests.experiment.tables import probabilities
 from tests.support.data import blobs, finished_run, work
 from tests.support.forms import form_with
 from tests.support.reading_pages import csv_rows, words
 from tests.support.serving import deployed, fresh_cases
+from tests.support.site import page_client
 
 
 def model_of(admin, frame, **options):
@@ -132,3 +133,23 @@ def test_a_downloaded_model_takes_outputs_as_its_run_did(admin, pages, tmp_path,
     if scale == "logits":
         with pytest.raises(InputError, match="either logits or probabilities"):
             load_model(file.read_bytes()).decide(proba[:1])
+
+
+def test_the_deploy_form_does_not_replace_a_model_that_its_sender_never_saw(world):
+    member = world.callers["member"]
+    pages, name = page_client(world.app, member), get_deployment(member, 1).name
+    form = form_with(pages, "/deployments/new?model_id=1", "Deploy")
+    deploy(member, DeploymentSpec(model_id=2, name=name))
+
+    refused = form.send(name=name, model_id="1")
+    assert (refused.status_code, get_deployment(member, 1).version) == (409, 2)
+    assert f"Version of {name.lower()} in default 1 2" in words(refused)
+    form_with(pages, "/deployments/new?model_id=1", "Deploy").send(name=name, model_id="1")
+    assert get_deployment(member, 1).version == 3
+
+
+def test_a_name_that_would_pass_for_another_deployments_is_refused(world):
+    member = world.callers["member"]
+    twin = get_deployment(member, 1).name + "\N{ZERO WIDTH SPACE}"
+    with pytest.raises(ConflictError, match="would pass for that of the deployment"):
+        deploy(member, DeploymentSpec(model_id=1, name=twin))

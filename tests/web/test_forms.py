@@ -78,7 +78,7 @@ def test_every_form_refuses_a_stale_edit_and_is_carried_out_once(world):
             assert endpoint in marked(world.app, "takes_file"), endpoint
         if form.element.select("input:not([type=hidden]), textarea, select"):
             assert "seen" in form.fields or endpoint in ONLY_ADD, endpoint
-        if "seen" in form.fields:
+        if "seen" in form.fields and endpoint not in ONLY_ADD:
             before, stale = events(world), dict.fromkeys(json.loads(form.fields["seen"]), "older")
             other = {name: "older" for name in stale if name in form.fields}
             refused = form.send(seen=json.dumps(stale), **other)

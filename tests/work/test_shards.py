@@ -3,16 +3,15 @@
 import pytest
 from sqlalchemy import func, select
 
-from demur.audit.jobs import VERIFY_RUN
-from demur.audit.verifications import get_verification, verify_run
+from demur.audit.verifications import execute_verification, get_verification, verify_run
 from demur.method.search import shards as planning
 from demur.runs.runs import get_run
 from demur.runs.searches import list_searches
 from demur.store.queue import jobs
 from demur.work import shards
+from demur.work.attempts import Job
 from demur.work.jobs import SCORE_SHARD
 from demur.work.tables import SharedPart
-from demur_workers import tasks
 from tests.support.data import blobs, finished_run, submit, work
 
 
@@ -42,7 +41,7 @@ def test_a_replay_scores_its_own_shards_after_those_of_a_smaller_search(admin, s
         unshared.setattr(shards, "FEWEST_SHARDS", 100)
         wide = finished_run(admin, blobs(100, features=12), gate="threshold").id
     replay = verify_run(admin, wide).id
-    tasks.SERVICES[VERIFY_RUN](tasks.Job(admin.db), replay)
+    execute_verification(Job(admin.db), replay)
     assert parts(admin.db).count("problem") > 1
     narrower = submit(admin, blobs(100, features=11), gate="threshold")
 
@@ -56,7 +55,7 @@ def test_a_replay_scores_its_own_shards_after_those_of_a_smaller_search(admin, s
 
 
 def test_a_search_keeps_only_a_few_of_its_shards_in_the_queue(admin, scored, monkeypatch):
-    waiting, score = [], tasks.SERVICES[SCORE_SHARD]
+    waiting, score = [], SCORE_SHARD.service
 
     def count_and_score(job, **arguments):
         with job.db.transaction() as session:

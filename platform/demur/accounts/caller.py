@@ -56,7 +56,7 @@ class Caller:
 
     def may_change(self, things: str, author: str) -> bool:
         """Whether the caller may cancel, annotate or archive a row of the table with this name."""
-        if tables_of(Owned)[things].only_author_changes:
+        if tables_of(Owned).get(things, Owned).only_author_changes:
             return self.role == "administrator" or author == self.name
         return self.can_write
 

@@ -81,7 +81,7 @@ def get_experiment(caller: Caller, experiment_id: int) -> ExperimentView:
             profiles=[ProfileView.model_validate(row) for row in profiles],
             dataset_version=dataset.version,
             dataset_rows=dataset.rows,
-            window=holds_out_latest_cases(session, experiment),
+            window=dataset.file_name is None and holds_out_latest_cases(session, experiment),
             command=_run_command(dataset, profiles, found.spec),
         )
 

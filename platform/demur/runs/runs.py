@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session, defer
 from demur.accounts.caller import Caller
 from demur.catalogue.lists import Filter, get_row, list_rows
 from demur.catalogue.requests import Listing
+from demur.datasets.tables import DatasetRow
 from demur.experiment.report import Report
 from demur.experiment.spec import ExperimentSpec, StoredSpec
 from demur.method.intervals import Verdict
@@ -165,8 +166,10 @@ def _in_context(session: Session, caller: Caller, run_id: int) -> _RunInContext:
     run = RunRecord.model_validate(caller.get(session, RunRow, run_id))
     # Archived runs count too: they were looked at all the same.
     others = caller.sees(RunRow), RunRow.id != run.id, RunRow.status == "succeeded"
-    count = select(func.count(RunRow.id)).where(*others, _same_rows_as(run.split_id))
-    origin = snapshot_origins(session, run.dataset_id).get(run.dataset_id)
+    file = select(DatasetRow.file_name).filter_by(id=run.dataset_id).scalar_subquery()
+    query = select(func.count(RunRow.id), file).where(*others, _same_rows_as(run.split_id))
+    count, uploaded = session.execute(query).one()
+    origin = None if uploaded else snapshot_origins(session, run.dataset_id).get(run.dataset_id)
     caveat = (
         f"Its labels do not cover the latest cases that the live model {origin.unlabelled}. "
         "Its figures do not say what the model is worth on all cases."
@@ -175,7 +178,7 @@ def _in_context(session: Session, caller: Caller, run_id: int) -> _RunInContext:
     )
     return _RunInContext(
         **dict(run),
-        others_on_same_rows=session.scalars(count).one(),
+        others_on_same_rows=count,
         caveat=caveat,
         retraining_event=origin.event_id if origin and origin.run_id == run.id else None,
     )

@@ -13,8 +13,6 @@ from demur.serving.totals import changed_totals
 from demur.store.findings import Finding, check, each_row, readable, row_name, streamed
 from demur.store.rows import Base
 
-check("tallies")(changed_totals)
-
 
 @check("sealed_batches")
 def changed_batches(session: Session, batch_id: int | None = None) -> Iterator[Finding]:
@@ -58,3 +56,6 @@ def switched_deployments(session: Session) -> Iterator[Finding]:
 
 def _batch_matches(session: Session, batch: Any, ids: Sequence[int]) -> dict[int, bool]:
     return dict.fromkeys(ids, batch_digest(session, batch.log, batch.row_ids) == batch.digest)
+
+
+check("tallies")(changed_totals)  # Last, since any of the findings above also changes the totals.

@@ -21,7 +21,8 @@ class Lead(Rule):
 class LeadGate(GateKind):
     name = "lead"
 
-    steps: Annotated[int, option("Gate", "Cuts to try", "How many cuts the lead gate tries.")] = 20
+    steps: Annotated[int, option("Gate", "Cuts to try")] = 20
+    """How many cuts the lead gate tries."""
 
     def fit(self, rows):
         rules = [Lead(float(cut)) for cut in np.linspace(0, 1.001, self.steps)]

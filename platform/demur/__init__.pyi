@@ -1,0 +1,7 @@
+from .client import Client as Client
+from .library import evaluate as evaluate
+from .method.classifiers.histogram_nb import HistogramNB as HistogramNB
+from .method.gate import Gate as Gate
+from .method.gated import GatedClassifier as GatedClassifier
+from .method.metafeatures import metafeatures as metafeatures
+from .method.utilities import Utilities as Utilities

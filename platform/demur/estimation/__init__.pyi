@@ -1,0 +1,9 @@
+from .calibration import calibrate_discrete as calibrate_discrete
+from .calibration import calibrate_gaussian as calibrate_gaussian
+from .classical import estimate_error as estimate_error
+from .discrete import bayesian_discrete as bayesian_discrete
+from .gain import estimate_gain as estimate_gain
+from .gaussian import GaussianPrior as GaussianPrior
+from .posterior import bayesian_gaussian as bayesian_gaussian
+from .table import CalibrationTable as CalibrationTable
+from .values import Estimator as Estimator
