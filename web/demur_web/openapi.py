@@ -63,7 +63,7 @@ class Api(APIBlueprint):
             f"api_{subject}", __name__, tag=subject.capitalize(), url_prefix=API_PREFIX
         )
 
-    def route(self, rule: str, status: int = 200, **options: Any) -> Callable[[View], View]:  # type: ignore[override]
+    def route(self, rule: str, status: int = 200, **options: Any) -> Callable[[View], View]:
         register = super().route(rule, **options)
 
         def add(view: Any) -> Any:
