@@ -65,8 +65,7 @@ class Features(Stored):
 
     def encode_cases(self, cases: Sequence[Case]) -> Floats:
         """The same matrix, from mappings of column names to values, without pandas' costs."""
-        rows = [self._encode_case(case) for case in cases]
-        return np.array(rows, dtype=np.float64).reshape(len(rows), len(self.names))
+        return np.array([self._encode_case(case) for case in cases], dtype=np.float64)
 
     def _encode_case(self, case: Case) -> list[float]:
         row = []

@@ -1,9 +1,10 @@
 """A classifier and its gate, kept together, since a gate is valid for its own classifier only."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from operator import itemgetter
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from demur.method.decision import Decided, Evidence, decide
 from demur.method.features import Case, Features
 from demur.method.gate import Gate
 from demur.method.probabilities import from_scale, read_probabilities
-from demur.method.state import State
+from demur.method.state import State, to_state
 from demur.method.utilities import Utilities
 from demur.method.voting import Ballot, Voting
 
@@ -78,30 +79,33 @@ class Model:
         """
         proba = self.probabilities(frame)
         inputs = self.gate.features_.encode(frame) if self.gate.features_ else None
-        decided, more = self._decide(proba, inputs, explain)
+        decided, ballots, drivers = self._decide(proba, inputs, explain)
         predicted = pd.Series(self.classes, dtype="str").array.take(decided.answers)
         table = pd.DataFrame({"predicted": predicted, "rejected": decided.rejected}, frame.index)
-        return table.assign(
-            answer=table["predicted"].mask(decided.rejected),
-            score=decided.scores,
-            **{name: pd.Series(cells, frame.index, dtype=object) for name, cells in more.items()},
-        )
+        table["answer"], table["score"] = table["predicted"].mask(decided.rejected), decided.scores
+        if self.voting:
+            table["ballot"] = pd.Series(ballots, frame.index, dtype=object)
+        if explain:
+            table["drivers"] = pd.Series(drivers, frame.index, dtype=object)
+        return table
 
     def decide_cases(self, cases: Sequence[Case]) -> list[Decision]:
         """The same decisions with their drivers, for mappings of column names to values."""
-        if self.classifier is None:
-            proba = self._from_outputs(self._upstream.encode_cases(cases))
-        else:
-            proba = self.classifier.predictor_.proba(self.classifier.features_.encode_cases(cases))
-        inputs = self.gate.features_.encode_cases(cases) if self.gate.features_ else None
-        decided, more = self._decide(proba, inputs, explain=True)
-        names = [self.classes[answer] for answer in decided.answers.tolist()]
-        columns = decided.rejected.tolist(), decided.scores.tolist(), more["drivers"]
+        if not cases:
+            return []
+        features = self.classifier.features_ if self.classifier else self._upstream
+        values, read = features.encode_cases(cases), self.gate.features_
+        proba = (self.classifier.predictor_.proba if self.classifier else self._from_outputs)(
+            values
+        )
+        inputs = None if read is None else values if self._reads_alike else read.encode_cases(cases)
+        decided, ballots, drivers = self._decide(proba, inputs, explain=True)
+        columns = map(np.ndarray.tolist, decided)
         return [
-            Decision(name, rejected, None if rejected else name, score, ballot, drivers)
-            for name, rejected, score, drivers, ballot in zip(
-                names, *columns, more.get("ballot", [None] * len(cases)), strict=True
+            Decision(
+                name := self.classes[answer], out, None if out else name, score, ballot, pushes
             )
+            for answer, score, out, ballot, pushes in zip(*columns, ballots, drivers, strict=True)
         ]
 
     def to_state(self) -> State:
@@ -141,27 +145,33 @@ class Model:
     def _from_outputs(self, outputs: Floats) -> Floats:
         return read_probabilities(from_scale(outputs, self.scale))[0]
 
+    @cached_property
+    def _reads_alike(self) -> bool:
+        """Whether the gate reads the very columns that the classifier does."""
+        own = self.classifier and to_state(self.classifier.features_)
+        return bool(own == to_state(self.gate.features_))
+
     def _decide(
         self, proba: Floats, inputs: Floats | None, explain: bool
-    ) -> tuple[Decided, dict[str, list[Any]]]:
-        """The decisions, and the further columns `ballot` and `drivers` where they apply."""
-        second_level = self.second_level.rule_ if self.second_level else None
-        decided = decide(self.gate.rule_, proba, inputs, second_level)
-        rejected, more = decided.rejected, dict[str, list[Any]]()
+    ) -> tuple[Decided, Sequence[Ballot], list[dict[str, float]]]:
+        """The decisions, with each case's ballot if the model votes, and its drivers if asked."""
+        rule, second_level = self.gate.rule_, self.second_level
+        decided = decide(rule, proba, inputs, second_level.rule_ if second_level else None)
+        rejected: list[bool] = decided.rejected.tolist()
+        ballots: list[Ballot] = [None] * len(rejected)
         if self.voting:
             order = np.argsort(-proba, axis=1, kind="stable")[:, : self.voting.top]
             ranked = np.array(self.classes, dtype=object)[order].tolist()
-            more["ballot"] = [None if out else r for r, out in zip(ranked, rejected, strict=True)]
-        if explain:
-            more["drivers"] = [{} for _ in rejected]
-        if explain and rejected.any():
-            terms = self.gate.rule_.drivers(Evidence(proba, decided.answers, inputs).take(rejected))
-            for place, row in enumerate(np.flatnonzero(rejected)):
-                pushes = {name: float(column[place]) for name, column in terms.items()}
-                more["drivers"][row] = _strongest(pushes)
-        return decided, more
+            ballots = [None if out else names for names, out in zip(ranked, rejected, strict=True)]
+        terms: dict[str, Floats] = {}
+        if explain and any(rejected):
+            evidence = Evidence(proba, decided.answers, inputs)
+            terms = rule.drivers(evidence if all(rejected) else evidence.take(decided.rejected))
+        pushes = zip(*map(np.ndarray.tolist, terms.values()), strict=True)
+        drivers = [_strongest(terms, next(pushes)) if out and terms else {} for out in rejected]
+        return decided, ballots, drivers
 
 
-def _strongest(pushes: dict[str, float]) -> dict[str, float]:
-    names = sorted(pushes, key=pushes.__getitem__, reverse=True)[:_MOST_DRIVERS]
-    return {name: pushes[name] for name in names if pushes[name] > 0}
+def _strongest(names: Iterable[str], pushes: Iterable[float]) -> dict[str, float]:
+    ranked = sorted(zip(names, pushes, strict=True), key=itemgetter(1), reverse=True)
+    return {name: push for name, push in ranked[:_MOST_DRIVERS] if push > 0}

@@ -10,6 +10,7 @@ from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.errors import InsufficientPrivilege
 from pydantic_core import ValidationError, to_json
+from sqlalchemy import Connection
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.orm import Session
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
@@ -70,7 +71,7 @@ class Database:
             json_serializer=lambda value: to_json(value, inf_nan_mode="null").decode(),
             hide_parameters=True,
         )
-        sa.event.listen(self.engine, "engine_connect", _ping)
+        sa.event.listen(self.engine, "engine_connect", _prepare_for_transactions)
 
     @contextmanager
     def transaction(self) -> Iterator[Session]:
@@ -112,21 +113,23 @@ class Database:
 
     def _first_row(self, statement: str, values: Mapping[str, object]) -> tuple[Any, ...] | None:
         with _naming_faults(), closing(self.engine.raw_connection()) as pooled:
-            connection = cast(psycopg.Connection[tuple[Any, ...]], pooled.driver_connection)
+            connection = cast("psycopg.Connection[tuple[Any, ...]]", pooled.driver_connection)
             try:
-                connection.autocommit = True
-                row = connection.execute(statement, values).fetchone()
-                connection.autocommit = False
+                if not connection.autocommit:  # It stays so until a transaction takes it.
+                    connection.autocommit = True
+                return connection.execute(statement, values).fetchone()
             except BaseException:
                 pooled.invalidate()
                 raise
-            return row
 
 
-def _ping(connection: sa.Connection) -> None:
-    """Replace a pooled connection that the server has closed. Raw connections skip this."""
+def _prepare_for_transactions(connection: Connection) -> None:
+    """Turn autocommit off, and replace a pooled connection that the server has closed."""
+    driver = cast(psycopg.Connection[Any], connection.connection.driver_connection)
     try:
-        connection.dialect.do_ping(connection.connection.dbapi_connection)  # type: ignore[arg-type]
+        driver.autocommit = True
+        driver.execute("")
+        driver.autocommit = False
     except psycopg.OperationalError:
         connection.invalidate()
 
