@@ -12,7 +12,7 @@ from werkzeug.utils import cached_property
 from werkzeug.wsgi import ClosingIterator, get_content_length, get_input_stream
 
 from demur.errors import InputError, LimitError
-from demur.files.nesting import Outline
+from demur.files.nesting import Outline, check_nesting
 from demur.settings import Settings
 from demur_web.guard import database, is_api
 from demur_web.marks import marks_of
@@ -74,7 +74,8 @@ class _Body(io.RawIOBase):
         self._limit, self._settings, self._size = limit, settings, 0
         self._most = getattr(settings, limit.setting) + limit.is_file * _BESIDE_A_FILE
         self._outline = Outline("The request") if is_json else None
-        self._check_size(get_content_length(environ) or 0)
+        self._length = get_content_length(environ)
+        self._check_size(self._length or 0)
         # Werkzeug would cut a chunked body off at its limit in silence, so it gets a higher one.
         self._source = get_input_stream(environ, max_content_length=self._most + 1)
 
@@ -87,8 +88,11 @@ class _Body(io.RawIOBase):
         if self._outline and part:
             if b"\0" in part:  # As in UTF-16, whose brackets and quotes an outline would misread.
                 raise UnsupportedMediaType("Send JSON, encoded as UTF-8.")
-            self._outline.read(part)
-            self._check_batch(self._outline)
+            if len(part) == self._length and not self._limit.batch_of:
+                check_nesting(part.decode("latin-1"), "The request")  # Quicker, for a whole body.
+            else:
+                self._outline.read(part)
+                self._check_batch(self._outline)
         return part
 
     def _check_size(self, size: int) -> None:
