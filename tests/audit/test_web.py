@@ -22,7 +22,7 @@ from tests.support.database import add_user, counted_queries
 from tests.support.serving import fresh_cases
 from tests.support.site import api_client, open_page, page_client, sign_in
 
-DOCS = Path(__file__).parents[2] / "docs" / "audit.md"
+DOCS = Path(__file__).parents[2] / "docs" / "reference" / "audit.md"
 
 
 def events(client, **filters):

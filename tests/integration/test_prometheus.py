@@ -18,7 +18,7 @@ from tests.support.host import eventually
 from tests.support.programs import program
 from tests.support.site import token_for
 
-DOCS = Path(__file__).parents[2] / "docs" / "operations.md"
+DOCS = Path(__file__).parents[2] / "docs" / "how-to" / "operations.md"
 
 
 @pytest.mark.installation

@@ -146,7 +146,7 @@ def test_a_classifier_with_a_decision_rule_of_its_own_is_remarked():
 
 
 def test_the_examples_in_the_docs_run_and_gain():
-    page = (Path(__file__).parents[2] / "docs" / "library.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/library.md").read_text(encoding="utf-8")
     names = {}
     for example in re.findall(r"```python\n(.*?)```", page, flags=re.DOTALL):
         exec(example, names)

@@ -32,7 +32,7 @@ def dataset(admin):
 
 def test_the_form_and_the_guide_have_every_option(pages, dataset):
     form = pages.get(FORM).text
-    guide = (Path(__file__).parents[2] / "docs" / "experiments.md").read_text()
+    guide = (Path(__file__).parents[2] / "docs" / "reference" / "experiments.md").read_text()
     for field in spec_fields(ExperimentSpec):
         assert f'name="{field.name}"' in form
         assert f"| `{field.name}` |" in guide
