@@ -1,4 +1,4 @@
-# Demur on a server. See docs/installation.md.
+# Demur on a server. See docs/how-to/installation.md.
 name: demur
 
 x-demur: &demur
