@@ -56,6 +56,10 @@ def list_rows(
 
     unused = [defer(getattr(table, c.key)) for c in columns if c.key not in shown]
     sorts = {name: column for name, column in shown.items() if not _is_document(column)}
+    by = (listing.sort or "").removeprefix("-")
+    if by in sorts and "sort_by_join" in columns[by].info:  # Quicker than a subquery for each row.
+        other, on, sorts[by] = columns[by].info["sort_by_join"]
+        query = query.outerjoin(other, on)
     with caller.reading() as session:
         ordered = sort(query.options(*unused), listing, sorts, table.id.desc())
         return paginate(

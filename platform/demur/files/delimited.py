@@ -58,7 +58,7 @@ def read_delimited(
 
 
 def lines_of(text: bytes) -> Iterator[str]:
-    return map(bytes.decode, io.BytesIO(text))
+    return io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="\n")
 
 
 def _separator(sample: list[str]) -> str:

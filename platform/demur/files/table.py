@@ -1,11 +1,12 @@
 """A table of text cells: what every format becomes before anything decides what a column is."""
 
 import unicodedata
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, time
-from itertools import chain, islice
+from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -113,21 +114,23 @@ def gather(
 ) -> tuple[list[pa.ChunkedArray], NDArray[np.int64]]:
     """Rows of one width as columns, and their lines."""
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-    lines = [np.empty(0, np.int64)]
-    rows, count = iter(rows), 0
-    while batch := list(islice(rows, BATCH_ROWS)):
-        count += len(batch)
-        limits.check_rows(count - BATCH_ROWS, settings)  # Some may yet prove to be empty or notes.
+    lines, rows = array("q"), iter(rows)
+    while True:
+        texts: list[str] = []  # Flat, since keeping each row's list would busy the collector.
+        for line, row in islice(rows, BATCH_ROWS):
+            lines.append(line)
+            texts += row
+        if not texts:
+            return [pa.chunked_array(chunk, pa.string()) for chunk in chunks], np.array(lines)
+        limits.check_rows(len(lines) - BATCH_ROWS, settings)  # Some may yet prove to be notes.
         try:
-            cells = pa.array(list(chain.from_iterable(row for _, row in batch)), pa.string())
+            cells = pa.array(texts, pa.string())
         except UnicodeEncodeError:
             raise InputError("A cell holds half of a Unicode character. Remove it.") from None
         if trim:
             cells = pc.utf8_trim_whitespace(cells)
         for position, chunk in enumerate(chunks):
             chunk.append(cells.take(np.arange(position, len(cells), width)))
-        lines.append(np.array([line for line, _ in batch], np.int64))
-    return [pa.chunked_array(chunk, pa.string()) for chunk in chunks], np.concatenate(lines)
 
 
 def from_columns(

@@ -61,11 +61,13 @@ def _valued(
     """A read-only attribute from a model's valuation, which only a damaged run lacks."""
     valuations = ValuationRow.__table__.alias()
     own = valuations.c.run_id == run_id, valuations.c.position == position
-    found = sa.select(valuations.c[name]).where(*own).correlate_except(valuations).scalar_subquery()
-    figure: sa.SQLColumnExpression[Any] = (
-        found if otherwise is None else sa.func.coalesce(found, otherwise)
+    column = valuations.c[name]
+    found = sa.select(column).where(*own).correlate_except(valuations).scalar_subquery()
+    figure, joined = (
+        c if otherwise is None else sa.func.coalesce(c, otherwise) for c in (found, column)
     )
-    return column_property(figure, deferred=name == "bands")
+    join = {"sort_by_join": (valuations, sa.and_(*own), joined)}
+    return column_property(figure, deferred=name == "bands", info=join)
 
 
 def replay_mismatched(run_id: Mapped[int]) -> Mapped[bool]:
