@@ -3,9 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import accumulate, chain, islice, pairwise
 
 from clevercsv.consistency import ConsistencyDetector
 from clevercsv.dialect import SimpleDialect
@@ -21,6 +21,7 @@ from demur.wording import counted
 csv.field_size_limit(max(csv.field_size_limit(), 2**22))
 
 _ROWS_TO_JUDGE = 50
+_BATCH_ROWS = 256
 _END = "\0\0"
 """Added as a last line, which only a quotation that is never closed can swallow."""
 
@@ -32,23 +33,20 @@ def read_delimited(
     first = spec.header or 1
     sample = list(islice(lines_of(text), first - 1, first - 1 + HEAD_ROWS))
     layout.separator = separator = spec.separator or _separator(sample)
-    spanning: list[int] = []
+    opening = chain.from_iterable(zip(*b, strict=True) for b in _split(text, separator, first, []))
+    head = find_head(opening, layout, settings, spec.header, expected)
+    width, others, spanning = len(head.names), list[Row](), list[int]()
 
-    def rows(start: int) -> Iterator[Row]:
-        spanning.clear()
-        return _split(islice(lines_of(text), start - 1, None), separator, start, spanning)
+    def full_rows() -> Iterator[Iterable[Row]]:
+        for lines, cells in _split(text, separator, head.next_line, spanning):
+            rows: Iterable[Row] = zip(lines, cells, strict=True)
+            if set(map(len, cells)) != {width}:
+                rows = list(rows)
+                others.extend(row for row in rows if len(row[1]) not in (0, width))
+                rows = [row for row in rows if len(row[1]) == width]
+            yield rows
 
-    head = find_head(rows(first), layout, settings, spec.header, expected)
-    width, others = len(head.names), list[Row]()
-
-    def full_rows() -> Iterator[Row]:
-        for row in rows(head.next_line):
-            if len(row[1]) == width:
-                yield row
-            elif row[1]:
-                others.append(row)
-
-    body = Body(*gather(full_rows(), width, settings, trim=True), others)
+    body = Body(*gather(chain.from_iterable(full_rows()), width, settings, trim=True), others)
     if spanning:
         head.warnings.append(
             f"Quoted line breaks are in {counted(len(spanning), 'row')}, the first at line "
@@ -71,23 +69,30 @@ def _separator(sample: list[str]) -> str:
     return max(dialects, key=lambda name: scores[dialects[name]].Q or 0)
 
 
-def _split(lines: Iterable[str], separator: str, line: int, spanning: list[int]) -> Iterator[Row]:
-    """Each row with its first line. That line is added to `spanning` if the row takes several."""
+def _split(
+    text: bytes, separator: str, line: int, spanning: list[int]
+) -> Iterator[tuple[Sequence[int], list[list[str]]]]:
+    """Batches of rows, with the line on which each starts. `spanning` notes rows of several."""
+    lines: Iterable[str] = islice(lines_of(text), line - 1, None)
     if separator == "space":
-        lines = (text.strip().replace("\t", " ") + "\n" for text in lines)
+        lines = (each.strip().replace("\t", " ") + "\n" for each in lines)
     delimiter, first = SEPARATORS.get(separator, separator), line
     reader = csv.reader(chain(lines, [_END]), delimiter=delimiter, skipinitialspace=True)
-    with suppress(csv.Error):
-        for cells in reader:
-            if cells and cells[-1].endswith(_END):
-                if cells == [_END]:
-                    return
-                break
-            yield line, cells
-            if (following := first + reader.line_num) > line + 1:
-                spanning.append(line)
-            line = following
-    raise InputError(
-        f"Line {line} has a quotation mark that is never closed, or a cell of more than "
-        f"{csv.field_size_limit():,} characters. Mend the line."
-    )
+    while True:
+        rows: list[list[str]] = []
+        with suppress(csv.Error):  # A cell is too long, and the batch ends short.
+            rows.extend(islice(reader, _BATCH_ROWS))
+        starts: Sequence[int] = range(line, line + len(rows) + 1)
+        if first + reader.line_num != starts[-1]:
+            starts = list(accumulate((1 + "".join(row).count("\n") for row in rows), initial=line))
+            spanning += [start for start, after in pairwise(starts) if after > start + 1]
+        last = rows.pop() if rows and "".join(rows[-1]).endswith(_END) else None
+        line = starts[len(rows)]
+        yield starts[: len(rows)], rows
+        if last == [_END]:
+            return
+        if len(rows) < _BATCH_ROWS:
+            raise InputError(
+                f"Line {line} has a quotation mark that is never closed, or a cell of more than "
+                f"{csv.field_size_limit():,} characters. Mend the line."
+            )
