@@ -39,7 +39,7 @@ _POLL_SECONDS = 0.5
 
 
 class Client:
-    """Acts as the holder of an API token. A refusal is raised with the server's own message.
+    """A client of the HTTP API. A refused request raises an error with the server's message.
 
     >>> with Client() as client:
     ...     client.request("GET", "/me")["role"]
@@ -106,7 +106,7 @@ class Client:
         return self.request("POST", "/experiments", json=body)
 
     def wait(self, run: Record | int, timeout: float | None = None) -> Record:
-        """The run, once it has succeeded. If it fails or is cancelled, that is raised."""
+        """Wait for a run to succeed, and return it. Raises if it fails or is cancelled."""
         started = monotonic()
         while (found := self.request("GET", f"/runs/{_id(run)}"))["finished_at"] is None:
             if timeout is not None and monotonic() - started > timeout:
@@ -162,7 +162,7 @@ class Client:
         return self.request("POST", path, files={"file": frame_as_file(labels)})
 
     def status(self, deployment: str) -> Record:
-        """A deployment's realised delivered utility, net gain and label coverage."""
+        """A deployment's realised delivered utility, net gain and share of cases labelled."""
         return self.request("GET", f"{_deployment(deployment)}/status")
 
     def request(
@@ -211,7 +211,7 @@ def _id(thing: Record | int) -> int:
 
 
 def _plain(value: object) -> object:
-    """An option as JSON can carry it, from the kinds of value that a notebook has at hand."""
+    """Convert an option's value to a type that JSON can hold."""
     if isinstance(value, Utilities):
         return str(value)
     if isinstance(value, list | tuple | range | np.ndarray | pd.Index | pd.Series):

@@ -13,7 +13,7 @@ Scale = Literal["probabilities", "logits", "percentages"]
 
 @dataclass(frozen=True)
 class Column:
-    """What a column is. A probability column also names the class that it speaks for."""
+    """A column's name and kind. A probability column also names its class."""
 
     name: str
     kind: ColumnKind
@@ -37,7 +37,6 @@ class Dataset:
         return len(self.frame)
 
     def names(self, *kinds: ColumnKind) -> list[str]:
-        """The names of the columns of these kinds, in the table's order."""
         return [column.name for column in self.columns if column.kind in kinds]
 
     @property

@@ -1,4 +1,4 @@
-"""The errors that Demur shows to people. Each message names the cause and the way out."""
+"""The errors that Demur shows to people. Each message names the cause and the remedy."""
 
 
 class DemurError(Exception):

@@ -23,7 +23,7 @@ def evaluate(
     utilities: Utilities = DEFAULT_UTILITIES,
     **options: object,
 ) -> dict[str, Any]:
-    """What a gate is worth on a DataFrame or a file: a run's report, as JSON values.
+    """Run an experiment on a DataFrame or a file, and return its report as JSON values.
 
     The options are those of `demur run`, such as `label="type"` or `protocol="nested"`. Nothing is
     stored, and no model is kept.

@@ -38,7 +38,7 @@ class Child:
             self._start()
 
     def let_go(self) -> None:
-        """Cut the lifeline, which asks the child to stop."""
+        """Close the child's standard input, which asks it to stop."""
         if self.process.stdin:
             self.process.stdin.close()
 

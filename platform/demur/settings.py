@@ -45,7 +45,6 @@ class Settings(BaseSettings):
 
 
 def load_settings() -> Settings:
-    """The settings that the environment holds now."""
     try:
         return Settings()
     except ValidationError as error:

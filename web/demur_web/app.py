@@ -1,5 +1,3 @@
-"""The Flask application."""
-
 from importlib import import_module
 from pathlib import Path
 from pkgutil import walk_packages
@@ -17,7 +15,7 @@ _ROOT = Path(__file__).parent
 
 
 class _RowId(IntegerConverter):
-    """A longer number would overflow PostgreSQL's, and so names nothing."""
+    """An id in a URL. A longer number would overflow PostgreSQL's integers."""
 
     regex = r"[0-9]{1,18}"
 
@@ -55,7 +53,7 @@ def create_app(db: Database) -> APIFlask:
 
 
 def _blueprints() -> list[Blueprint]:
-    """Those of every module, so that nothing lists the subjects or their routes."""
+    """Every module's blueprints, found by import so that no list of them is needed."""
     names = (found.name for found in walk_packages([str(_ROOT)], f"{__package__}."))
     modules = [import_module(name) for name in names if not name.endswith("__main__")]
     every = (each for module in modules for each in vars(module).values())

@@ -35,7 +35,7 @@ _BUNDLE = "import sys, vl_convert; sys.stdout.buffer.write(vl_convert.javascript
 @blueprint.get("/assets/vega.js")
 @public
 def vega() -> Response:
-    """Bundling takes seconds and holds the GIL, so another process does it, once for a home."""
+    """Vega's script. Bundling holds the GIL for seconds, so a subprocess does it, once."""
     path = database().settings.home / "cache" / f"vega-{version('vl-convert-python')}.js"
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():

@@ -56,7 +56,7 @@ def _http_error(error: HTTPException) -> Response:
 
 
 def _invalid_request(error: HTTPError) -> Response:
-    """What APIFlask's validation found, in the words that a spec's own refusal has."""
+    """Reword APIFlask's validation errors to match a spec's own refusals."""
     faults = [
         f"{field}: {message.removeprefix('Value error, ').rstrip('.')}.".removeprefix("_schema: ")
         for fields in dict(error.detail).values()

@@ -1,4 +1,4 @@
-"""What stands before every route. A route is closed to all but signed-in users unless marked."""
+"""The checks before every route. A route needs a signed-in user unless it is marked public."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -55,7 +55,6 @@ def database() -> Database:
 
 
 def caller() -> Caller:
-    """Who is calling a route that is not public."""
     found: Caller = g.caller
     return found
 

@@ -1,4 +1,4 @@
-"""What a route says about itself, for the shared code that stands before or around it."""
+"""Decorators that mark a route for the shared code: access, body limits and navigation."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar

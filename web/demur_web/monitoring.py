@@ -41,7 +41,6 @@ def exposition(queue: QueueView) -> bytes:
 
 
 def log_failure() -> None:
-    """Log the unforeseen error that is being handled."""
     log.exception("request failed", method=request.method, route=_route())
 
 
@@ -83,5 +82,5 @@ def _finish(response: Response) -> Response:
 
 
 def _route() -> str | None:
-    """The rule, since a path may hold the secret of a sign-in link."""
+    """The route's pattern and not its path, which may hold the secret of a sign-in link."""
     return request.url_rule.rule if request.url_rule else None

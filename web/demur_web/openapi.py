@@ -18,7 +18,7 @@ _DESCRIPTION = (
 )
 _REFUSAL = {
     "type": "object",
-    "properties": {"message": {"type": "string", "description": "The cause, and the way out."}},
+    "properties": {"message": {"type": "string", "description": "The cause, and the remedy."}},
     "required": ["message"],
 }
 _REFUSALS = {
@@ -85,7 +85,6 @@ class Api(APIBlueprint):
 
 
 def _file_response(name: str) -> Any:
-    """The OpenAPI description of a file with this name."""
     kind = guess_type(name)[0] if name.endswith((".csv", ".json")) else "application/octet-stream"
     return {200: {"description": "The file.", "content": {kind: {}}}}
 

@@ -1,4 +1,4 @@
-"""Responses other than pages: downloads, charts and the way back."""
+"""Responses other than pages: downloads, charts and redirects."""
 
 import io
 import re

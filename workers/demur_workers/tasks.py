@@ -57,7 +57,7 @@ def _job_function(task: queue.Task, db: Database) -> Callable[..., None]:
 
 
 def _twin_is_set_aside(db: Database, task: queue.Task, arguments: dict[str, int | str]) -> bool:
-    """Sweeps and new cases queue the same job again. The one that is set aside will do its work."""
+    """Whether an identical job, which will do this one's work, is backing off or was given up."""
     twin = queue.has_job(task, "todo", "failed", **arguments).where(
         queue.BACKING_OFF | queue.GIVEN_UP
     )
@@ -68,9 +68,8 @@ def _twin_is_set_aside(db: Database, task: queue.Task, arguments: dict[str, int 
 class _Backoff(BaseRetryStrategy):
     """Waits longer each time. An outage is waited out; any other error gets a few attempts.
 
-    One more call follows those, in which the service finds its job hopeless and ends its work.
-    A job that fails even then is one that must be done some day, so it rests a few times before
-    it is left to an administrator.
+    One more call follows those, in which the service marks its work as failed. A job that fails
+    even then is one that must be done some day, so it backs off a few times before it is given up.
     """
 
     def __init__(self, max_attempts: int) -> None:

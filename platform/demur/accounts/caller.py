@@ -78,14 +78,14 @@ class Caller:
         return self.team_id
 
     def in_team(self, team: int | str) -> Self:
-        """The same caller, working in the team with this id or name."""
+        """Return this caller, working in the team that has this id or name."""
         for team_id, name in self.teams.items():
             if team in (team_id, name):
                 return replace(self, team_id=team_id)
         raise NotFoundError(f"You are in no team {team!r}.")
 
     def sees(self, table: type[Owned]) -> ColumnElement[bool]:
-        """The condition that every query of an owned table needs."""
+        """The SQL condition that limits a query of an owned table to the caller's teams."""
         return table.team_id.in_(list(self.teams)) if self.role == "member" else true()
 
     def get(

@@ -1,5 +1,3 @@
-"""What accounts announce to the subjects above them."""
-
 from sqlalchemy.orm import Session
 
 from demur.store.subjects import Hook
@@ -7,4 +5,4 @@ from demur.store.subjects import Hook
 
 @Hook
 def team_renamed(session: Session, team_id: int) -> None:
-    """A team has a new name."""
+    """Called after a team is renamed."""

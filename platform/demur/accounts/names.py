@@ -23,7 +23,7 @@ def is_named(name: str) -> ColumnElement[bool]:
 def require_free(
     session: Session, table: type[User | Team], name: str, own_id: int | None = None
 ) -> None:
-    """Refuse a name that could pass for another's. Hold the lock "people" for this."""
+    """Refuse a name that looks like another's. The caller must hold the lock "people"."""
     present = session.execute(select(table.id, table.name))
     taken = [other for row_id, other in present if row_id != own_id]
     if table is User:
@@ -36,7 +36,7 @@ def require_free(
     for row_id, former in session.execute(former_names(table)):
         if row_id != own_id and _skeletons(former) & wanted:
             raise ConflictError(
-                f"The name {name!r} is taken already: the audit log knows another as {former!r}."
+                f"The name {name!r} is taken already: it was once in use, as {former!r}."
             )
 
 

@@ -23,7 +23,7 @@ _hasher = PasswordHasher()
 
 
 def sign_in_by_password(db: Database, name: str, password: str) -> str:
-    """The user's session key."""
+    """Check the name and password, and return the user's session key."""
     user_id = _check(db, checked_name(name), password, "The name or the password is wrong.")
     with db.transaction() as session:
         user = session.get_one(User, user_id)
@@ -54,7 +54,7 @@ def set_password(caller: Caller, new: NewPassword, current: str | None) -> str:
 
 
 def _check(db: Database, name: str, password: str, refusal: str) -> int:
-    """The id of the user with this name and password. An attempt is a failure until it passes."""
+    """Return the user's id. The attempt counts as a failed sign-in until it has succeeded."""
     with db.transaction() as session:
         key = _failure_key(session, name)
         lock(session, "sign-in", key)
@@ -80,7 +80,7 @@ def _check(db: Database, name: str, password: str, refusal: str) -> int:
 
 
 def _failure_key(session: Session, name: str) -> str:
-    """Hashed, since people sometimes type their password where the name belongs."""
+    """A hash of the name, since people sometimes type their password in its place."""
     return hashed(session.scalars(select(func.lower(normalised(name)))).one())
 
 

@@ -119,7 +119,7 @@ def set_access(caller: Caller, user_id: int, access: Access) -> Person:
         active = user.active if access.active is None else access.active
         if _is_host(session, user) and not (active and access.role == "administrator"):
             raise ConflictError(f"Commands act as {user.name!r}, who must stay an administrator.")
-        if not (user.active and active):  # Nobody comes back with a way in from before.
+        if not (user.active and active):  # Old credentials must not work after reactivation.
             user.session_key = new_session_key()
             session.execute(delete(SignInLink).filter_by(user_id=user.id))
             revoke_all(session, caller, user.id)
@@ -138,15 +138,15 @@ def set_access(caller: Caller, user_id: int, access: Access) -> Person:
 
 
 def rename_person(caller: Caller, user_id: int, new: NewName) -> Person:
-    """Their password, sessions and tokens go on working."""
+    """Change a person's name. Their password, sessions and tokens go on working."""
     caller.require_administrator()
     with caller.writing() as session:
         lock(session, "people")
         user = _user(session, user_id)
         if _is_host(session, user) and new.name != user.name:
             raise ConflictError(
-                f"{user.name!r} keeps that name, so that `demur invite {user.name}` is always a "
-                "way in. Invite an administrator under the name that you want."
+                f"{user.name!r} keeps that name, so that `demur invite {user.name}` always works. "
+                "Invite an administrator under the name that you want."
             )
         _rename(session, caller, user, new.name)
         return _people(session, User.id == user.id)[0]

@@ -1,5 +1,3 @@
-"""Requests about users, teams, passwords and tokens."""
-
 import re
 import unicodedata
 from typing import Annotated, Literal
@@ -32,7 +30,6 @@ def normalised(name: str) -> str:
 
 
 def visible(name: str) -> str:
-    """What a page shows of a name."""
     return normalised("".join(c for c in normalised(name) if not is_invisible(c)))
 
 

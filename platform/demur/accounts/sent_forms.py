@@ -22,7 +22,7 @@ class Earlier(NamedTuple):
 
 @contextmanager
 def one_at_a_time(db: Database, key: str) -> Iterator[None]:
-    """Wait for any request with this key, in any process, and make later ones wait in turn."""
+    """Hold a lock on this key, so that requests which share it run one after another."""
     with db.transaction() as session:
         lock(session, "form", key)
         yield
@@ -69,7 +69,7 @@ def _find(db: Database, fingerprint: str, shown_at: datetime) -> SentForm | None
 
 
 def _claim_recent(db: Database, fingerprint: str, shown_at: datetime) -> SentForm | None:
-    """The latest sending takes this copy's time, which also marks it as claimed."""
+    """Mark the latest submission as claimed, by giving it the time of this copy of the form."""
     latest = select(SentForm).filter_by(fingerprint=fingerprint).order_by(SentForm.id.desc())
     with db.transaction() as session:
         sent = session.scalar(latest.limit(1))
@@ -80,7 +80,7 @@ def _claim_recent(db: Database, fingerprint: str, shown_at: datetime) -> SentFor
 
 
 def _add(db: Database, fingerprint: str, shown_at: datetime) -> int:
-    """Committed before the form is carried out, so that a crash in between leaves a trace."""
+    """Record the form before it is carried out, so that a crash in between leaves a trace."""
     sent = SentForm(fingerprint=fingerprint, shown_at=shown_at, sent_at=datetime.now(UTC))
     with db.transaction() as session:
         session.execute(delete(SentForm).where(SentForm.sent_at < sent.sent_at - LIFETIME))

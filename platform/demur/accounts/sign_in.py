@@ -37,7 +37,7 @@ class Arrival(NamedTuple):
 
 
 def host_administrator(db: Database) -> Caller:
-    """The user that commands act as. Whoever has the database's URL has all of it anyway."""
+    """The user that commands act as. They need no sign-in, since they have the database's URL."""
     with db.transaction() as session:
         user = session.scalars(select(User).join(Installation)).one()
         return as_caller(db, session, user)
@@ -55,7 +55,7 @@ def caller_of_session(db: Database, session_key: str) -> Caller | None:
 
 
 def caller_of_token(db: Database, secret: str) -> Caller | None:
-    """Looked up anew for each request, so that a revoked token stops at once."""
+    """The token's user, looked up for each request so that a revoked token stops at once."""
     row = db.first_row(_TOKEN_HOLDER, {"hash": hashed(secret)})
     if row is None:
         return None
@@ -83,13 +83,12 @@ def new_session_key() -> str:
 
 
 def invitee(db: Database, secret: str) -> str:
-    """The name of the user whom a link would sign in."""
     with db.transaction() as session:
         return _usable_link(session, secret)[1].name
 
 
 def redeem(db: Database, secret: str) -> Arrival:
-    """Use a sign-in link up."""
+    """Sign in with a one-time link, which then stops working."""
     with db.transaction() as session:
         link, user = _usable_link(session, secret)
         link.used_at = func.now()

@@ -1,4 +1,4 @@
-"""People, their teams, their ways of signing in, and the forms that they have sent lately."""
+"""People, their teams, their credentials, and the forms that they have sent lately."""
 
 from datetime import datetime
 

@@ -31,7 +31,7 @@ def changed_blobs(
 
 
 def changed_logged_columns(session: Session, name: str) -> Iterator[Finding]:
-    """Such as tags, notes and archiving, and where MLflow has its copy."""
+    """Check changeable columns, such as tags and notes, against the events that logged them."""
     table = Base.metadata.tables[name]
     if first := {column.name: column.info["first"] for column in table.c if "first" in column.info}:
         changes = Action.ANNOTATED, Action.ARCHIVED, Action.UNARCHIVED, Action.MIRRORED

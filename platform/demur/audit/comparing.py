@@ -26,10 +26,10 @@ _WORDS = ("warnings", "notes", "summary", "skipped")
 class Comparison(View):
     part: Part
     title: str
-    compared: int = Field(description="How many rows, evaluations, verdicts or figures.")
+    compared: int = Field(description="How many rows, evaluations, decisions or figures.")
     outcome: Outcome = Field(
-        description="`apart`: a logistic or boosted refit differs, because the version of the "
-        "method or of a library does."
+        description="`apart`: refitting a logistic or boosted model gave another result, because "
+        "the version of the method or of a library has changed."
     )
     differences: list[str] = Field(description=f"The first {_MOST_DIFFERENCES}, in words.")
 
@@ -50,7 +50,7 @@ def judged(part: Part, title: str, tally: Tally, *, may_differ: bool = False) ->
 
 
 def compare_figures(stored: object, replayed: object) -> Tally:
-    """Every value in a stored document. Whole numbers and text must be equal exactly."""
+    """Compare each value of a stored document. Whole numbers and text must match exactly."""
     leaves = list(_leaves("", stored, replayed))
     return len(leaves), [
         f"{path} is stored as {one!r:.80}, and replays as {other!r:.80}."
@@ -61,10 +61,10 @@ def compare_figures(stored: object, replayed: object) -> Tally:
 
 def compare_verdicts(stored: pd.DataFrame, replayed: pd.DataFrame) -> Tally:
     if not np.array_equal(stored["row"], replayed["row"]):
-        return len(stored), ["The stored verdicts are for other rows than the held-out ones."]
+        return len(stored), ["The stored decisions are for other rows than the held-out ones."]
     agree = {
         "answer": stored["predicted"].to_numpy() == replayed["predicted"].to_numpy(),
-        "verdict": stored["rejected"].to_numpy() == replayed["rejected"].to_numpy(),
+        "decision": stored["rejected"].to_numpy() == replayed["rejected"].to_numpy(),
         "score": np.isclose(stored["score"], replayed["score"], _TOLERANCE, _TOLERANCE, True),
     }
     return len(stored), [
@@ -76,7 +76,7 @@ def compare_verdicts(stored: pd.DataFrame, replayed: pd.DataFrame) -> Tally:
 
 
 def compare_evaluations(stored: Evaluations, replayed: Evaluations) -> Tally:
-    """Every subset, count and score must be equal exactly."""
+    """Compare two searches. Every subset, count and score must match exactly."""
     if stored.subsets.shape != replayed.subsets.shape:
         told = f"{len(stored):,} evaluations are stored, and the replay made {len(replayed):,}."
         return len(stored), [told]
@@ -92,7 +92,7 @@ def compare_evaluations(stored: Evaluations, replayed: Evaluations) -> Tally:
 
 
 def _leaves(path: str, stored: object, replayed: object) -> Iterator[tuple[str, object, object]]:
-    """Keys that only the replay has are skipped, since a later Demur may report more."""
+    """Pair up the values. Keys that only the replay has are skipped: a later Demur may add some."""
     if isinstance(stored, dict) and isinstance(replayed, dict):
         for key, value in stored.items():
             if key not in _WORDS:

@@ -1,4 +1,4 @@
-"""All that an auditor takes away about one run: its facts, and its files one at a time."""
+"""The evidence that an auditor downloads about one run: its facts, and its files."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -61,7 +61,7 @@ class Evidence(View):
 
 @dataclass(frozen=True)
 class Exhibit:
-    """One file. No user's text is in its path, so it unpacks safely everywhere."""
+    """One file of the evidence. Its path holds no user's text, so it unpacks safely anywhere."""
 
     path: str
     description: str
@@ -96,7 +96,7 @@ def get_evidence(caller: Caller, run_id: int) -> Evidence:
 
 
 def exhibits(caller: Caller, evidence: Evidence) -> Iterator[Exhibit]:
-    """Each file is loaded when its turn comes, so that only one is in memory at a time."""
+    """Yield the files of the evidence, with only one in memory at a time."""
     yield from _inputs(caller, evidence)
     for model in evidence.run.models:
         folder, cases = f"models/{model.id}", models.scored_cases(caller, model.id)
@@ -106,7 +106,7 @@ def exhibits(caller: Caller, evidence: Evidence) -> Iterator[Exhibit]:
         )
         yield Exhibit(f"{folder}/model.demur", f"The classifier and its gate{held}", [file])
         lines = _csv(list(cases.columns), cases.itertuples(index=False))
-        yield Exhibit(f"{folder}/verdicts.csv", "Each held-out row's answer and verdict", lines)
+        yield Exhibit(f"{folder}/decisions.csv", "Each held-out row's answer and verdict", lines)
     for search in evidence.searches:
         rows = _evaluations(caller, search.id)
         yield Exhibit(f"searches/{search.id}.csv", "Every stored evaluation of the search", rows)

@@ -56,7 +56,7 @@ def check_record(caller: Caller, spec: CheckSpec) -> Integrity:
 def examine(
     db: Database, kept_head: str | None, pulse: Callable[[], None] = lambda: None
 ) -> Integrity:
-    """`pulse` is called between the steps, and may raise to stop the check."""
+    """Check the record. `pulse` is called between the steps, and may raise to stop the check."""
     with snapshot(db) as session:
         walk = Examination(session, kept_head, pulse)
         found = walk.findings()
@@ -85,8 +85,6 @@ def _steps(session: Session) -> Iterator[tuple[str, Iterator[Finding]]]:
 
 @dataclass
 class Examination:
-    """One check of the record, as a session sees it."""
-
     session: Session
     kept_head: str | None
     pulse: Callable[[], object] = bool

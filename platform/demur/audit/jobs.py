@@ -1,5 +1,3 @@
-"""What workers do for auditors."""
-
 from demur.audit.tables import VerificationRow
 from demur.store.queue import Task
 

@@ -111,7 +111,6 @@ def model_lineage(caller: Caller, model_id: int) -> Lineage:
 
 
 def live_models(caller: Caller, listing: LiveListing) -> Page[LiveModel]:
-    """The model that each deployment served at one time."""
     following = func.lead(VersionRow.live_from).over(
         partition_by=VersionRow.deployment_id, order_by=VersionRow.number
     )
@@ -134,7 +133,7 @@ def live_models(caller: Caller, listing: LiveListing) -> Page[LiveModel]:
 
 
 class _Making(View):
-    """Loose, so that a run with a changed setting still has a lineage, and findings in it."""
+    """Lenient, so that a run whose settings were tampered with still shows its lineage."""
 
     spec: Json
     versions: Json | None
@@ -185,7 +184,7 @@ def _links(session: Session, model: ModelRow) -> Iterator[_Link]:
             else f"{model.delivered:.4f}",
             "Held-out net gain": f"{model.net_gain:+z.4f}, {model.verdict}",
         },
-        {"Model file": model.model_blob, "Held-out verdicts": model.cases_blob},
+        {"Model file": model.model_blob, "Held-out decisions": model.cases_blob},
     )
     made = _Making.model_validate(run)
     settings = {name.capitalize(): str(made.spec.get(name)) for name in _SETTINGS}

@@ -54,7 +54,6 @@ class LoggedEvent(View):
 
 
 def list_events(caller: Caller, listing: EventListing) -> Page[LoggedEvent]:
-    """One page of the events that the caller may see, the latest first."""
     query = sort(events_where(*_conditions(caller, listing)), listing, _SORTS, AuditEvent.id.desc())
     with caller.reading() as session:
         return paginate(session, query, listing, partial(map, LoggedEvent.model_validate))
@@ -72,7 +71,7 @@ def all_events(caller: Caller, listing: EventListing) -> Iterator[LoggedEvent]:
 
 
 def hashed_line(event: LoggedEvent) -> str:
-    """The very text whose SHA-256 is the event's hash, and a line break."""
+    """The exact text whose SHA-256 is the event's hash, followed by a line break."""
     return canonical(hashed_values(event)) + "\n"
 
 

@@ -1,4 +1,4 @@
-"""The rows that one run rests on and produced, and whether they are as they were sealed."""
+"""The rows that one run used and produced, and whether they still match their seals."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
@@ -33,7 +33,6 @@ def rows_of_run(session: Session, run: RunRow) -> Rows:
 
 
 def about(rows: Rows) -> ColumnElement[bool]:
-    """The condition for the events about these rows."""
     return or_(*(history_of(name, row_id) for name, ids in rows.items() for row_id in ids))
 
 
@@ -49,7 +48,7 @@ def check_run(session: Session, run: RunRow) -> list[Finding]:
 
 
 def check_seals(session: Session, rows: Rows, events: ColumnElement[bool]) -> Iterator[Finding]:
-    """Check some events, all that they sealed, and that `rows` are among that."""
+    """Check some events and the rows that they sealed, which must include all of `rows`."""
     ids = session.scalars(select(AuditEvent.id).where(events).order_by(AuditEvent.id)).all()
     found = seals.read_events(session, ids)
     intact = [event for event in found.values() if event]

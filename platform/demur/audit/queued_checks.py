@@ -28,7 +28,7 @@ class CheckView(View):
 
 
 def request_check(caller: Caller, spec: CheckSpec) -> CheckView:
-    """Queue a check, unless the same one is waiting. An auditor may."""
+    """Queue a check, unless the same one is waiting. Auditors may do this too."""
     caller.require_overseer()
     with caller.db.transaction() as session:
         lock(session, "audit checks")
@@ -71,7 +71,7 @@ def perform_check(job: Job, check_id: int) -> None:
             return
         row.finished_at = func.now()
         if result is None:
-            row.error = "It broke off each time. Run `demur audit verify` instead."
+            row.error = "Every attempt crashed. Run `demur audit verify` instead."
             record(session, None, Action.FAILED, row, seals=[row])
         else:
             row.result = result.model_dump(mode="json")

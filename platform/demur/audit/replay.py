@@ -45,7 +45,7 @@ _REPORTED = {
 
 
 def replay(db: Database, run_id: int) -> list[Comparison]:
-    """A replay that breaks down after a mismatch reports both; otherwise its error is raised."""
+    """Replay a run. An error is raised, unless a mismatch came first: then both are reported."""
     made: list[Comparison] = []
     try:
         for comparison in _comparisons(db, run_id):
@@ -95,13 +95,13 @@ class _Stored:
     searches: Sequence[SearchRow]
 
     def rescored(self, row: ModelRow, utilities: Utilities) -> Iterator[Comparison]:
-        """The stored model must give each stored verdict, and those the stored figures."""
+        """Check that the stored model gives the stored decisions, and they the stored figures."""
         dataset, split, spec = self.inputs.dataset, self.inputs.split, self.inputs.spec
         with self.db.transaction() as session:
             model = replace(scoring_model(session, row), utilities=utilities)
         scored = rescore(model, dataset, split, spec)
         verdicts = compare_verdicts(self._verdicts(row), scored)
-        yield judged("stored model", f"Model {row.id}: held-out verdicts", verdicts)
+        yield judged("stored model", f"Model {row.id}: held-out decisions", verdicts)
 
         performance = measure(model, scored, dataset, split, spec)
         figures, listed = performance.model_dump(mode="json"), listed_figures(performance)
@@ -120,7 +120,7 @@ class _Stored:
         yield judged("stored model", f"Model {row.id}: counts and figures", tally)
 
     def searched(self, result: Result) -> Iterator[Comparison]:
-        """A gate's search starts from its classifier's answers, and so may differ where they do."""
+        """Compare the searches. A gate's search may differ if its classifier's answers do."""
         records = [*result.searches, *(s for gated in result.profiles for s in gated.searches)]
         classifier = CLASSIFIERS.all().get(self.inputs.spec.classifier)
         may_differ = bool(classifier and not classifier.exact and self._changed_versions)
@@ -133,14 +133,14 @@ class _Stored:
             yield self._compare_search(row, record, may_differ)
 
     def refitted(self, result: Result) -> Iterator[Comparison]:
-        """Any refit may differ under a later method, and an inexact one under other libraries."""
+        """Compare the refit, which may differ under another version of the method or a library."""
         spec, changed = result.spec, self._changed_versions
         exact = all(kind.exact for _, kind in kinds_in_use(spec)) and not spec.second_level
         may_differ = "method" in changed or bool(changed and not exact)
         for row, gated in zip(self.models, result.profiles, strict=True):
             report = gated.report.model_dump(mode="json")
             tallies = {
-                "held-out verdicts": compare_verdicts(self._verdicts(row), gated.scored),
+                "held-out decisions": compare_verdicts(self._verdicts(row), gated.scored),
                 "its whole report": compare_figures(row.amended_report, report),
             }
             for title, tally in tallies.items():

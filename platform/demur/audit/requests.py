@@ -1,5 +1,3 @@
-"""Requests about the audit log, and about checks of the record."""
-
 from datetime import date
 from typing import Annotated
 
@@ -20,9 +18,9 @@ def _sha256(text: str) -> str:
 class EventListing(Paging):
     q: Text = Field(default="", description="Words to find in an event or its subject's name.")
     actor: Text | None = Field(default=None, description="Part of the name of who did it.")
-    action: Text | None = Field(default=None, description="What was done, such as `deployed`.")
-    subject: Text | None = Field(default=None, description="To what kind of thing, such as `runs`.")
-    subject_id: RowId | None = Field(default=None, description="To the thing with this id.")
+    action: Text | None = Field(default=None, description="The action, such as `deployed`.")
+    subject: Text | None = Field(default=None, description="The kind of subject, such as `runs`.")
+    subject_id: RowId | None = Field(default=None, description="The subject's id.")
     since: date | None = Field(default=None, description="The first day, in UTC.")
     until: date | None = Field(default=None, description="The last day, in UTC.")
     team: RowId | None = Field(default=None, description="Only this team's events.")
@@ -40,4 +38,4 @@ class CheckSpec(Spec):
     head: Annotated[str, AfterValidator(_sha256)] | None = Field(
         default=None, title="A head hash that you kept"
     )
-    """With one, a cut tail or a rewritten chain is found too."""
+    """With this hash, the check also finds events removed from the end, or a rewritten chain."""

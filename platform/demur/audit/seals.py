@@ -76,7 +76,7 @@ def unsealed(name: str, row_id: int) -> Finding:
 
 
 def unsealed_rows(session: Session, name: str) -> Iterator[Finding]:
-    """The final rows of a table that no event vouches for, or that share an id."""
+    """The final rows of a table that no event sealed, or that share an id."""
     table = _tables[name]
     objects = case((func.json_typeof(AuditEvent.seals) == "object", AuditEvent.seals))
     final = select(func.concat(f"{name}/", table.c.id))
@@ -90,7 +90,7 @@ def unsealed_rows(session: Session, name: str) -> Iterator[Finding]:
 
 
 def unannounced_work(session: Session, name: str) -> Iterator[Finding]:
-    """Unfinished work has no seal yet, but it has the event that began it."""
+    """Check that unfinished work, which has no seal yet, has the event that began it."""
     if (ended := _has_ended(name)) is None:
         return
     ids = select(_tables[name].c.id)

@@ -1,5 +1,3 @@
-"""Replays of runs, and checks of the whole record."""
-
 from datetime import datetime
 
 from sqlalchemy import JSON, ColumnElement, ForeignKey

@@ -51,10 +51,10 @@ class VerificationView(VerificationSummary):
 
 
 def verify_run(caller: Caller, run_id: int) -> VerificationView:
-    """Queue a replay, unless one of this run is under way. An auditor may."""
+    """Queue a replay, unless one of this run is under way. Auditors may do this too."""
     with caller.db.transaction() as session:
         run = caller.get(session, RunRow, run_id)
-        # The log has a say too, so that setting a run's status back does not spare it a replay.
+        # The log is asked too, so that tampering with a run's status cannot prevent its replay.
         told = AuditEvent.subject == "runs", AuditEvent.subject_id == run_id
         succeeded = exists().where(*told, AuditEvent.action == Action.SUCCEEDED.value)
         if run.status != "succeeded" and not session.scalar(select(succeeded)):
@@ -75,7 +75,7 @@ def get_verification(caller: Caller, verification_id: int) -> VerificationView:
 
 
 def latest_verification(caller: Caller, run_id: int) -> VerificationView | None:
-    """Archived or not, so that archiving cannot hide a mismatch; but not a cancelled one."""
+    """The latest replay that was not cancelled. Archiving one does not hide its mismatch."""
     query = select(VerificationRow).filter_by(run_id=run_id).order_by(VerificationRow.id.desc())
     query = query.where(caller.sees(VerificationRow), VerificationRow.status != "cancelled")
     with caller.reading() as session:

@@ -1,5 +1,3 @@
-"""Tagging, annotating and archiving any stored thing."""
-
 from sqlalchemy import func
 from sqlalchemy.exc import IntegrityError
 

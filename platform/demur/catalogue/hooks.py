@@ -1,5 +1,3 @@
-"""What the catalogue announces to the subjects above it."""
-
 from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
@@ -9,4 +7,4 @@ from demur.store.subjects import Hook
 
 @Hook
 def archiving(session: Session, caller: Caller, row: Catalogued, archived: bool) -> None:
-    """A row is about to be archived, or else restored."""
+    """Called before a row is archived or restored."""

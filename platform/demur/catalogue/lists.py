@@ -68,7 +68,6 @@ def list_rows(
 
 
 def get_row(caller: Caller, table: type[Owned], view: type[Item], row_id: int) -> Item:
-    """One row that the caller may see."""
     with caller.reading() as session:
         return view.model_validate(caller.get(session, table, row_id))
 
@@ -109,13 +108,13 @@ def versions(session: Session, table: type[Versioned], team_id: int, name: str) 
 
 
 def refuse_twin(session: Session, table: type[Catalogued], team_id: int, name: str) -> None:
-    """Refuse a new name that a page would show just as one that is in use."""
+    """Refuse a new name that looks the same on a page as one that is in use."""
     shown = visible(name)
     twin = select(table.id).filter_by(team_id=team_id, name=shown).limit(1)
     if shown != name and session.scalar(twin):
         raise ConflictError(
-            f"The name {name!r} would pass for that of the {table.noun} {shown!r}. "
-            "Type it again without the characters that do not show."
+            f"The name {name!r} looks the same as that of the {table.noun} {shown!r}. Type it "
+            "again without the characters that do not show."
         )
 
 
@@ -130,7 +129,7 @@ def find_named(session: Session, caller: Caller, table: type[Versioned], name: s
 
 
 def _has_all(text: ColumnElement[str], words: list[str]) -> ColumnElement[bool]:
-    """An ILIKE for each word would put the text together, and lower its case, once for each."""
+    """Match all the words at once. An ILIKE for each would rebuild the text for every word."""
     patterns = ["%" + re.sub(r"[%_\\]", r"\\\g<0>", word) + "%" for word in words]
     return func.lower(text).like(all_(array([func.lower(each) for each in patterns])))
 

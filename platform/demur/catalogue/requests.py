@@ -19,11 +19,11 @@ class Listing(Paging):
     q: Text = Field(default="", description="Words to find in names, notes and tags.")
     tag: Text | None = Field(default=None, description="Only what has this tag.")
     team: RowId | None = Field(default=None, description="Only what this team owns.")
-    archived: bool = Field(default=False, description="What is archived, in place of the rest.")
+    archived: bool = Field(default=False, description="List the archived items only.")
 
 
 class Annotation(Spec):
-    """What is not given stays as it is."""
+    """New tags, notes or archived state. A field that is left out keeps its value."""
 
     tags: list[Name] | None = Field(default=None, max_length=50, title="Tags")
     notes: Text | None = Field(default=None, max_length=20_000, title="Notes")

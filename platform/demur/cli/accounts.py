@@ -1,4 +1,4 @@
-"""`demur invite` and `demur token`: ways in, for the host's administrator to hand out."""
+"""`demur invite` and `demur token`, which hand out sign-in links and API tokens."""
 
 from typing import get_args
 
@@ -17,7 +17,7 @@ from demur.specs.base import checked_name
 @click.command()
 @click.argument("name")
 @click.option("--role", type=click.Choice(get_args(Role)), help="[default: member]")
-@click.option("--team", "teams", multiple=True, help="A member needs one. May repeat.")
+@click.option("--team", "teams", multiple=True, help="A team to join; may repeat.")
 @json_option
 def invite(name: str, role: Role | None, teams: tuple[str, ...], as_json: bool) -> None:
     """Print a one-time sign-in link for NAME, who is added unless they exist.

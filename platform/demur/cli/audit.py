@@ -19,7 +19,7 @@ from demur.cli.waiting import waiter
 @click.argument("run_id", metavar="RUN", type=int)
 @json_option
 def verify(run_id: int, as_json: bool) -> None:
-    """Replay RUN from what is stored, and compare every evaluation, verdict and count."""
+    """Replay RUN from what is stored, and compare every evaluation, decision and count."""
     with administrator() as caller, waiter(caller.db) as wait:
         queued = verifications.verify_run(caller, run_id)
         look = partial(verifications.get_verification, caller, queued.id)
@@ -30,7 +30,7 @@ def verify(run_id: int, as_json: bool) -> None:
 
 @click.group()
 def audit() -> None:
-    """Check that the record is unchanged, or print its head hash."""
+    """Check that the stored record has not been tampered with, or print its head hash."""
 
 
 @audit.command("verify")

@@ -1,4 +1,4 @@
-"""The database and its backups."""
+"""The commands that manage the database and its backups."""
 
 import os
 from pathlib import Path

@@ -1,5 +1,3 @@
-"""Flags that several commands share, and flags generated from a spec."""
-
 from collections.abc import Callable, Collection
 from functools import wraps
 from pathlib import Path

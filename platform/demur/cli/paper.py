@@ -30,17 +30,17 @@ def paper(splits: int, as_json: bool) -> None:
         _print(study)
     console().print(
         f"Each cell is the mean, then the range, over the random splits, {splits} in all. "
-        "In-sample is the paper's protocol: the test rows choose the features and fit the gate, "
-        "so those figures are not performance. That leaves no row unseen, so each split is then "
-        "refitted with some training rows sealed. Refit is that gate's mean in-sample figure, and "
-        "Held-out is the same gate on the sealed rows."
+        "In-sample is the paper's protocol: the test rows choose the features and fit the gate, so "
+        "those figures are not performance. That leaves no row unseen, so each split is then "
+        "refitted with some training rows held out. Refit is that gate's mean in-sample figure, "
+        "and Held-out is the same gate on those rows."
     )
 
 
 def _print(study: StudyResult) -> None:
     console().print(
-        f"{study.title}: {study.training_rows:,} training rows ({study.held_out_rows} of them "
-        f"sealed for the refit) and {study.test_rows} test rows",
+        f"{study.title}: {study.training_rows:,} training rows ({study.held_out_rows} of them held "
+        f"out for the refit) and {study.test_rows} test rows",
         style="bold",
     )
     print_table(

@@ -1,4 +1,4 @@
-"""The commands that retrain a deployment, decide on the result, and go back on it."""
+"""The commands that retrain a deployment, approve or decline the result, and roll back."""
 
 import sys
 from collections.abc import Iterator
@@ -46,7 +46,7 @@ def policy(name: str, spec: PolicySpec, as_json: bool) -> None:
         )
         print_table(("", ""), ((title, _setting(value)) for title, value in values))
         if not found.spec.watches:
-            click.echo(f"It watches for no cause, so {name} is retrained only when a person asks.")
+            click.echo(f"No cause is turned on, so {name} is retrained only when a person asks.")
 
 
 @click.command()
@@ -107,7 +107,7 @@ def rollback(name: str, spec: RollbackSpec, as_json: bool) -> None:
 
 @click.command()
 @click.argument("name")
-@click.option("--at", help="Show only the model that was live at this time, in UTC unless zoned.")
+@click.option("--at", help="Show only the model that was live at this time, in UTC by default.")
 @json_option
 def timeline(name: str, at: str | None, as_json: bool) -> None:
     """List the latest retraining events of the deployment NAME, and the models it has served."""
@@ -132,7 +132,7 @@ def timeline(name: str, at: str | None, as_json: bool) -> None:
 
 @contextmanager
 def following_retraining(caller: Caller, wait: Waiter, name: str) -> Iterator[None]:
-    """Wait for whatever retraining the block sets off, and report an event that is open or new."""
+    """Wait for any retraining that the block triggers, and report an event that is open or new."""
     latest = partial(events.list_events, caller, name, EventPaging(per_page=1))
     ended = {event.id for event in latest().items if event.ended_at}
     yield
@@ -146,7 +146,7 @@ def following_retraining(caller: Caller, wait: Waiter, name: str) -> Iterator[No
 
 
 def await_alias(caller: Caller, wait: Waiter, deployment_id: int) -> DeploymentView:
-    """Wait until MLflow has been tried for the live version, and say so if that failed."""
+    """Wait for the attempt to register the live version in MLflow, and say if it failed."""
     look = partial(get_deployment, caller, deployment_id)
     deployment = wait.until(look, lambda found: found.mirrored)
     if deployment.mirror_error:

@@ -1,4 +1,4 @@
-"""`demur run`: from a file to what its model delivers."""
+"""`demur run`: run an experiment on a file, and print its results."""
 
 import sys
 from contextlib import suppress
@@ -47,7 +47,7 @@ def run(
     spec: ExperimentSpec,
     as_json: bool,
 ) -> None:
-    """Store FILE, queue an experiment on it, wait, and report what its model delivers."""
+    """Store FILE, run an experiment on it, and print what its model is worth on held-out rows."""
     typed = [typed_profile(Utilities.parse(text)) for text in utilities]
     wanted: list[ProfileSpec | str] = [*typed, *profiles] or [typed_profile(DEFAULT_UTILITIES)]
     new = read_file(file, reading, name)
@@ -78,7 +78,7 @@ def _await(caller: Caller, run_id: int) -> RunView:
 
 
 def _as_json(result: RunView) -> dict[str, object]:
-    """The first profile's figures stand at the top level too."""
+    """The run as JSON, with the first profile's figures repeated at the top level."""
     curves: dict[str, IncEx | bool] = {"curve": True, "confidence_curve": True}
     curves["candidates"] = {"__all__": {"curve"}}
     results = [

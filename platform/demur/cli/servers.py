@@ -23,7 +23,11 @@ host_option = click.option(
     "--host", default="127.0.0.1", show_default=True, help="The address to listen on."
 )
 port_option = click.option(
-    "--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 picks one."
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    show_default=True,
+    help="0 picks a free port.",
 )
 
 
@@ -115,7 +119,7 @@ def _supervise(supervisor: Supervisor, db: Database | None = None) -> NoReturn:
 
 
 @click.command()
-@click.option("--check", is_flag=True, help="Only exit with status 0 if this host has a live one.")
+@click.option("--check", is_flag=True, help="Start nothing; exit 0 if this host has a live worker.")
 def worker(check: bool) -> None:
     """Run one worker alone. On another host, it needs only DEMUR_DATABASE_URL."""
     if check:

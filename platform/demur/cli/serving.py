@@ -1,4 +1,4 @@
-"""`demur deploy`, `predict`, `label` and `status`: a model at work, and what it turns out worth."""
+"""The commands for deployments: `demur deploy`, `predict`, `label` and `status`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -77,7 +77,7 @@ def deploy(run: int, profile: str | None, as_json: bool, **values: object) -> No
 def predict(
     name: str, file: Path, output: Path, spec: CaseFileSpec, reading: ReadingSpec, as_json: bool
 ) -> None:
-    """Have the deployment NAME answer and log each row of FILE. A repeat logs nothing twice."""
+    """Answer and log each row of FILE with the deployment NAME. Repeating this is safe."""
     if output.exists() and output.samefile(file):
         raise InputError("The answers would overwrite the cases. Choose another --output.")
     if not output.parent.is_dir():
@@ -112,7 +112,7 @@ def label(name: str, file: Path, reading: ReadingSpec, as_json: bool) -> None:
 @click.argument("name")
 @json_option
 def status(name: str, as_json: bool) -> None:
-    """Show what the deployment NAME has answered, and what that has been worth."""
+    """Show the predictions, delivered utility and net gain of the deployment NAME."""
     with administrator() as caller, waiter(caller.db) as wait:
         _await_settling(caller, wait, name, "labels")
         if (found := get_status(caller, name)).catching_up:
@@ -127,7 +127,7 @@ def status(name: str, as_json: bool) -> None:
 
 @contextmanager
 def _adding_to(name: str, log: Log) -> Iterator[Caller]:
-    """After the block, wait for a worker to settle what it logged, and for what that sets off."""
+    """After the block, wait for a worker to count what it logged, and for any retraining."""
     with (
         administrator() as caller,
         waiter(caller.db) as wait,

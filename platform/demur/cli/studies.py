@@ -1,4 +1,4 @@
-"""`demur estimate`: from a small file to honest estimates of a classifier's error."""
+"""`demur estimate`: run a small-sample study on a file, and print its estimates."""
 
 import sys
 from functools import partial
@@ -27,7 +27,7 @@ from demur.studies import studies
 def estimate(
     file: Path, name: str | None, spec: StudySpec, reading: ReadingSpec, as_json: bool
 ) -> None:
-    """Store FILE, and estimate a rule's error or a gate's net gain on it with no row held out."""
+    """Store FILE, and estimate a classifier's error or a gate's net gain with no row held out."""
     new = read_file(file, reading, name)
     prepare(new.dataset, spec)  # A refusal need not wait for the database to start.
 

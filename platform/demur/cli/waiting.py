@@ -22,15 +22,13 @@ _POLL_SECONDS = 0.2
 
 
 class Waiter:
-    """Waits for queued work, running a worker of its own whenever there is no other."""
-
     def __init__(self, db: Database, supervisor: Supervisor) -> None:
         self._db = db
         self._supervisor = supervisor
         self._told: set[str] = set()
 
     def until(self, look: Callable[[], Found], done: Callable[[Found], bool]) -> Found:
-        """Look again and again, through a short outage too, until what is found is done."""
+        """Poll until the result is done, even through a short outage of the database."""
         patiently = through_outages().copy(before_sleep=lambda _: revive_database(self._db))
         while not done(found := patiently(look)):
             with suppress(DatabaseDownError):
@@ -67,7 +65,7 @@ class Waiter:
 
     def _tell_of_jobs_set_aside(self) -> None:
         for task, why in tasks_set_aside(self._db).items():
-            if (note := f"A {task} job is set aside. {why}") not in self._told:
+            if (note := f"A {task} job is delayed. {why}") not in self._told:
                 self._told.add(note)
                 print_notes(note)
 

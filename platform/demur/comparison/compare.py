@@ -1,5 +1,3 @@
-"""Comparing any runs, profiles and retraining events."""
-
 from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
@@ -38,7 +36,7 @@ class ComparisonView(View):
 
 
 def compare(caller: Caller, selection: Selection, *, paired: bool = True) -> ComparisonView:
-    """Without `paired`, held-out rows are loaded only where a gate must be revalued."""
+    """Compare the selection. Without `paired`, rows are loaded only to revalue a gate."""
     with caller.reading() as session:
         rows = stored.load_rows(session, caller, EventRow, selection.event)
         events = [StoredEvent.model_validate(row) for row in rows]

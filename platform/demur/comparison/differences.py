@@ -1,4 +1,4 @@
-"""What differs between the things compared, and what that does to the comparison."""
+"""The settings that differ between compared runs, and warnings about unfair comparisons."""
 
 from collections.abc import Collection, Iterator, Sequence
 
@@ -18,7 +18,6 @@ class Setting(View):
 
 
 def settings(runs: Sequence[StoredRun], profiles: dict[int, ComparedProfile]) -> list[Setting]:
-    """Every setting, those that differ first."""
     # Different splits may hold out the same rows, which then go by the first split's number.
     splits = {run.held_out_hash: run.split_id for run in reversed(runs)}
     described = [_describe(run, splits[run.held_out_hash], profiles) for run in runs]
@@ -32,7 +31,7 @@ def settings(runs: Sequence[StoredRun], profiles: dict[int, ComparedProfile]) ->
 def warnings(
     entries: Sequence[Entry], events: Sequence[StoredEvent], used: Collection[ComparedProfile]
 ) -> Iterator[str]:
-    """Why some of the figures cannot be set against each other."""
+    """Reasons why some of the figures are not comparable."""
     runs = [entry.run for entry in entries]
     tables = {run.content_hash for run in runs}
     if len(tables) > 1:
@@ -57,7 +56,7 @@ def warnings(
 def omissions(
     runs: Sequence[StoredRun], events: Sequence[StoredEvent], picked: Sequence[ComparedProfile]
 ) -> Iterator[str]:
-    """What was picked, and has no figures."""
+    """A sentence for each selected run or event that has no figures."""
     for run in runs:
         if run.status != "succeeded":
             yield f"Run {run.id} has no result: its status is {run.status}."

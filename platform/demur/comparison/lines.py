@@ -21,7 +21,7 @@ class Lead(View):
 
 
 class Line(View):
-    """Figures on held-out rows. Those of an event are undefined if labels did not cover them."""
+    """A model's held-out figures. An event's are undefined if its window had too few labels."""
 
     name: str
     run_id: int | None = None
@@ -69,7 +69,7 @@ class StoredEvent(View):
 
 @dataclass(frozen=True)
 class Entry:
-    """A line that is still to be worked out."""
+    """A line whose figures have not been computed yet."""
 
     gate: StoredGate
     run: StoredRun
@@ -135,7 +135,7 @@ def references(entries: list[Entry], model_id: int | None) -> list[Entry | None]
 def event_lines(
     event: StoredEvent, profiles: dict[int, ComparedProfile], picked: Collection[int]
 ) -> Iterator[Line]:
-    """The live model and its challenger, on the window that was sealed from both."""
+    """The live model and its challenger, on the window that was held out from both."""
     if event.comparison is None:
         return
     by_profile = {each.profile_id: each for each in event.comparison.profiles}

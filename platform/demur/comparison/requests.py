@@ -1,5 +1,3 @@
-"""Requests to compare stored results, and to value them under other profiles."""
-
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -24,11 +22,11 @@ Ids = Annotated[
 
 class Selection(Spec):
     run: Ids = []
-    """Each run brings its gates, under their own profiles."""
+    """Runs whose gates are compared, each under its own profile."""
     profile: Ids = []
-    """Every gate is also valued under these. Alone, they bring their latest gates."""
+    """Profiles that also value every gate. With no runs, their latest gates are compared."""
     event: Ids = []
-    """Each brings its live model and its challenger."""
+    """Retraining events, whose live model and challenger are compared."""
     reference: RowId | None = None
     """The model that others on its rows are paired with; by default, the first."""
 

@@ -20,7 +20,7 @@ from demur.runs.tables import evaluations
 from demur.store.views import Page, View
 
 _MOST_BEST = 100
-# Totals are rounded, so that different counts with one worth stay tied.
+# Totals are rounded, so that different counts with equal value stay tied.
 _PRECISION = 1e6
 
 

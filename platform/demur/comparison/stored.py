@@ -46,7 +46,7 @@ class StoredRun(View):
 
     @property
     def sample(self) -> tuple[str | None, ...]:
-        """Equal for runs that scored the same rows, weighted and clustered in the same way."""
+        """A key shared by runs that scored the same rows, with the same weights and clusters."""
         spec = self.spec
         return (
             self.held_out_hash,
@@ -161,7 +161,6 @@ def latest_tuned_for(profile_ids: Sequence[int]) -> ColumnElement[bool]:
 def load_decisions(
     session: Session, gates: Collection[StoredGate], runs: dict[int, StoredRun]
 ) -> dict[int, Decisions]:
-    """Each model's decisions on its held-out rows, by its id."""
     stored = dict(get_blobs(session, {gate.cases_blob for gate in gates}))
     scored = {gate.id: pd.read_parquet(io.BytesIO(stored[gate.cases_blob])) for gate in gates}
     for gate in (gate for gate in gates if runs[gate.run_id].spec.vote_window):

@@ -1,5 +1,3 @@
-"""Storing and finding versions of tables."""
-
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -63,7 +61,6 @@ def read_upload(
 
 
 def create_dataset(caller: Caller, new: NewDataset) -> DatasetView:
-    """Store the table as the next version of its name, unless a version holds it already."""
     with caller.writing() as session:
         return DatasetView.model_validate(add_dataset(session, caller, new, reuse=True))
 

@@ -1,5 +1,3 @@
-"""Requests to store an uploaded file as a dataset, and to list datasets."""
-
 from pydantic import Field
 
 from demur.catalogue.requests import Listing
@@ -10,7 +8,7 @@ from demur.specs.base import Name, Spec, Text
 class Confirmation(Spec):
     upload_id: Text
     name: Name | None = None
-    """The file's name, if none is given. A used name gets a version."""
+    """Defaults to the file's name. A name that is in use gets a new version."""
     reading: ReadingSpec | None = None
     """How to read the file, if not as it was first previewed."""
 

@@ -1,5 +1,3 @@
-"""Versions of tables."""
-
 from sqlalchemy import UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 

@@ -1,4 +1,4 @@
-"""Files that wait under the home while their owner checks how they are read.
+"""Uploaded files, kept under DEMUR_HOME while their owner checks how they are read.
 
 The database learns of an upload only when it is confirmed. One that is not is gone after a day.
 """

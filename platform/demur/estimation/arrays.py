@@ -24,8 +24,8 @@ _LARGEST = 1e150  # Sums of the squares of larger numbers would overflow.
 class Samples:
     """Samples of one size: `X[sample, point, feature]` and `y[sample, point]`.
 
-    A person's data is a batch of one, so it meets the very code that built its calibration table.
-    In the discrete model the only feature is the number of the point's bin.
+    A user's data is a batch of one, so it runs through the same code that built its calibration
+    table. In the discrete model the only feature is the number of the point's bin.
     """
 
     X: Floats

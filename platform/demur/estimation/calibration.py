@@ -1,4 +1,4 @@
-"""Calibration (Dalton and Dougherty 2012): learn from the prior what a raw estimate means."""
+"""Calibration (Dalton and Dougherty 2012): the expected true error, given a raw estimate."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -122,7 +122,7 @@ class Trials:
 
 @dataclass(frozen=True, eq=False)
 class Simulation:
-    """A prior, a design and a rule: all that calibration imagines, but for the estimator."""
+    """All that calibration simulates apart from the estimator: a prior, a design and a rule."""
 
     model: Model
     design: Design

@@ -33,7 +33,7 @@ class GainEstimate:
     bayesian: Estimate
 
     def rejects(self, values: ArrayLike) -> NDArray[np.bool_]:
-        """The gate's verdict on new values of the metafeature."""
+        """Whether the gate rejects each of these values of the metafeature."""
         bins = np.searchsorted(self.edges, finite(values, "values"), side="right")
         return np.isin(bins, self.rejected_bins)
 
@@ -90,7 +90,7 @@ def estimate_gain(
 
 
 def gate_loss(utilities: Utilities) -> Floats:
-    """The loss by verdict (accept, reject) and class (RIGHT, WRONG)."""
+    """The loss by decision (accept, reject) and class (RIGHT, WRONG)."""
     if not isinstance(utilities, Utilities):
         raise InputError(f"utilities is {utilities!r}; it must be a demur.Utilities.")
     if utilities.refined:

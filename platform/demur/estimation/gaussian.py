@@ -144,7 +144,7 @@ class GaussianPrior:
 
 
 def belief_of(prior: GaussianPrior) -> Belief:
-    """A function and not a method, to keep it off the public class."""
+    """The prior's hyperparameters. This is no method, to keep it off the public class."""
     if not isinstance(prior, GaussianPrior):
         raise InputError(f"prior is {prior!r}; it must be a GaussianPrior.")
     return prior._belief
@@ -172,7 +172,7 @@ def _scales(given: ArrayLike, features: int) -> Floats:
 
 
 def _positive_definite(matrices: Floats) -> NDArray[np.bool_]:
-    """Judged on the correlations, so that the features' units do not matter."""
+    """Test the correlation matrix, so that the features' units do not matter."""
     variances = np.linalg.diagonal(matrices)
     sd = np.sqrt(np.where(variances > 0, variances, 1))
     least = np.linalg.eigvalsh(matrices / sd[..., :, None] / sd[..., None, :])[..., 0]

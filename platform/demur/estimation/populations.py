@@ -1,4 +1,4 @@
-"""Priors as sources of imagined populations, on which a classifier's true error is known."""
+"""Populations simulated from a prior, on which a classifier's true error is known."""
 
 from dataclasses import dataclass
 from typing import Protocol

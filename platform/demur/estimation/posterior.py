@@ -80,7 +80,7 @@ def error_moments(
 
 
 def plane_moments(posterior: Belief, planes: Floats) -> tuple[Floats, Floats]:
-    """The same in closed form, for `planes[sample]`: the coefficients, then the intercept."""
+    """`error_moments` in closed form, for `planes[sample]`: coefficients, then intercept."""
     z = error_scores(planes, posterior.m, posterior.psi)
     constant = np.isinf(z)
     # The mean squared error rate is the chance that two new points are both errors: a bivariate

@@ -25,14 +25,14 @@ class Classifier(Protocol):
 
 
 class Rule(ABC):
-    """Ties go to class 0, and a training set of one class gives that class everywhere."""
+    """A learning rule. Ties go to class 0; a one-class training set always predicts that class."""
 
     batch: ClassVar[int] = 32
     """The most samples to simulate between two reports of progress."""
 
     @abstractmethod
     def describe(self) -> Description:
-        """All that decides what the rule does."""
+        """The settings that determine the rule's behaviour."""
 
     @abstractmethod
     def _classify(
@@ -220,7 +220,6 @@ class Borrowed(Rule):
 
 
 def continuous_rule(rule: str | Classifier, offset: float | None) -> Rule:
-    """The rule that a public `rule` argument names."""
     if isinstance(rule, Classifier):
         return Borrowed(rule)
     name, _, bins = str(rule).lower().replace("_", "-").partition(":")
@@ -258,5 +257,5 @@ def _or_nan(offset: float | None) -> float:
 
 
 def _rounded(offset: float | None) -> float | None:
-    """A logarithm's last digit can differ between machines, and must not tell tables apart."""
+    """Round a logarithm, whose last digit may vary by machine and so change a table's key."""
     return None if offset is None else round(offset, 12) + 0.0

@@ -1,4 +1,4 @@
-"""Putting features on the scale that a preset prior speaks of, without looking at any label."""
+"""Scaling features as the preset priors assume, without looking at any label."""
 
 from typing import Literal
 

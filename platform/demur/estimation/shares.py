@@ -1,4 +1,4 @@
-"""What is believed about how common each class is."""
+"""The class probabilities: known, or under a Dirichlet prior."""
 
 import math
 from dataclasses import dataclass
@@ -65,6 +65,5 @@ class Shares:
         return mean[..., 0], terms.sum(axis=-1)
 
     def estimate(self, means: Floats, variances: Floats) -> Estimate:
-        """`combine`, for one sample."""
         mean, variance = self.combine(means, variances)
         return Estimate(mean.item(), math.sqrt(variance.item()))

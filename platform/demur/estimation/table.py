@@ -1,4 +1,4 @@
-"""Calibration tables: what a raw estimate means for the true error, in one setting."""
+"""Calibration tables, which map a raw estimate to the expected true error."""
 
 import hashlib
 import json
@@ -16,7 +16,7 @@ _DECIMALS = 9
 
 
 class Setting(BaseModel):
-    """All that a table is valid for."""
+    """The conditions under which a calibration table is valid."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -59,7 +59,7 @@ class CalibrationTable(BaseModel):
         return sum(row.size for row in self.bins)
 
     def __call__(self, raw: float | RawEstimate) -> Estimate:
-        """A result of `estimate_error` is refused if it was made in another setting."""
+        """Calibrate a number, or a result of `estimate_error` that has this table's setting."""
         if isinstance(raw, RawEstimate):
             _require_origin(self.setting, raw._origin)
             raw = raw.estimate
@@ -89,7 +89,7 @@ def tabulate(setting: Setting, raw: Floats, true: Floats) -> CalibrationTable:
 
 
 def require_setting(own: Setting, wanted: Setting) -> None:
-    """Refuse to let a table serve any setting but its own."""
+    """Refuse a table that was built for another setting."""
     differences = [
         f"{part} is {json.dumps(value)}, not {json.dumps(getattr(wanted, part))}"
         for part, value in own

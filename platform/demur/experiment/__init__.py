@@ -1,1 +1,1 @@
-"""From a dataset and a spec to a result, with no input or output."""
+"""Running an experiment, from a dataset and a spec to a result. Nothing here does I/O."""

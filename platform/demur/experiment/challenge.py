@@ -1,4 +1,4 @@
-"""A challenger against the live model, on rows that neither was trained on."""
+"""Comparing a challenger with the live model, on rows that neither was trained on."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -28,7 +28,7 @@ class Profile(NamedTuple):
 
 
 class Worth(Part):
-    """What one model comes to, per case."""
+    """One model's figures, per case."""
 
     delivered: Estimate | None = None
     net_gain: Estimate | None
@@ -46,7 +46,7 @@ class ProfileComparison(Part):
     difference: Estimate | None
     """The challenger's lead in the comparison's `measure`, paired by case."""
     labelled_difference: Estimate
-    """The same among the verdicts that have labels, which is all that is known if one has none."""
+    """The lead on accepted cases alone, or rejected ones, if only those have labels."""
 
     @property
     def verdict(self) -> Verdict:
@@ -56,11 +56,11 @@ class ProfileComparison(Part):
 class Comparison(Part):
     cases: int
     unlabelled: GateVerdict | None
-    """A verdict of the live model whose cases in the window the labels do not cover."""
+    """The live model's decision, if any, whose cases in the window have too few labels."""
     profiles: list[ProfileComparison]
     """The first is the deployment's own, which decides."""
     measure: Literal["delivered utility", "expected utility"] = "expected utility"
-    """What decides. Events that ended under schema 0007 were decided by expected utility."""
+    """The figure that decides. Events that ended under schema 0007 used expected utility."""
     challenger_has_learned: bool | None = None
     """Whether it is clearly better than having no model, under the deployment's profile."""
 

@@ -1,4 +1,4 @@
-"""The columns of a dataset, in the parts that a spec gives them."""
+"""The columns that a spec names to group, order or weight a dataset's rows."""
 
 import numpy as np
 import pandas as pd

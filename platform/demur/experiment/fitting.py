@@ -1,4 +1,4 @@
-"""Fitting a classifier and its gates. Nothing here reads a sealed row."""
+"""Fitting a classifier and its gates. Nothing here reads a held-out row."""
 
 from dataclasses import dataclass, replace
 
@@ -129,7 +129,7 @@ def _sample(dataset: Dataset, split: Split, spec: ExperimentSpec, role: Role) ->
 
 
 def _cross_fit(classifier: Classifier, classes: tuple[str, ...], sample: TableRows) -> Floats:
-    """Each row's probabilities from a twin of the classifier, fitted on the other folds."""
+    """Each row's probabilities from a copy of the classifier, fitted on the other folds."""
     X = sample.X[list(classifier.feature_names_in_)]
     proba = np.empty((len(X), len(classes)))
     folds = np.unique(sample.folds)

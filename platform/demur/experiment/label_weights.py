@@ -1,7 +1,7 @@
-"""Letting the labelled cases stand for all cases, though reviewers choose which to label.
+"""Weighting labelled cases to stand for all cases, since reviewers choose which to label.
 
 Reviewers tend to take the most doubtful cases first. So a labelled case stands only for those of
-its version and verdict that the gate scored much as it did.
+its version and decision that the gate scored much as it did.
 
 `labelled` has a row for each case, and `answered` counts all cases, labelled or not, in its column
 `cases`. Both have the columns `version`, `rejected` and `score`.

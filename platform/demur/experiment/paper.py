@@ -1,7 +1,7 @@
 """The glass, yeast and tumour studies of Pittarelli's "Utility-Based Metaclassification".
 
 The paper's splits are unpublished, so each study runs over several random ones of its sizes. Those
-leave no row unseen, so each is run a second time, with some of its training rows sealed.
+leave no row unseen, so each is run a second time, with some of its training rows held out.
 """
 
 from collections.abc import Iterator, Mapping
@@ -160,7 +160,7 @@ def simulate_type_4(glass: pd.DataFrame, label: str, features: list[str]) -> pd.
 
 
 def paper_splits(rows: int, test_rows: int, seed: int) -> tuple[Split, Split]:
-    """A split like the paper's, not stratified, and the same with `test_rows` others sealed."""
+    """A split like the paper's, not stratified, and the same with `test_rows` more held out."""
     counts = [test_rows, test_rows, rows - 2 * test_rows]
     roles = np.repeat(np.array([Role.TEST, Role.HELD_OUT, Role.TRAINING], dtype=np.int8), counts)
     roles, folds = np.random.default_rng(seed).permutation(roles), np.full(rows, -1, dtype=np.int8)

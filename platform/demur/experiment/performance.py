@@ -25,7 +25,7 @@ NO_BETTER_THAN_CONSTANT = (
 def measure(
     model: Model, scored: pd.DataFrame, dataset: Dataset, split: Split, spec: ExperimentSpec
 ) -> report.Performance:
-    """`scored` holds the model's decisions on the held-out rows, as `rescore` gives them."""
+    """Measure the model from `scored`, its held-out decisions as `rescore` gives them."""
     decisions = held_out_decisions(scored, dataset, spec, model.classes, model.gate.kind_)
     valuation = value(decisions, model.utilities)
     training, weights = split.rows(Role.TRAINING), row_weights(dataset, spec)

@@ -1,4 +1,4 @@
-"""What a reader should know about a result, in plain words."""
+"""The warnings and notes of a run's report."""
 
 from collections.abc import Iterator
 
@@ -27,7 +27,6 @@ _NOISE = 1e-12
 def warnings(
     report: Report, dataset: Dataset, split: Split, spec: ExperimentSpec, model: Model
 ) -> list[str]:
-    """Reasons to doubt the result, or to read it with care."""
     return [
         *_about_the_outcome(report),
         *_about_the_evidence(report, dataset, split, spec),
@@ -40,7 +39,7 @@ def warnings(
 def notes(
     report: Report, dataset: Dataset, split: Split, spec: ExperimentSpec, model: Model
 ) -> list[str]:
-    """How the result came about."""
+    """Notes on how the result was obtained."""
     found = [_protocol(report, spec), *_about_the_search(report, split)]
     if spec.split == "time":
         order = f"the column {spec.time_column!r}" if spec.time_column else "the file's own order"
@@ -85,11 +84,11 @@ def _protocol(report: Report, spec: ExperimentSpec) -> str:
             f"As in the paper, the same {report.in_sample.cases:,} test rows chose the features, "
             "fitted the gate and chose its metafeatures. Their figures are in-sample, and are not "
             f"performance. The held-out figures are the same model's on {report.cases:,} further "
-            "rows, which were sealed."
+            "rows."
         )
     return (
-        f"Every choice was made by {spec.folds}-fold cross-validation on "
-        f"{report.training_cases:,} rows. The {report.cases:,} sealed rows were then scored once."
+        f"Every choice was made by {spec.folds}-fold cross-validation on {report.training_cases:,} "
+        f"rows. The {report.cases:,} held-out rows were then scored once."
     )
 
 
@@ -104,7 +103,7 @@ def _about_the_search(report: Report, split: Split) -> Iterator[str]:
 
 
 def _about_the_copies(dataset: Dataset, split: Split, spec: ExperimentSpec) -> Iterator[str]:
-    """A model can remember a row, so a scored copy of one is not an unseen case."""
+    """Warn of held-out rows that are copies of training rows, and so not really unseen."""
     names = feature_names(dataset, spec)
     # A few categories make equal rows of different cases, and so do probabilities of 0 and 1.
     if not set(names).intersection(dataset.names("numeric")):
@@ -119,8 +118,8 @@ def _about_the_copies(dataset: Dataset, split: Split, spec: ExperimentSpec) -> I
     if copies >= _MANY_COPIES * scored:
         yield (
             f"{copies:,} of the {scored:,} scored rows are exact copies of a training row. Unless "
-            "new cases repeat old ones as often, the figures flatter: remove the repeats, or keep "
-            "them together with a group column."
+            "new cases repeat old ones as often, the figures are too good: remove the repeats, or "
+            "keep them together with a group column."
         )
 
 
@@ -153,7 +152,7 @@ def _about_the_evidence(
     if report.in_sample:
         yield (
             f"The paper's protocol gives an in-sample gain of {report.in_sample.net_gain:z.3f}; on "
-            f"sealed rows the same gate gains {report.net_gain.held_out:z.3f}."
+            f"held-out rows the same gate gains {report.net_gain.held_out:z.3f}."
         )
     if report.cases < _FEW_CASES:
         way_out = spec.protocol == "held-out" and spec.split != "time"

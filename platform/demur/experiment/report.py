@@ -25,7 +25,7 @@ class Estimate(Part):
 
     @property
     def direction(self) -> Verdict:
-        """Of a gain or a difference: whether the whole interval is above 0, or below."""
+        """The verdict on a gain or a difference: whether its whole interval is above or below 0."""
         return Interval(self.value, self.low, self.high).verdict
 
 
@@ -55,7 +55,7 @@ class HeldOut(Part):
 
 
 class NetGain(HeldOut):
-    """The gain on the sealed rows, and the score that chose the gate, which is not performance."""
+    """The held-out gain, and the selection score, which chose the gate and so is optimistic."""
 
     selection: float
 
@@ -82,7 +82,7 @@ class Baselines(Part):
 
 
 class Accuracies(Part):
-    """Of the classifier, of the gate's verdicts, and of the accepted answers."""
+    """The accuracy of the classifier, of the gate's decisions, and of the accepted answers."""
 
     object_level: float
     metalevel: float
@@ -169,7 +169,7 @@ class Novelty(Part):
 class SecondLevelEffect(Part):
     """The report's other figures include the second level; these show what it changed.
 
-    `counts` and `own_net_gain` judge the gate's verdicts, under the second level's own utilities.
+    `counts` and `own_net_gain` judge the gate's decisions, under the second level's own utilities.
     """
 
     overruled_right: int
@@ -227,7 +227,7 @@ class Performance(Figures):
 
 
 class Report(Performance):
-    """The figures of the sealed rows (under the nested protocol, of every row in its turn).
+    """The figures of the held-out rows (under the nested protocol, of all the outer folds).
 
     That holds under the paper's protocol too: only `in_sample`, which is None under the other
     protocols, and `net_gain.selection` come from rows that the gate has seen. The fields that are

@@ -1,4 +1,4 @@
-"""The report of one profile, from its model's answers on the sealed rows."""
+"""The report of one profile, from its model's answers on the held-out rows."""
 
 from collections.abc import Sequence
 
@@ -93,14 +93,14 @@ def build_report(
 def before_voting(
     model: Model, cases: pd.DataFrame, dataset: Dataset, spec: ExperimentSpec
 ) -> Valuation:
-    """The gate's verdicts on single cases, which is what other gates are compared with."""
+    """The gate's decisions on single cases, which is what other gates are compared with."""
     single = cases.drop(columns="ballot", errors="ignore")
     decisions = held_out_decisions(single, dataset, spec, model.classes, model.gate.kind_)
     return value(decisions, model.utilities)
 
 
 def _instead(gate: Valuation, rejected: Flags | bool) -> Valuation:
-    """Other verdicts on the same answers."""
+    """The same answers, with other cases rejected."""
     return value(gate.decisions.rejecting(rejected), gate.utilities)
 
 

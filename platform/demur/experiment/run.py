@@ -1,4 +1,4 @@
-"""An experiment from end to end: fit on the training rows, then score the sealed ones once."""
+"""An experiment from end to end: fit on the training rows, then score the held-out ones once."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -48,7 +48,7 @@ class Result:
 
 
 METHOD_VERSION = 3
-"""It rises whenever a run would give another result, so a replay can say why its refit differs."""
+"""Raised whenever the method's results change, so that a replay can say why its refit differs."""
 
 
 def run_experiment(

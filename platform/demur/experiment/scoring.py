@@ -19,7 +19,7 @@ class ScoredRows:
     """A line for each scored row, in the table's order, in two tables.
 
     `cases` holds the model's decisions, and with them `confidence` (the top probability), `novel`
-    (the classifier lacks the row's class) and `by_threshold` (the tuned threshold's verdict).
+    (the classifier lacks the row's class) and `by_threshold` (the tuned threshold's decision).
     `candidates` holds the scores of each kind of gate that was tried.
     """
 
@@ -28,7 +28,7 @@ class ScoredRows:
 
 
 def decisions(model: Model, dataset: Dataset, rows: Rows) -> pd.DataFrame:
-    """The model's decisions on these rows, by the very code that serves it."""
+    """The model's decisions on these rows, from the same code that serves it."""
     return model.decide(dataset.frame.iloc[rows]).assign(row=rows).set_axis(pd.Index(rows))
 
 

@@ -16,7 +16,7 @@ from demur.experiment.resolve import resolve
 from demur.experiment.spec import ExperimentSpec
 from demur.method.arrays import Flags
 
-# A verdict's labels say too little if this share of its cases lie in one gap between them.
+# Labels are too sparse if this share of the accepted, or rejected, cases lie in one gap.
 _WIDEST_GAP = 1 / 3
 
 # Below this share of distinct rows, equal rows are taken to be different cases.
@@ -24,7 +24,7 @@ _MOSTLY_DISTINCT = 0.9
 
 
 class WindowCoverage(Part):
-    """The cases of one verdict in the window, and how many of them have a label."""
+    """The window's accepted or rejected cases, and how many of them have a label."""
 
     cases: int
     labelled: int
@@ -46,13 +46,13 @@ class SnapshotData(Part):
     repeats: int
     """Labelled cases that were left out, since a model may have trained on the same values."""
     concurrent: int = 0
-    """Those left out since an earlier version answered them, and they arose during the window."""
+    """Cases left out since an earlier version answered them, at a time inside the window."""
     other_upstream: int = 0
-    """Those left out since they name another upstream version."""
+    """Cases left out since they name another upstream version."""
     over_limit: int = 0
-    """Those left out since they are older than the policy's `max_rows` latest."""
+    """Cases left out since they are older than the policy's `max_rows` latest."""
     unjudged: int = 0
-    """Those left out since no worker had judged their labels yet."""
+    """Cases left out since no worker had processed their labels yet."""
     original_left_out: int = 0
     """Original rows that are past `max_rows`, or come from another upstream version."""
     unlearned: list[str] = Field(default=[])
@@ -67,7 +67,7 @@ class SnapshotData(Part):
 
     @property
     def unlabelled(self) -> GateVerdict | None:
-        """A verdict of the window for which the labelled cases cannot stand."""
+        """The decision, if any, whose cases in the window have too few labels."""
         if not self.accepted.covered:
             return "accepted"
         return None if self.rejected.covered else "rejected"
@@ -75,7 +75,7 @@ class SnapshotData(Part):
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """The sealed rows come last, in order of time."""
+    """A dataset for retraining. Its held-out rows come last, in order of time."""
 
     dataset: Dataset
     spec: ExperimentSpec

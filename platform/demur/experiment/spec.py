@@ -1,4 +1,4 @@
-"""What an experiment may be asked to do. The form and the command's flags are made from this."""
+"""The options of an experiment, from which its form and the command's flags are generated."""
 
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
@@ -24,7 +24,7 @@ class _Choices(Spec):
     """How to decide on a rejection. With auto, the kinds are compared by cross-validation, and the
     simpler one is kept unless another is clearly better."""
     gate_candidates: Annotated[Words, option("Gate", "Kinds that auto tries")] = ()
-    """As in bayes,logistic. Left empty, all of them. It always tries none and threshold."""
+    """Kinds for auto to try besides none and threshold, as in bayes,logistic. By default, all."""
     use_inputs: Annotated[bool, option("Gate", "Show the inputs to the gate")] = True
     """Learned gates also read each case's features, which usually gains more."""
     second_level: Annotated[Text | None, option("Gate", "Second level")] = None
@@ -39,34 +39,34 @@ class _Choices(Spec):
     """With auto, the dataset's own probabilities if it has any, and otherwise naive Bayes."""
 
     protocol: Annotated[ProtocolName, option("Protocol", "Protocol")] = "held-out"
-    """held-out seals some rows and scores them once. nested scores every row in turn, for small
-    data. paper fits and chooses the gate in-sample, as published."""
+    """held-out keeps some rows out of training and scores them once. nested cross-validates the
+    whole fit, for small data. paper fits and chooses the gate in-sample, as published."""
     split: Annotated[
         Literal["auto", "stratified", "group", "time"], option("Protocol", "Split")
     ] = "auto"
-    """Seals rows at random within each class, whole groups, or the latest rows. With auto, it
+    """Holds out rows at random within each class, whole groups, or the latest rows. With auto, it
     follows the group column, the time column or voting, if one is given."""
     group_column: Annotated[Text | None, option("Protocol", "Group column")] = None
-    """Rows that share its value are never separated."""
+    """Rows with the same value in this column stay on the same side of every split."""
     time_column: Annotated[Text | None, option("Protocol", "Time column")] = None
-    """Orders the rows. Left empty, the file's own order is taken as the order in time."""
+    """The column that orders the rows in time. Left empty, the file's order is used."""
     held_out_share: Annotated[
         float, Field(ge=0.01, le=0.9), option("Protocol", "Share held out")
     ] = 0.2
-    """The share of the rows that is sealed."""
+    """The share of the rows that is kept out of training, to measure the model on."""
     folds: Annotated[int, Field(ge=2, le=20), option("Protocol", "Folds")] = 5
     """Folds of the cross-validation that makes every choice."""
     withhold: Annotated[Texts, option("Protocol", "Withheld classes")] = ()
-    """Kept out of all training, to see whether the gate rejects a class it has never met."""
+    """Classes kept out of all training, to see whether the gate rejects a class it never saw."""
     weight_column: Annotated[Text | None, option("Protocol", "Weight column")] = None
-    """How many cases each row stands for."""
+    """The column that says how many cases each row stands for."""
     seed: Annotated[int, Field(ge=0, lt=2**31), option("Protocol", "Seed")] = 0
     """The same seed gives the same split and the same model."""
 
     vote_window: Annotated[
         Annotated[int, Field(ge=1, le=10_000)] | None, option("Voting", "Samples that vote")
     ] = None
-    """Answers with the most points over this many latest samples. Left empty, no voting."""
+    """Answer by a vote among this many of the latest samples. Left empty, there is no voting."""
     vote_top: Annotated[int, Field(ge=1, le=100), option("Voting", "Classes that get points")] = 3
     """A sample gives N, N−1, …, 1 points to its top N classes, or N to UNKNOWN if rejected."""
     stream_column: Annotated[Text | None, option("Voting", "Stream column")] = None
@@ -95,7 +95,6 @@ class ExperimentSpec(_KindOptions, _Choices):
 
     @property
     def gates(self) -> list[str]:
-        """The kinds of gate that the experiment fits."""
         return kinds_to_try(self.gate, self.gate_candidates, self.protocol == "paper")
 
     def options_of(self, kinds: Kinds[AnyKind]) -> dict[str, object]:
@@ -159,7 +158,6 @@ class ExperimentSpec(_KindOptions, _Choices):
 
     @property
     def split_kind(self) -> Literal["stratified", "group", "time"]:
-        """The kind of split, with auto decided."""
         if self.split != "auto":
             return self.split
         if self.group_column:

@@ -31,7 +31,7 @@ def make_split(
 
     if spec.protocol == "nested":
         if held_out is not None:
-            raise InputError("The nested protocol scores every row, so none can be sealed.")
+            raise InputError("The nested protocol scores every row, so none can be held out.")
         roles[rows] = np.where(withheld[rows], Role.HELD_OUT, Role.TRAINING)
         folds[rows] = divider.folds(rows, spec.folds)
     else:
@@ -53,7 +53,7 @@ def make_split(
 
 
 def outer_folds(split: Split, spec: ExperimentSpec) -> list[Split]:
-    """The splits whose sealed rows are scored: one for each outer fold, or the split itself."""
+    """The splits whose held-out rows are scored: one for each outer fold, or the split itself."""
     if spec.protocol == "nested":
         return [split.outer_fold(fold) for fold in range(spec.folds)]
     return [split]

@@ -1,1 +1,1 @@
-"""Tables in; models in and out."""
+"""Reading tables from files, exporting CSV, and saving and loading models."""

@@ -117,7 +117,7 @@ def read_labels(source: Source, settings: Settings, spec: ReadingSpec | None = N
 
 
 def _respelled(cells: Cells) -> pa.ChunkedArray:
-    """The cells as typed, but for numbers such as 1,5 that only their own file could explain."""
+    """The cells as typed, except numbers such as 1,5, whose meaning depends on their file."""
     with suppress(InputError):
         if not cells.numbers.strays.any():
             unusual = "[^-+0-9]" if cells.decimal == "comma" else "[^-+.0-9eE]"

@@ -56,10 +56,10 @@ def is_missing(text: str) -> bool:
 
 
 def decimal_mark(table: Table, spec: ReadingSpec) -> str | None:
-    """The mark that settles a number such as 1,234, when the options or other numbers give one.
+    """The decimal mark of a number such as 1,234, when the options or other numbers give one.
 
-    It is "mixed" for a sheet that has decimal commas in text cells: there, 1.234 may be such a
-    text or a true number.
+    It is "mixed" for a sheet that has decimal commas in text cells: there, 1.234 may be such a text
+    or a true number.
     """
     if spec.decimal or table.layout.format not in ("text", "Excel"):
         return spec.decimal or "point"

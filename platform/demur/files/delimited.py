@@ -29,7 +29,6 @@ _END = "\0\0"
 def read_delimited(
     text: bytes, layout: Layout, spec: ReadingSpec, settings: Settings, expected: Collection[str]
 ) -> Table:
-    """The table in UTF-8 text whose lines end in a line feed."""
     first = spec.header or 1
     sample = list(islice(lines_of(text), first - 1, first - 1 + HEAD_ROWS))
     layout.separator = separator = spec.separator or _separator(sample)
@@ -60,7 +59,7 @@ def lines_of(text: bytes) -> Iterator[str]:
 
 
 def _separator(sample: list[str]) -> str:
-    """The one under which the last rows, which are past any titles, are most consistent."""
+    """The separator that splits the last rows, which are past any titles, most consistently."""
     lines = [re.sub("[ \0]+", " ", line.strip(" \n")) for line in sample if line.strip()]
     text = "\n".join(lines[-_ROWS_TO_JUDGE:])
     present = (name for name, mark in SEPARATORS.items() if mark in text or name == "comma")

@@ -1,5 +1,3 @@
-"""Excel workbooks."""
-
 import io
 import warnings
 import zipfile
@@ -37,8 +35,8 @@ def read_excel(
         raise
     except _DAMAGE:
         raise InputError(
-            "The file is a zip archive, but no sound Excel workbook. "
-            "Unpack the table from it, or save it again as .xlsx or CSV."
+            "The file is a zip archive, but not a valid Excel workbook. Unpack the table from it, "
+            "or save it again as .xlsx or CSV."
         ) from None
 
 

@@ -53,7 +53,7 @@ def _load(path: Path, settings: Settings) -> bytes:
 
 
 def _unpack(content: bytes, settings: Settings) -> bytes:
-    """Unpack twice: first only to count, so that a refusal costs no memory."""
+    """Decompress twice: first only to measure, so that a file that is too large costs no memory."""
     try:
         with gzip.open(io.BytesIO(content)) as stream:
             is_text, lines = not stream.peek(4).startswith((_PARQUET, _ZIP)), 0

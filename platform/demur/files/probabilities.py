@@ -78,7 +78,6 @@ def _compare_classes(labels: set[str], classes: list[str], warnings: list[str]) 
 def read_probabilities(
     columns: Sequence[Cells], scale: Scale, warnings: list[str]
 ) -> dict[str, pd.Series]:
-    """Each column's probabilities, by its name."""
     for cells in columns:
         missing = cells.whole(cells.numbers, "number", "Mend the cell.").isna().to_numpy()
         if missing.any():

@@ -22,7 +22,6 @@ from demur.wording import quoted
 def from_records(
     records: Iterable[tuple[int, Mapping[str, object]]], layout: Layout, settings: Settings
 ) -> Table:
-    """Numbered records as a table. A name that a record lacks is an empty cell."""
     names: dict[str, None] = {}
     batches: list[Table] = []
     rows: list[Row] = []

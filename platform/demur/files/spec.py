@@ -34,7 +34,7 @@ class ReadingSpec(Spec):
     encoding: Text | None = Field(default=None, title="Encoding")
     """The encoding of a text file, such as utf-8, cp1251 or shift_jis."""
     separator: Text | None = Field(default=None, title="Separator")
-    """What parts the cells: comma, semicolon, tab, bar, space or one character."""
+    """The cell separator: comma, semicolon, tab, bar, space or one character."""
     decimal: Literal["point", "comma"] | None = Field(default=None, title="Decimal")
     """The decimal mark: point (1.5) or comma (1,5)."""
     header: int | None = Field(default=None, ge=0, title="Header")

@@ -44,7 +44,7 @@ class Table:
         return len(self.lines)
 
     def place(self, row: int) -> str:
-        """Where a person finds this row, which is counted from 0."""
+        """Name a row, given its position from 0, as a person would find it in the file."""
         line = self.lines[row]
         return f"row {line}" if self.layout.format != "text" else f"row {row + 1} (line {line})"
 

@@ -65,7 +65,7 @@ def line_ends(content: bytes) -> int:
 
 
 def check_lines(count: int, settings: Settings) -> None:
-    """Titles and ARFF declarations are no rows, so rows are counted again once they are split."""
+    """Refuse too many lines. Rows are counted again later, since titles are not rows."""
     limits.check_rows(count - HEAD_ROWS - settings.max_columns, settings)
 
 

@@ -1,5 +1,3 @@
-"""Names for the kinds of array that the method passes around."""
-
 import numpy as np
 from numpy.typing import NDArray
 

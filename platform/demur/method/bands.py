@@ -16,14 +16,14 @@ from demur.method.valuation import Valuation
 Measure = Literal["gain", "delivered"]
 
 BANDS = 10
-"""Each verdict has this many. Accepted cases take the first numbers, and rejected ones the rest."""
+"""Bands for each decision. Those of accepted cases are numbered first, then those of rejected."""
 
 _TRUSTED_ROWS = 20
 """A band with this many held-out rows is judged half by them, and half by the trend over bands."""
 
 
 class Stakes(NamedTuple):
-    """What a case of one verdict is worth when it is right and when wrong, and at the extremes."""
+    """A case's worth under one decision: when right, when wrong, and at the extremes."""
 
     if_right: float
     if_wrong: float
@@ -48,7 +48,7 @@ class Stakes(NamedTuple):
 
 @dataclass(frozen=True)
 class Outlook:
-    """What to expect of one figure, for the cases of one verdict."""
+    """The expected value of one figure, for the accepted or for the rejected cases."""
 
     by_band: list[float]
     stakes: Stakes
@@ -74,10 +74,10 @@ class ScoreBands:
         edges: tuple[list[float], list[float]],
         voting: bool,
     ) -> Self:
-        """From the held-out rows' worth, with the gate's own `scores` and verdicts on them.
+        """From the held-out rows' worth, with the gate's own `scores` and decisions on them.
 
-        `edges` are those of the model that will be deployed, which under the nested protocol is
-        not the one that scored the rows.
+        `edges` are those of the model that will be deployed, which under the nested protocol is not
+        the one that scored the rows.
         """
         cases = valuation.decisions
         weights = np.ones(len(cases)) if cases.weights is None else cases.weights
@@ -103,7 +103,7 @@ class ScoreBands:
 
 
 def band_edges(scores: Floats, rejected: Flags) -> tuple[list[float], list[float]]:
-    """Edges that share each verdict's cases out evenly. With too few, the other's are mirrored."""
+    """Quantile edges for each decision. One with too few cases mirrors the other's edges."""
 
     def edges(own: Flags, sign: int) -> list[float]:
         finite = np.isfinite(scores)
@@ -130,7 +130,7 @@ def _stakes(
     if not voting:
         by_rejecting = Stakes.of(utilities.gains(classes), utilities.gains(unnamed))
         return [Stakes.between(0.0, 0.0), by_rejecting], delivered
-    # A vote can turn either verdict into any answer.
+    # A vote can turn either decision into any answer.
     swing = float(np.ptp(np.append(utilities.table(classes), utilities.table(unnamed))))
     anything = Stakes.between(min(s.lowest for s in delivered), max(s.highest for s in delivered))
     return [Stakes.between(-swing, swing)] * 2, [anything] * 2

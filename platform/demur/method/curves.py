@@ -31,7 +31,7 @@ class RiskCoverage:
         return float(np.trapezoid(self.errors, self.coverage))
 
     def landmarks(self, count: int) -> NDArray[np.intp]:
-        """At most `count` points, evenly spread in coverage, with both ends and the best gain."""
+        """Positions of up to `count` evenly spread points, with both ends and the best gain."""
         if len(self.coverage) <= count:
             return np.arange(len(self.coverage))
         even = np.searchsorted(self.coverage, np.linspace(0, 1, count - 1))

@@ -62,7 +62,6 @@ class Evidence:
         return self._metafeatures.take([NAMES.index(name) for name in names], axis=1)
 
     def take(self, rows: Flags | Integers) -> "Evidence":
-        """The evidence of some of the cases."""
         inputs = None if self.inputs is None else self.inputs[rows]
         return Evidence(self.probabilities[rows], self.answers[rows], inputs)
 
@@ -87,7 +86,7 @@ class Rule(Stored):
     """
 
     def scores(self, evidence: Evidence) -> Floats:
-        """How much reason there is to reject each case. Above 0, the case is rejected.
+        """Each case's rejection score. A case whose score is above 0 is rejected.
 
         A case's score must depend on that case alone, down to the last bit.
         """

@@ -30,7 +30,6 @@ def fold_numbers(cv: CrossValidation, strata: Integers, random_state: int | None
 
 
 def each_fold(folds: Integers) -> Iterator[Flags]:
-    """For each fold, which rows are in it."""
     for fold in np.flatnonzero(np.bincount(folds)):
         yield folds == fold
 

@@ -126,7 +126,7 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         return self
 
     def decide(self, proba: Table, X: Table | None = None) -> pd.DataFrame:
-        """Each row's `predicted` class, whether it is `rejected`, and if not the `answer`."""
+        """Each row's `predicted` class, whether it is `rejected`, and the `answer` if accepted."""
         return decision_table(self._decide(proba, X), np.array(self.labels_), proba)
 
     def rejects(self, proba: Table, X: Table | None = None) -> Flags:
@@ -134,17 +134,17 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         return self._decide(proba, X).rejected
 
     def scores(self, proba: Table, X: Table | None = None) -> Floats:
-        """How much reason there is to reject each row's answer. Above 0, it is rejected."""
+        """Each row's rejection score. A row whose score is above 0 is rejected."""
         return self._decide(proba, X).scores
 
     def drivers(self, proba: Table, X: Table | None = None) -> pd.DataFrame:
-        """Each term's push toward rejecting each row, in the units of `scores`."""
+        """Each term's contribution to each row's rejection score."""
         values, inputs = self.read(proba, X)
         index = proba.index if isinstance(proba, pd.DataFrame) else range(len(values))
         return pd.DataFrame(self.rule_.drivers(Evidence.of(values, inputs)), index=index)
 
     def candidate(self, kind: str) -> Self:
-        """This gate as it would be had it chosen another of its `candidates_`."""
+        """A copy of this gate that uses another of its `candidates_`."""
         if kind not in self.candidates_:
             raise InputError(f"This gate tried {', '.join(self.candidates_)}, and not {kind!r}.")
         other = copy(self)
@@ -162,14 +162,12 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         return self.features_.names if self.features_ else ()
 
     def to_state(self) -> State:
-        """The chosen rule as JSON values and arrays, without the other candidates."""
         parameters = {name: to_state(value) for name, value in self.get_params().items()}
         fitted = {name: to_state(getattr(self, name)) for name in (*_STORED, "labels_")}
         return {"parameters": parameters | {"utilities": self.utilities.to_dict()}} | fitted
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        """The inverse of `to_state`."""
         kind, parameters = GATES[state["kind_"]], state["parameters"]
         gate = cls(**parameters | {"utilities": Utilities.from_dict(parameters["utilities"])})
         gate.candidates = tuple(gate.candidates)

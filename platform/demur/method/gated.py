@@ -89,7 +89,7 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         return self
 
     def predict(self, X: Table) -> np.ndarray:
-        """The classifier's own labels, rejected or not."""
+        """The classifier's own predictions, whether or not the gate would reject them."""
         return np.asarray(self._classifier.predict(X))
 
     def predict_proba(self, X: Table) -> Floats:

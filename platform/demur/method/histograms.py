@@ -38,7 +38,6 @@ class Bins(Stored):
 
     @classmethod
     def of(cls, edges: Sequence[Floats]) -> Self:
-        """Join the inner edges of each feature."""
         return cls(np.concatenate([np.empty(0), *edges]), np.cumsum([0, *map(len, edges)]))
 
     @property
@@ -78,7 +77,6 @@ class Bins(Stored):
 
 
 def check_bins(bins: object) -> None:
-    """Refuse a bin count that could not tell two values apart."""
     if not isinstance(bins, int | np.integer) or bins < 2:
         raise InputError(f"bins is {bins!r}; it must be a whole number, 2 or more.")
 

@@ -40,7 +40,7 @@ class Kind(Spec):
     exact: ClassVar[bool] = False
     """Whether a fit gives the same bits under any version of the libraries."""
     exclusive: ClassVar[tuple[str, ...]] = ()
-    """The options that would mislead if they were ignored, so that any other kind refuses them."""
+    """Options that are refused with any other kind, since ignoring them would mislead."""
 
     def resolved(self, table: TableOutline) -> Self:
         """This kind with each automatic option decided. A run stores that, and replays with it."""

@@ -80,7 +80,6 @@ def unusable(values: Floats, n_classes: int) -> dict[str, str]:
 
 
 def metafeature_values(proba: Floats, q: float = DEFAULT_Q) -> Floats:
-    """The metafeatures of checked probabilities, as a matrix."""
     return metafeatures_of(presorted(proba), q)
 
 

@@ -37,7 +37,7 @@ class Decision(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """All that it takes to answer a case.
+    """A classifier, its gate, and all else that is needed to answer a case.
 
     Without a `classifier`, the probability columns among the `inputs` stand in for one. Under the
     nested protocol, `fold_models` are the models that were scored, one for each outer fold; they

@@ -32,7 +32,6 @@ _current: ContextVar[Monitor | None] = ContextVar("monitor", default=None)
 
 
 def current_monitor() -> Monitor:
-    """The monitor of the innermost `monitored` block, or a silent one."""
     return _current.get() or Monitor()
 
 

@@ -1,10 +1,10 @@
-"""What a deployed model has been worth, from labels that cover some cases only.
+"""Estimating a deployed model's figures when only some of its cases have labels.
 
 Reviewers choose what they label: rejections before acceptances, the most doubtful first, one day
 and not another. So each case starts from what its band of scores was worth in the run. The labelled
 cases correct that by their residuals, weighted to stand for all cases of their band, period and
-quarter of the period. Where whole stretches have no label, the interval takes in every outcome
-that they could have had.
+quarter of the period. Where whole stretches have no label, the interval takes in every outcome that
+they could have had.
 """
 
 from collections.abc import Mapping
@@ -59,7 +59,7 @@ def realised(
 ) -> Realised | None:
     """Net gain or delivered utility with its 95% interval, or None while it is unknown.
 
-    `bands` has each version's. A version is left out while a verdict whose labels matter has none,
+    `bands` has each version's. A version is left out while a decision whose labels matter has none,
     since another model's labels say nothing of it.
     """
     versions = [
@@ -106,7 +106,7 @@ class _Estimate(NamedTuple):
 
 @dataclass(frozen=True)
 class _Stratum:
-    """The cases of one version and one verdict."""
+    """The accepted, or the rejected, cases of one version."""
 
     tallies: Tallies
     outlook: Outlook

@@ -1,4 +1,4 @@
-"""Which rows train, which are sealed, and which fold each belongs to."""
+"""Which rows train, which are held out, and which fold each belongs to."""
 
 import hashlib
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ class Role(IntEnum):
     """What a row is for. The numbers are stored, so they never change."""
 
     UNUSED = 0
-    """Of a withheld class and not sealed, or of weight 0."""
+    """A row of a withheld class that is not held out, or a row of weight 0."""
     TRAINING = 1
     HELD_OUT = 2
     TEST = 3
@@ -27,8 +27,8 @@ class Role(IntEnum):
 class Split:
     """A role and a fold for each row of a dataset; the fold is −1 where a row has none.
 
-    Under the nested protocol every row has a fold and is scored when that fold's turn comes; rows
-    of a withheld class are then `HELD_OUT`, and all others `TRAINING`.
+    Under the nested protocol every row has a fold and is scored in that outer fold; rows of a
+    withheld class are then `HELD_OUT`, and all others `TRAINING`.
     """
 
     roles: NDArray[np.int8]
@@ -38,11 +38,10 @@ class Split:
         return len(self.roles)
 
     def rows(self, role: Role) -> Rows:
-        """The positions of the rows with this role, in the table's order."""
         return np.flatnonzero(self.roles == role)
 
     def outer_fold(self, fold: int) -> Self:
-        """The split of one outer fold: it is sealed, and the other folds train."""
+        """The split in which this outer fold is held out, and the other folds train."""
         held_out = self.folds == fold
         training = ~held_out & (self.roles == Role.TRAINING)
         roles = np.select([held_out, training], [Role.HELD_OUT, Role.TRAINING], Role.UNUSED)
@@ -65,7 +64,7 @@ class Split:
 def stratified_folds(
     strata: NDArray[np.intp], parts: int, rng: np.random.Generator
 ) -> NDArray[np.int64]:
-    """Deal rows into parts like cards, so that each stratum is spread as evenly as it can be."""
+    """Assign rows to folds, so that each stratum is spread as evenly as it can be."""
     order = _shuffled_within(strata, rng)
     dealt = np.empty(len(strata), dtype=np.int64)
     dealt[order] = np.arange(len(strata)) % parts

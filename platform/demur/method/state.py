@@ -39,7 +39,6 @@ def to_state(value: object) -> Any:
 
 
 def from_state(state: object) -> Any:
-    """The inverse of `to_state`."""
     if isinstance(state, dict):
         if state[_TYPE] not in _STORED_TYPES:
             raise InputError(

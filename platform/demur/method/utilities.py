@@ -23,7 +23,7 @@ _GAIN_DECIMALS = 12
 _EXAMPLE = "tp=1,fn=0.35,fp=0,tn=0.85"
 
 Cell = tuple[str, str, str]
-"""A refined outcome: the verdict ("accept" or "reject"), the predicted and the actual class."""
+"""A refined outcome: the decision ("accept" or "reject"), the predicted and the actual class."""
 
 
 @dataclass(frozen=True)
@@ -78,13 +78,12 @@ class Utilities:
         return cls(named["tp"], named["fn"], named["fp"], named["tn"], refined)
 
     def to_dict(self) -> dict[str, Any]:
-        """JSON values; each refined cell is a list of verdict, predicted, actual and utility."""
+        """JSON values; each refined cell is a list of decision, predicted, actual and utility."""
         generic = {name: getattr(self, name) for name in OUTCOMES}
         return generic | {"refined": [[*cell, u] for cell, u in self.refined.items()]}
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
-        """The inverse of `to_dict`."""
         refined = {(v, p, a): u for v, p, a, u in values.get("refined", ())}
         return cls(values["tp"], values["fn"], values["fp"], values["tn"], refined)
 
@@ -112,7 +111,7 @@ class Utilities:
         return min(max(saved / stake, 0.0), 1.0) if stake else 0.5
 
     def table(self, classes: Iterable[object]) -> NDArray[np.float64]:
-        """The utilities by verdict (0 accepts, 1 rejects), predicted class and actual class."""
+        """The utilities by decision (0 accepts, 1 rejects), predicted class and actual class."""
         position = {str(name): index for index, name in enumerate(classes)}
         right = np.eye(len(position), dtype=bool)
         table = np.stack([np.where(right, self.tp, self.fp), np.where(right, self.fn, self.tn)])

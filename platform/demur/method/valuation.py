@@ -82,7 +82,6 @@ class Decisions:
         )
 
     def always(self, name: str) -> Self:
-        """One class as the answer to every case."""
         classes = self.classes if name in self.classes else [*self.classes, name]
         answers = np.full(len(self), classes.index(name))
         return replace(self, classes=classes, predicted=answers).rejecting(False)
@@ -134,14 +133,14 @@ class Valuation:
 
     @property
     def verdict(self) -> intervals.Verdict:
-        """Whether the gate helps. That is unclear if it changed no answer."""
+        """Whether the gate helps or hurts. The verdict is unclear if it changed no answer."""
         cases = self.decisions
         changed = cases.rejected | (cases.answered != cases.predicted)
         return self.net_gain.verdict if changed.any() else "unclear"
 
     @cached_property
     def delivered(self) -> intervals.Interval:
-        """What the whole decision is worth. Models are compared by this."""
+        """Delivered utility: what the whole decision is worth per case. It compares models."""
         cases = self.decisions
         table = self.utilities.deliveries(cases.classes)
         found = intervals.utility_interval(

@@ -134,7 +134,7 @@ def _unpack(file: Path, folder: Path) -> Manifest:
                     archive.makefile(member, str(target))
         manifest = Manifest.model_validate_json((folder / "manifest.json").read_bytes())
     except (tarfile.TarError, EOFError, FileNotFoundError, ValidationError) as error:
-        raise InputError(f"{file} is not a whole backup that `demur backup` wrote.") from error
+        raise InputError(f"{file} is not a complete backup that `demur backup` wrote.") from error
     refuse_newer("The backup", manifest.schema_version)
     return manifest
 

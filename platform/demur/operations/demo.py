@@ -18,7 +18,7 @@ _CAUTIOUS = typed_profile(DEFAULT_UTILITIES)
 _CHEAP_REVIEW = ProfileSpec(
     name="Cheap review",
     utilities=UtilitiesSpec.of(Utilities(tp=1, fn=0.8, fp=0, tn=0.8)),
-    rationale="A person settles each rejected case, at a fifth of the cost of a wrong answer.",
+    rationale="A person handles each rejected case, at a fifth of the cost of a wrong answer.",
 )
 _PROFILES = {
     "glass": [_CAUTIOUS],

@@ -96,7 +96,7 @@ def replay(job: Job, run_id: int) -> None:
 
 
 def _step(job: Job, caller: Caller, run_id: int) -> bool:
-    """Whether there is more to do."""
+    """Take one step of the replay, and return whether there is more to do."""
     run = get_run_summary(caller, run_id)
     if not run.finished:
         time.sleep(_PAUSE_SECONDS)

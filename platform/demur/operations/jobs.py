@@ -1,5 +1,3 @@
-"""What workers do for the demo."""
-
 from demur.store.queue import Task
 
 REPLAY_DEMO = Task("replay_demo", "compute", priority=-5)

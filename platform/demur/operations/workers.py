@@ -1,5 +1,3 @@
-"""The state of the workers and the queue."""
-
 from datetime import datetime, timedelta
 
 from sqlalchemy import case, func, select, text
@@ -35,7 +33,7 @@ class JobView(View):
     state: str
     attempts: int
     due_at: datetime | None
-    """When a job that is waiting out an error will be tried again."""
+    """When a job that is backing off will be tried again."""
     reason: str | None
     """Why its last attempt failed, and what that means for the next."""
 
@@ -98,7 +96,7 @@ def _count_failed(session: Session, table: type[Work]) -> int:
 
 
 def retry_job(caller: Caller, job_id: int) -> None:
-    """Make a failed job, or one that is waiting out an error, due now."""
+    """Make a job that was given up, or is backing off, due now."""
     caller.require_administrator()
     with caller.writing() as session:
         task = run_now(caller.db, session, job_id)

@@ -1,1 +1,1 @@
-"""Versions of what each outcome is worth to a team."""
+"""Profiles: a team's named and versioned utilities."""

@@ -1,5 +1,3 @@
-"""Storing and finding versions of profiles."""
-
 from pydantic import computed_field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -67,7 +65,6 @@ class ProfileView(CataloguedView):
 
 
 def create_profile(caller: Caller, spec: ProfileSpec) -> ProfileView:
-    """Store the utilities as the next version of their name."""
     with caller.writing() as session:
         return ProfileView.model_validate(add_profile(session, caller, spec))
 
@@ -120,7 +117,6 @@ def list_profiles(caller: Caller, listing: Listing) -> Page[ProfileView]:
 
 
 def list_versions(caller: Caller, profile_id: int) -> list[ProfileView]:
-    """Every version of a profile's name, latest first."""
     with caller.reading() as session:
         row = caller.get(session, ProfileRow, profile_id)
         query = select(ProfileRow).filter_by(team_id=row.team_id, name=row.name)

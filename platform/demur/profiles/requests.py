@@ -17,7 +17,7 @@ Money = Annotated[float, Field(ge=-1e15, le=1e15)]
 
 
 class UtilitiesSpec(Spec):
-    """`Utilities` as JSON. Each refined cell is a verdict, two classes and a utility."""
+    """`Utilities` as JSON. Each refined cell is a decision, two classes and a utility."""
 
     tp: float = Field(title="TP", description=OUTCOMES["tp"])
     fn: float = Field(title="FN", description=OUTCOMES["fn"])
@@ -82,7 +82,7 @@ class LotteriesSpec(Spec):
 
     classes: list[Text] = Field(default=[], max_length=MOST_CLASSES)
     refined: list[CellSpec] = Field(default=[], max_length=200)
-    """The outcomes to ask about one by one: verdict, predicted and actual class."""
+    """The outcomes to ask about one by one: decision, predicted and actual class."""
     best: OutcomeSpec
     worst: OutcomeSpec
     choices: list[Choice] = []

@@ -1,5 +1,3 @@
-"""Versions of sets of utilities."""
-
 from sqlalchemy import UniqueConstraint
 from sqlalchemy.orm import Mapped
 

@@ -1,1 +1,1 @@
-"""From a cause, through a snapshot and a run, to the decision on a challenger."""
+"""Retraining a deployment: a cause, a snapshot, a run, and the challenger's promotion."""

@@ -1,4 +1,4 @@
-"""Finding the causes for retraining that a policy names, and that no model has answered yet."""
+"""Finding the causes for retraining that a policy turns on, and that no event has handled yet."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -24,9 +24,9 @@ class Causes:
     """The causes that hold now."""
 
     new: list[Cause]
-    """Those that call for an event."""
+    """The causes that need a new event."""
     fired: set[str]
-    """The keys of those that have one."""
+    """The keys of the causes that already have an event."""
 
     def standing(self, causes: Sequence[CauseRow]) -> list[CauseRow]:
         """Those of a waiting event's causes that have not passed."""
@@ -79,7 +79,7 @@ def _left_open(now: DeploymentState, policy: PolicyRow, event: EventRow, cause: 
 
 
 def _present(now: DeploymentState, policy: PolicyRow, fired: Collection[str]) -> list[Cause]:
-    """What lasts, such as a class, is one cause for each run that a person deploys."""
+    """The present causes. A lasting one, such as a new class, counts once per deployed run."""
     spec, found = spec_of(policy), list[Cause]()
     if spec.new_class:
         found += _new_classes(now)
@@ -134,7 +134,7 @@ def _revised_profile(now: DeploymentState) -> Iterator[Cause]:
 def _low_gain(
     now: DeploymentState, floor: float, labels: int, fired: Collection[str]
 ) -> Iterator[Cause]:
-    """Fires once for each spell below the floor: the gain must recover before it fires again."""
+    """A cause for each drop below the floor. The gain must recover before it fires again."""
     version = now.deployment.version
     counting = Counting.of(now.session, now.deployment)
     every = counting.tallies(now.session)

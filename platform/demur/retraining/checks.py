@@ -1,5 +1,3 @@
-"""Checking the retraining events that have not ended, and so have no seal yet."""
-
 from collections.abc import Iterator
 
 from sqlalchemy import func, select

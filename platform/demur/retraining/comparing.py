@@ -38,7 +38,7 @@ def compare_models(session: Session, event: EventRow) -> tuple[int, Comparison]:
 
 
 def store_comparison(session: Session, event: EventRow, comparison: Comparison) -> bool | None:
-    """Store it with the reason as the event's note, and say whether it favours the challenger."""
+    """Store the comparison with its reason, and return whether it favours the challenger."""
     policy = spec_of(session.get(PolicyRow, event.policy_id) if event.policy_id else None)
     stale = SnapshotData.model_validate(event.data).stale
     better, event.note = judge(comparison, policy.evidence, stale=stale)

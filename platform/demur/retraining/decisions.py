@@ -1,4 +1,4 @@
-"""What people do: ask for retraining, approve or turn down its result, and roll back."""
+"""What people do: ask for retraining, approve or decline its result, and roll back."""
 
 from uuid import uuid4
 
@@ -43,7 +43,6 @@ def retrain(caller: Caller, reference: deployments.Reference, spec: ReasonSpec) 
 
 
 def approve(caller: Caller, event_id: int, spec: ReasonSpec) -> EventView:
-    """Promote the challenger of an event that is pending."""
     with caller.writing() as session:
         deployment, event = _hold_open(session, caller, event_id)
         if event.status != "pending":
@@ -63,7 +62,7 @@ def approve(caller: Caller, event_id: int, spec: ReasonSpec) -> EventView:
 
 
 def decline(caller: Caller, event_id: int, spec: ReasonSpec) -> EventView:
-    """Keep the live model: turn a pending challenger down, or cancel an event before that."""
+    """Keep the live model: decline a pending challenger, or cancel an earlier-stage event."""
     with caller.writing() as session:
         deployment, event = _hold_open(session, caller, event_id)
         if event.status == "pending":
@@ -77,7 +76,7 @@ def decline(caller: Caller, event_id: int, spec: ReasonSpec) -> EventView:
 def roll_back(
     caller: Caller, reference: deployments.Reference, spec: RollbackSpec
 ) -> deployments.DeploymentView:
-    """Undo the latest switch that has not been undone. Again, and the one before it is undone."""
+    """Undo the latest switch that has not been undone. Each call goes back one more switch."""
     with caller.writing() as session:
         deployment = ledger.hold(
             session, deployments.find_deployment(session, caller, reference).id

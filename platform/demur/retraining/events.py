@@ -65,11 +65,11 @@ class EventView(_Event):
     cause: CauseKind
     reason: str
     causes: list[CauseView]
-    """The first of which is `cause`; any others arose before the snapshot was taken."""
+    """The first is `cause`; any others arose before the snapshot was taken."""
     policy: PolicySpec | None
     """The rules in force at the snapshot."""
     at_rest: bool
-    """Whether no worker has anything to do for it, until labels or a decision come."""
+    """Whether workers have nothing to do for the event until labels or an approval come."""
     undone_by: int | None
     """The version that rolled its promotion back."""
     barred: list[int]
@@ -116,7 +116,6 @@ def list_events(
     *,
     compared_only: bool = False,
 ) -> Page[EventView]:
-    """One deployment's events, or all that the caller may see, newest first."""
     paging, which = paging or EventPaging(), [caller.sees(EventRow)]
     with caller.reading() as session:
         if deployment is not None:
@@ -156,7 +155,7 @@ def same_second(deployment: DeploymentView, version: VersionView) -> list[Versio
 
 
 def replay_switches(versions: Iterable[Version]) -> tuple[list[Version], dict[int, int]]:
-    """Of versions, oldest first: those that stand, and by number the rollback of each other."""
+    """From versions, oldest first: those not rolled back, and which version undid each other."""
     standing: list[Version] = []
     undone = {}
     for version in versions:
@@ -203,7 +202,7 @@ def _views(session: Session, rows: Sequence[EventRow]) -> list[EventView]:
 def _as_it_stands(
     event: _Event, row: EventRow, deployment: DeploymentRow, live: VersionRow
 ) -> _Event:
-    """An event is over once its deployment moves on, though a worker has yet to store that."""
+    """Show an event as ended once its deployment has moved on, even before a worker stores that."""
     if (ending := outdated(deployment, row)) is None:
         return event
     status, note = ending
@@ -218,15 +217,15 @@ def _omissions(event: EventRow) -> list[str]:
     cases = {
         "the values repeat an earlier row": data.repeats,
         "an earlier version answered, at a time inside the window": data.concurrent,
-        "the upstream version is another": data.other_upstream,
+        "the upstream version differs": data.other_upstream,
         "the policy keeps only the latest rows": data.over_limit,
     }
     rest = (event.labelled or 0) - data.training_cases - data.sealed_cases - sum(cases.values())
-    cases |= {"no worker had judged the label yet": data.unjudged, "no reason was stored": rest}
+    cases |= {"no worker had counted the label yet": data.unjudged, "no reason was stored": rest}
     said = [f"{counted(n, 'labelled case')}: {why}." for why, n in cases.items() if n]
     if data.original_left_out:
         said.append(
-            f"{counted(data.original_left_out, 'original row')}: the upstream version is another, "
-            "or the policy keeps only the latest rows."
+            f"{counted(data.original_left_out, 'original row')}: the upstream version differs, or "
+            "the policy keeps only the latest rows."
         )
     return said

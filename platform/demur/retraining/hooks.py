@@ -1,4 +1,4 @@
-"""What retraining listens for. Most of it has a worker review the deployment concerned."""
+"""Retraining's listeners. Most of them queue a review of the deployment concerned."""
 
 from collections.abc import Collection
 

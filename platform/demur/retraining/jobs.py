@@ -1,5 +1,3 @@
-"""What workers do for retraining."""
-
 from demur.store.queue import Task
 
 REVIEW_DEPLOYMENT = Task("review_deployment", "upkeep", priority=-1)

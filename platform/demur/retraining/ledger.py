@@ -20,7 +20,7 @@ from demur.work.attempts import finish, unfinished
 
 @dataclass(frozen=True)
 class Cause:
-    """`identity` stays the same for as long as the cause persists."""
+    """A reason to retrain. Its `identity` stays the same for as long as it persists."""
 
     kind: CauseKind
     identity: tuple[object, ...]
@@ -33,7 +33,7 @@ class Cause:
 
 
 def hold(session: Session, deployment_id: int) -> DeploymentRow:
-    """The deployment, whose events nobody else can change until the transaction ends."""
+    """Lock the deployment, so that nobody else changes its events until the transaction ends."""
     lock(session, "retraining", deployment_id)
     return session.get_one(DeploymentRow, deployment_id, populate_existing=True)
 

@@ -1,5 +1,3 @@
-"""The versions of a deployment's retraining policy."""
-
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 

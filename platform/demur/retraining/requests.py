@@ -1,5 +1,3 @@
-"""When a deployment is retrained, and who decides on the result."""
-
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -24,7 +22,7 @@ class PolicySpec(Spec):
     gain_floor: Annotated[
         Annotated[float, Field(ge=-1, le=1)] | None, option("Causes", "Gain floor")
     ] = None
-    """Retrain when the recent realised net gain is below this."""
+    """Retrain when the recent realised net gain falls below this."""
     new_labels: Annotated[
         Annotated[int, Field(ge=1, le=10**9)] | None, option("Causes", "New labels")
     ] = None
@@ -36,8 +34,8 @@ class PolicySpec(Spec):
 
     min_labels: Annotated[int, Field(ge=20, le=10**6), option("Data", "Labels needed")] = 200
     """An event waits until this many of the live version's cases are labelled."""
-    window_share: Annotated[float, Field(ge=0.1, le=0.9), option("Data", "Share sealed")] = 0.4
-    """The latest share of those cases is sealed, to compare the two models on."""
+    window_share: Annotated[float, Field(ge=0.1, le=0.9), option("Data", "Share held out")] = 0.4
+    """The latest share of the labelled cases is held out, to compare the two models on."""
     max_rows: Annotated[int, Field(ge=20, le=5 * 10**6), option("Data", "Most rows")] = 100_000
     """A snapshot keeps this many of the latest rows. Lower it to forget old data sooner."""
 
@@ -66,7 +64,7 @@ class PolicySpec(Spec):
         if self.second_person and self.promotion == "automatic":
             raise ValueError("Automatic promotion has no approver: set promotion to approval")
         if self.max_rows < self.min_labels:
-            raise ValueError("The most rows must be at least the labels needed")
+            raise ValueError("A snapshot must keep at least as many rows as the labels needed")
         return self
 
 

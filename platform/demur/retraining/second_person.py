@@ -26,7 +26,7 @@ class AwaitsSecondPersonError(ForbiddenError):
 
 
 class Request(View):
-    """One person's wish to serve a model or, without one, to lift the rule."""
+    """One person's request to serve a model or, without one, to lift the rule."""
 
     actor_id: int
     actor: str
@@ -34,7 +34,7 @@ class Request(View):
     model_id: int | None = None
     run_id: int | None = None
     version: int
-    """The version, of the deployment or else of its policy, with which the wish lapses."""
+    """The version, of the deployment or else of its policy, after which the request lapses."""
 
 
 def binds(session: Session, event: EventRow) -> bool:
@@ -56,7 +56,7 @@ def proposers(session: Session, event: EventRow) -> set[int]:
 
 
 def barred(session: Session, event: EventRow) -> set[int]:
-    """Those who cannot approve the event."""
+    """The people who cannot approve the event."""
     return proposers(session, event) if binds(session, event) else set()
 
 
@@ -149,7 +149,6 @@ def _refuse_taking_name(session: Session, deployment: DeploymentRow) -> None:
 
 
 def _policy_with_rule(session: Session, deployment_id: int) -> PolicyRow | None:
-    """The present policy, if it has the rule."""
     policies = select(PolicyRow).filter_by(deployment_id=deployment_id)
     policy = session.scalar(policies.order_by(PolicyRow.version.desc()).limit(1))
     return policy if policy and policy.spec.get("second_person") else None

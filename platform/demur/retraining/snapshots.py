@@ -58,11 +58,11 @@ def take_snapshot(
     causes: Sequence[CauseRow],
     standing: Sequence[CauseRow],
 ) -> Taken:
-    """Seal the latest of the cases that the live version answered, and train on the others.
+    """Hold out the latest of the cases that the live version answered, and train on the others.
 
-    The live model existed before those cases did, whoever deployed it, so it cannot have trained
-    on them. Every labelled case is either used, or counted with the reason why it is not.
-    `standing` are those of the event's causes that have not passed.
+    The live model existed before those cases did, whoever deployed it, so it cannot have trained on
+    them. Every labelled case is either used, or counted with the reason why it is not. `standing`
+    are those of the event's causes that have not passed.
     """
     labelled = count_labelled(now.session, now.deployment.id)
     cases = _labelled_cases(now, policy.max_rows)
@@ -180,7 +180,7 @@ def _count_unjudged(now: DeploymentState) -> int:
 def _answered(
     now: DeploymentState, cases: pd.DataFrame, *which: ColumnElement[bool]
 ) -> pd.DataFrame:
-    """All cases from the first of these to the last, counted by version, verdict and score."""
+    """All cases from the first of these to the last, counted by version, decision and score."""
     first, last = (
         (int(row["version"]), row["time"].to_pydatetime(), int(row["id"]))
         for row in (cases.iloc[0], cases.iloc[-1])
@@ -225,7 +225,7 @@ def _require_news(
     examples: Mapping[CauseRow, int],
     labelled: int,
 ) -> None:
-    """Wait while a run could answer none of the causes."""
+    """Make the event wait while a run could address none of its causes."""
     last = previous_event(now.session, now.deployment.id)
 
     def lack(cause: CauseRow) -> str | None:

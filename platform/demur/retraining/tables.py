@@ -1,5 +1,3 @@
-"""Retraining policies, the causes that they have seen, and the events that followed."""
-
 from datetime import datetime
 from typing import Literal
 
@@ -45,7 +43,7 @@ class PolicyRow(Owned):
 
 
 class EventRow(Owned):
-    """Its author asked for it, or wrote the policy that did. A deployment has one open at most."""
+    """A retraining event. Its author asked for it, or wrote the policy that did."""
 
     __tablename__ = "retraining_events"
     __table_args__ = (

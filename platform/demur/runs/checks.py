@@ -1,5 +1,3 @@
-"""Checking the evaluations, of which a sealed search holds only the hash."""
-
 from collections.abc import Iterator, Sequence
 from functools import partial
 

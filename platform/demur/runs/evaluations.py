@@ -18,7 +18,7 @@ _FIGURES = ("position", "size", "score", "tp", "fn", "fp", "tn")
 
 
 class Evaluation(View):
-    """A score is not performance. For a classifier, `tp` counts right rows and `fp` wrong ones."""
+    """One subset's selection score. For a classifier, `tp` counts right rows, `fp` wrong ones."""
 
     position: int
     size: int

@@ -1,5 +1,3 @@
-"""Starting experiments on stored datasets, and finding them."""
-
 from collections.abc import Sequence
 from contextlib import suppress
 

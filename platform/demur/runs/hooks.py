@@ -1,5 +1,3 @@
-"""What runs announce to the subjects above them, and ask of them."""
-
 from collections import ChainMap
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
@@ -26,7 +24,7 @@ class SnapshotOrigin(NamedTuple):
 
 @Hook
 def run_job_ended(session: Session, run_id: int) -> None:
-    """A job of this run has ended, and so the run itself may have."""
+    """Called when a job of this run ends, which may mean that the run has ended."""
 
 
 @Hook

@@ -1,5 +1,3 @@
-"""What workers do for runs."""
-
 from demur.runs.tables import RunRow
 from demur.store.queue import Task
 

@@ -1,5 +1,3 @@
-"""Finding models, their files, and what they answered on the held-out rows."""
-
 import io
 
 import pandas as pd
@@ -54,7 +52,7 @@ def scoring_model(session: Session, row: ModelRow) -> Model:
 
 
 def scored_rows(session: Session, row: ModelRow, inputs: RunInputs) -> pd.DataFrame:
-    """The stored verdicts on the held-out rows, with their ballots if the model votes."""
+    """The stored decisions on the held-out rows, with their ballots if the model votes."""
     scored = pd.read_parquet(io.BytesIO(get_blob(session, row.cases_blob)))
     if not inputs.spec.vote_window:
         return scored

@@ -1,5 +1,3 @@
-"""Requests to run an experiment, and the filters of the lists of what runs produce."""
-
 from typing import Literal
 
 from pydantic import Field

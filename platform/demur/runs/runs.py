@@ -1,5 +1,3 @@
-"""Finding runs and what they produced."""
-
 from pydantic import AliasChoices, Field, JsonValue, ValidationError
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session, defer
@@ -102,7 +100,7 @@ class RunView(_RunInContext):
 
     @property
     def mirrored(self) -> bool:
-        """Whether MLflow has been tried for every model."""
+        """Whether copying to MLflow has been attempted for every model."""
         return all(model.model_uri or model.mirror_error for model in self.models)
 
 

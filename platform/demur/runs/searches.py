@@ -20,7 +20,7 @@ class ScoreRange(View):
 
 
 class SearchSummary(View):
-    """`winner`, like each `index`, is the position of an evaluation. Scores are not performance."""
+    """A search. `winner` and each `index` are positions among its evaluations."""
 
     level: Level
     strategy: Strategy
@@ -94,7 +94,6 @@ def get_search(caller: Caller, search_id: int) -> SearchView:
 
 
 def list_searches(caller: Caller, run_id: int) -> list[SearchView]:
-    """A run's searches: the classifier's, then those of each profile's gate."""
     with caller.reading() as session:
         query = _visible(caller).where(SearchRow.run_id == caller.get(session, RunRow, run_id).id)
         return [_view(row) for row in session.scalars(query.order_by(SearchRow.id))]

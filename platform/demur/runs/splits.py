@@ -1,5 +1,3 @@
-"""Finding splits, and the role that each gives each row."""
-
 from collections.abc import Iterator
 
 import numpy as np
@@ -37,7 +35,6 @@ def list_splits(caller: Caller, listing: Listing) -> Page[SplitSummary]:
 
 
 def get_split(caller: Caller, split_id: int) -> SplitView:
-    """A split, with the number of rows in each role and in each fold."""
     with caller.reading() as session:
         row = caller.get(session, SplitRow, split_id)
         split = Split.from_bytes(get_blob(session, row.assignment_blob))

@@ -37,7 +37,6 @@ def submit_file(
 
 
 def run_again(caller: Caller, experiment_id: int) -> int:
-    """Queue another run of an experiment, and return its id."""
     with caller.writing() as session:
         return _add_run(session, caller, caller.get(session, ExperimentRow, experiment_id)).id
 

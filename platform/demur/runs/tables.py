@@ -1,5 +1,3 @@
-"""Experiments, their splits and runs, and the models and searches that runs produce."""
-
 from typing import Any
 
 import sqlalchemy as sa

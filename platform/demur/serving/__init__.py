@@ -1,1 +1,1 @@
-"""From a deployed model, through its predictions and their labels, to its realised figures."""
+"""Serving: deployed models, their predictions and labels, and their realised figures."""

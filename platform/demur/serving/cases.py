@@ -38,7 +38,9 @@ class PredictionView(Answer):
     upstream_version: str | None
     inputs: dict[str, Value]
     label: str | None
-    outcome: Outcome | None = Field(description="Null until a worker has judged the latest label.")
+    outcome: Outcome | None = Field(
+        description="Null until a worker has processed the latest label."
+    )
 
 
 class LabelView(View):
@@ -74,7 +76,7 @@ def list_predictions(caller: Caller, reference: Reference, listing: CaseListing)
 
 
 def id_as_sent(caller: Caller, reference: Reference, typed: str) -> str:
-    """The id that a person means, who cannot see whether it has a space at either end."""
+    """The stored id that a typed one means, since spaces at either end are invisible."""
     spellings = [typed, *(a + typed.strip() + b for a in _PADDING for b in _PADDING)]
     with caller.reading() as session:
         deployment = find_deployment(session, caller, reference)
@@ -183,7 +185,7 @@ def _wants_only_unlabelled(listing: CaseListing) -> bool:
 
 
 def _unlabelled(deployment_id: int, listing: CaseListing) -> sa.CompoundSelect[int]:
-    """The newest few ids of each verdict and of the backlog, each read from the end of an index."""
+    """The newest ids of each decision and of the backlog, each read from the end of an index."""
     verdicts = [listing.verdict == "rejected"] if listing.verdict else [False, True]
     verdict = sa.select(PredictionRow.rejected).where(PredictionRow.id == BacklogRow.row_id)
     waiting = sa.select(BacklogRow.row_id).filter_by(deployment_id=deployment_id, log="predictions")

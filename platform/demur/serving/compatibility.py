@@ -15,7 +15,7 @@ _RECENT_CASES = 100
 
 
 class IncompatibleError(ConflictError):
-    """The switch needs explicit consent."""
+    """The new model may break callers, so switching to it needs explicit consent."""
 
 
 def refuse_incompatible(

@@ -37,12 +37,12 @@ class DeploymentSummary(CataloguedView):
 
     @property
     def mirrored(self) -> bool:
-        """Whether MLflow has been tried for the live version."""
+        """Whether registering the live version in MLflow has been attempted."""
         return self.mirrored_version == self.version or self.mirror_error is not None
 
 
 class DeploymentItem(DeploymentSummary):
-    """A line of the list. Its counts are of the cases that a worker has settled."""
+    """A deployment in a list. Its counts leave out cases that still wait for a worker."""
 
     predictions: int = 0
     rejected: int = 0
@@ -199,7 +199,7 @@ def list_deployments(caller: Caller, listing: Listing) -> Page[DeploymentItem]:
 
 
 def count_labelled(session: Session, deployment_id: int) -> int:
-    """The cases whose labels a worker has judged."""
+    """The cases whose labels a worker has processed."""
     total = select(func.sum(_LABELLED)).where(TallyRow.deployment_id == deployment_id)
     return int(session.scalar(total) or 0)
 

@@ -28,7 +28,7 @@ class RealisedFigure(View):
     low: float | None = None
     high: float | None = None
     predictions: int = Field(
-        default=0, description="The cases that it is of: those of each version that has labels."
+        default=0, description="The predictions that count: those of each version that has labels."
     )
     unreached: int = Field(
         default=0,
@@ -51,7 +51,7 @@ class RealisedGain(RealisedFigure):
 
 
 class Coverage(View):
-    """The share of the cases of each verdict that have a label."""
+    """The share labelled, among accepted and among rejected cases."""
 
     accepted: float | None
     rejected: float | None
@@ -65,8 +65,10 @@ class Figures(View):
     counts: Counts = Field(description="The labelled cases by outcome, not weighted.")
     rejection_rate: float | None
     coverage: Coverage
-    delivered: RealisedFigure = Field(description="It needs labels of accepted cases.")
-    net_gain: RealisedGain = Field(description="It needs labels of rejected cases.")
+    delivered: RealisedFigure = Field(
+        description="Delivered utility. It needs labels of accepted cases."
+    )
+    net_gain: RealisedGain = Field(description="Net gain. It needs labels of rejected cases.")
     left_out: int = Field(
         description="Predictions that the gain leaves out: their version has no labelled rejection."
     )
@@ -76,7 +78,7 @@ class Figures(View):
     )
 
     def caveats(self) -> list[str]:
-        """What the realised figures rest on, in plain words."""
+        """Sentences on the limits of the realised figures."""
         return [
             sentence
             for name, figure in (("delivered utility", self.delivered), ("net gain", self.net_gain))

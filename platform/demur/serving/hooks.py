@@ -1,5 +1,3 @@
-"""What serving announces to the subjects above it, and what it listens for."""
-
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -14,12 +12,12 @@ from demur.store.subjects import Hook
 
 @Hook
 def deploying(session: Session, caller: Caller, deployment: DeploymentRow, model: ModelRow) -> None:
-    """A person is about to make this model live."""
+    """Called before a person makes this model live."""
 
 
 @Hook
 def deployment_changed(session: Session, deployment_id: int) -> None:
-    """A deployment has another model, or more cases or labels."""
+    """Called when a deployment gets another model, or more cases or labels."""
 
 
 @team_renamed.listen

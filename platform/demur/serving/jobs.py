@@ -1,5 +1,3 @@
-"""What workers do for deployments."""
-
 from demur.store.queue import Task
 
 SETTLE_DEPLOYMENT = Task("settle_deployment", "upkeep")

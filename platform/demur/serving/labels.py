@@ -46,7 +46,7 @@ class Receipt(View):
 def label(
     caller: Caller, reference: Reference, pairs: Iterable[tuple[str, str]], *, correct: bool = True
 ) -> Receipt:
-    """Log each pair of a case's id and its true class, and queue a worker to judge them.
+    """Log each pair of a case's id and its true class, and queue a worker to count them.
 
     Of several labels for one id, the last holds and the others go into its history. Without
     `correct`, a case that has a label keeps it, since the sender took it to have none.
@@ -55,7 +55,7 @@ def label(
     with caller.writing() as session:
         deployment = find_deployment(session, caller, reference)
         classes = load_serving(session, deployment, deployment.version).model.classes
-        # Taking turns makes "the latest label" certain, and labels' ids rise as they commit.
+        # The lock makes "the latest label" certain, and labels' ids rise as they commit.
         lock(session, "labels", deployment.id)
         found = _current_labels(session, deployment.id, sent)
         changed = {
@@ -95,7 +95,7 @@ def label(
 def label_table(
     caller: Caller, reference: Reference, source: Source, reading: ReadingSpec | None = None
 ) -> Receipt:
-    """The same, from the columns `id` and `label` of a file or a DataFrame."""
+    """Log labels from the columns `id` and `label` of a file or a DataFrame."""
     caller.require_writer()
     table = read_labels(source, caller.db.settings, reading)
     receipt = label(caller, reference, table.pairs)

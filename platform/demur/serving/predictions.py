@@ -44,7 +44,9 @@ class Answer(View):
     predicted: str = Field(description="The classifier's answer, rejected or not.")
     rejected: bool
     answer: str | None = Field(description="What to act on, after any vote; null is UNKNOWN.")
-    score: float | None = Field(description="The gate's reason to reject, which it does above 0.")
+    score: float | None = Field(
+        description="The gate's rejection score. Above 0, the case is rejected."
+    )
     drivers: dict[str, float] | None = Field(
         description="What pushed a rejected case toward rejection, strongest first."
     )
@@ -57,7 +59,7 @@ class Answer(View):
 
 class Answers(View):
     answers: list[Answer] = Field(description="One for each case sent, in the same order.")
-    warnings: list[str] = Field(default=[], description="What the reader of a file remarked.")
+    warnings: list[str] = Field(default=[], description="Warnings from reading the file.")
 
 
 # What each name served when it was last asked for. The database checks it with every use.
@@ -169,7 +171,7 @@ def _answer_batch(
     distinct = [case for case in unseen if first[case.case_id] is case]
     decisions = serving.model.decide_cases([case.inputs for case in distinct])
     with caller.writing() as session:
-        # Batches take turns: two that share ids could deadlock, and votes need one order.
+        # One batch at a time: two that share ids could deadlock, and votes need one order.
         lock(session, "predictions", serving.deployment_id)
         answers = _stored_answers(session, serving, first)
         new = [(c, d) for c, d in zip(distinct, decisions, strict=True) if c.case_id not in answers]
@@ -178,7 +180,7 @@ def _answer_batch(
         records = {c.case_id: _record(caller, serving, c, decision) for c, decision in new}
         logged = log_all(session, list(records.values()))
         answers |= {case_id: _answer(records[case_id], *row) for case_id, row in logged.items()}
-        if overtaken := records.keys() - logged.keys():  # By single requests, which take no turn.
+        if overtaken := records.keys() - logged.keys():  # By single requests, which take no lock.
             answers |= _stored_answers(session, serving, {key: first[key] for key in overtaken})
         if len(logged) > 1:  # Single cases are left to the sweep, which seals many at once.
             enqueue(session, SETTLE_DEPLOYMENT, {"deployment_id": serving.deployment_id})

@@ -1,5 +1,3 @@
-"""Requests to deploy a model, to answer and label cases, and to find them."""
-
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints, field_validator
@@ -30,7 +28,7 @@ class DeploymentSpec(Spec):
     """The unit of time for realised figures and their charts. A day unless given; it cannot be
     changed later."""
     reason: Text = Field(default="", max_length=2000, title="Reason")
-    """Why, for the history."""
+    """Why the model is deployed, for the deployment's history."""
     allow_incompatible: bool = Field(default=False, title="Switch although callers may break")
     """Consents to a model with other classes than the live one, or one that needs columns which
     callers do not send."""
@@ -39,20 +37,22 @@ class DeploymentSpec(Spec):
     @classmethod
     def _addressable(cls, name: str) -> str:
         if "/" in name or name in (".", "..") or name.isdecimal():
-            raise ValueError("it goes in an address, so cannot hold a slash or be a bare number")
+            raise ValueError("it is part of a URL, so cannot hold a slash or be a bare number")
         return name
 
 
 class CaseSpec(Spec):
-    id: Key = Field(description="Your id for the case, by which its label will find it.")
+    id: Key = Field(description="Your id for the case. Send its label later under the same id.")
     inputs: dict[Text, Text | int | float | bool | None] = Field(
         description="The model's features or probabilities by column name, with null for a "
         "missing value. Further columns are logged too, for retraining."
     )
     time: Moment | None = Field(default=None, description="When the case arose, if not now.")
-    stream: Key | None = Field(default=None, description="The cases that this one votes with.")
+    stream: Key | None = Field(
+        default=None, description="The case's stream. Cases of one stream vote together."
+    )
     upstream_version: Key | None = Field(
-        default=None, description="The version of the model of yours that gave the probabilities."
+        default=None, description="The version of your own model, which gave the probabilities."
     )
 
 
@@ -65,11 +65,11 @@ class CaseFileSpec(Spec):
     id: ColumnName = Field(default="id", title="Id column")
     """The column of your ids for the cases."""
     time: Text | None = Field(default=None, title="Time column")
-    """When each case arose, if not now."""
+    """The column that says when each case arose, if not now."""
     stream: Text | None = Field(default=None, title="Stream column")
-    """Which cases vote together, if not by the column that the run used."""
+    """The column of streams, whose cases vote together. By default, the one that the run used."""
     upstream_version: Key | None = Field(default=None, title="Upstream version")
-    """The version of the model of yours that gave the probabilities."""
+    """The version of your own model, which gave the probabilities."""
 
 
 class PostedCasesSpec(CaseFileSpec):
@@ -95,7 +95,7 @@ class CaseListing(Spec):
 
     id: Key | None = Field(default=None, description="Only the case with this id of yours.")
     verdict: Literal["accepted", "rejected"] | None = Field(
-        default=None, description="Only cases with this verdict."
+        default=None, description="Only cases with this decision."
     )
     outcome: Literal["tp", "fn", "fp", "tn"] | None = Field(
         default=None, description="Only labelled cases with this outcome."

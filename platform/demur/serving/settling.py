@@ -1,7 +1,7 @@
-"""A worker's part in serving: it judges labels, keeps the tallies, and seals what was logged.
+"""Settling the backlog: a worker counts new predictions and labels, and seals them.
 
-Rows leave the backlog in the transaction that counts and seals them, so a worker that is killed
-at any instant neither loses nor doubles one.
+Rows leave the backlog in the transaction that counts and seals them, so a worker that is killed at
+any instant neither loses nor doubles one.
 """
 
 from collections import defaultdict

@@ -1,5 +1,3 @@
-"""Deployments, the models that they have served, and their predictions and labels."""
-
 from datetime import datetime
 from decimal import Decimal
 from typing import Literal
@@ -31,7 +29,7 @@ class DeploymentRow(rows.Catalogued):
 
 
 class VersionRow(rows.Sealed):
-    """A model's turn at a deployment, which lasts until the next version's `live_from`."""
+    """A model's time as the live one, which lasts until the next version's `live_from`."""
 
     __tablename__ = "deployment_versions"
     __table_args__ = (UniqueConstraint("deployment_id", "number"),)
@@ -134,7 +132,7 @@ class BatchRow(rows.Sealed):
 
 
 class OutcomeRow(rows.Base):
-    """What a prediction came to under its latest label."""
+    """A prediction's outcome under its latest label."""
 
     __tablename__ = "outcomes"
     __table_args__ = (Index(None, "deployment_id", "label_id"),)

@@ -1,4 +1,4 @@
-"""What a deployment's cases are counted by, what each is worth, and reading the counts."""
+"""The tallies: counts of a deployment's cases by version, time and band of the gate's score."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -62,7 +62,7 @@ class Counting:
     def worth(self, cases: pd.DataFrame) -> pd.DataFrame:
         """Each labelled case's `outcome`, `gain` and `delivered`.
 
-        The outcome is of the gate's verdict, and the worth of the answer that was given.
+        The outcome is of the gate's decision, and the worth of the answer that was given.
         """
         wrong = cases["predicted"] != cases["label"]
         outcomes = np.array(list(OUTCOMES))[
@@ -84,7 +84,7 @@ class Counting:
         return worth
 
     def tallies(self, session: Session) -> Tallies:
-        """All of them, with the oldest predictions that are still in the backlog."""
+        """Every tally, with the oldest predictions of the backlog counted in."""
         settled = sa.select(*(TallyRow.__table__.c[name] for name in _FIELDS))
         # One statement, so that a row which a worker is moving is seen in exactly one of the two.
         both = sa.union_all(settled.filter_by(deployment_id=self.deployment.id), self._unsettled())

@@ -13,7 +13,7 @@ from demur.store.tables import AuditEvent
 
 
 class Action(StrEnum):
-    """All that can happen to something. An event's subject says to what."""
+    """What an audit event can record. The event's subject says what it happened to."""
 
     CREATED = "created"
     SUBMITTED = "submitted"

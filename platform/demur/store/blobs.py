@@ -36,7 +36,7 @@ def get_blob(session: Session, digest: str) -> bytes:
 
 
 def get_blobs(session: Session, digests: set[str]) -> Iterator[tuple[str, bytes]]:
-    """The same for several, in one query that is streamed so that one is in memory at a time."""
+    """Stream several blobs from one query, with only one in memory at a time."""
     query = select(BlobChunk.digest, BlobChunk.content).where(BlobChunk.digest.in_(digests))
     query = query.order_by(BlobChunk.digest, BlobChunk.position).execution_options(yield_per=4)
     lacking = set(digests)

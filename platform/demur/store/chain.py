@@ -42,7 +42,6 @@ def event_hash(entry: object) -> str:
 
 
 def head(session: Session) -> tuple[int, str]:
-    """The number and hash of the latest event."""
     latest = select(AuditEvent.id, AuditEvent.hash).order_by(AuditEvent.id.desc()).limit(1)
     number, latest_hash = session.execute(latest).first() or (0, GENESIS)
     return number, latest_hash

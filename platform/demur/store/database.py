@@ -1,5 +1,3 @@
-"""The connection to Demur's database."""
-
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from typing import Any, cast

@@ -59,7 +59,6 @@ class EmbeddedServer:
             self._shut_down()
 
     def revive(self) -> None:
-        """Start the server again if it has died."""
         with self._lock():
             if not self.is_running():
                 self._ensure_running()

@@ -56,7 +56,6 @@ def subjects_checks() -> list[tuple[str, Check]]:
 
 
 def row_name(table: str, row_id: int) -> str:
-    """Such as "Run 12"."""
     noun = getattr(tables_of(Row).get(table), "noun", "event" if table == "audit_events" else table)
     return f"{noun[:1].upper()}{noun[1:]} {row_id}"
 

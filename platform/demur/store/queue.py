@@ -33,9 +33,9 @@ BACKOFF_PRIORITY = -(2**31)
 This priority marks its first backoff, and each further one adds 1 to it.
 """
 
-WHY_BACKING_OFF = "It keeps failing, so it is tried only once an hour. Nothing is lost."
+WHY_BACKING_OFF = "It keeps failing, so it backs off and is tried once an hour. Nothing is lost."
 WHY_GIVEN_UP = (
-    "It kept failing, so it waits until an administrator retries it on the queue page. "
+    "It kept failing, so it was given up until an administrator retries it on the queue page. "
     "Nothing is lost."
 )
 

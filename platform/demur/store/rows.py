@@ -90,7 +90,7 @@ class Row(Base):
 
 
 class Sealed(Row):
-    """Is fingerprinted by an audit event once it is final, so that any later edit is found."""
+    """A row that an audit event fingerprints once it is final, so that a later edit is found."""
 
     __abstract__ = True
 
@@ -101,7 +101,7 @@ class Sealed(Row):
 
 
 class Owned(Sealed):
-    """Belongs to a team, and has an author."""
+    """A row that belongs to a team, and has an author."""
 
     __abstract__ = True
 
@@ -125,7 +125,7 @@ class Owned(Sealed):
 
 
 class Catalogued(Owned):
-    """Can be tagged, annotated and archived; what it records never changes."""
+    """A row that can be tagged, annotated and archived; what it records never changes."""
 
     __abstract__ = True
 
@@ -135,7 +135,7 @@ class Catalogued(Owned):
 
 
 class Work(Catalogued):
-    """Done by a worker, with progress. Only the latest attempt may write its result."""
+    """A row of work that a worker does. Only the latest attempt may write its result."""
 
     __abstract__ = True
 

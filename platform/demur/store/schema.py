@@ -1,5 +1,3 @@
-"""The database's schema version: checking it, and upgrading it."""
-
 from collections.abc import Callable
 from functools import cache
 
@@ -26,7 +24,6 @@ def upgrade_schema(db: Database, then: Callable[[Session], None] = lambda _: Non
 
 
 def check_schema(db: Database) -> None:
-    """Refuse a database that is older or newer than this program."""
     with db.transaction() as session:
         version = _known_version(session)
     if version != latest_version():

@@ -22,7 +22,7 @@ def find_table(session: Session, team_id: int, digest: str, trials: int) -> Cali
 
 
 class StoredTables:
-    """The tables of a study's team. Each is saved once built, so another attempt need not."""
+    """A team's calibration tables. Each is saved once built, so a retry need not rebuild it."""
 
     def __init__(self, attempt: Attempt[StudyRow]) -> None:
         self._attempt = attempt

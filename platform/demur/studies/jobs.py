@@ -1,5 +1,3 @@
-"""What workers do for studies."""
-
 from demur.store.queue import Task
 from demur.studies.tables import StudyRow
 

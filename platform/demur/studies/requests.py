@@ -1,5 +1,3 @@
-"""A request for a small-sample study of a stored dataset."""
-
 from pydantic import Field
 
 from demur.experiment.study.spec import StudySpec

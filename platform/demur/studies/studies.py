@@ -1,5 +1,3 @@
-"""Small-sample studies: submitting, executing and finding them."""
-
 from typing import Literal
 
 from sqlalchemy.orm import Session
@@ -56,7 +54,6 @@ class StudyView(StudySummary):
 
 
 def submit_study(caller: Caller, submission: StudySubmission) -> int:
-    """Queue a study of a stored dataset, and return its id."""
     with caller.writing() as session:
         stored = caller.get(session, DatasetRow, submission.dataset_id)
         check_size(stored.rows)
@@ -138,7 +135,6 @@ def get_table(caller: Caller, study_id: int, estimator: str) -> CalibrationTable
 
 
 def repeat_command(caller: Caller, study: StudyView) -> str:
-    """The command line that would repeat a study."""
     dataset = datasets.get_dataset(caller, study.dataset_id)
     specs = [part for part in (dataset.reading, study.spec) if part]
     return file_command("estimate", dataset.file_name or "FILE", specs)
@@ -149,7 +145,6 @@ def list_studies(caller: Caller, listing: Listing) -> Page[StudySummary]:
 
 
 def list_small_datasets(caller: Caller, listing: Listing) -> Page[datasets.DatasetSummary]:
-    """The datasets that have few enough rows for a study."""
     return list_rows(
         caller, DatasetRow, datasets.DatasetSummary, listing, DatasetRow.rows <= MAX_ROWS
     )

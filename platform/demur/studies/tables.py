@@ -1,5 +1,3 @@
-"""Small-sample studies, and the calibration tables that they share."""
-
 from sqlalchemy import ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 

@@ -1,4 +1,4 @@
-"""The life of anything that a worker does with progress: claimed, reported on, and ended once."""
+"""The life cycle of a run, study or replay: claimed by a worker, reported on, and ended once."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -66,7 +66,7 @@ class Attempt(Generic[WorkRow]):
     _stages: set[str] = field(default_factory=set, init=False)
 
     def progress(self, stage: str, done: float = 0, total: float = 1, *, now: bool = False) -> None:
-        """Tell the people watching. This is also where a cancelled attempt stops."""
+        """Store the progress. This is also where a cancelled attempt stops."""
         if self.job.stopping():
             raise Interrupted
         soon = time.monotonic() - self._reported_at < _REPORT_EVERY_SECONDS

@@ -1,5 +1,3 @@
-"""What workers do for shared searches."""
-
 from demur.store.queue import Task
 
 SCORE_SHARD = Task("score_shard", "compute", priority=-10)

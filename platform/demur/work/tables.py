@@ -1,5 +1,3 @@
-"""The parts of the searches that workers are sharing."""
-
 from typing import Literal
 
 from sqlalchemy.orm import Mapped, mapped_column

@@ -1,5 +1,3 @@
-"""A user's own password and API tokens."""
-
 from flask import Blueprint, flash, g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 

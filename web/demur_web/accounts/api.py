@@ -1,5 +1,3 @@
-"""People, teams and tokens."""
-
 from demur.accounts import people, tokens
 from demur.accounts.people import Person, TeamView
 from demur.accounts.requests import Access, Invitation, NewName, TeamSpec, TokenSpec
@@ -31,13 +29,13 @@ class Link(View):
 
 @blueprint.get("/me")
 def get_me() -> Person:
-    """The user that the token acts as."""
+    """Get the user that the token acts as."""
     return people.get_person(caller(), caller().user_id)
 
 
 @blueprint.get("/people")
 def list_people() -> People:
-    """Everyone, for administrators and auditors."""
+    """List all users. Only administrators and auditors may."""
     return People(items=people.list_people(caller()))
 
 
@@ -62,20 +60,20 @@ def rename_person(user_id: int, spec: NewName) -> Person:
 
 @blueprint.post("/people/<int:user_id>/links", status=201)
 def create_link(user_id: int) -> Link:
-    """A new one-time sign-in link for a person, which ends their earlier ones."""
+    """Create a one-time sign-in link for a person. Their earlier links stop working."""
     link = sign_in_url(people.issue_link(caller(), user_id))
     return Link(person=people.get_person(caller(), user_id), link=link)
 
 
 @blueprint.get("/people/<int:user_id>/tokens")
 def list_tokens(user_id: int) -> Tokens:
-    """A person's tokens, without their secrets. Administrators and auditors see anyone's."""
+    """List a person's tokens, without their secrets. Administrators and auditors see anyone's."""
     return Tokens(items=tokens.list_tokens(caller(), people.get_person(caller(), user_id).id))
 
 
 @blueprint.get("/teams")
 def list_teams() -> Teams:
-    """The teams that the caller can see. The header `Demur-Team: ID` picks one to work in."""
+    """List the caller's teams. The header `Demur-Team: ID` picks one to work in."""
     return Teams(items=people.list_teams(caller()))
 
 
@@ -94,7 +92,7 @@ def rename_team(team_id: int, spec: NewName) -> TeamView:
 @blueprint.post("/tokens", status=201)
 @auditors_too
 def create_token(spec: TokenSpec) -> NewToken:
-    """Another token for the caller. Its secret is shown this once."""
+    """Create a token for the caller. Its secret is shown only in this response."""
     return tokens.issue_token(caller(), spec)
 
 

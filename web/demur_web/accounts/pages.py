@@ -1,5 +1,3 @@
-"""People and teams: administrators manage them, and auditors see them."""
-
 from functools import partial
 
 from flask import Blueprint, flash, redirect, render_template, request, url_for

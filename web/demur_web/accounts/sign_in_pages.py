@@ -1,5 +1,3 @@
-"""Signing in and out, and choosing the team to work in."""
-
 from flask import Blueprint, g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 
@@ -58,7 +56,7 @@ def switch_team() -> ResponseReturnValue:
 
 
 def _start_session(key: str) -> None:
-    """The CSRF secret stays, so that the forms in this browser's other tabs can still be sent."""
+    """Start a session. The CSRF secret is kept, so that forms in other tabs can still be sent."""
     secret = session["csrf_token"]
     session.clear()
     session.update(key=key, csrf_token=secret)

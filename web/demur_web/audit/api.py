@@ -1,5 +1,3 @@
-"""The audit log, checks of the record, replays, lineage and evidence."""
-
 from flask import Response
 
 from demur.audit import integrity, lineage, log, queued_checks, verifications
@@ -29,32 +27,32 @@ add_list(
 
 @blueprint.get("/audit/events")
 def list_events(listing: EventListing) -> Page[LoggedEvent]:
-    """Who did what and when, the latest first. A member gets their own teams' events."""
+    """List audit events, the latest first. A member gets only their own teams' events."""
     return log.list_events(caller(), listing)
 
 
 @blueprint.get("/audit/events.csv")
 def export_events(listing: EventListing) -> Response:
-    """Every event that passes the filters, the earliest first."""
+    """Export every audit event that passes the filters, the earliest first."""
     return events_csv(listing)
 
 
 @blueprint.get("/audit/events.jsonl")
 def export_hashed_events(listing: EventListing) -> Response:
-    """The same events, each as the line of text whose SHA-256 is its hash."""
+    """Export audit events, each as the line of text whose SHA-256 is its hash."""
     return events_jsonl(listing)
 
 
 @blueprint.get("/audit/head")
 def get_head() -> Head:
-    """The latest event's hash, to keep elsewhere. Not for members."""
+    """Get the latest event's hash, to keep elsewhere. For administrators and auditors."""
     return integrity.get_head(caller())
 
 
 @blueprint.post("/audit/checks", status=202)
 @auditors_too
 def start_check(spec: CheckSpec) -> CheckView:
-    """Queue a check of the whole record. Get it until it has `finished_at`. Not for members."""
+    """Queue a check of the whole record; poll it for `finished_at`. Members may not."""
     return queued_checks.request_check(caller(), spec)
 
 
@@ -84,14 +82,14 @@ def get_model_lineage(model_id: int) -> Lineage:
 
 @blueprint.get("/runs/<int:run_id>/evidence.zip")
 def get_evidence(run_id: int) -> Response:
-    """A run's printable report, data, split, models, verdicts, evaluations, events and hashes."""
+    """Download a run's report, data, split, models, decisions, evaluations, events and hashes."""
     return evidence_zip(run_id)
 
 
 @blueprint.post("/runs/<int:run_id>/verifications", status=202)
 @auditors_too
 def verify_run(run_id: int) -> VerificationView:
-    """Queue a replay of a run. Get it until its status is final, then read `matches`."""
+    """Queue a replay of a run. Poll it until its status is final, then read `matches`."""
     return verifications.verify_run(caller(), run_id)
 
 
@@ -104,6 +102,6 @@ def get_verification(verification_id: int) -> VerificationView:
 @blueprint.post("/verifications/<int:verification_id>/cancel")
 @auditors_too
 def cancel_verification(verification_id: int) -> VerificationView:
-    """End a replay that is queued or running."""
+    """Cancel a replay that is queued or running."""
     verifications.cancel_verification(caller(), verification_id)
     return verifications.get_verification(caller(), verification_id)

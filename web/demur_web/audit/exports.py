@@ -1,5 +1,3 @@
-"""What the pages and the API share of the audit: the log's exports, and a run's evidence."""
-
 from collections.abc import Iterable
 from hashlib import sha256
 from tempfile import TemporaryFile
@@ -34,7 +32,7 @@ def events_jsonl(listing: EventListing) -> Response:
 
 
 def evidence_zip(run_id: int) -> Response:
-    """The archive is built on disk first, so that a refusal comes before the download."""
+    """Zip a run's evidence on disk first, so that any refusal comes before the download."""
     found, folder = evidence.get_evidence(caller(), run_id), f"run-{run_id}-evidence"
     file = TemporaryFile()  # noqa: SIM115 (the response closes it)
     with ZipFile(file, "w") as archive:

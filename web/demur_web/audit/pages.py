@@ -1,5 +1,3 @@
-"""The audit log, checks of the record, what was live when, lineage and evidence."""
-
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any

@@ -1,5 +1,3 @@
-"""Replays of runs."""
-
 from flask import Blueprint, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 

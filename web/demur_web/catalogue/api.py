@@ -1,5 +1,3 @@
-"""Tagging, annotating and archiving any stored thing."""
-
 from demur.catalogue import annotations
 from demur.catalogue.requests import Annotation
 from demur.store.rows import Catalogued, tables_of
@@ -14,7 +12,7 @@ def _add_route(things: str, table: type[Catalogued]) -> None:
     @blueprint.patch(f"/{things}/<int:row_id>/annotation", endpoint=f"annotate_{things}")
     @auditors_too
     def annotate(row_id: int, change: Annotation) -> str:
-        """Change its tags or notes, archive it, or restore it. What is not given stays."""
+        """Change an item's tags or notes, archive it, or restore it. Fields left out are kept."""
         annotations.annotate(caller(), table, row_id, change)
         return ""
 

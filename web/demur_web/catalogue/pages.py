@@ -1,5 +1,3 @@
-"""Tagging, annotating and archiving any stored thing."""
-
 from flask import Blueprint, flash, render_template, request
 from flask.typing import ResponseReturnValue
 

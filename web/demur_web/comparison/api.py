@@ -1,5 +1,3 @@
-"""Results side by side, and under other profiles."""
-
 from flask import Response
 
 from demur.comparison import matrix, rerank
@@ -22,13 +20,13 @@ blueprint = Api("comparison")
 
 @blueprint.get("/comparison")
 def get_comparison(_first: Selection) -> ComparisonView:
-    """The best model under each profile, figures, paired differences, settings and warnings."""
+    """Compare runs, profiles or events: figures, paired differences, settings and warnings."""
     return compare(caller(), from_query(Selection))
 
 
 @blueprint.get("/comparison.csv")
 def export_comparison(_first: Selection) -> Response:
-    """A comparison's lines, each with the settings that differ."""
+    """Export a comparison: a row for each model and profile, with the settings that differ."""
     return exports.comparison_csv(from_query(Selection))
 
 
@@ -46,7 +44,7 @@ def get_sensitivity(model_id: int) -> Sensitivity:
 
 @blueprint.get("/models/<int:model_id>/sensitivity.csv")
 def export_sensitivity(model_id: int) -> Response:
-    """The grid, a point a row."""
+    """Export the grid of net gains over u(FN) and u(TN), with a row for each point."""
     return exports.sensitivity_csv(model_id)
 
 
@@ -54,7 +52,7 @@ def export_sensitivity(model_id: int) -> Response:
 def get_reranking(search_id: int, asked: Reranking) -> Page[Revalued]:
     """A gate's evaluations, best first under another profile.
 
-    These are the same decisions revalued, and selection scores, not performance.
+    The decisions are only revalued. Their scores are selection scores, and so optimistic.
     """
     return rerank.rerank(caller(), search_id, asked)
 

@@ -1,5 +1,3 @@
-"""The CSV files of comparisons, which the pages and the API both offer."""
-
 from flask import Response
 
 from demur.comparison import compare, matrix, rerank

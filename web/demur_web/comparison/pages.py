@@ -1,5 +1,3 @@
-"""Comparing runs, profiles and retraining events, and valuing results under other profiles."""
-
 from flask import Blueprint, Response, render_template, request
 from flask.typing import ResponseReturnValue
 

@@ -1,5 +1,3 @@
-"""Uploads and datasets."""
-
 from apiflask.fields import UploadFile
 from pydantic import BaseModel
 
@@ -25,14 +23,14 @@ class NewUpload(BaseModel):
 @blueprint.post("/uploads", status=201)
 @takes_file
 def create_upload(sent: NewUpload) -> UploadView:
-    """Keep a file for a day, and show how it reads. `POST /datasets` stores it."""
+    """Upload a file and preview it. It is kept for a day, for `POST /datasets` to store."""
     upload = uploads.stage(caller(), sent.file.stream, sent.file.filename or "")
     return uploads.preview(caller(), upload.id)
 
 
 @blueprint.post("/uploads/<upload_id>/preview")
 def preview_upload(upload_id: str, reading: ReadingSpec) -> UploadView:
-    """How the file reads with these options. Send the same ones when you store it."""
+    """Preview an upload with these reading options. Send the same ones when you store it."""
     return uploads.preview(caller(), upload_id, reading)
 
 

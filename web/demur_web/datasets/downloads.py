@@ -1,5 +1,3 @@
-"""The files of a dataset, which the pages and the API both serve."""
-
 from flask import Response
 
 from demur.datasets import datasets

@@ -1,5 +1,3 @@
-"""Datasets: their list, their pages, and the form that uploads one."""
-
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 

@@ -29,7 +29,7 @@ _KINDS = {
 
 @blueprint.route("/<upload_id>", methods=["GET", "POST"])
 def show(upload_id: str) -> ResponseReturnValue:
-    """A choice for a column that is not there, as under a wrong separator, waits for its return."""
+    """Show the preview. Choices for columns that a wrong separator hides are kept for later."""
     reading, chosen, waiting = None, _choices("kind"), _choices("waiting")
     if label := _typed_form().get("label", "").strip():
         chosen.append(("label", label))

@@ -1,5 +1,3 @@
-"""Workers, the queue and metrics, for administrators and auditors."""
-
 from flask import Response
 from flask.typing import ResponseReturnValue
 from prometheus_client import CONTENT_TYPE_LATEST
@@ -21,7 +19,7 @@ def get_queue() -> QueueView:
 
 @blueprint.post("/queue/<int:job_id>/retry")
 def retry_job(job_id: int) -> QueueView:
-    """Make a failed job, or one that is waiting out an error, due now."""
+    """Retry at once a job that was given up or is backing off."""
     workers.retry_job(caller(), job_id)
     return workers.queue_state(caller())
 

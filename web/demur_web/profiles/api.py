@@ -1,5 +1,3 @@
-"""Profiles: versions of a team's utilities."""
-
 from demur.catalogue.requests import Listing
 from demur.profiles import profiles
 from demur.profiles.profiles import InterviewView, ProfileView
@@ -36,7 +34,7 @@ def next_question(lotteries: LotteriesSpec) -> InterviewView:
 
 @blueprint.get("/profiles/<int:profile_id>")
 def get_profile(profile_id: int) -> ProfileView:
-    """One version, with its author, rationale, answers and warnings."""
+    """One version of a profile, with its author, rationale, answers and warnings."""
     return profiles.get_profile(caller(), profile_id)
 
 

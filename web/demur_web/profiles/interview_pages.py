@@ -20,7 +20,7 @@ _CHOICES = {letter: choice for choice, letter in LETTERS.items()}
 
 @blueprint.route("/interview", methods=["GET", "POST"])
 def interview() -> str | Redirect:
-    """The classes and their outcomes if wanted, the best and worst, the questions, and saving."""
+    """Show the interview's next step: classes, best and worst outcome, a question, or saving."""
     caller().require_writer()
     like, classes = revised(), []
     with showing_refusal():

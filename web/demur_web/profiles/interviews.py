@@ -8,7 +8,7 @@ LETTERS: dict[Choice, str] = {"sure": "s", "lottery": "l", "same": "e"}
 
 
 def lotteries_of(profile: ProfileView) -> LotteriesSpec | None:
-    """What gives the profile's questions and answers again, if it came from any."""
+    """The spec that repeats a profile's interview, if it came from one."""
     if not (questions := profile.answers.questions if profile.answers else []):
         return None
     best, worst = questions[0].prize, questions[0].otherwise

@@ -1,5 +1,3 @@
-"""Profiles: the list, a version's page, and the forms for utilities and for costs."""
-
 import json
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
@@ -74,7 +72,6 @@ def new() -> str | Redirect:
 
 
 def revised() -> ProfileView | None:
-    """The version that the form revises."""
     like = request.args.get("like", type=int)
     return profiles.get_profile(caller(), like) if like else None
 
@@ -122,7 +119,7 @@ def save(source: dict[str, object], like: ProfileView | None) -> Redirect:
 
 @blueprint.app_template_global()
 def experiment_query() -> dict[str, Any]:
-    """What leads back to the experiment form from which a profile is being made."""
+    """The query that leads back to the experiment form from which a profile is being made."""
     return {name: request.args[name] for name in ("dataset_id", "draft") if name in request.args}
 
 

@@ -1,5 +1,3 @@
-"""Retraining policies and events, and a deployment's way back."""
-
 from demur.errors import NotFoundError
 from demur.retraining import decisions, events, policies
 from demur.retraining.events import EventView
@@ -54,7 +52,7 @@ def approve(event_id: int, spec: ReasonSpec) -> EventView:
 
 @blueprint.post("/events/<int:event_id>/decline")
 def decline(event_id: int, spec: ReasonSpec) -> EventView:
-    """Keep the live model: turn the challenger down, or cancel the event and its run."""
+    """Keep the live model: decline the challenger, or cancel the event and its run."""
     return decisions.decline(caller(), event_id, spec)
 
 

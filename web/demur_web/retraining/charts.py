@@ -1,5 +1,3 @@
-"""Delivered utility before and after each retraining event."""
-
 from collections.abc import Sequence
 
 import altair as alt

@@ -1,5 +1,3 @@
-"""A deployment's timeline and retraining policy, and each retraining event."""
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 

@@ -1,5 +1,3 @@
-"""Experiments, their runs, and the models and searches that runs produce."""
-
 from demur.runs import (
     evaluations,
     experiments,
@@ -48,7 +46,7 @@ def create_experiment(new: requests.NewExperiment) -> RunView:
 
 @blueprint.get("/experiments/<int:experiment_id>")
 def get_experiment(experiment_id: int) -> ExperimentView:
-    """An experiment as it was asked for, with the command that repeats it."""
+    """An experiment's settings as submitted, with the command that repeats it."""
     return experiments.get_experiment(caller(), experiment_id)
 
 
@@ -66,7 +64,7 @@ def get_run(run_id: int) -> RunView:
 
 @blueprint.post("/runs/<int:run_id>/cancel")
 def cancel_run(run_id: int) -> RunView:
-    """End a run that is queued or running."""
+    """Cancel a run that is queued or running."""
     attempts.cancel(caller(), RunRow, run_id)
     return runs.get_run(caller(), run_id)
 

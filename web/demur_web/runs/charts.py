@@ -1,5 +1,3 @@
-"""The charts of a model's held-out curves, and of a search's scores."""
-
 from dataclasses import asdict
 
 import altair as alt

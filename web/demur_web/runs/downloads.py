@@ -1,5 +1,3 @@
-"""The files of splits, models and searches, which the pages and the API both serve."""
-
 from flask import Response
 
 from demur.experiment.report import ClassRejection
@@ -36,7 +34,7 @@ def model_report(model_id: int) -> Response:
 
 @served_at("/models/<int:model_id>/cases.csv")
 def model_cases(model_id: int) -> Response:
-    """Each held-out row, counted from 1, with its class, the verdict, the answer and its ids."""
+    """Each held-out row, counted from 1, with its class, the decision, the answer and its ids."""
     cases = models.scored_cases(caller(), model_id)
     rows = cases.itertuples(index=False)
     return csv_download(f"model-{model_id}-cases", list(cases.columns), rows)

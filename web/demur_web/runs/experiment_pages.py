@@ -1,5 +1,3 @@
-"""Experiments: the form that submits one, their list and their pages."""
-
 from urllib.parse import parse_qsl, urlencode
 
 from flask import Blueprint, redirect, render_template, request, url_for

@@ -1,5 +1,3 @@
-"""Models: their list, their pages and their curves."""
-
 from flask import Blueprint, Response, render_template
 from flask.typing import ResponseReturnValue
 

@@ -1,5 +1,3 @@
-"""The list of runs, which is the home page, and a run's page."""
-
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 

@@ -1,5 +1,3 @@
-"""Splits: their list and their pages."""
-
 from flask import Blueprint, render_template
 from flask.typing import ResponseReturnValue
 

@@ -46,13 +46,13 @@ def get_deployment(deployment: str) -> DeploymentView:
 
 @blueprint.get("/deployments/<deployment>/status")
 def get_status(deployment: str) -> Status:
-    """Realised delivered utility, net gain and label coverage, in all and by version."""
+    """A deployment's delivered utility, net gain and share labelled, in all and by version."""
     return figures.get_status(caller(), reference(deployment))
 
 
 @blueprint.get("/deployments/<deployment>/series")
 def get_series(deployment: str) -> Series:
-    """The same figures over time."""
+    """A deployment's delivered utility, net gain and share labelled, over time."""
     return figures.get_series(caller(), reference(deployment))
 
 
@@ -85,7 +85,7 @@ def predict_file(deployment: str, sent: TableFile, spec: requests.PostedCasesSpe
 
 @blueprint.get("/deployments/<deployment>/predictions.csv")
 def export(deployment: str, listing: requests.CaseListing) -> Response:
-    """The whole filtered list of predictions. With its labels filled in, it is a file of labels."""
+    """Export the filtered predictions. Fill in the `label` column to send it back as labels."""
     return predictions_csv(reference(deployment), listing)
 
 
@@ -111,5 +111,5 @@ def label(deployment: str, spec: requests.LabelsSpec) -> Receipt:
 @blueprint.post("/deployments/<deployment>/labels/file")
 @takes_file
 def label_file(deployment: str, sent: TableFile) -> Receipt:
-    """The same, from the columns `id` and `label` of a file."""
+    """Give the true labels of cases, in the columns `id` and `label` of a file."""
     return labels.label_table(caller(), reference(deployment), sent.file.read())

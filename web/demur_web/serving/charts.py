@@ -133,7 +133,7 @@ def _over_time(rows: list[dict[str, object]], series: Series) -> alt.Chart:
 
 
 def _moment(at: datetime) -> alt.DateTime:
-    """By its parts, since Vega's interpreter would take a lone timestamp for a year."""
+    """A time by its parts, since Vega's interpreter would take a lone timestamp for a year."""
     return alt.DateTime(
         year=at.year,
         month=at.month,
@@ -149,7 +149,7 @@ def _switches(series: Series) -> list[alt.Chart]:
     """A mark where each later version's cases begin."""
     starts = {point.version: point.first_period for point in reversed(series.points)}
     later = sorted((start, version) for version, start in starts.items() if version != min(starts))
-    # Versions that begin in one period share a label, and neighbours take turns at three heights.
+    # Versions that begin in one period share a label, and neighbours cycle through three heights.
     rows: list[dict[str, object]] = []
     for place, (start, group) in enumerate(groupby(later, lambda pair: pair[0])):
         first, *rest = (version for _, version in group)

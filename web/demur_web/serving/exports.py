@@ -1,5 +1,3 @@
-"""The CSV file of predictions, which the pages and the API both offer."""
-
 from flask import Response
 from pydantic_core import to_json
 

@@ -1,5 +1,3 @@
-"""Deploying a model, the list of deployments, and what each has been worth."""
-
 from collections.abc import Iterable
 
 from flask import Blueprint, Response, flash, g, redirect, render_template, request, url_for

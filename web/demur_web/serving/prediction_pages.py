@@ -1,5 +1,3 @@
-"""A deployment's cases: sending them, finding them, and labelling them."""
-
 from base64 import b64encode
 from urllib.parse import unquote
 
@@ -95,7 +93,7 @@ def _tab(name: str, deployment_id: int, **context: object) -> str:
 
 
 def _answer_file(deployment_id: int) -> str:
-    """A page rather than a download, which could show no warning, and would clear no refusal."""
+    """Answer a file with a page, since a download could show no warning and clear no refusal."""
     spec, reading = from_form(CaseFileSpec), from_form(ReadingSpec)
     result = predictions.predict_table(
         caller(), deployment_id, _file(), spec, reading, one_request=True

@@ -1,5 +1,3 @@
-"""Small-sample studies."""
-
 from demur.catalogue.requests import Listing
 from demur.estimation.table import CalibrationTable
 from demur.studies import studies
@@ -15,7 +13,7 @@ add_list(blueprint, "studies", Listing, StudySummary, studies.list_studies)
 
 @blueprint.post("/studies", status=202)
 def submit_study(submission: StudySubmission) -> StudyView:
-    """Queue a study of a stored dataset. Get the study until its status is final."""
+    """Queue a study of a stored dataset. Poll the study until its status is final."""
     return studies.get_study(caller(), studies.submit_study(caller(), submission))
 
 
@@ -27,12 +25,12 @@ def get_study(study_id: int) -> StudyView:
 
 @blueprint.post("/studies/<int:study_id>/cancel")
 def cancel_study(study_id: int) -> StudyView:
-    """End a study that is queued or running. The tables that it has finished are kept."""
+    """Cancel a study that is queued or running. Its finished calibration tables are kept."""
     studies.cancel_study(caller(), study_id)
     return studies.get_study(caller(), study_id)
 
 
 @blueprint.get("/studies/<int:study_id>/tables/<estimator>")
 def get_table(study_id: int, estimator: str) -> CalibrationTable:
-    """The table that calibrated one estimator. A gate's is in losses: minus its net gains."""
+    """The table that calibrated one estimator. For a gate it holds losses: negated net gains."""
     return studies.get_table(caller(), study_id, estimator)

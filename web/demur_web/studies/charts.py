@@ -1,5 +1,3 @@
-"""A calibration function, with a study's own estimate on it."""
-
 import altair as alt
 
 from demur.experiment.study.report import EstimatorResult

@@ -1,5 +1,3 @@
-"""Small-sample studies: the list, the form, and a study's page."""
-
 from flask import Blueprint, Response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 

@@ -30,7 +30,7 @@ def categories(probabilities: Floats, groups: Labels, uniforms: Floats) -> Label
 
 @kernel
 def deal_folds(uniforms: Floats, folds: int) -> Weights:
-    """Shuffle the points once for each of `uniforms[sample, repeat]`, and deal them into folds."""
+    """Shuffle the points once for each of `uniforms[sample, repeat]`, and split them into folds."""
     samples, repeats, n = uniforms.shape
     weights = np.empty((samples, repeats * folds, n), np.int8)
     weights.fill(1)

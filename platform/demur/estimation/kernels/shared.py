@@ -1,5 +1,3 @@
-"""What the kernels have in common."""
-
 import math
 
 import numpy as np

@@ -52,7 +52,7 @@ class StudySample:
 
 
 def prepare(dataset: Dataset, spec: StudySpec) -> StudySample:
-    """The study's cases, or a refusal. It is quick, so it can run before anything is stored."""
+    """Build the study's sample, or refuse. This is quick, so it runs before anything is stored."""
     selection.check_size(len(dataset))
     spec = StudySpec.parse(
         dict(spec) | {"features": selection.named_features(dataset, spec.features)}

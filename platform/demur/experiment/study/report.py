@@ -1,5 +1,3 @@
-"""All that a study found, as it is stored and shown."""
-
 from typing import Literal
 
 from demur.estimation.presets import PresetName
@@ -24,7 +22,7 @@ class CurvePoint(Part):
 
 
 class EstimatorResult(Part):
-    """Both RMS values are given the raw estimate. `reused` says that its table already existed."""
+    """One estimator's result. Both RMS values are conditional on the raw estimate."""
 
     estimator: EstimatorName
     title: str

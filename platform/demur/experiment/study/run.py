@@ -159,7 +159,7 @@ def _overall(table: CalibrationTable) -> Estimate:
 
 
 def _calibrated(cases: StudySample, loss: Estimate) -> report.Figure:
-    """A table averages over gates that do reject, but one that changes nothing gains exactly 0."""
+    """The calibrated estimate; exactly 0 for a gate that changes nothing."""
     if cases.quantity == "net gain":
         assert isinstance(cases.rule, Histogram)
         verdicts = histogram_rule(cases.sample.counts(cases.rule.bins)[0], cases.loss)

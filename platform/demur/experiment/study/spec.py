@@ -1,4 +1,4 @@
-"""What a small-sample study may be asked. The form and the command's flags are made from this."""
+"""The options of a study, from which its form and the command's flags are generated."""
 
 from typing import Annotated, Literal, Self
 
@@ -39,7 +39,7 @@ class StudySpec(Spec):
         option(
             "Question",
             "Prior",
-            "What you believed before you saw these rows. "
+            "How well you expected the features to separate the classes, before you saw these rows."
             + " ".join(f"{name.capitalize()}: {p.belief}" for name, p in PRESETS.items()),
         ),
     ] = "open"

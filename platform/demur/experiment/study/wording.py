@@ -60,7 +60,6 @@ def estimator_title(cases: StudySample, name: EstimatorName) -> str:
 
 
 def assumptions(cases: StudySample) -> list[str]:
-    """The chosen prior in full, and how it meets the features' own scale."""
     rule = cases.rule
     model = _binned(cases, rule.bins) if isinstance(rule, Histogram) else _gaussian(cases)
     return [*model, _sampling(cases), _CAVEAT]

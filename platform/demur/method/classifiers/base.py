@@ -38,7 +38,7 @@ class Predictor(Stored):
     """
 
     def proba(self, values: Floats) -> Floats:
-        """Each row's probabilities, which must depend on that row alone."""
+        """Each row's class probabilities, which must depend on that row alone."""
         raise NotImplementedError
 
 
@@ -61,7 +61,6 @@ class EncodedRows(NamedTuple):
     classes: np.ndarray
 
     def take(self, rows: Flags) -> Self:
-        """Some of the rows."""
         parts = {name: getattr(self, name)[rows] for name in ("values", "actual", "weights")}
         return self._replace(**parts)
 
@@ -126,7 +125,6 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.array(self.features_.names, dtype=object)
 
     def to_state(self) -> State:
-        """The fitted classifier as JSON values and arrays."""
         parameters = {
             name: {str(key): p for key, p in value.items()}
             if isinstance(value, Mapping)
@@ -143,7 +141,6 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @staticmethod
     def from_state(state: State) -> "Classifier":
-        """The inverse of `to_state`."""
         classifier = CLASSIFIERS[state["kind"]].estimator(**state["parameters"])
         classifier.classes_ = pd.Index(state["classes"]).to_numpy()
         classifier.features_ = from_state(state["features"])
@@ -188,7 +185,7 @@ class ClassifierKind(Kind):
     """
 
     def fit(self, rows: EncodedRows, seed: int) -> Predictor:
-        """The classifier of these rows, with a probability for each of their `classes`."""
+        """Fit a classifier that gives a probability for each of the rows' `classes`."""
         raise NotImplementedError
 
     @classmethod
@@ -199,7 +196,7 @@ class ClassifierKind(Kind):
     def train(
         self, sample: TableRows, classes: Sequence[str], seed: int, test: TableRows | None
     ) -> tuple[Classifier, list[SearchRecord]]:
-        """An experiment's classifier, and any searches. The paper's protocol has `test` rows."""
+        """Fit for an experiment, with any searches. `test` is for the paper's protocol."""
         current_monitor().progress("Fitting the classifier", 0, 1)
         classifier = self.estimator(options=self.model_dump(mode="json"), random_state=seed)
         return classifier.fit(sample.X, sample.y, sample.weights, classes=classes), []

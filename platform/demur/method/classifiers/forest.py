@@ -33,7 +33,7 @@ class Forest(Stored):
 
     A node sends a row to `children[node, 0]` if its column is at most `numbers[node]`, and to
     `children[node, 1]` otherwise. At a leaf, the column is −1 and the number is the leaf's value.
-    The trees take turns to add to the margins, which start at `intercepts`.
+    Successive trees add to successive margins, which start at `intercepts`.
     """
 
     tag = "forest"
@@ -59,7 +59,6 @@ class Forest(Stored):
 
     @classmethod
     def constant(cls, margin: float) -> Self:
-        """A forest of no trees."""
         none = np.empty(0, dtype=np.int64)
         return cls(np.array([margin]), none, none, np.empty(0), none.reshape(0, 2), none > 0)
 
@@ -91,7 +90,7 @@ class Forest(Stored):
 
 
 def _lightgbm() -> ModuleType:
-    """Imported only to fit, since a fitted forest needs none of it."""
+    """Import LightGBM, which only fitting needs."""
     try:
         return import_module("lightgbm")
     except OSError as error:

@@ -142,7 +142,7 @@ def _entries(texts: tuple[str, ...], example: str) -> dict[str, float]:
 
 
 def _readings(pair: str) -> list[tuple[str, str]]:
-    """A class's own name may hold a colon, so a pair of classes may be parted at any colon."""
+    """Each way to split a pair of classes at a colon, since a class's name may hold one too."""
     colons = (at for at, character in enumerate(pair) if character == ":")
     return [(pair[:at].strip(), pair[at + 1 :].strip()) for at in colons]
 

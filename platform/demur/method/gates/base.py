@@ -1,4 +1,4 @@
-"""What a kind of gate is, what it is fitted to, and what it gives back."""
+"""The base class of the kinds of gate, with the rows that they fit and the result they return."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -68,7 +68,6 @@ class TrainingRows:
         return value(rejecting, self.utilities).gains * self.weights
 
     def take(self, rows: Flags | Integers) -> Self:
-        """Some of the rows."""
         parts = {name: getattr(self, name)[rows] for name in ("actual", "weights", "folds")}
         return replace(self, evidence=self.evidence.take(rows), **parts)
 
@@ -130,7 +129,7 @@ class GateKind(Kind):
     """By how many standard errors it must beat a tuned threshold for `auto` to choose it."""
 
     def fit(self, rows: TrainingRows) -> Rule:
-        """The rule that gains most on these rows."""
+        """Fit and return the rule that gains most on these rows."""
         raise NotImplementedError
 
     def candidate(self, rows: TrainingRows) -> Candidate:

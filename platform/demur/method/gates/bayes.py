@@ -136,8 +136,8 @@ class BayesGate(GateKind):
         return self._searched(rows).rule
 
     def candidate(self, rows: TrainingRows) -> Candidate:
-        """The best of many subsets' scores flatters. So to be compared with other kinds, the gate
-        scores each fold after a search that never saw that fold."""
+        """Cross-validate the whole search, since the best of many subsets' scores is optimistic.
+        Each fold is scored after a search that never saw it."""
         if len(rows.kinds) < 2:
             return self._searched(rows)
         scores, best = self.out_of_fold_scores(rows), self._searched(rows)

@@ -64,7 +64,7 @@ class Columns(Stored):
     Each class has a slot among the columns; past 32 classes, the least predicted share the last.
     Logarithms treat a probability below `floor` as `floor`. `sources` are the inputs that are read.
     `gains` is what rejecting gains, by the slots of the predicted and the actual class. `opinion`
-    is the regression that fills the block of similar cases.
+    is the kernel ridge regression that fills the block of similar cases.
     """
 
     tag = "evidence"
@@ -111,7 +111,6 @@ class Columns(Stored):
         return self.slots, self.floor, self.gains, self.sources
 
     def categorical(self, rows: TrainingRows) -> list[bool]:
-        """Which columns hold categories."""
         at, given = self.blocks, rows.features.categorical if rows.features else []
         flags = [column == at.predicted_class for column in range(at.end)]
         flags[at.inputs : at.similar_cases] = [given[source] for source in self.sources]

@@ -1,4 +1,4 @@
-"""Kernel ridge regression of a case's class on its similarity to a few hundred made-up landmarks.
+"""Kernel ridge regression of a case's class on its similarity to a few hundred synthetic landmarks.
 
 It finds the regions where a classifier is confident and wrong. Its normal equations are sums over
 rows, so the fit that leaves out a fold costs one more small solve.

@@ -129,7 +129,7 @@ def _fill_margins(
     boosted: ForestArrays,
     n_models: int,
 ) -> None:
-    """Every step in one call, since for a single case a call costs more than its work."""
+    """Run every step in one kernel, since for a single case a call costs more than its work."""
     for start in range(0, len(proba), _BATCH):
         rows = slice(start, start + _BATCH)
         columns = column_values(proba[rows], ordered[rows], answers[rows], inputs[rows], layout)

@@ -28,7 +28,6 @@ def batch_cuts(
     totals: NDArray[np.int64],
     counts: NDArray[np.int32],
 ) -> None:
-    """Score a `CutTable`."""
     base, sums = np.empty(TILE, np.int32), np.empty(TILE, np.int32)
     for start in range(first, last, TILE):
         stop = min(start + TILE, last)
@@ -70,7 +69,6 @@ def batch_classes(
     totals: NDArray[np.int64],
     counts: NDArray[np.int32],
 ) -> None:
-    """Score a `ClassTable`."""
     base, sums = np.empty((len(priors), TILE), np.int32), np.empty(TILE, np.int32)
     best, predicted = np.empty(TILE, np.int32), np.zeros(TILE, np.int32)
     for start in range(first, last, TILE):

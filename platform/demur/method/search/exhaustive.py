@@ -17,7 +17,6 @@ from demur.method.search.threads import in_threads, share
 
 
 def exhaustive(problem: Problem, keep_best: bool, monitor: Monitor, stage: str) -> SearchResult:
-    """Score every non-empty subset, wherever the monitor runs shards."""
     results = _shard_results(problem, keep_best, monitor, stage)
     evaluated = (1 << problem.n_features) - 1
     if keep_best:

@@ -18,7 +18,6 @@ LOCAL_SEARCH_SUBSETS = 2**15
 
 
 def resolve(strategy: Strategy, n_features: int) -> Strategy:
-    """The strategy that runs when `strategy` is asked for."""
     if strategy not in STRATEGIES:
         raise InputError(f"There is no search {strategy!r}. Choose from {', '.join(STRATEGIES)}.")
     if strategy != "auto":

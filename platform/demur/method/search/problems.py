@@ -1,4 +1,4 @@
-"""What a search is asked: plain arrays, from which any subset's score is a matter of sums."""
+"""The input of a search: plain arrays, from which any subset's score is found by sums."""
 
 import hashlib
 from collections.abc import Mapping
@@ -43,7 +43,6 @@ class _Problem:
         return self.subset_work << self.n_features
 
     def to_arrays(self) -> Arrays:
-        """Everything that `from_arrays` needs, fit for `numpy.savez`."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {name: value for name, value in values.items() if value is not None}
 
@@ -149,5 +148,4 @@ Problem = GateProblem | ClassifierProblem
 
 
 def problem_from_arrays(arrays: Mapping[str, NDArray[Any]]) -> Problem:
-    """The problem, of either level, whose `to_arrays` gave these."""
     return (GateProblem if "cuts" in arrays else ClassifierProblem).from_arrays(arrays)

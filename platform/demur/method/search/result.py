@@ -1,5 +1,3 @@
-"""What a search found."""
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -31,7 +29,6 @@ class Evaluations:
         return len(self.score)
 
     def features(self, index: int) -> tuple[int, ...]:
-        """The positions of the features in one subset."""
         return tuple(np.flatnonzero(np.unpackbits(self.subsets[index], bitorder="little")).tolist())
 
 
@@ -81,7 +78,6 @@ class SearchResult:
 
     @property
     def features(self) -> tuple[int, ...]:
-        """The positions of the winner's features."""
         return self.evaluations.features(self.winner)
 
     @property
@@ -91,7 +87,6 @@ class SearchResult:
 
     @cached_property
     def best_by_size(self) -> tuple[BestOfSize, ...]:
-        """One entry for each size that was scored, smallest first."""
         size, score = self.evaluations.size, self.evaluations.score
         best = np.full(size.max() + 1, -np.inf)
         np.maximum.at(best, size, score)
@@ -138,5 +133,4 @@ class SearchRecord:
 
     @property
     def selected(self) -> tuple[str, ...]:
-        """The names of the winner's features."""
         return tuple(self.features[position] for position in self.result.features)

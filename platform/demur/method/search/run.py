@@ -1,5 +1,3 @@
-"""The one way to run a search."""
-
 import numpy as np
 
 from demur.method.monitor import current_monitor

@@ -53,7 +53,6 @@ class ShardResult:
     histogram: NDArray[np.int64]
 
     def to_arrays(self) -> Arrays:
-        """Everything that `from_arrays` needs, fit for `numpy.savez`."""
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}
         shard = [self.shard.start, self.shard.stop, self.shard.keep_best]
         return arrays | {"shard": np.array(shard, dtype=np.int64)}

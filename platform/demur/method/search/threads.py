@@ -1,5 +1,3 @@
-"""How a search's work is shared among threads."""
-
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
