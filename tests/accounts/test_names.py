@@ -100,5 +100,5 @@ def test_a_profile_cannot_pass_for_another_by_characters_that_do_not_show(api):
     create("Ward 7")
 
     for twin in ("Ward 7\u200b", "Ward\u00a07", "Ward  7"):
-        assert "would pass for that of the profile 'Ward 7'" in create(twin).json["message"]
+        assert "looks the same as that of the profile 'Ward 7'" in create(twin).json["message"]
     assert [create("Heart \u2764\ufe0f").json["version"] for _ in range(2)] == [1, 2]

@@ -45,8 +45,8 @@ def test_an_auditor_replays_a_run_and_every_evaluation_matches(db, run, auditor)
     result = get_verification(auditor, queued.id)
     assert (result.matches, result.evaluations) == (True, run.evaluations)
     assert parts(result, "match") == {"record", "stored model", "search", "refit"}
-    verdicts = [each.compared for each in result.comparisons if "verdicts" in each.title]
-    assert verdicts == [run.models[0].report.cases] * 4
+    decisions = [each.compared for each in result.comparisons if "decisions" in each.title]
+    assert decisions == [run.models[0].report.cases] * 4
     tamper(db, "UPDATE verifications SET matches = false")
     assert [finding.subject for finding in examine(db, None).findings] == ["verifications"]
 
@@ -90,7 +90,7 @@ def test_a_forged_verdict_is_found_even_with_every_hash_recomputed(db, admin):
     result = verified(admin)
 
     assert parts(result, "mismatch") == {"stored model", "refit"}
-    assert f"verdict differs on 1 of the rows, first on row {cases.row[5] + 1}." in differences(
+    assert f"decision differs on 1 of the rows, first on row {cases.row[5] + 1}." in differences(
         result
     )
 

@@ -56,7 +56,7 @@ def test_each_refit_agrees_with_the_slow_twin(rule, twin, rounded):
 
 
 def test_folds_are_even_complete_and_uniformly_shuffled():
-    weights = sampling.deal_folds(np.random.default_rng(0).random((3000, 2, 7)), 3)
+    weights = sampling.assign_folds(np.random.default_rng(0).random((3000, 2, 7)), 3)
     tested = (weights == 0).reshape(6000, 3, 7)
     assert (tested.sum(axis=1) == 1).all()
     assert (tested.sum(axis=2) == [3, 2, 2]).all()

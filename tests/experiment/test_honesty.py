@@ -1,4 +1,4 @@
-"""No sealed row, withheld class or in-sample figure may pass for something else."""
+"""No held-out row, withheld class or in-sample figure may pass for something else."""
 
 import numpy as np
 import pandas as pd

@@ -32,6 +32,6 @@ def test_thinning_keeps_both_ends_and_the_best_gain():
     rng = np.random.default_rng(0)
     confidence = rng.random(5000)
     curve = curve_of(confidence, rng.random(5000) > confidence)
-    points = curve.landmarks(50)
+    points = curve.thinned(50)
     assert len(points) <= 50
     assert {0, 5000, curve.gain.argmax()} <= set(points)

@@ -17,7 +17,7 @@ def test_a_restore_writes_nothing_outside_its_scratch_folder(db, tmp_path):
             archive.addfile(tarfile.TarInfo(name), io.BytesIO())
     empty = Database(db.sibling("empty"), db.settings.model_copy(update={"home": tmp_path}))
 
-    with pytest.raises(InputError, match="not a whole backup"):
+    with pytest.raises(InputError, match="not a complete backup"):
         restore(empty, tmp_path / "strange.tar")
     assert list(tmp_path.rglob("stray")) == []
     assert (tmp_path / "mlflow").stat().st_mode & 0o077 == 0

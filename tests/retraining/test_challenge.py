@@ -162,5 +162,5 @@ def test_a_case_with_no_values_keeps_its_row():
 def test_a_policy_that_contradicts_itself_is_refused():
     with pytest.raises(InputError, match="no approver"):
         PolicySpec.parse({"promotion": "automatic", "second_person": True})
-    with pytest.raises(InputError, match="most rows"):
+    with pytest.raises(InputError, match="at least as many rows"):
         PolicySpec.parse({"max_rows": 100})

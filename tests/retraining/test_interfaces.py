@@ -135,7 +135,7 @@ def test_pages_stay_true_without_a_cause_and_without_a_worker(admin, stream, pag
     own = f"/deployments/{stream.id}"
     causes = ("new_class", "changed_features", "changed_upstream", "revised_profile")
     stream.policy(**dict.fromkeys(causes, False))
-    assert "watches for no cause" in words(pages.get(f"{own}/timeline"))
+    assert "has no cause turned on" in words(pages.get(f"{own}/timeline"))
     stream.policy(**dict.fromkeys(causes, False), gain_floor=0)
     assert "when one of its causes arises" in words(pages.get(f"{own}/timeline"))
 

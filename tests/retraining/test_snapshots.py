@@ -54,7 +54,7 @@ def test_each_omission_has_its_reason(admin, stream):
     assert (event.data.training_cases, event.data.sealed_cases) == (110, 60)
     assert [omission.partition(", ")[0] for omission in event.omissions] == [
         "7 labelled cases: an earlier version answered",
-        "70 original rows: the upstream version is another",
+        "70 original rows: the upstream version differs",
     ]
 
 

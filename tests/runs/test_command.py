@@ -88,7 +88,7 @@ def test_a_backup_carries_everything_to_an_empty_home(first_use, pg_bin, tmp_pat
 
     with embedded_host(pg_bin) as host, EmbeddedServer(host.settings).borrowed():
         (tmp_path / "cut.tar").write_bytes(file.read_bytes()[:100_000])
-        assert "not a whole backup" in host.run("restore", tmp_path / "cut.tar").stderr
+        assert "not a complete backup" in host.run("restore", tmp_path / "cut.tar").stderr
         host.json("restore", file)
 
         assert host.run("verify", result["id"]).returncode == 0

@@ -1,4 +1,4 @@
-"""Answering cases: one verdict by every road, one log entry for each id, and voting by stream."""
+"""Answering cases: one decision by every road, one log entry for each id, and voting by stream."""
 
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise

@@ -151,5 +151,5 @@ def test_the_deploy_form_does_not_replace_a_model_that_its_sender_never_saw(worl
 def test_a_name_that_would_pass_for_another_deployments_is_refused(world):
     member = world.callers["member"]
     twin = get_deployment(member, 1).name + "\N{ZERO WIDTH SPACE}"
-    with pytest.raises(ConflictError, match="would pass for that of the deployment"):
+    with pytest.raises(ConflictError, match="looks the same as that of the deployment"):
         deploy(member, DeploymentSpec(model_id=1, name=twin))

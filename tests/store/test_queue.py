@@ -40,7 +40,7 @@ def test_work_whose_job_raises_every_time_ends_with_a_reason(admin, monkeypatch)
             session.execute(text(due))
         work(admin.db)
 
-    assert "broke off" in queued_checks.get_check(admin, check.id).error
+    assert "Every attempt crashed" in queued_checks.get_check(admin, check.id).error
     with admin.db.transaction() as session:
         assert session.scalars(select(jobs.c.id)).all() == []
 
@@ -54,9 +54,9 @@ def test_a_job_that_raises_every_time_rests_and_is_not_doubled(admin, monkeypatc
             session.execute(text("UPDATE procrastinate_jobs SET attempts = 9"))
         work(admin.db)
 
-    resting = sorted(queue_state(admin).jobs, key=lambda job: job.id)
-    assert calls == [job.arguments for job in resting] == [{"deployment_id": n} for n in (1, 2)]
-    assert all("once an hour" in job.reason for job in resting)
+    backing_off = sorted(queue_state(admin).jobs, key=lambda job: job.id)
+    assert calls == [job.arguments for job in backing_off] == [{"deployment_id": n} for n in (1, 2)]
+    assert all("once an hour" in job.reason for job in backing_off)
 
 
 def test_taking_a_job_reads_a_queue_that_has_suddenly_grown_only_a_few_times(db):

@@ -62,7 +62,7 @@ def run(admin):
 
 
 def count_outcomes(scored, dataset):
-    """The four counts of scored rows, from each row's own verdict and label."""
+    """The four counts of scored rows, from each row's own decision and label."""
     right = scored["predicted"].to_numpy() == dataset.labels.iloc[scored["row"]].to_numpy()
     out = scored["rejected"].to_numpy()
     return Counts(

@@ -36,7 +36,7 @@ def test_a_failing_job_is_counted_explained_and_at_last_given_up(admin, api, pag
     )
     for _ in range(admin.db.settings.max_attempts):
         [job] = attempt()
-    assert "only once an hour" in words(pages.get("/queue"))
+    assert "tried once an hour" in words(pages.get("/queue"))
     for _ in range(MOST_BACKOFFS):
         assert job.due_at
         queue()  # As each sweep would.

@@ -39,7 +39,7 @@ def _job_function(task: queue.Task, db: Database) -> Callable[..., None]:
         held = partial(queue.is_held, job_id=job_id, attempts=attempts)
         with structlog.contextvars.bound_contextvars(task=task.name, **arguments):
             try:
-                if not _twin_is_set_aside(db, task, arguments):
+                if not _twin_is_delayed(db, task, arguments):
                     task.service(Job(db, attempts, context.should_abort, held), **arguments)
             except Interrupted:
                 # A new job, since an orderly shutdown must not count against this one's attempts.
@@ -56,7 +56,7 @@ def _job_function(task: queue.Task, db: Database) -> Callable[..., None]:
     return run
 
 
-def _twin_is_set_aside(db: Database, task: queue.Task, arguments: dict[str, int | str]) -> bool:
+def _twin_is_delayed(db: Database, task: queue.Task, arguments: dict[str, int | str]) -> bool:
     """Whether an identical job, which will do this one's work, is backing off or was given up."""
     twin = queue.has_job(task, "todo", "failed", **arguments).where(
         queue.BACKING_OFF | queue.GIVEN_UP

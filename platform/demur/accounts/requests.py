@@ -25,7 +25,6 @@ def is_invisible(character: str) -> bool:
 
 
 def normalised(name: str) -> str:
-    """With accents composed, and one plain space between words."""
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 

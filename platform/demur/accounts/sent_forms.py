@@ -48,10 +48,10 @@ def once(
             sent = _claim_recent(db, fingerprint, shown_at)
         if sent is None:
             sent_id = _add(db, fingerprint, shown_at)
-            _settle(db, sent_id, carry_out())
+            _save_response(db, sent_id, carry_out())
             return None
         if sent.response is None:
-            _settle(db, sent.id, None)
+            _save_response(db, sent.id, None)
             raise ConflictError(
                 "This form was sent before, and the server failed before it answered. Look in "
                 "another tab whether it took effect. If it did not, reload this page to send it "
@@ -88,7 +88,7 @@ def _add(db: Database, fingerprint: str, shown_at: datetime) -> int:
     return sent.id
 
 
-def _settle(db: Database, sent_id: int, response: bytes | None) -> None:
+def _save_response(db: Database, sent_id: int, response: bytes | None) -> None:
     change = delete(SentForm) if response is None else update(SentForm).values(response=response)
     with db.transaction() as session:
         session.execute(change.filter_by(id=sent_id))

@@ -23,7 +23,7 @@ _TOLERANCE = 2e-6
 _WORDS = ("warnings", "notes", "summary", "skipped")
 
 
-class Comparison(View):
+class ReplayCheck(View):
     part: Part
     title: str
     compared: int = Field(description="How many rows, evaluations, decisions or figures.")
@@ -34,13 +34,13 @@ class Comparison(View):
     differences: list[str] = Field(description=f"The first {_MOST_DIFFERENCES}, in words.")
 
 
-Tally = tuple[int, Sequence[str]]
+Compared = tuple[int, Sequence[str]]
 """How many things were compared, and how they differ."""
 
 
-def judged(part: Part, title: str, tally: Tally, *, may_differ: bool = False) -> Comparison:
+def judged(part: Part, title: str, tally: Compared, *, may_differ: bool = False) -> ReplayCheck:
     compared, differences = tally
-    return Comparison(
+    return ReplayCheck(
         part=part,
         title=title,
         compared=compared,
@@ -49,7 +49,7 @@ def judged(part: Part, title: str, tally: Tally, *, may_differ: bool = False) ->
     )
 
 
-def compare_figures(stored: object, replayed: object) -> Tally:
+def compare_figures(stored: object, replayed: object) -> Compared:
     """Compare each value of a stored document. Whole numbers and text must match exactly."""
     leaves = list(_leaves("", stored, replayed))
     return len(leaves), [
@@ -59,7 +59,7 @@ def compare_figures(stored: object, replayed: object) -> Tally:
     ]
 
 
-def compare_verdicts(stored: pd.DataFrame, replayed: pd.DataFrame) -> Tally:
+def compare_decisions(stored: pd.DataFrame, replayed: pd.DataFrame) -> Compared:
     if not np.array_equal(stored["row"], replayed["row"]):
         return len(stored), ["The stored decisions are for other rows than the held-out ones."]
     agree = {
@@ -75,7 +75,7 @@ def compare_verdicts(stored: pd.DataFrame, replayed: pd.DataFrame) -> Tally:
     ]
 
 
-def compare_evaluations(stored: Evaluations, replayed: Evaluations) -> Tally:
+def compare_evaluations(stored: Evaluations, replayed: Evaluations) -> Compared:
     """Compare two searches. Every subset, count and score must match exactly."""
     if stored.subsets.shape != replayed.subsets.shape:
         told = f"{len(stored):,} evaluations are stored, and the replay made {len(replayed):,}."

@@ -42,7 +42,7 @@ _EVALUATIONS = """
 """
 
 
-class Evidence(View):
+class RunEvidence(View):
     exported_at: datetime
     exported_by: str
     head_event: int
@@ -68,7 +68,7 @@ class Exhibit:
     content: Iterable[bytes]
 
 
-def get_evidence(caller: Caller, run_id: int) -> Evidence:
+def get_evidence(caller: Caller, run_id: int) -> RunEvidence:
     run = runs.get_run(caller, run_id)
     if run.status != "succeeded":
         raise ConflictError(f"Run {run_id} has no result to export: it is {run.status}.")
@@ -78,7 +78,7 @@ def get_evidence(caller: Caller, run_id: int) -> Evidence:
         events = [LoggedEvent.model_validate(event) for event in session.execute(query)]
         findings, (head_event, head) = check_run(session, row), chain.head(session)
         terms = [] if findings else [_terms(session, row, model) for model in run.models]
-    return Evidence(
+    return RunEvidence(
         exported_at=datetime.now(UTC),
         exported_by=caller.name,
         head_event=head_event,
@@ -95,7 +95,7 @@ def get_evidence(caller: Caller, run_id: int) -> Evidence:
     )
 
 
-def exhibits(caller: Caller, evidence: Evidence) -> Iterator[Exhibit]:
+def exhibits(caller: Caller, evidence: RunEvidence) -> Iterator[Exhibit]:
     """Yield the files of the evidence, with only one in memory at a time."""
     yield from _inputs(caller, evidence)
     for model in evidence.run.models:
@@ -106,7 +106,7 @@ def exhibits(caller: Caller, evidence: Evidence) -> Iterator[Exhibit]:
         )
         yield Exhibit(f"{folder}/model.demur", f"The classifier and its gate{held}", [file])
         lines = _csv(list(cases.columns), cases.itertuples(index=False))
-        yield Exhibit(f"{folder}/decisions.csv", "Each held-out row's answer and verdict", lines)
+        yield Exhibit(f"{folder}/verdicts.csv", "Each held-out row's decision", lines)
     for search in evidence.searches:
         rows = _evaluations(caller, search.id)
         yield Exhibit(f"searches/{search.id}.csv", "Every stored evaluation of the search", rows)
@@ -126,7 +126,7 @@ def _terms(session: Session, run: RunRow, model: ModelView) -> list[Term]:
     return terms_of(value(decisions, inputs.profiles[row.position]))
 
 
-def _inputs(caller: Caller, evidence: Evidence) -> Iterator[Exhibit]:
+def _inputs(caller: Caller, evidence: RunEvidence) -> Iterator[Exhibit]:
     dataset, split = evidence.dataset, evidence.split
     if dataset.file_blob:
         name, content = datasets.get_file(caller, dataset.id)

@@ -114,19 +114,19 @@ def live_models(caller: Caller, listing: LiveListing) -> Page[LiveModel]:
     following = func.lead(VersionRow.live_from).over(
         partition_by=VersionRow.deployment_id, order_by=VersionRow.number
     )
-    turns = select(*VersionRow.__table__.c, following.label("live_until")).subquery()
+    spans = select(*VersionRow.__table__.c, following.label("live_until")).subquery()
     query = (
         select(DeploymentRow.name.label("deployment"), DeploymentRow.archived_at)
-        .add_columns(turns.c.deployment_id, turns.c.number.label("version"), turns.c.model_id)
-        .add_columns(turns.c.live_from, turns.c.live_until, ModelRow.run_id)
+        .add_columns(spans.c.deployment_id, spans.c.number.label("version"), spans.c.model_id)
+        .add_columns(spans.c.live_from, spans.c.live_until, ModelRow.run_id)
         .add_columns(ModelRow.name.label("run"), ModelRow.profile.label("profile"))
         .add_columns(ModelRow.mismatched.label("mismatched"))
-        .join_from(DeploymentRow, turns, turns.c.deployment_id == DeploymentRow.id)
-        .join(ModelRow, ModelRow.id == turns.c.model_id)
-        .where(caller.sees(DeploymentRow), turns.c.live_from <= listing.at)
-        .where(turns.c.live_until.is_(None) | (turns.c.live_until > listing.at))
+        .join_from(DeploymentRow, spans, spans.c.deployment_id == DeploymentRow.id)
+        .join(ModelRow, ModelRow.id == spans.c.model_id)
+        .where(caller.sees(DeploymentRow), spans.c.live_from <= listing.at)
+        .where(spans.c.live_until.is_(None) | (spans.c.live_until > listing.at))
     )
-    sorts = {"deployment": DeploymentRow.name, "live_from": turns.c.live_from}
+    sorts = {"deployment": DeploymentRow.name, "live_from": spans.c.live_from}
     ordered = sort(query, listing, sorts, DeploymentRow.name.asc(), DeploymentRow.id.asc())
     with caller.reading() as session:
         return paginate(session, ordered, listing, partial(map, LiveModel.model_validate))

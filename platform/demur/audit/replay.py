@@ -8,10 +8,10 @@ import pandas as pd
 from sqlalchemy import select
 
 from demur.audit.comparing import (
-    Comparison,
+    ReplayCheck,
+    compare_decisions,
     compare_evaluations,
     compare_figures,
-    compare_verdicts,
     judged,
 )
 from demur.audit.provenance import check_run, rows_of_run
@@ -44,9 +44,9 @@ _REPORTED = {
 }
 
 
-def replay(db: Database, run_id: int) -> list[Comparison]:
+def replay(db: Database, run_id: int) -> list[ReplayCheck]:
     """Replay a run. An error is raised, unless a mismatch came first: then both are reported."""
-    made: list[Comparison] = []
+    made: list[ReplayCheck] = []
     try:
         for comparison in _comparisons(db, run_id):
             made.append(comparison)
@@ -59,7 +59,7 @@ def replay(db: Database, run_id: int) -> list[Comparison]:
     return made
 
 
-def _comparisons(db: Database, run_id: int) -> Iterator[Comparison]:
+def _comparisons(db: Database, run_id: int) -> Iterator[ReplayCheck]:
     current_monitor().progress("Checking the record", 0, 1)
     with snapshot(db) as session:
         run = session.get_one(RunRow, run_id)
@@ -94,14 +94,14 @@ class _Stored:
     models: Sequence[ModelRow]
     searches: Sequence[SearchRow]
 
-    def rescored(self, row: ModelRow, utilities: Utilities) -> Iterator[Comparison]:
+    def rescored(self, row: ModelRow, utilities: Utilities) -> Iterator[ReplayCheck]:
         """Check that the stored model gives the stored decisions, and they the stored figures."""
         dataset, split, spec = self.inputs.dataset, self.inputs.split, self.inputs.spec
         with self.db.transaction() as session:
             model = replace(scoring_model(session, row), utilities=utilities)
         scored = rescore(model, dataset, split, spec)
-        verdicts = compare_verdicts(self._verdicts(row), scored)
-        yield judged("stored model", f"Model {row.id}: held-out decisions", verdicts)
+        decisions = compare_decisions(self._decisions(row), scored)
+        yield judged("stored model", f"Model {row.id}: held-out decisions", decisions)
 
         performance = measure(model, scored, dataset, split, spec)
         figures, listed = performance.model_dump(mode="json"), listed_figures(performance)
@@ -119,7 +119,7 @@ class _Stored:
         tally = compare_figures(stored, figures)
         yield judged("stored model", f"Model {row.id}: counts and figures", tally)
 
-    def searched(self, result: Result) -> Iterator[Comparison]:
+    def searched(self, result: Result) -> Iterator[ReplayCheck]:
         """Compare the searches. A gate's search may differ if its classifier's answers do."""
         records = [*result.searches, *(s for gated in result.profiles for s in gated.searches)]
         classifier = CLASSIFIERS.all().get(self.inputs.spec.classifier)
@@ -132,7 +132,7 @@ class _Stored:
             current_monitor().progress("Comparing the evaluations", done, len(records))
             yield self._compare_search(row, record, may_differ)
 
-    def refitted(self, result: Result) -> Iterator[Comparison]:
+    def refitted(self, result: Result) -> Iterator[ReplayCheck]:
         """Compare the refit, which may differ under another version of the method or a library."""
         spec, changed = result.spec, self._changed_versions
         exact = all(kind.exact for _, kind in kinds_in_use(spec)) and not spec.second_level
@@ -140,7 +140,7 @@ class _Stored:
         for row, gated in zip(self.models, result.profiles, strict=True):
             report = gated.report.model_dump(mode="json")
             tallies = {
-                "held-out decisions": compare_verdicts(self._verdicts(row), gated.scored),
+                "held-out decisions": compare_decisions(self._decisions(row), gated.scored),
                 "its whole report": compare_figures(row.amended_report, report),
             }
             for title, tally in tallies.items():
@@ -151,7 +151,9 @@ class _Stored:
         stored = self.run.versions or {}
         return {name for name, now in library_versions().items() if stored.get(name) != now}
 
-    def _compare_search(self, row: SearchRow, record: SearchRecord, may_differ: bool) -> Comparison:
+    def _compare_search(
+        self, row: SearchRow, record: SearchRecord, may_differ: bool
+    ) -> ReplayCheck:
         with self.db.transaction() as session:
             stored = read_evaluations(session, row.id, len(row.summary["features"]))
         count, differences = compare_evaluations(stored, record.result.evaluations)
@@ -161,6 +163,6 @@ class _Stored:
         title = f"Search {row.id}, for {whose}, at {record.bins} bins: evaluations"
         return judged("search", title, (count, [*differences, *more]), may_differ=may_differ)
 
-    def _verdicts(self, row: ModelRow) -> pd.DataFrame:
+    def _decisions(self, row: ModelRow) -> pd.DataFrame:
         with self.db.transaction() as session:
             return pd.read_parquet(io.BytesIO(get_blob(session, row.cases_blob)))

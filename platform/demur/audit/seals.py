@@ -50,7 +50,6 @@ def changed_event(number: int) -> Finding:
 
 
 def broken_seals(session: Session, events: Iterable[Any]) -> Iterator[Finding]:
-    """The rows that are no longer as these events sealed them."""
     claims: defaultdict[str, list[tuple[int, object, int]]] = defaultdict(list)
     for event in events:
         for key, fingerprint in event.seals.items() if isinstance(event.seals, dict) else [("", 0)]:

@@ -6,7 +6,7 @@ from pydantic import Field, field_validator
 from sqlalchemy import exists, select
 
 from demur.accounts.caller import Caller
-from demur.audit.comparing import Comparison
+from demur.audit.comparing import ReplayCheck
 from demur.audit.jobs import VERIFY_RUN
 from demur.audit.replay import replay
 from demur.audit.requests import VerificationListing
@@ -33,7 +33,7 @@ class VerificationSummary(WorkView):
 
 
 class VerificationView(VerificationSummary):
-    comparisons: list[Comparison]
+    comparisons: list[ReplayCheck]
     versions: dict[str, str] | None = Field(description="The libraries that replayed the run.")
 
     @field_validator("comparisons", mode="before")
@@ -102,7 +102,7 @@ def _execute(attempt: Attempt[VerificationRow]) -> None:
     through_outages()(partial(_save, attempt, comparisons))
 
 
-def _save(attempt: Attempt[VerificationRow], comparisons: list[Comparison]) -> None:
+def _save(attempt: Attempt[VerificationRow], comparisons: list[ReplayCheck]) -> None:
     with attempt.owning() as (session, row):
         row.matches = all(comparison.outcome != "mismatch" for comparison in comparisons)
         row.comparisons = [comparison.model_dump(mode="json") for comparison in comparisons]

@@ -29,7 +29,6 @@ def print_notes(*notes: str) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Print rows under a header, with the first column to the left and the rest to the right."""
     table = Table(box=None, pad_edge=False, show_header=any(header))
     for position, title in enumerate(header):
         table.add_column(title, justify="right" if position else "left", overflow="fold")

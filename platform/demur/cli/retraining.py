@@ -12,7 +12,7 @@ from demur.cli.host import administrator
 from demur.cli.options import json_option, spec_options
 from demur.cli.output import console, figure, print_json, print_notes, print_table
 from demur.cli.waiting import Waiter, waiter
-from demur.experiment.challenge import Worth
+from demur.experiment.challenge import ModelFigures
 from demur.experiment.report import Estimate
 from demur.retraining import decisions, events, policies
 from demur.retraining.events import EventView
@@ -41,10 +41,8 @@ def policy(name: str, spec: PolicySpec, as_json: bool) -> None:
         click.echo(f"{name} has no policy, so it is retrained only when a person asks.")
     else:
         click.echo(f"Version {found.version} of the policy of {name}, by {found.author}:")
-        values = (
-            (field.title, getattr(found.spec, field.name)) for field in spec_fields(PolicySpec)
-        )
-        print_table(("", ""), ((title, _setting(value)) for title, value in values))
+        rows = [(f.title, _setting(getattr(found.spec, f.name))) for f in spec_fields(PolicySpec)]
+        print_table(("", ""), rows)
         if not found.spec.watches:
             click.echo(f"No cause is turned on, so {name} is retrained only when a person asks.")
 
@@ -191,7 +189,7 @@ def _print_version(version: VersionView) -> None:
     )
 
 
-def _value(worth: Worth) -> float | None:
+def _value(worth: ModelFigures) -> float | None:
     return worth.delivered.value if worth.delivered else worth.utility
 
 

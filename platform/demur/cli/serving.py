@@ -20,7 +20,7 @@ from demur.files.spec import ReadingSpec
 from demur.method.utilities import OUTCOMES
 from demur.profiles.profiles import ProfileView, get_profile
 from demur.serving import deployments
-from demur.serving.figures import Figures, RealisedFigure, Status, get_status
+from demur.serving.figures import DeploymentStatus, LiveFigures, RealisedFigure, get_status
 from demur.serving.labels import label_table
 from demur.serving.predictions import ANSWER_COLUMNS, predict_table
 from demur.serving.requests import CaseFileSpec, DeploymentSpec, Period
@@ -148,7 +148,7 @@ def _percent(share: float | None) -> str | None:
     return None if share is None else f"{share:.1%}"
 
 
-def _print_status(found: Status, profile: ProfileView) -> None:
+def _print_status(found: DeploymentStatus, profile: ProfileView) -> None:
     say, live, own = console().print, found.deployment.versions[0], found.live
     say(
         f"{found.deployment.name}, version {live.number}: run {live.run_id}, {profile.title}",
@@ -178,7 +178,7 @@ def _print_status(found: Status, profile: ProfileView) -> None:
         say(delay)
 
 
-def _print_worth(found: Figures) -> None:
+def _print_worth(found: LiveFigures) -> None:
     def told(each: RealisedFigure) -> str:
         value, low, high = map(figure, (each.realised, each.low, each.high))
         return f"{value} per case (95% interval {low} to {high})."

@@ -12,7 +12,7 @@ from demur.cli.output import console, print_notes
 from demur.errors import ConflictError, UnavailableError
 from demur.processes import Supervisor
 from demur.store.database import Database, DatabaseDownError, through_outages
-from demur.store.queue import has_live_worker, tasks_set_aside
+from demur.store.queue import delayed_tasks, has_live_worker
 from demur.store.views import WorkView
 
 Found = TypeVar("Found")
@@ -33,7 +33,7 @@ class Waiter:
         while not done(found := patiently(look)):
             with suppress(DatabaseDownError):
                 self._ensure_worker()
-                self._tell_of_jobs_set_aside()
+                self._report_delayed_jobs()
             time.sleep(_POLL_SECONDS)
         return found
 
@@ -63,8 +63,8 @@ class Waiter:
         if any(c.starts > 2 * self._db.settings.max_attempts for c in self._supervisor.children):
             raise UnavailableError("The worker keeps stopping; its messages above say why.")
 
-    def _tell_of_jobs_set_aside(self) -> None:
-        for task, why in tasks_set_aside(self._db).items():
+    def _report_delayed_jobs(self) -> None:
+        for task, why in delayed_tasks(self._db).items():
             if (note := f"A {task} job is delayed. {why}") not in self._told:
                 self._told.add(note)
                 print_notes(note)

@@ -2,9 +2,9 @@ from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
 from demur.comparison import differences, stored
-from demur.comparison.differences import Setting
+from demur.comparison.differences import RunSetting
 from demur.comparison.leaders import Leader, leaders
-from demur.comparison.lines import Entry, Lead, Line, StoredEvent, event_lines, references
+from demur.comparison.lines import Lead, Line, PendingLine, StoredEvent, event_lines, references
 from demur.comparison.requests import Selection
 from demur.comparison.stored import ComparedProfile, StoredGate
 from demur.errors import LimitError
@@ -30,7 +30,7 @@ class ComparisonView(View):
     runs: list[Named]
     """Those whose settings are listed: of the lines, and of the events' challengers."""
     events: list[Named]
-    settings: list[Setting]
+    settings: list[RunSetting]
     warnings: list[str]
     omissions: list[str]
 
@@ -51,7 +51,7 @@ def compare(caller: Caller, selection: Selection, *, paired: bool = True) -> Com
         profiles = stored.load_profiles(session, caller, list(dict.fromkeys(profile_ids)))
 
         entries = [
-            Entry(gate, runs[gate.run_id], profiles[gate.profile_id], profiles[each])
+            PendingLine(gate, runs[gate.run_id], profiles[gate.profile_id], profiles[each])
             for gate in gates
             for each in {gate.profile_id, *(selection.profile if selection.run else [])}
         ]

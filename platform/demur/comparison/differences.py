@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from demur.comparison.lines import Entry, StoredEvent
+from demur.comparison.lines import PendingLine, StoredEvent
 from demur.comparison.stored import ComparedProfile, StoredRun
 from demur.experiment.spec import ExperimentSpec
 from demur.specs.fields import spec_fields
@@ -10,26 +10,26 @@ from demur.store.views import View
 from demur.wording import listed
 
 
-class Setting(View):
+class RunSetting(View):
     title: str
     values: list[str]
     """One for each of the comparison's runs."""
     differs: bool
 
 
-def settings(runs: Sequence[StoredRun], profiles: dict[int, ComparedProfile]) -> list[Setting]:
+def settings(runs: Sequence[StoredRun], profiles: dict[int, ComparedProfile]) -> list[RunSetting]:
     # Different splits may hold out the same rows, which then go by the first split's number.
     splits = {run.held_out_hash: run.split_id for run in reversed(runs)}
     described = [_describe(run, splits[run.held_out_hash], profiles) for run in runs]
     found = []
     for title in dict.fromkeys(title for each in described for title in each):
         values = [each.get(title, "not set") for each in described]
-        found.append(Setting(title=title, values=values, differs=len(set(values)) > 1))
+        found.append(RunSetting(title=title, values=values, differs=len(set(values)) > 1))
     return sorted(found, key=lambda setting: not setting.differs)
 
 
 def warnings(
-    entries: Sequence[Entry], events: Sequence[StoredEvent], used: Collection[ComparedProfile]
+    entries: Sequence[PendingLine], events: Sequence[StoredEvent], used: Collection[ComparedProfile]
 ) -> Iterator[str]:
     """Reasons why some of the figures are not comparable."""
     runs = [entry.run for entry in entries]
@@ -69,7 +69,7 @@ def omissions(
             yield f"Event {event.id} was not valued under {listed(lacking)}."
 
 
-def _foreign_classes(entry: Entry) -> str | None:
+def _foreign_classes(entry: PendingLine) -> str | None:
     named = {name for cell in entry.profile.utilities.refined for name in cell[1:3]}
     if not (foreign := sorted(named - set(entry.gate.classes))):
         return None

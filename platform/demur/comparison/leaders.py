@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 
-from demur.comparison.lines import Entry, Line
+from demur.comparison.lines import Line, PendingLine
 from demur.experiment.report import Estimate
 from demur.method.valuation import Decisions
 from demur.store.views import View
@@ -19,7 +19,7 @@ class Leader(View):
 
 
 def leaders(
-    lines: Sequence[Line], entries: Sequence[Entry], decisions: Mapping[int, Decisions]
+    lines: Sequence[Line], entries: Sequence[PendingLine], decisions: Mapping[int, Decisions]
 ) -> list[Leader]:
     """`lines` are grouped by profile. Of equal ones, the first that was picked leads."""
     entry_of = {(entry.gate.id, entry.profile.id): entry for entry in entries}

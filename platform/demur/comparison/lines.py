@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from demur.comparison.stored import ComparedProfile, StoredGate, StoredRun
-from demur.experiment.challenge import Comparison as Challenge
+from demur.experiment.challenge import Challenge as Challenge
 from demur.experiment.report import Estimate
 from demur.method.intervals import Verdict
 from demur.method.valuation import Decisions, Valuation, value
@@ -68,7 +68,7 @@ class StoredEvent(View):
 
 
 @dataclass(frozen=True)
-class Entry:
+class PendingLine:
     """A line whose figures have not been computed yet."""
 
     gate: StoredGate
@@ -85,7 +85,7 @@ class Entry:
         run = f"{self.run.name} #{self.run.id}"
         return f"{run}, tuned for {self.tuned_for.label}" if self.revalued else run
 
-    def line(self, decisions: Mapping[int, Decisions], reference: "Entry | None") -> Line:
+    def line(self, decisions: Mapping[int, Decisions], reference: "PendingLine | None") -> Line:
         gate = self.gate
         delivered = Estimate(value=gate.delivered, low=gate.delivered_low, high=gate.delivered_high)
         gain = Estimate(value=gate.net_gain, low=gate.low, high=gate.high)
@@ -121,9 +121,9 @@ class Entry:
         return value(decisions[self.gate.id], self.profile.utilities.build())
 
 
-def references(entries: list[Entry], model_id: int | None) -> list[Entry | None]:
+def references(entries: list[PendingLine], model_id: int | None) -> list[PendingLine | None]:
     """For each entry, another on the same rows and under the same profile to pair it with."""
-    chosen: dict[object, Entry] = {}
+    chosen: dict[object, PendingLine] = {}
     for entry in sorted(
         entries, key=lambda e: (e.gate.id != model_id, e.gate.mismatched, e.revalued)
     ):

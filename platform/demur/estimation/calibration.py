@@ -11,8 +11,8 @@ from demur.estimation import arrays
 from demur.estimation.classical import Estimates, check_estimators
 from demur.estimation.gaussian import GaussianPrior, belief_of
 from demur.estimation.kernels import sampling
-from demur.estimation.populations import DiscreteModel, GaussianModel, Model
-from demur.estimation.rules import Classifier, Histogram, Rule, continuous_rule
+from demur.estimation.populations import DiscreteModel, GaussianModel, PriorModel
+from demur.estimation.rules import Histogram, Learner, SklearnLike, continuous_rule
 from demur.estimation.shares import Shares
 from demur.estimation.table import CalibrationTable, Setting, tabulate
 from demur.estimation.values import Estimator, as_estimator, describe_estimator, whole
@@ -63,7 +63,7 @@ def calibrate_discrete(
 def calibrate_gaussian(
     n: int | Sequence[int],
     prior: GaussianPrior,
-    rule: str | Classifier = "lda",
+    rule: str | SklearnLike = "lda",
     estimator: str | Estimator = "cross-validation",
     *,
     c: float | None = None,
@@ -124,9 +124,9 @@ class Trials:
 class Simulation:
     """All that calibration simulates apart from the estimator: a prior, a design and a rule."""
 
-    model: Model
+    model: PriorModel
     design: Design
-    rule: Rule
+    rule: Learner
     loss: arrays.Floats
 
     def setting(self, estimator: Estimator) -> Setting:

@@ -12,7 +12,7 @@ from demur.estimation import values
 from demur.estimation.arrays import MAX_POINTS, Floats, Samples, Weights, loss_table
 from demur.estimation.kernels import sampling
 from demur.estimation.posterior import SIGNS, standardised
-from demur.estimation.rules import Classifier, Discriminant, Histogram, Rule, continuous_rule
+from demur.estimation.rules import Discriminant, Histogram, Learner, SklearnLike, continuous_rule
 from demur.estimation.shares import Shares
 
 _CELLS = 2**19  # Training sets are made this many weights at a time, which fit in the cache.
@@ -23,7 +23,7 @@ _FOLDS, _BOOTSTRAP, _KERNELS = range(3)
 def estimate_error(
     X: ArrayLike,
     y: ArrayLike,
-    rule: str | Classifier = "lda",
+    rule: str | SklearnLike = "lda",
     estimator: str | values.Estimator = "cross-validation",
     *,
     c: float | None = None,
@@ -46,7 +46,7 @@ def estimate_error(
     costs = loss_table(loss, sample.classes)
     if isinstance(rule, str) and rule.lower() == "histogram":
         sample, width = _in_numbered_bins(sample)
-        fitting: Rule = Histogram(width, costs)
+        fitting: Learner = Histogram(width, costs)
     elif loss is None:
         fitting, width = continuous_rule(rule, Shares.of(c).offset), sample.X.shape[2]
     else:
@@ -56,7 +56,7 @@ def estimate_error(
     check_estimators([method], fitting, sample.n, sizes)
     seed = values.whole(random_state, "random_state", 0)
     value = Estimates(sample, fitting, costs, (seed,)).of(method).item()
-    origin = values.Origin(
+    origin = values.Provenance(
         sizes.tolist(), width, fitting.describe(), values.describe_estimator(method)
     )
     return values.RawEstimate(value, origin)
@@ -74,7 +74,7 @@ def _in_numbered_bins(sample: Samples) -> tuple[Samples, int]:
 
 
 def check_estimators(
-    estimators: Iterable[values.Estimator], rule: Rule, n: int, sizes: NDArray[np.int64] | None
+    estimators: Iterable[values.Estimator], rule: Learner, n: int, sizes: NDArray[np.int64] | None
 ) -> None:
     """Refuse an estimator that is not defined for this rule or so few points."""
     if n > MAX_POINTS:
@@ -101,7 +101,9 @@ class Estimates:
     which others are asked for.
     """
 
-    def __init__(self, samples: Samples, rule: Rule, loss: Floats, seed: tuple[int, ...]) -> None:
+    def __init__(
+        self, samples: Samples, rule: Learner, loss: Floats, seed: tuple[int, ...]
+    ) -> None:
         self._samples, self._rule, self._loss, self._seed = samples, rule, loss, seed
         self._zeros: dict[int, Floats] = {}
 
@@ -153,7 +155,7 @@ class Estimates:
         rng, n = self._rng(_FOLDS), self._samples.n
         return self._left_out(
             folds * repeats,
-            lambda count: sampling.deal_folds(rng.random((count, repeats, n)), folds),
+            lambda count: sampling.assign_folds(rng.random((count, repeats, n)), folds),
         )
 
     def _bootstrap_zero(self, resamples: int) -> Floats:
@@ -192,7 +194,7 @@ class Estimates:
         return error
 
 
-def left_out_loss(samples: Samples, rule: Rule, loss: Floats, weights: Weights) -> Floats:
+def left_out_loss(samples: Samples, rule: Learner, loss: Floats, weights: Weights) -> Floats:
     """Each sample's loss, pooled over the points that its training sets leave out."""
     predicted = rule.predict_left_out(samples, weights)
     pooled: Floats = sampling.left_out_loss(predicted, samples.y, weights, loss)

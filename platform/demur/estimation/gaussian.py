@@ -104,6 +104,11 @@ class Belief:
 class GaussianPrior:
     """A prior on two Gaussian classes, independent of each other.
 
+    >>> from demur.estimation import bayesian_gaussian
+    >>> prior = GaussianPrior(m=[[0], [2]], nu=2, S=1, covariance="known")
+    >>> round(bayesian_gaussian([[-1], [1], [1], [3]], [0, 0, 1, 1], prior).estimate, 2)
+    0.19
+
     Each of `nu`, `kappa` and `S` is one value for both classes, or a pair.
 
     Args:

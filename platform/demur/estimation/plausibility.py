@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from demur.estimation.arrays import Floats, Samples
-from demur.estimation.populations import DiscreteModel, Model
+from demur.estimation.populations import DiscreteModel, PriorModel
 
 RARE = 0.01
 """A trait is a surprise if less than this share of the prior's samples show it as strongly."""
@@ -23,7 +23,7 @@ class Surprise:
     share: float
 
 
-def surprises(sample: Samples, model: Model, rng: np.random.Generator) -> list[Surprise]:
+def surprises(sample: Samples, model: PriorModel, rng: np.random.Generator) -> list[Surprise]:
     """The traits of a two-class sample that are rare among the prior's, at these class sizes."""
 
     def traits(samples: Samples) -> dict[str, Floats]:

@@ -11,7 +11,7 @@ from demur.estimation.arrays import Floats, Labels, Samples
 from demur.estimation.gaussian import GaussianPrior, belief_of, describe
 from demur.estimation.kernels import sampling
 from demur.estimation.posterior import error_scores, mislabelled
-from demur.estimation.rules import Discriminant, Rule
+from demur.estimation.rules import Discriminant, Learner
 from demur.estimation.scaling import Scaling, scaling_of
 from demur.estimation.values import Description
 
@@ -25,11 +25,11 @@ class Populations(Protocol):
     @property
     def samples(self) -> Samples: ...
 
-    def class_losses(self, rule: Rule, loss: Floats, rng: np.random.Generator) -> Floats:
+    def class_losses(self, rule: Learner, loss: Floats, rng: np.random.Generator) -> Floats:
         """The true loss on each class of the rule fitted on each sample: [sample, class]."""
 
 
-class Model(Protocol):
+class PriorModel(Protocol):
     """A prior that can be drawn from."""
 
     def describe(self) -> Description: ...
@@ -58,7 +58,7 @@ class _Bins:
     samples: Samples
     probabilities: Floats
 
-    def class_losses(self, rule: Rule, loss: Floats, rng: np.random.Generator) -> Floats:
+    def class_losses(self, rule: Learner, loss: Floats, rng: np.random.Generator) -> Floats:
         count, _, bins = self.probabilities.shape
         every_bin = np.broadcast_to(np.arange(float(bins))[:, None], (count, bins, 1))
         costs = loss.take(rule.predict(self.samples, every_bin), axis=0)
@@ -101,7 +101,7 @@ class _Gaussians:
     means: Floats
     roots: Floats
 
-    def class_losses(self, rule: Rule, loss: Floats, rng: np.random.Generator) -> Floats:
+    def class_losses(self, rule: Learner, loss: Floats, rng: np.random.Generator) -> Floats:
         errors: Floats
         if isinstance(rule, Discriminant):
             covariances = self.roots @ self.roots.mT

@@ -7,7 +7,7 @@ from scipy import special
 from demur.errors import InputError
 from demur.estimation.arrays import Floats, Samples, finite
 from demur.estimation.gaussian import Belief, GaussianPrior, belief_of
-from demur.estimation.rules import Classifier, Discriminant, Rule, continuous_rule
+from demur.estimation.rules import Discriminant, Learner, SklearnLike, continuous_rule
 from demur.estimation.shares import Shares
 from demur.estimation.values import Estimate, whole
 
@@ -23,7 +23,7 @@ def bayesian_gaussian(
     X: ArrayLike,
     y: ArrayLike,
     prior: GaussianPrior,
-    rule: str | Classifier | tuple[ArrayLike, float] = "lda",
+    rule: str | SklearnLike | tuple[ArrayLike, float] = "lda",
     *,
     c: float | None = None,
     c_prior: ArrayLike | None = None,
@@ -70,7 +70,7 @@ def _checked_posterior(prior: Belief, sample: Samples) -> Belief:
 
 
 def error_moments(
-    posterior: Belief, rule: Rule, sample: Samples, rng: np.random.Generator
+    posterior: Belief, rule: Learner, sample: Samples, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """The posterior mean and variance of each class's error, for a batch of one."""
     if isinstance(rule, Discriminant):
@@ -113,7 +113,7 @@ def standardised(side: Floats, sd: Floats) -> Floats:
     return ratio
 
 
-def mislabelled(rule: Rule, samples: Samples, points: Floats) -> Floats:
+def mislabelled(rule: Learner, samples: Samples, points: Floats) -> Floats:
     """Whether the fitted rule mislabels each of `points[sample, class, point]`."""
     labels = rule.predict(samples, points.reshape(len(points), -1, points.shape[-1]))
     wrong: Floats = (labels.reshape(points.shape[:-1]) != np.arange(2)[:, None]).astype(np.float64)
@@ -121,7 +121,7 @@ def mislabelled(rule: Rule, samples: Samples, points: Floats) -> Floats:
 
 
 def _simulated_mean(
-    posterior: Belief, rule: Rule, sample: Samples, rng: np.random.Generator
+    posterior: Belief, rule: Learner, sample: Samples, rng: np.random.Generator
 ) -> Floats:
     noise = rng.standard_normal((1, 2, _POINTS, posterior.features))
     noise = noise @ np.linalg.cholesky(posterior.psi).mT
@@ -133,7 +133,7 @@ def _simulated_mean(
 
 
 def _simulated_variance(
-    posterior: Belief, rule: Rule, sample: Samples, rng: np.random.Generator
+    posterior: Belief, rule: Learner, sample: Samples, rng: np.random.Generator
 ) -> Floats:
     means, roots = posterior.draw(rng, _DRAWS)
     noise = rng.standard_normal((_DRAWS, 2, _POINTS_A_DRAW, posterior.features))

@@ -16,7 +16,7 @@ from demur.estimation.values import Description, whole
 
 
 @runtime_checkable
-class Classifier(Protocol):
+class SklearnLike(Protocol):
     """What Demur needs of a scikit-learn classifier."""
 
     def fit(self, X: Floats, y: Labels) -> object: ...
@@ -24,7 +24,7 @@ class Classifier(Protocol):
     def get_params(self) -> dict[str, object]: ...
 
 
-class Rule(ABC):
+class Learner(ABC):
     """A learning rule. Ties go to class 0; a one-class training set always predicts that class."""
 
     batch: ClassVar[int] = 32
@@ -60,7 +60,7 @@ class Rule(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class Histogram(Rule):
+class Histogram(Learner):
     """In each bin, the class that would have cost least on the training set."""
 
     bins: int
@@ -81,7 +81,7 @@ class Histogram(Rule):
 
 
 @dataclass(frozen=True)
-class Discriminant(Rule):
+class Discriminant(Learner):
     """Linear discriminant analysis. `offset` is the log-odds of class 1, if they are known."""
 
     offset: float | None
@@ -106,7 +106,7 @@ class Discriminant(Rule):
 
 
 @dataclass(frozen=True)
-class Quadratic(Rule):
+class Quadratic(Learner):
     """Quadratic discriminant analysis."""
 
     offset: float | None
@@ -131,7 +131,7 @@ class Quadratic(Rule):
 
 
 @dataclass(frozen=True)
-class Neighbours(Rule):
+class Neighbours(Learner):
     """Three nearest neighbours; if `scaled`, after standardising each training set."""
 
     scaled: bool
@@ -146,7 +146,7 @@ class Neighbours(Rule):
 
 
 @dataclass(frozen=True)
-class NaiveBayes(Rule):
+class BinnedBayes(Learner):
     """Naive Bayes on equal-width bins over each training set's range, with 1 added to each."""
 
     bins: int
@@ -164,12 +164,12 @@ class NaiveBayes(Rule):
         )
 
 
-class Borrowed(Rule):
+class SklearnRule(Learner):
     """A scikit-learn classifier or pipeline, cloned for each fit and seeded where it was not."""
 
     batch = 1
 
-    def __init__(self, classifier: Classifier) -> None:
+    def __init__(self, classifier: SklearnLike) -> None:
         from sklearn.base import clone, is_regressor
 
         if isinstance(classifier, type):
@@ -182,7 +182,7 @@ class Borrowed(Rule):
             for name, value in classifier.get_params().items()
             if name.endswith("random_state") and value is None
         }
-        self._classifier: Classifier = clone(classifier).set_params(**unseeded)
+        self._classifier: SklearnLike = clone(classifier).set_params(**unseeded)
 
     def describe(self) -> Description:
         kind = type(self._classifier)
@@ -208,7 +208,7 @@ class Borrowed(Rule):
     def _fit_and_predict(self, X: Floats, y: Labels, points: Floats) -> ArrayLike:
         if (y == y[0]).all():
             return int(y[0])
-        model: Classifier = self._clone(self._classifier)
+        model: SklearnLike = self._clone(self._classifier)
         try:
             model.fit(X, y)
             return model.predict(points)
@@ -219,13 +219,13 @@ class Borrowed(Rule):
             ) from error
 
 
-def continuous_rule(rule: str | Classifier, offset: float | None) -> Rule:
-    if isinstance(rule, Classifier):
-        return Borrowed(rule)
+def continuous_rule(rule: str | SklearnLike, offset: float | None) -> Learner:
+    if isinstance(rule, SklearnLike):
+        return SklearnRule(rule)
     name, _, bins = str(rule).lower().replace("_", "-").partition(":")
     if name == "naive-bayes":
         count = int(bins) if bins.isdecimal() else bins or 4
-        return NaiveBayes(whole(count, "The number of bins", 2, MAX_POINTS), offset)
+        return BinnedBayes(whole(count, "The number of bins", 2, MAX_POINTS), offset)
     rules = {
         "lda": Discriminant(offset),
         "qda": Quadratic(offset),

@@ -6,19 +6,17 @@ import math
 from bisect import bisect_left
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from demur.errors import InputError
 from demur.estimation.arrays import Floats, finite
-from demur.estimation.values import Description, Estimate, Origin, RawEstimate
+from demur.estimation.values import Description, Estimate, Provenance, RawEstimate
 
 _DECIMALS = 9
 
 
-class Setting(BaseModel):
+class Setting(BaseModel, frozen=True, extra="forbid"):
     """The conditions under which a calibration table is valid."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     prior: Description
     n: int
@@ -31,10 +29,8 @@ class Setting(BaseModel):
         return hashlib.sha256(json.dumps(self.model_dump(), sort_keys=True).encode()).hexdigest()
 
 
-class Bin(BaseModel):
+class Bin(BaseModel, frozen=True, extra="forbid"):
     """The trials whose raw estimates were alike: how many, and what their true errors were."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     size: int
     raw: float
@@ -42,13 +38,17 @@ class Bin(BaseModel):
     variance: float
 
 
-class CalibrationTable(BaseModel):
-    """Call it with a raw estimate to get the mean true error given that estimate, and its RMS.
+class CalibrationTable(BaseModel, frozen=True, extra="forbid"):
+    """Maps a raw estimate to the mean true error given that estimate, and its RMS.
 
+    >>> from demur.estimation import calibrate_discrete
+    >>> table = calibrate_discrete(n=20, bins=8, estimator="resubstitution")
+    >>> table(0.1).estimate > 0.2  # Resubstitution is optimistic.
+    True
+
+    `setting` is what the table is valid for, and `cuts` divide the raw estimates into its `bins`.
     Store it with `model_dump_json()`, and read it with `CalibrationTable.model_validate_json`.
     """
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     setting: Setting
     cuts: tuple[float, ...]
@@ -99,7 +99,7 @@ def require_setting(own: Setting, wanted: Setting) -> None:
         raise _mismatch(differences)
 
 
-def _require_origin(own: Setting, raw: Origin) -> None:
+def _require_origin(own: Setting, raw: Provenance) -> None:
     fixed = own.sampling["sizes"] is not None
     sampling = own.sampling | {"sizes": raw.sizes if fixed else None}
     made = {"n": sum(raw.sizes), "rule": raw.rule, "estimator": raw.estimator}

@@ -48,7 +48,11 @@ def whole(value: object, name: str, least: int, most: float = math.inf) -> int:
 class Estimator:
     """A classical estimator with its settings. Neither kind of resampling is stratified.
 
-    `folds` and `repeats` belong to cross-validation, and `resamples` to the three bootstraps.
+    >>> Estimator("cross-validation", folds=10, repeats=1)
+    Estimator(name='cross-validation', folds=10, repeats=1, resamples=100)
+
+    `name` is "resubstitution", "leave-one-out", "bolstered", "cross-validation" (which takes
+    `folds` and `repeats`), or "bootstrap-zero", "b632" or "b632-plus" (which take `resamples`).
     """
 
     name: str
@@ -95,7 +99,7 @@ def as_gain(loss: Estimate) -> Estimate:
     return Estimate(0.0 - loss.estimate, loss.rms)
 
 
-class Origin(NamedTuple):
+class Provenance(NamedTuple):
     """How a classical estimate was made, so that a table for another setting can refuse it."""
 
     sizes: list[int]
@@ -110,7 +114,7 @@ class RawEstimate:
     """A classical estimate, which a `CalibrationTable` of the same setting calibrates."""
 
     estimate: float
-    _origin: Origin = field(repr=False)
+    _origin: Provenance = field(repr=False)
 
     def __float__(self) -> float:
         return self.estimate

@@ -18,7 +18,7 @@ from demur.method.splits import Rows
 from demur.method.utilities import Utilities
 from demur.method.valuation import AgainstBaselines, Decisions, Valuation, best_constant, value
 
-GateVerdict = Literal["accepted", "rejected"]
+GateDecision = Literal["accepted", "rejected"]
 
 
 class Profile(NamedTuple):
@@ -27,7 +27,7 @@ class Profile(NamedTuple):
     utilities: Utilities
 
 
-class Worth(Part):
+class ModelFigures(Part):
     """One model's figures, per case."""
 
     delivered: Estimate | None = None
@@ -41,8 +41,8 @@ class ProfileComparison(Part):
 
     profile_id: int
     profile: str
-    before: Worth
-    after: Worth
+    before: ModelFigures
+    after: ModelFigures
     difference: Estimate | None
     """The challenger's lead in the comparison's `measure`, paired by case."""
     labelled_difference: Estimate
@@ -53,9 +53,9 @@ class ProfileComparison(Part):
         return self.difference.direction if self.difference else "unclear"
 
 
-class Comparison(Part):
+class Challenge(Part):
     cases: int
-    unlabelled: GateVerdict | None
+    unlabelled: GateDecision | None
     """The live model's decision, if any, whose cases in the window have too few labels."""
     profiles: list[ProfileComparison]
     """The first is the deployment's own, which decides."""
@@ -79,8 +79,8 @@ def compare(
     labels: pd.Series,
     weights: Floats,
     profiles: Sequence[Profile],
-    unlabelled: GateVerdict | None = None,
-) -> Comparison:
+    unlabelled: GateDecision | None = None,
+) -> Challenge:
     """Compare two models' decisions on the same labelled cases, which come in order of time.
 
     Delivered utility decides. Net gain and expected utility both reward a classifier for being
@@ -93,10 +93,10 @@ def compare(
         for cases in (live, challenger)
     )
 
-    def worth(valuation: Valuation) -> Worth:
+    def worth(valuation: Valuation) -> ModelFigures:
         if unlabelled:
-            return Worth(net_gain=None, utility=None)
-        return Worth(
+            return ModelFigures(net_gain=None, utility=None)
+        return ModelFigures(
             delivered=Estimate.of(valuation.delivered),
             net_gain=Estimate.of(valuation.net_gain),
             utility=valuation.decisions.mean(valuation.expected),
@@ -116,7 +116,7 @@ def compare(
 
     deciding = profiles[0].utilities
     against = AgainstBaselines.of(value(new, deciding), best_constant(labels, weights, deciding))
-    return Comparison(
+    return Challenge(
         cases=len(labels),
         unlabelled=unlabelled,
         profiles=list(map(under, profiles)),
@@ -126,7 +126,7 @@ def compare(
 
 
 def judge(
-    comparison: Comparison, evidence: Literal["interval", "estimate"], *, stale: bool
+    comparison: Challenge, evidence: Literal["interval", "estimate"], *, stale: bool
 ) -> tuple[bool | None, str]:
     """Whether to promote, or None if the window cannot tell, and why.
 

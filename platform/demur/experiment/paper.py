@@ -88,16 +88,12 @@ STUDIES = {
 
 
 class Spread(Part):
-    """A figure's mean, lowest and highest value over the splits."""
-
     mean: float
     low: float
     high: float
 
 
 class PublishedFigure(Part):
-    """A published figure beside ours."""
-
     figure: str
     published: float
     in_sample: Spread | None

@@ -152,8 +152,8 @@ def _second_level(
     cases = both.decisions
     overruled = alone.decisions.rejected & ~cases.rejected
     # To the second level, the gate is a classifier of answers into those to accept and to reject.
-    verdicts, deserved = alone.decisions.rejected.astype(np.intp), cases.wrong.astype(np.intp)
-    above = replace(cases, classes=["accept", "reject"], predicted=verdicts, actual=deserved)
+    rejects, deserved = alone.decisions.rejected.astype(np.intp), cases.wrong.astype(np.intp)
+    above = replace(cases, classes=["accept", "reject"], predicted=rejects, actual=deserved)
     own = value(above.rejecting(overruled), utilities)
     return report.SecondLevelEffect(
         overruled_right=int((overruled & ~cases.wrong).sum()),

@@ -134,7 +134,7 @@ class Curve(Part):
     augrc: float
 
 
-class Candidate(Part):
+class TriedGate(Part):
     """A kind of gate that was tried. `difference` is its gain minus the chosen kind's, paired."""
 
     kind: str
@@ -245,7 +245,7 @@ class Report(Performance):
     in_sample: InSample | None
     classifier: Description
     gate: Description
-    candidates: list[Candidate]
+    candidates: list[TriedGate]
     curve: Curve
     confidence_curve: Curve
     novelty: Novelty | None

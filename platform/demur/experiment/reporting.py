@@ -13,7 +13,6 @@ from demur.experiment.held_out import held_out_decisions
 from demur.experiment.performance import figures, measure
 from demur.experiment.report import (
     Baselines,
-    Candidate,
     Counts,
     Curve,
     Description,
@@ -21,6 +20,7 @@ from demur.experiment.report import (
     InSample,
     Novelty,
     Report,
+    TriedGate,
 )
 from demur.experiment.scoring import ScoredRows, answer
 from demur.experiment.spec import ExperimentSpec
@@ -114,7 +114,6 @@ def _baselines(gate: Valuation, cases: pd.DataFrame) -> Baselines:
 
 
 def _in_sample(dataset: Dataset, split: Split, spec: ExperimentSpec, fitted: Fitted) -> InSample:
-    """The paper's figures: those of its test rows, which fitted and chose the gate."""
     cases = answer(fitted, dataset, split.rows(Role.TEST)).cases
     gate = before_voting(fitted.model, cases, dataset, spec)
     gain = gate.decisions.mean(gate.gains)
@@ -137,7 +136,7 @@ def _describe_classifier(
     return Description(kind=spec.classifier, details=details)
 
 
-def _candidates(valuation: Valuation, gate: Gate, answers: ScoredRows) -> list[Candidate]:
+def _candidates(valuation: Valuation, gate: Gate, answers: ScoredRows) -> list[TriedGate]:
     """Each kind that was tried, before any second level."""
     chosen = _instead(valuation, above_cut(answers.cases["score"].to_numpy()))
     candidates = []
@@ -146,7 +145,7 @@ def _candidates(valuation: Valuation, gate: Gate, answers: ScoredRows) -> list[C
         own = _instead(valuation, kind != "none" and above_cut(scores))
         same = np.array_equal(scores, answers.cases["score"])
         candidates.append(
-            Candidate(
+            TriedGate(
                 kind=kind,
                 chosen=kind == gate.kind_,
                 selection=gate.candidates_[kind].score,
@@ -163,7 +162,7 @@ def _candidates(valuation: Valuation, gate: Gate, answers: ScoredRows) -> list[C
 def _curve(gate: Valuation, confidence: Floats) -> Curve:
     cases = gate.decisions
     full = risk_coverage(confidence, cases.wrong, _instead(gate, True).gains, cases.weights)
-    points = full.landmarks(_CURVE_POINTS)[::-1]
+    points = full.thinned(_CURVE_POINTS)[::-1]
     coverage, errors = full.coverage[points], full.errors[points]
     return Curve(
         rejection_rate=(1 - coverage).round(_CURVE_DECIMALS).tolist(),

@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import Field
 
 from demur.dataset import Column, Dataset
-from demur.experiment.challenge import GateVerdict
+from demur.experiment.challenge import GateDecision
 from demur.experiment.columns import feature_names, row_moments, row_weights
 from demur.experiment.report import Part
 from demur.experiment.resolve import resolve
@@ -23,7 +23,7 @@ _WIDEST_GAP = 1 / 3
 _MOSTLY_DISTINCT = 0.9
 
 
-class WindowCoverage(Part):
+class WindowLabels(Part):
     """The window's accepted or rejected cases, and how many of them have a label."""
 
     cases: int
@@ -59,14 +59,14 @@ class SnapshotData(Part):
     """New classes and columns of which there were too few examples to learn from."""
     sealed_from: datetime
     sealed_until: datetime
-    accepted: WindowCoverage
-    rejected: WindowCoverage
+    accepted: WindowLabels
+    rejected: WindowLabels
     upstream_version: str | None
     stale: bool
     """Whether the live gate was fitted to another upstream version or other utilities."""
 
     @property
-    def unlabelled(self) -> GateVerdict | None:
+    def unlabelled(self) -> GateDecision | None:
         """The decision, if any, whose cases in the window have too few labels."""
         if not self.accepted.covered:
             return "accepted"

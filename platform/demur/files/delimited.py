@@ -14,7 +14,7 @@ from demur.errors import InputError
 from demur.files.grid import HEAD_ROWS, Body, find_head, to_table
 from demur.files.preview import Layout
 from demur.files.spec import SEPARATORS, ReadingSpec
-from demur.files.table import Row, Table, gather
+from demur.files.table import RawRow, Table, gather
 from demur.settings import Settings
 from demur.wording import counted
 
@@ -34,11 +34,11 @@ def read_delimited(
     layout.separator = separator = spec.separator or _separator(sample)
     opening = chain.from_iterable(zip(*b, strict=True) for b in _split(text, separator, first, []))
     head = find_head(opening, layout, settings, spec.header, expected)
-    width, others, spanning = len(head.names), list[Row](), list[int]()
+    width, others, spanning = len(head.names), list[RawRow](), list[int]()
 
-    def full_rows() -> Iterator[Iterable[Row]]:
+    def full_rows() -> Iterator[Iterable[RawRow]]:
         for lines, cells in _split(text, separator, head.next_line, spanning):
-            rows: Iterable[Row] = zip(lines, cells, strict=True)
+            rows: Iterable[RawRow] = zip(lines, cells, strict=True)
             if set(map(len, cells)) != {width}:
                 rows = list(rows)
                 others.extend(row for row in rows if len(row[1]) not in (0, width))

@@ -9,10 +9,10 @@ import openpyxl
 
 from demur.errors import InputError
 from demur.files import limits
-from demur.files.grid import HEAD_ROWS, Body, Head, find_head, to_table
+from demur.files.grid import HEAD_ROWS, Body, TableHead, find_head, to_table
 from demur.files.preview import Layout
 from demur.files.spec import ReadingSpec
-from demur.files.table import Row, Table, cell_text, gather, pick
+from demur.files.table import RawRow, Table, cell_text, gather, pick
 from demur.settings import Settings
 from demur.wording import listed, option, quoted
 
@@ -69,11 +69,11 @@ def _read_sheet(
     return to_table(head, body, layout, settings)
 
 
-def _body(rows: Iterable[Row], head: Head, settings: Settings) -> Body:
+def _body(rows: Iterable[RawRow], head: TableHead, settings: Settings) -> Body:
     """Rows stay packed until all are counted: two cells far apart stand for all between them."""
     width = widest = len(head.names)
     packed: list[tuple[int, str]] = []
-    others: list[Row] = []
+    others: list[RawRow] = []
     for line, cells in dropwhile(lambda row: row[0] < head.next_line, rows):
         if len(cells) > width or (len(cells) == 1 and cells[0].startswith("# ")):
             others.append((line, cells))
@@ -85,7 +85,7 @@ def _body(rows: Iterable[Row], head: Head, settings: Settings) -> Body:
     return Body(*gather(unpacked, width, settings, trim=True), others)
 
 
-def _rows(values: Iterable[Sequence[object]], settings: Settings) -> Iterator[Row]:
+def _rows(values: Iterable[Sequence[object]], settings: Settings) -> Iterator[RawRow]:
     """The rows that hold something, counted as they unpack: cells may share one long text."""
     size = 0
     for line, row in enumerate(values, 1):

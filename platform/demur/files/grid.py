@@ -15,7 +15,7 @@ from demur.files import limits
 from demur.files.cells import is_value
 from demur.files.header import find_start, usual_width
 from demur.files.preview import Layout
-from demur.files.table import Row, Table, from_columns, gather
+from demur.files.table import RawRow, Table, from_columns, gather
 from demur.settings import Settings
 from demur.wording import counted, option, quoted
 
@@ -27,7 +27,7 @@ _ID = re.compile(r"\S*[0-9]\S*")
 
 
 @dataclass(frozen=True)
-class Head:
+class TableHead:
     names: list[str]
     """One for each column; empty where it has none."""
     next_line: int
@@ -41,16 +41,16 @@ class Body:
 
     columns: list[pa.ChunkedArray]
     lines: NDArray[np.int64]
-    others: list[Row]
+    others: list[RawRow]
 
 
 def find_head(
-    rows: Iterable[Row],
+    rows: Iterable[RawRow],
     layout: Layout,
     settings: Settings,
     header: int | None,
     expected: Collection[str],
-) -> Head:
+) -> TableHead:
     """Where the table starts. A row that holds an `expected` name is taken for the header."""
     rows = (row for row in rows if "".join(row[1]).strip() and row[0] >= (header or 0))
     lines, head = [], []
@@ -72,7 +72,7 @@ def find_head(
     names = _fit_header(head[start:], width, layout, warnings) if named else [""] * width
     if start + named == len(lines):
         raise InputError("The table has no rows of data.")
-    return Head(names, lines[start + named], warnings)
+    return TableHead(names, lines[start + named], warnings)
 
 
 def _fit_header(
@@ -89,7 +89,7 @@ def _fit_header(
     return names
 
 
-def to_table(head: Head, body: Body, layout: Layout, settings: Settings) -> Table:
+def to_table(head: TableHead, body: Body, layout: Layout, settings: Settings) -> Table:
     """The body's rows of data, without empty rows, notes, totals and repeated headers."""
     names = head.names
     columns, lines, skipped = _fit_others(body, len(names), layout, settings)

@@ -14,7 +14,7 @@ from demur.dataset import ColumnKind
 from demur.errors import InputError
 from demur.files import limits
 from demur.files.preview import Layout
-from demur.files.table import BATCH_ROWS, Row, Table, cell_text, from_columns, from_rows, tidy
+from demur.files.table import BATCH_ROWS, RawRow, Table, cell_text, from_columns, from_rows, tidy
 from demur.settings import Settings
 from demur.wording import quoted
 
@@ -24,12 +24,12 @@ def from_records(
 ) -> Table:
     names: dict[str, None] = {}
     batches: list[Table] = []
-    rows: list[Row] = []
+    rows: list[RawRow] = []
     count = 0
 
     def flush() -> None:
         if rows and names:
-            filled: Iterator[Row] = ((n, c + [""] * (len(names) - len(c))) for n, c in rows)
+            filled: Iterator[RawRow] = ((n, c + [""] * (len(names) - len(c))) for n, c in rows)
             batches.append(from_rows(list(map(str, names)), filled, layout, settings, trim=False))
             rows.clear()
 

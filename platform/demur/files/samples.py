@@ -26,8 +26,6 @@ SAMPLES = tuple(_TITLES_AND_CREDITS)
 
 @dataclass(frozen=True)
 class Sample:
-    """A table as a file, ready to be uploaded like any other."""
-
     name: str
     file_name: str
     title: str

@@ -23,7 +23,7 @@ from demur.files.preview import Layout
 from demur.settings import Settings
 from demur.wording import listed, quoted
 
-Row = tuple[int, list[str]]
+RawRow = tuple[int, list[str]]
 """A row's line number in its file, and its cells."""
 
 BATCH_ROWS = 1_000
@@ -100,7 +100,7 @@ def cell_text(value: object) -> str:
 
 
 def from_rows(
-    names: Sequence[str], rows: Iterable[Row], layout: Layout, settings: Settings, *, trim: bool
+    names: Sequence[str], rows: Iterable[RawRow], layout: Layout, settings: Settings, *, trim: bool
 ) -> Table:
     """A table of rows that are each as long as `names`."""
     limits.check_columns(len(names), settings)
@@ -110,7 +110,7 @@ def from_rows(
 
 
 def gather(
-    rows: Iterable[Row], width: int, settings: Settings, *, trim: bool
+    rows: Iterable[RawRow], width: int, settings: Settings, *, trim: bool
 ) -> tuple[list[pa.ChunkedArray], NDArray[np.int64]]:
     """Rows of one width as columns, and their lines."""
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]

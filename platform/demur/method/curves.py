@@ -30,7 +30,7 @@ class RiskCoverage:
         """The area under the generalised risk (Traub et al. 2024)."""
         return float(np.trapezoid(self.errors, self.coverage))
 
-    def landmarks(self, count: int) -> NDArray[np.intp]:
+    def thinned(self, count: int) -> NDArray[np.intp]:
         """Positions of up to `count` evenly spread points, with both ends and the best gain."""
         if len(self.coverage) <= count:
             return np.arange(len(self.coverage))

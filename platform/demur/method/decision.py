@@ -58,7 +58,6 @@ class Evidence:
         return highest
 
     def metafeatures(self, *names: str) -> Floats:
-        """A column for each of these metafeatures."""
         return self._metafeatures.take([NAMES.index(name) for name in names], axis=1)
 
     def take(self, rows: Flags | Integers) -> "Evidence":

@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import Literal
 
 from demur.errors import InputError
-from demur.method.utilities import OUTCOMES, VERDICTS, Cell, Utilities
+from demur.method.utilities import DECISIONS, OUTCOMES, Cell, Utilities
 
 Outcome = str | Cell
 """One of the four generic outcomes by its name, or a refined one."""
@@ -63,20 +63,20 @@ class Interview:
 
 
 def all_cells(classes: Sequence[str]) -> list[Cell]:
-    return list(product(VERDICTS, classes, classes))
+    return list(product(DECISIONS, classes, classes))
 
 
 def generic_of(cell: Cell) -> str:
-    verdict, predicted, actual = cell
-    right, wrong = ("tp", "fp") if verdict == "accept" else ("fn", "tn")
+    decision, predicted, actual = cell
+    right, wrong = ("tp", "fp") if decision == "accept" else ("fn", "tn")
     return right if predicted == actual else wrong
 
 
 def wording(outcome: Outcome) -> str:
     if isinstance(outcome, str):
         return OUTCOMES[outcome]
-    verdict, predicted, actual = outcome
-    return f"{verdict}ed the answer {predicted}, and it was {actual}"
+    decision, predicted, actual = outcome
+    return f"{decision}ed the answer {predicted}, and it was {actual}"
 
 
 def outcomes_to_ask(classes: Sequence[str], refined: Sequence[Cell]) -> list[Outcome]:
@@ -167,7 +167,7 @@ def refined_warnings(utilities: Utilities, most: int = 5) -> list[str]:
     for predicted, actual in dict.fromkeys(cell[1:] for cell in utilities.refined):
         accept, reject = (
             utilities.refined.get(cell, getattr(utilities, generic_of(cell)))
-            for cell in product(VERDICTS, [predicted], [actual])
+            for cell in product(DECISIONS, [predicted], [actual])
         )
         if predicted == actual and reject > accept:
             found.append(f"Rejecting the right answer {predicted} is worth more than accepting it.")

@@ -50,7 +50,7 @@ def labelled(tallies: Tallies) -> Integers:
     return np.asarray(tallies["tp"] + tallies["fn"] + tallies["fp"] + tallies["tn"])
 
 
-def of_verdict(tallies: Tallies, rejected: bool) -> Tallies:
+def of_decision(tallies: Tallies, rejected: bool) -> Tallies:
     return np.compress((tallies["band"] >= BANDS) == rejected, tallies)
 
 
@@ -64,7 +64,7 @@ def realised(
     """
     versions = [
         [
-            _Stratum(of_verdict(own, rejected), bands[number].outlook(measure, rejected), measure)
+            _Stratum(of_decision(own, rejected), bands[number].outlook(measure, rejected), measure)
             for rejected in (False, True)
         ]
         for number in np.unique(tallies["version"]).tolist()

@@ -66,9 +66,9 @@ def stratified_folds(
 ) -> NDArray[np.int64]:
     """Assign rows to folds, so that each stratum is spread as evenly as it can be."""
     order = _shuffled_within(strata, rng)
-    dealt = np.empty(len(strata), dtype=np.int64)
-    dealt[order] = np.arange(len(strata)) % parts
-    return dealt
+    folds = np.empty(len(strata), dtype=np.int64)
+    folds[order] = np.arange(len(strata)) % parts
+    return folds
 
 
 def draw(strata: NDArray[np.intp], count: int, rng: np.random.Generator) -> NDArray[np.bool_]:

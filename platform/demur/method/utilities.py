@@ -16,7 +16,7 @@ OUTCOMES = {
     "fp": "accepted, and it was wrong",
     "tn": "rejected, and it was wrong",
 }
-VERDICTS = ("accept", "reject")
+DECISIONS = ("accept", "reject")
 
 # Gains are rounded so that 0.7 − 0.8 and 0.5 − 0.6 are one number, and ties stay ties.
 _GAIN_DECIMALS = 12
@@ -30,9 +30,13 @@ Cell = tuple[str, str, str]
 class Utilities:
     """The utilities of the four outcomes, optionally refined by predicted and actual class.
 
+    >>> utilities = Utilities(tp=1, fn=0.5, fp=0, tn=0.75)
+    >>> utilities.net_gain(tp=80, fn=5, fp=5, tn=10)
+    0.05
+
     `tp` is accepted and right, `fn` rejected and right, `fp` accepted and wrong, and `tn` rejected
-    and wrong. `refined` maps `(verdict, predicted, actual)` to a utility; outcomes that it leaves
-    out take the four generic values. Class names are compared as text.
+    and wrong; each is from 0 to 1. `refined` maps `(decision, predicted, actual)`, such as
+    `("reject", "B", "M")`, to a utility that overrides those. Class names are compared as text.
     """
 
     tp: float
@@ -48,7 +52,6 @@ class Utilities:
         object.__setattr__(self, "refined", dict(sorted(cells.items())))
 
     def __str__(self) -> str:
-        """The text that `parse` reads."""
         named = {name: getattr(self, name) for name in OUTCOMES}
         named |= {":".join(cell): u for cell, u in self.refined.items()}
         return ",".join(f"{name}={u:.15g}" for name, u in named.items())
@@ -115,9 +118,9 @@ class Utilities:
         position = {str(name): index for index, name in enumerate(classes)}
         right = np.eye(len(position), dtype=bool)
         table = np.stack([np.where(right, self.tp, self.fp), np.where(right, self.fn, self.tn)])
-        for (verdict, predicted, actual), u in self.refined.items():
+        for (decision, predicted, actual), u in self.refined.items():
             if predicted in position and actual in position:
-                table[VERDICTS.index(verdict), position[predicted], position[actual]] = u
+                table[DECISIONS.index(decision), position[predicted], position[actual]] = u
         return table
 
     def gains(self, classes: Iterable[object]) -> NDArray[np.float64]:
@@ -164,7 +167,7 @@ def _utility(value: object, name: str) -> float:
 
 
 def _cell(key: object) -> Cell:
-    if not isinstance(key, tuple) or len(key) != 3 or key[0] not in VERDICTS:
+    if not isinstance(key, tuple) or len(key) != 3 or key[0] not in DECISIONS:
         raise InputError(
             f"{key!r} is not a refined outcome: give accept or reject, then the predicted class, "
             "then the actual class."

@@ -76,10 +76,8 @@ class Decisions:
 
     def rejecting(self, rejected: Flags | bool) -> Self:
         """The classifier's own answers, with these cases rejected, or all, or none."""
-        verdicts = np.broadcast_to(rejected, len(self))
-        return replace(
-            self, answered=self.predicted, rejected=verdicts, gated=rejected is not False
-        )
+        rejects = np.broadcast_to(rejected, len(self))
+        return replace(self, answered=self.predicted, rejected=rejects, gated=rejected is not False)
 
     def always(self, name: str) -> Self:
         classes = self.classes if name in self.classes else [*self.classes, name]

@@ -26,13 +26,13 @@ class Voting:
 
         To continue a stream, put its last `window` − 1 ballots in front of the new ones.
         """
-        tallies: defaultdict[Hashable, _Tally] = defaultdict(lambda: _Tally(self.window))
+        points: defaultdict[Hashable, _Points] = defaultdict(lambda: _Points(self.window))
         for ballot, stream in zip(ballots, streams, strict=True):
             ranked: Sequence[str | None] = [None] if ballot is None else ballot
-            yield tallies[stream].add(dict(zip(ranked, range(self.top, 0, -1), strict=False)))
+            yield points[stream].add(dict(zip(ranked, range(self.top, 0, -1), strict=False)))
 
 
-class _Tally:
+class _Points:
     """The points of one stream's window, with the most recently ranked answers last."""
 
     def __init__(self, window: int) -> None:

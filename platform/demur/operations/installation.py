@@ -46,7 +46,6 @@ def opened(settings: Settings) -> Iterator[Database]:
 
 
 def upgrade(db: Database) -> str:
-    """Bring the database to this program's schema version, which is returned."""
     from demur.operations.upgrading import complete_record  # Slow to import, and seldom needed.
 
     version = upgrade_schema(db, then=complete_record)

@@ -21,8 +21,6 @@ from demur.wording import listed, quoted
 
 @dataclass(frozen=True)
 class Causes:
-    """The causes that hold now."""
-
     new: list[Cause]
     """The causes that need a new event."""
     fired: set[str]

@@ -3,7 +3,7 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from demur.experiment.challenge import Comparison, Profile, answer_window, compare, judge
+from demur.experiment.challenge import Challenge, Profile, answer_window, compare, judge
 from demur.experiment.columns import row_weights
 from demur.experiment.snapshot import SnapshotData
 from demur.method.splits import Role
@@ -17,7 +17,7 @@ from demur.serving.tables import VersionRow
 from demur.store.audit import Action, record
 
 
-def compare_models(session: Session, event: EventRow) -> tuple[int, Comparison]:
+def compare_models(session: Session, event: EventRow) -> tuple[int, Challenge]:
     """The challenger's id, and both models' figures on the event's window."""
     run = session.get_one(RunRow, event.run_id)
     inputs = load_inputs(session, run)
@@ -37,7 +37,7 @@ def compare_models(session: Session, event: EventRow) -> tuple[int, Comparison]:
     return challenger.id, compare(old, new, labels, weights[window], profiles, data.unlabelled)
 
 
-def store_comparison(session: Session, event: EventRow, comparison: Comparison) -> bool | None:
+def store_comparison(session: Session, event: EventRow, comparison: Challenge) -> bool | None:
     """Store the comparison with its reason, and return whether it favours the challenger."""
     policy = spec_of(session.get(PolicyRow, event.policy_id) if event.policy_id else None)
     stale = SnapshotData.model_validate(event.data).stale

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from demur.accounts.caller import Caller
 from demur.catalogue.lists import paginate
 from demur.errors import NotFoundError
-from demur.experiment.challenge import Comparison
+from demur.experiment.challenge import Challenge
 from demur.experiment.snapshot import SnapshotData
 from demur.retraining.jobs import REVIEW_DEPLOYMENT
 from demur.retraining.ledger import outdated
@@ -54,7 +54,7 @@ class _Event(OwnedView):
     run_id: int | None
     data: SnapshotData | None
     challenger_id: int | None
-    comparison: Comparison | None
+    comparison: Challenge | None
     promoted_version: int | None
     decider: str | None
     """None when no person decided."""

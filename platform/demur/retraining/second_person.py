@@ -86,8 +86,8 @@ def refuse_unapproved(
         )
     if not _policy_with_rule(session, deployment.id):
         return
-    turns = select(VersionRow).filter_by(deployment_id=deployment.id, model_id=model.id)
-    versions = {row.number: row.author_id for row in session.scalars(turns)}
+    served = select(VersionRow).filter_by(deployment_id=deployment.id, model_id=model.id)
+    versions = {row.number: row.author_id for row in session.scalars(served)}
     if deployment.version in versions:  # It is live, so nothing will change.
         return
     backers = {caller.user_id, *filter(None, versions.values())}

@@ -15,7 +15,7 @@ from demur.experiment.snapshot import (
     Origin,
     Snapshot,
     SnapshotData,
-    WindowCoverage,
+    WindowLabels,
     assemble,
     repeats,
 )
@@ -114,10 +114,10 @@ def take_snapshot(
     _require_news(now, standing, examples, labelled)
     _require_training_rows(snapshot)
 
-    def coverage(rejected: bool) -> WindowCoverage:
+    def labels_of(rejected: bool) -> WindowLabels:
         found = window[(window["rejected"] == rejected) & ~repeated[held_out]]
         every = answered[answered["rejected"] == rejected]
-        return WindowCoverage(
+        return WindowLabels(
             cases=every["cases"].sum(), labelled=len(found), widest_gap=widest_gap(found, every)
         )
 
@@ -135,8 +135,8 @@ def take_snapshot(
         unlearned=[c.subjects[0] for c, found in examples.items() if found < _FEWEST_EXAMPLES],
         sealed_from=since,
         sealed_until=until,
-        accepted=coverage(rejected=False),
-        rejected=coverage(rejected=True),
+        accepted=labels_of(rejected=False),
+        rejected=labels_of(rejected=True),
         upstream_version=now.upstream,
         stale=now.profile_revised or now.upstream != now.fitted_upstream,
     )
@@ -151,7 +151,6 @@ def _of_present_upstream(now: DeploymentState) -> list[ColumnElement[bool]]:
 
 
 def _labelled_cases(now: DeploymentState, most: int) -> pd.DataFrame:
-    """The latest cases that have a label, oldest first."""
     row = PredictionRow
     query = (
         select(row.id, CASE_TIME.label("time"), row.case_id, row.version, row.rejected, row.stream)

@@ -186,8 +186,8 @@ def _wants_only_unlabelled(listing: CaseListing) -> bool:
 
 def _unlabelled(deployment_id: int, listing: CaseListing) -> sa.CompoundSelect[int]:
     """The newest ids of each decision and of the backlog, each read from the end of an index."""
-    verdicts = [listing.verdict == "rejected"] if listing.verdict else [False, True]
-    verdict = sa.select(PredictionRow.rejected).where(PredictionRow.id == BacklogRow.row_id)
+    decisions = [listing.verdict == "rejected"] if listing.verdict else [False, True]
+    decision = sa.select(PredictionRow.rejected).where(PredictionRow.id == BacklogRow.row_id)
     waiting = sa.select(BacklogRow.row_id).filter_by(deployment_id=deployment_id, log="predictions")
     settled = sa.select(UnlabelledRow.prediction_id).filter_by(deployment_id=deployment_id)
 
@@ -197,6 +197,6 @@ def _unlabelled(deployment_id: int, listing: CaseListing) -> sa.CompoundSelect[i
         return ids.order_by(key.desc()).limit(listing.per_page + 1)
 
     return sa.union_all(
-        newest(waiting.where(verdict.scalar_subquery().in_(verdicts))),
-        *(newest(settled.filter_by(rejected=rejected)) for rejected in verdicts),
+        newest(waiting.where(decision.scalar_subquery().in_(decisions))),
+        *(newest(settled.filter_by(rejected=rejected)) for rejected in decisions),
     )

@@ -15,7 +15,7 @@ from demur.serving.compatibility import refuse_incompatible
 from demur.serving.hooks import deploying, deployment_changed
 from demur.serving.jobs import MIRROR_DEPLOYMENT
 from demur.serving.requests import DeploymentSpec, Period
-from demur.serving.tables import Cause, DeploymentRow, TallyRow, VersionRow
+from demur.serving.tables import DeploymentRow, SwitchKind, TallyRow, VersionRow
 from demur.store.audit import Action, create, record
 from demur.store.database import lock
 from demur.store.queue import enqueue
@@ -65,7 +65,7 @@ class VersionView(View):
     number: int
     live_from: datetime
     live_until: datetime | None
-    cause: Cause
+    cause: SwitchKind
     reason: str
     author: str | None
     """None when a policy made the switch."""
@@ -117,7 +117,7 @@ def switch_model(
     caller: Caller | None,
     deployment: DeploymentRow,
     model: ModelRow,
-    cause: Cause,
+    cause: SwitchKind,
     reason: str = "",
 ) -> VersionRow:
     """Make a model live when the session commits, unless it is live already."""
@@ -199,7 +199,6 @@ def list_deployments(caller: Caller, listing: Listing) -> Page[DeploymentItem]:
 
 
 def count_labelled(session: Session, deployment_id: int) -> int:
-    """The cases whose labels a worker has processed."""
     total = select(func.sum(_LABELLED)).where(TallyRow.deployment_id == deployment_id)
     return int(session.scalar(total) or 0)
 

@@ -11,7 +11,7 @@ from demur.accounts.caller import Caller
 from demur.experiment.report import Counts
 from demur.method.bands import ScoreBands
 from demur.method.intervals import Verdict
-from demur.method.realised import Realised, Tallies, labelled, of_verdict, realised
+from demur.method.realised import Realised, Tallies, labelled, of_decision, realised
 from demur.method.utilities import OUTCOMES
 from demur.serving.deployments import DeploymentView, Reference, describe, find_deployment
 from demur.serving.log import in_backlog, oldest_waiting
@@ -50,21 +50,21 @@ class RealisedGain(RealisedFigure):
     verdict: Verdict | None = None
 
 
-class Coverage(View):
+class ShareLabelled(View):
     """The share labelled, among accepted and among rejected cases."""
 
     accepted: float | None
     rejected: float | None
 
 
-class Figures(View):
+class LiveFigures(View):
     versions: list[int] = Field(description="The versions whose cases these figures are of.")
     predictions: int
     rejected: int
     labelled: int
     counts: Counts = Field(description="The labelled cases by outcome, not weighted.")
     rejection_rate: float | None
-    coverage: Coverage
+    coverage: ShareLabelled
     delivered: RealisedFigure = Field(
         description="Delivered utility. It needs labels of accepted cases."
     )
@@ -93,7 +93,7 @@ class Figures(View):
         ]
 
 
-class Point(Figures):
+class Point(LiveFigures):
     """The figures of one version, from the start of one period to the start of another."""
 
     version: int
@@ -105,12 +105,12 @@ class Series(View):
     points: list[Point]
 
 
-class Status(Figures):
+class DeploymentStatus(LiveFigures):
     """The figures of all versions together, each under its own profile."""
 
     deployment: DeploymentView
-    live: Figures = Field(description="The figures of the live version alone.")
-    by_version: dict[int, Figures]
+    live: LiveFigures = Field(description="The figures of the live version alone.")
+    by_version: dict[int, LiveFigures]
     labels_waiting: int = Field(description="Labels that are stored, but not yet in the figures.")
     catching_up: bool = Field(
         description="Whether so many predictions wait for a worker that the latest are left out."
@@ -128,7 +128,7 @@ class Status(Figures):
         return [sentence for sentence, holds in said.items() if holds]
 
 
-def get_status(caller: Caller, reference: Reference) -> Status:
+def get_status(caller: Caller, reference: Reference) -> DeploymentStatus:
     with caller.reading() as session:
         row = find_deployment(session, caller, reference)
         # Counted first, so that with none waiting the tallies hold every label acknowledged.
@@ -142,7 +142,7 @@ def get_status(caller: Caller, reference: Reference) -> Status:
         for number in sorted(counting.utilities, reverse=True)
     }
     alone = len(by_version) == 1
-    return Status(
+    return DeploymentStatus(
         **dict(by_version[row.version] if alone else summarise(tallies, counting.bands)),
         deployment=deployment,
         live=by_version[deployment.version],
@@ -175,19 +175,19 @@ def get_series(caller: Caller, reference: Reference) -> Series:
     return Series(points=points)
 
 
-def summarise(tallies: Tallies, bands: Mapping[int, ScoreBands]) -> Figures:
-    rejections = of_verdict(tallies, rejected=True)
+def summarise(tallies: Tallies, bands: Mapping[int, ScoreBands]) -> LiveFigures:
+    rejections = of_decision(tallies, rejected=True)
     cases, rejected = int(tallies["predictions"].sum()), int(rejections["predictions"].sum())
     counts = Counts(**{name: int(tallies[name].sum()) for name in OUTCOMES})
     gain = realised(tallies, bands, "gain")
-    return Figures(
+    return LiveFigures(
         versions=np.unique(tallies["version"]).tolist(),
         predictions=cases,
         rejected=rejected,
         labelled=sum(count for _, count in counts),
         counts=counts,
         rejection_rate=_share(rejected, cases),
-        coverage=Coverage(
+        coverage=ShareLabelled(
             accepted=_share(counts.tp + counts.fp, cases - rejected),
             rejected=_share(counts.fn + counts.tn, rejected),
         ),

@@ -60,7 +60,6 @@ def read_table(
 def from_table(
     serving: Serving, table: CaseTable, spec: CaseFileSpec, size: int
 ) -> Iterator[list[Case]]:
-    """The table's rows, at most `size` at a time."""
     ids = table.ids or []
     for start in range(0, len(ids), size):
         rows = slice(start, start + size)

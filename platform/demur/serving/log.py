@@ -60,6 +60,5 @@ def in_backlog(deployment_id: int, log: Log) -> ColumnElement[bool]:
 
 
 def oldest_waiting(deployment_id: int, log: Log, most: int) -> Select[int]:
-    """The ids of a log's rows that a worker will settle next."""
     ids = select(BacklogRow.row_id).where(in_backlog(deployment_id, log))
     return ids.order_by(BacklogRow.row_id).limit(most)

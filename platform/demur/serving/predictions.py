@@ -57,7 +57,7 @@ class Answer(View):
         return [drivers if name == "drivers" else getattr(self, name) for name in ANSWER_COLUMNS]
 
 
-class Answers(View):
+class AnswerBatch(View):
     answers: list[Answer] = Field(description="One for each case sent, in the same order.")
     warnings: list[str] = Field(default=[], description="Warnings from reading the file.")
 
@@ -108,7 +108,7 @@ def predict_table(
     reading: ReadingSpec | None = None,
     *,
     one_request: bool = False,
-) -> Answers:
+) -> AnswerBatch:
     """Answer each row of a file or a DataFrame, in batches of the size that a request may have.
 
     With `one_request`, a table that would need more than one batch is refused.
@@ -123,7 +123,7 @@ def predict_table(
     answers = []
     for cases in intake.from_table(serving, table, spec, settings.max_cases):
         answers += _answer_batch(caller, serving, cases, cases)
-    return Answers(answers=answers, warnings=table.warnings)
+    return AnswerBatch(answers=answers, warnings=table.warnings)
 
 
 @contextmanager

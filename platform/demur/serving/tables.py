@@ -7,7 +7,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from demur.store import rows
 
-Cause = Literal["deployed", "promoted", "rolled back"]
+SwitchKind = Literal["deployed", "promoted", "rolled back"]
 Log = Literal["predictions", "labels"]
 Outcome = Literal["tp", "fn", "fp", "tn"]
 
@@ -38,7 +38,7 @@ class VersionRow(rows.Sealed):
     number: Mapped[int]
     model_id: Mapped[int] = mapped_column(ForeignKey("models.id"), index=True)
     live_from: Mapped[datetime]
-    cause: Mapped[Cause]
+    cause: Mapped[SwitchKind]
     reason: Mapped[str]
     # None when a policy made the switch.
     author_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"))

@@ -142,7 +142,7 @@ def next_backoff(priority: int) -> int | None:
     return priority + 1 if times < MOST_BACKOFFS else None
 
 
-def tasks_set_aside(db: Database) -> dict[str, str]:
+def delayed_tasks(db: Database) -> dict[str, str]:
     """The tasks that have a job which backs off or was given up, each with an explanation."""
     query = sa.select(jobs.c.task_name, WHY_SET_ASIDE).where(BACKING_OFF | GIVEN_UP)
     with db.transaction() as session:

@@ -62,7 +62,6 @@ def submit_study(caller: Caller, submission: StudySubmission) -> int:
 
 
 def submit_file_study(caller: Caller, new: datasets.NewDataset, spec: StudySpec) -> int:
-    """Store a table, unless it is there already, and queue a study of it."""
     with caller.writing() as session:
         stored = datasets.add_dataset(session, caller, new, reuse=True)
         return _add_study(session, caller, None, stored, new.dataset, spec)

@@ -34,10 +34,8 @@ def delivered_utilities(lines: list[Line]) -> alt.TopLevelMixin:
 
     y, left = alt.Y("y:Q").scale(domain=[height, 0], nice=False).axis(None), alt.value(0)
     axis = alt.Axis(tickCount=6, format=".4~f", grid=False)
-    title, scale = (
-        "Delivered utility per case, with its 95% interval",
-        alt.Scale(zero=False, padding=12),
-    )
+    title = "Delivered utility per case, with its 95% interval"
+    scale = alt.Scale(zero=False, padding=12)
     colour = alt.ColorValue("var(--series-1)")
     base = alt.Chart({"values": rows}).encode(y)
     titles = alt.Chart({"values": headings}).encode(y, x=left, text="name:N")

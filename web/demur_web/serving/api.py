@@ -9,9 +9,9 @@ from demur.files.spec import ReadingSpec
 from demur.serving import cases, deployments, figures, labels, predictions, requests
 from demur.serving.cases import PredictionRecord, Predictions
 from demur.serving.deployments import DeploymentItem, DeploymentView, Reference
-from demur.serving.figures import Series, Status
+from demur.serving.figures import DeploymentStatus, Series
 from demur.serving.labels import Receipt
-from demur.serving.predictions import Answer, Answers
+from demur.serving.predictions import Answer, AnswerBatch
 from demur_web.guard import caller
 from demur_web.lists import add_list
 from demur_web.marks import takes_batch, takes_file
@@ -45,7 +45,7 @@ def get_deployment(deployment: str) -> DeploymentView:
 
 
 @blueprint.get("/deployments/<deployment>/status")
-def get_status(deployment: str) -> Status:
+def get_status(deployment: str) -> DeploymentStatus:
     """A deployment's delivered utility, net gain and share labelled, in all and by version."""
     return figures.get_status(caller(), reference(deployment))
 
@@ -68,14 +68,16 @@ def predict(deployment: str, spec: requests.CaseSpec) -> Answer:
 
 @blueprint.post("/deployments/<deployment>/predictions")
 @takes_batch("cases")
-def predict_many(deployment: str, spec: requests.CasesSpec) -> Answers:
+def predict_many(deployment: str, spec: requests.CasesSpec) -> AnswerBatch:
     """Answer a batch of cases: all of them, or none."""
-    return Answers(answers=predictions.predict_many(caller(), reference(deployment), spec.cases))
+    return AnswerBatch(
+        answers=predictions.predict_many(caller(), reference(deployment), spec.cases)
+    )
 
 
 @blueprint.post("/deployments/<deployment>/predictions/file")
 @takes_file
-def predict_file(deployment: str, sent: TableFile, spec: requests.PostedCasesSpec) -> Answers:
+def predict_file(deployment: str, sent: TableFile, spec: requests.PostedCasesSpec) -> AnswerBatch:
     """Answer each row of a file, in any format that a dataset may have."""
     content, reading = sent.file.read(), ReadingSpec(scale=spec.scale)
     return predictions.predict_table(

@@ -29,7 +29,7 @@ def categories(probabilities: Floats, groups: Labels, uniforms: Floats) -> Label
 
 
 @kernel
-def deal_folds(uniforms: Floats, folds: int) -> Weights:
+def assign_folds(uniforms: Floats, folds: int) -> Weights:
     """Shuffle the points once for each of `uniforms[sample, repeat]`, and split them into folds."""
     samples, repeats, n = uniforms.shape
     weights = np.empty((samples, repeats * folds, n), np.int8)
@@ -49,7 +49,6 @@ def deal_folds(uniforms: Floats, folds: int) -> Weights:
 
 @kernel
 def count_draws(draws: Labels) -> Weights:
-    """How often each point was drawn into each bootstrap resample."""
     weights = np.zeros(draws.shape, np.int8)
     for t in range(draws.shape[0]):
         for r in range(draws.shape[1]):

@@ -14,7 +14,7 @@ from demur.estimation.arrays import Floats, Samples, loss_table
 from demur.estimation.classical import check_estimators
 from demur.estimation.discrete import histogram_rule
 from demur.estimation.gain import gate_loss, quantile_bins
-from demur.estimation.rules import Histogram, Rule, continuous_rule
+from demur.estimation.rules import Histogram, Learner, continuous_rule
 from demur.estimation.scaling import Scaling, scaling_of
 from demur.estimation.shares import Shares
 from demur.estimation.values import Estimator
@@ -35,7 +35,7 @@ class StudySample:
     spec: StudySpec
     sample: Samples
     classes: tuple[str, str]
-    rule: Rule
+    rule: Learner
     loss: Floats
     scaling: Scaling = "none"
     notes: list[str] = field(default_factory=list)
@@ -106,14 +106,14 @@ def _gate(dataset: Dataset, spec: StudySpec) -> StudySample:
     bins, loss = spec.bins or _BINS, gate_loss(utilities)
     edges, places = quantile_bins(metafeature_values(proba)[:, index], bins)
     sample = Samples.of(places, wrong)
-    verdicts = histogram_rule(sample.counts(len(edges) + 1)[0], loss)
+    rejects = histogram_rule(sample.counts(len(edges) + 1)[0], loss)
     return StudySample(
         spec.model_copy(update={"metafeature": name, "utilities": str(utilities), "bins": bins}),
         sample,
         ("right", "wrong"),
         Histogram(len(edges) + 1, loss),
         loss,
-        notes=[_describe_gate(name, edges, verdicts), *utilities.warnings()],
+        notes=[_describe_gate(name, edges, rejects), *utilities.warnings()],
     )
 
 
@@ -126,11 +126,11 @@ def _metafeature(wanted: str, classes: int) -> int:
     raise InputError(f"No metafeature {wanted!r} with {classes} classes. Choose from {names}.")
 
 
-def _describe_gate(name: str, edges: Floats, verdicts: Floats) -> str:
-    if verdicts.all() or not verdicts.any():
-        return f"The fitted gate rejects {'every' if verdicts.all() else 'no'} answer."
+def _describe_gate(name: str, edges: Floats, rejects: Floats) -> str:
+    if rejects.all() or not rejects.any():
+        return f"The fitted gate rejects {'every' if rejects.all() else 'no'} answer."
     bounds = ["", *(f"{edge:.6g}" for edge in edges), ""]
-    changes = np.flatnonzero(np.diff(verdicts, prepend=0, append=0)).reshape(-1, 2)
+    changes = np.flatnonzero(np.diff(rejects, prepend=0, append=0)).reshape(-1, 2)
     ranges = [_describe_range(bounds[start], bounds[stop]) for start, stop in changes]
     return f"The fitted gate rejects an answer when {name} is {', or '.join(ranges)}."
 

@@ -162,8 +162,8 @@ def _calibrated(cases: StudySample, loss: Estimate) -> report.Figure:
     """The calibrated estimate; exactly 0 for a gate that changes nothing."""
     if cases.quantity == "net gain":
         assert isinstance(cases.rule, Histogram)
-        verdicts = histogram_rule(cases.sample.counts(cases.rule.bins)[0], cases.loss)
-        if not np.any(cases.loss[verdicts.astype(np.intp)]):
+        rejects = histogram_rule(cases.sample.counts(cases.rule.bins)[0], cases.loss)
+        if not np.any(cases.loss[rejects.astype(np.intp)]):
             return report.Figure(estimate=0, rms=0)
     return _figure(cases, loss)
 

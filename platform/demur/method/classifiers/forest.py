@@ -64,7 +64,6 @@ class Forest(Stored):
 
     @classmethod
     def mean(cls, forests: Sequence[Self]) -> Self:
-        """One forest whose margins are the mean of theirs."""
         starts = np.cumsum([0, *(len(forest.columns) for forest in forests[:-1])])
         placed = list(zip(forests, starts, strict=True))
         columns = np.concatenate([forest.columns for forest in forests])

@@ -32,7 +32,6 @@ class Linear(Stored):
 
     @classmethod
     def mean(cls, models: Sequence[Self]) -> Self:
-        """One model whose margins are the mean of theirs."""
         return cls(
             np.mean([model.weights for model in models], axis=0),
             np.mean([model.intercepts for model in models], axis=0),

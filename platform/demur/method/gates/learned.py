@@ -54,8 +54,8 @@ class LearnedRule(Rule):
 
     @property
     def training_rows_held(self) -> int:
-        opinion = self.evidence.opinion
-        return 0 if opinion is None or opinion.synthetic else opinion.landmarks.shape[1]
+        ridge = self.evidence.opinion
+        return 0 if ridge is None or ridge.synthetic else ridge.landmarks.shape[1]
 
     def scores(self, evidence: Evidence) -> Floats:
         return np.asarray(self.margins(evidence)[-1])

@@ -14,7 +14,7 @@ from demur.method.search.threads import in_threads, share
 Subsets = NDArray[np.bool_]
 """One subset, as a flag for each feature, or one in each row."""
 
-_Tally = tuple[NDArray[np.int64], NDArray[np.int32]]
+_Totals = tuple[NDArray[np.int64], NDArray[np.int32]]
 
 
 class Archive:
@@ -34,7 +34,7 @@ class Archive:
         keys = _keys(subsets)
         new = {key: row for row, key in enumerate(keys) if key not in self._totals}
         if new:
-            totals, counts = self._tally(subsets[list(new.values())])
+            totals, counts = self._totals(subsets[list(new.values())])
             self._totals.update(zip(new, totals.tolist(), strict=True))
             self._counts.append(counts)
         self._report(len(self))
@@ -58,13 +58,13 @@ class Archive:
         counts = np.concatenate(self._counts, axis=1)[:, order]
         return evaluations_of(self._problem, np.ascontiguousarray(subsets), sizes, totals, counts)
 
-    def _tally(self, subsets: Subsets) -> _Tally:
+    def _totals(self, subsets: Subsets) -> _Totals:
         table, n_subsets = self._problem.table, len(subsets)
         common = 2 * subsets.sum(axis=0) > n_subsets
         owners, changes = np.divmod(np.flatnonzero(subsets != common), self.n_features)
         batch = common, changes, np.searchsorted(owners, np.arange(n_subsets + 1))
 
-        def tally_rows(rows: range) -> _Tally:
+        def total_rows(rows: range) -> _Totals:
             tally = np.zeros(n_subsets, np.int64), np.zeros((2, n_subsets), np.int32)
             if isinstance(table, CutTable):
                 cuts = table.terms, table.cuts, table.units, table.kinds
@@ -75,7 +75,7 @@ class Archive:
             return tally
 
         work = (len(changes) + 4 * n_subsets) * self._problem.subset_work
-        parts = in_threads(tally_rows, share(0, self._problem.n_rows, TILE, self._threads, work))
+        parts = in_threads(total_rows, share(0, self._problem.n_rows, TILE, self._threads, work))
         totals, counts = zip(*parts, strict=True)
         return np.sum(totals, axis=0), np.sum(counts, axis=0, dtype=np.int32)
 

@@ -26,11 +26,11 @@ _CLASS_BITS = 15
 _CLASS_MASK = 2**_CLASS_BITS - 1
 
 MAX_CLASSES = 2**_CLASS_BITS
-"""The most classes whose numbers fit the low bits of `tally_classes`' keys."""
+"""The most classes whose numbers fit the low bits of `block_classes`' keys."""
 
 
 @kernel
-def tally_cuts(
+def block_cuts(
     terms: NDArray[np.int16],
     cuts: NDArray[np.int32],
     units: NDArray[np.int32],
@@ -134,7 +134,7 @@ def _weigh(
 
 
 @kernel
-def tally_classes(
+def block_classes(
     terms: NDArray[np.int16],
     priors: NDArray[np.int32],
     truth: NDArray[np.int32],

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur.method.monitor import Monitor
-from demur.method.search.block_kernels import BLOCK, tally_classes, tally_cuts
+from demur.method.search.block_kernels import BLOCK, block_classes, block_cuts
 from demur.method.search.keep_best import Keeper, distribution, merge
 from demur.method.search.lanes import LANES
 from demur.method.search.problems import Problem
@@ -45,7 +45,7 @@ def score_shard(problem: Problem, shard: Shard, threads: int = 1) -> ShardResult
         keeper = Keeper(problem.n_features, table.scale)
         totals, counts = _room_for(BLOCK)
         for block in _blocks(part):
-            _tally(table, block, totals, counts)
+            _score_block(table, block, totals, counts)
             keeper.sift(block, totals, counts)
         return keeper.result(shard)
 
@@ -57,7 +57,7 @@ def score_shard(problem: Problem, shard: Shard, threads: int = 1) -> ShardResult
     def keep_all(part: range) -> None:
         for block in _blocks(part):
             at = block.start - shard.start
-            _tally(table, block, totals[at:], counts[:, at:])
+            _score_block(table, block, totals[at:], counts[:, at:])
 
     in_threads(keep_all, parts)
     nothing = np.empty(0, np.int64)
@@ -90,7 +90,7 @@ def _room_for(n_subsets: int) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
     return np.empty(n_subsets, np.int64), np.empty((2, n_subsets), np.int32)
 
 
-def _tally(
+def _score_block(
     table: Table, block: range, totals: NDArray[np.int64], counts: NDArray[np.int32]
 ) -> None:
     """Fill the start of `totals` and `counts`, in whole lines, for subsets within one block."""
@@ -100,10 +100,10 @@ def _tally(
     first, second = (count[:length].reshape(-1, LANES) for count in counts)
     if isinstance(table, CutTable):
         rows = table.terms, table.cuts, table.units, table.kinds, table.order
-        tally_cuts(*rows, block.start, lines, (first, second))
+        block_cuts(*rows, block.start, lines, (first, second))
     else:
         classes = table.terms, table.priors, table.truth, table.groups, table.payoffs
-        tally_classes(*classes, table.plain, block.start, lines, first)
+        block_classes(*classes, table.plain, block.start, lines, first)
         if table.plain:
             lines[:] = first
 

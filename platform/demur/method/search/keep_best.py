@@ -68,7 +68,6 @@ def merge(shard: Shard, parts: Sequence[ShardResult]) -> ShardResult:
 
 
 def distribution(histogram: NDArray[np.int64], scale: Scale) -> Distribution:
-    """The histogram's occupied bins, as ranges of scores."""
     occupied, shift = np.flatnonzero(histogram), _shift(scale)
     low = scale.lowest + (occupied << shift)
     high = np.minimum(low + (1 << shift) - 1, scale.highest)

@@ -60,7 +60,7 @@ class _Problem:
                 content.update(np.ascontiguousarray(part, array.dtype.newbyteorder("<")).data)
         return content.hexdigest()
 
-    def _settle(
+    def _coerce(
         self, name: str, dtype: type, shape: tuple[int, ...], low: float, high: float
     ) -> None:
         """Check one array and fix its type, since the kernels check neither index nor overflow."""
@@ -96,10 +96,10 @@ class GateProblem(_Problem):
         self._require_rows()
         rows = (self.n_rows,)
         object.__setattr__(self, "cuts", np.clip(self.cuts, -OFFSET_CLIP, OFFSET_CLIP))
-        self._settle("terms", np.int16, (self.n_features, *rows), -GATE_CLIP, GATE_CLIP)
-        self._settle("cuts", np.int32, rows, -OFFSET_CLIP, OFFSET_CLIP)
-        self._settle("wrong", np.bool_, rows, 0, 1)
-        self._settle("gains", np.float64, rows, -_FINITE, _FINITE)
+        self._coerce("terms", np.int16, (self.n_features, *rows), -GATE_CLIP, GATE_CLIP)
+        self._coerce("cuts", np.int32, rows, -OFFSET_CLIP, OFFSET_CLIP)
+        self._coerce("wrong", np.bool_, rows, 0, 1)
+        self._coerce("gains", np.float64, rows, -_FINITE, _FINITE)
 
     @cached_property
     def table(self) -> CutTable:
@@ -129,13 +129,13 @@ class ClassifierProblem(_Problem):
                 f"There are {n_classes:,} classes, and a feature search takes {MAX_CLASSES:,} at "
                 "most. Merge some classes, or give your own model's probabilities."
             )
-        self._settle("terms", np.int16, (self.n_features, n_rows, n_classes), -CLASSIFIER_CLIP, 0)
-        self._settle("priors", np.int32, (n_rows, n_classes), -OFFSET_CLIP, 0)
-        self._settle("truth", np.int64, (n_rows,), -1, _FINITE)
+        self._coerce("terms", np.int16, (self.n_features, n_rows, n_classes), -CLASSIFIER_CLIP, 0)
+        self._coerce("priors", np.int32, (n_rows, n_classes), -OFFSET_CLIP, 0)
+        self._coerce("truth", np.int64, (n_rows,), -1, _FINITE)
         if self.costs is not None:
-            self._settle("costs", np.float64, (n_classes, n_classes), -_FINITE, _FINITE)
+            self._coerce("costs", np.float64, (n_classes, n_classes), -_FINITE, _FINITE)
         if self.weights is not None:
-            self._settle("weights", np.float64, (n_rows,), 0, _FINITE)
+            self._coerce("weights", np.float64, (n_rows,), 0, _FINITE)
             if not self.weights.any():
                 raise InputError("Every row has weight zero, so no subset can be scored.")
 

@@ -31,7 +31,6 @@ class Shard:
         return self.stop - self.start
 
     def later(self, places: int) -> "Shard":
-        """The shard that comes so many places after this one."""
         step = places * len(self)
         return Shard(self.start + step, self.stop + step, self.keep_best)
 
