@@ -78,7 +78,6 @@ class Caller:
         return self.team_id
 
     def in_team(self, team: int | str) -> Self:
-        """Return this caller, working in the team that has this id or name."""
         for team_id, name in self.teams.items():
             if team in (team_id, name):
                 return replace(self, team_id=team_id)

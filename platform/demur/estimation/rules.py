@@ -47,7 +47,6 @@ class Learner(ABC):
             raise InputError(f"The rule {name} is for two classes, and there are {len(sizes)}.")
 
     def predict(self, samples: Samples, points: Floats) -> Labels:
-        """Fit on each whole sample, and classify `points[sample]`."""
         out = np.zeros((len(points), 1, points.shape[1]), np.int16)
         self._classify(samples, _everything(samples), np.ascontiguousarray(points), False, out)
         return out[:, 0]

@@ -36,7 +36,6 @@ ESTIMATORS: dict[EstimatorName, str] = {
 
 
 def whole(value: object, name: str, least: int, most: float = math.inf) -> int:
-    """`value` as an integer from `least` to `most`, or a refusal that names it."""
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} is {value!r}; it must be a whole number, {least} or more.")
     if int(value) > most:

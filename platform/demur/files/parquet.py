@@ -16,7 +16,6 @@ _COLUMNS_KEY = b"demur.columns"
 
 
 def to_parquet(dataset: Dataset) -> bytes:
-    """A plain Parquet file, with each column's kind in its metadata."""
     table = pa.Table.from_pandas(dataset.frame, preserve_index=False)
     columns = json.dumps([asdict(column) for column in dataset.columns])
     file = io.BytesIO()

@@ -102,7 +102,6 @@ def cell_text(value: object) -> str:
 def from_rows(
     names: Sequence[str], rows: Iterable[RawRow], layout: Layout, settings: Settings, *, trim: bool
 ) -> Table:
-    """A table of rows that are each as long as `names`."""
     limits.check_columns(len(names), settings)
     columns, lines = gather(rows, len(names), settings, trim=trim)
     limits.check_rows(len(lines), settings)

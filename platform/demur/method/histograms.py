@@ -52,7 +52,6 @@ class Bins(Stored):
         return cells
 
     def counts(self, cells: Cells, truth: Integers, weights: Floats, n_classes: int) -> Floats:
-        """The weight of each class in each cell."""
         counts = np.zeros((1 + self.sizes.sum(), n_classes))
         _count(cells, truth, weights, counts)
         return counts

@@ -94,6 +94,5 @@ def cut(units: NDArray[np.intp], shares: NDArray[np.float64]) -> NDArray[np.int8
 
 
 def _shuffled_within(strata: NDArray[np.intp], rng: np.random.Generator) -> Rows:
-    """The rows, stratum by stratum, and at random within each."""
     shuffled = rng.permutation(len(strata))
     return shuffled[np.argsort(strata[shuffled], kind="stable")]

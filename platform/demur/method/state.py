@@ -29,7 +29,6 @@ class Stored:
 
 
 def to_state(value: object) -> Any:
-    """Convert a stored object, a tuple, an array or a JSON value."""
     if isinstance(value, Stored):
         parts = {field.name: to_state(getattr(value, field.name)) for field in fields(value)}
         return {_TYPE: value.tag} | parts

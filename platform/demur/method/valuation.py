@@ -157,7 +157,6 @@ class Valuation:
         return found.widened(cases.widening).within(0, 1)
 
     def lead_over(self, other: "Valuation") -> intervals.Interval:
-        """The lead in delivered utility over other decisions on the same cases."""
         return self.decisions.difference(self.deliveries, other.deliveries)
 
     def gain_over(self, other: "Valuation") -> intervals.Interval:

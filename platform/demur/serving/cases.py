@@ -88,7 +88,6 @@ def id_as_sent(caller: Caller, reference: Reference, typed: str) -> str:
 def every_prediction(
     caller: Caller, reference: Reference, listing: CaseListing
 ) -> Iterator[PredictionView]:
-    """All that match, from every page, for an export."""
     before = None
     while True:
         paged = listing.model_copy(update={"before": before, "per_page": 1000})

@@ -117,7 +117,6 @@ class DeploymentStatus(LiveFigures):
     )
 
     def delays(self) -> list[str]:
-        """What the figures do not count yet, in plain words."""
         said = {
             "The figures are catching up: the latest predictions wait for a worker, and are not "
             "counted yet.": self.catching_up,

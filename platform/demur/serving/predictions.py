@@ -52,7 +52,6 @@ class Answer(View):
     )
 
     def cells(self) -> list[object]:
-        """The answer's row under `ANSWER_COLUMNS`."""
         drivers = "; ".join(self.drivers or ())
         return [drivers if name == "drivers" else getattr(self, name) for name in ANSWER_COLUMNS]
 

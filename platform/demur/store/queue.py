@@ -115,7 +115,6 @@ def enqueue(
 
 
 def has_job(task: Task, *statuses: str, **arguments: int | str) -> sa.Exists:
-    """Whether this task has a job in one of these statuses, with these arguments."""
     same = jobs.c.task_name == task.name, jobs.c.args.contains(arguments)
     return sa.exists().where(*same, jobs.c.status.in_(statuses))
 
