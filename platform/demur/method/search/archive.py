@@ -34,7 +34,7 @@ class Archive:
         keys = _keys(subsets)
         new = {key: row for row, key in enumerate(keys) if key not in self._totals}
         if new:
-            totals, counts = self._totals(subsets[list(new.values())])
+            totals, counts = self._evaluate(subsets[list(new.values())])
             self._totals.update(zip(new, totals.tolist(), strict=True))
             self._counts.append(counts)
         self._report(len(self))
@@ -58,7 +58,7 @@ class Archive:
         counts = np.concatenate(self._counts, axis=1)[:, order]
         return evaluations_of(self._problem, np.ascontiguousarray(subsets), sizes, totals, counts)
 
-    def _totals(self, subsets: Subsets) -> _Totals:
+    def _evaluate(self, subsets: Subsets) -> _Totals:
         table, n_subsets = self._problem.table, len(subsets)
         common = 2 * subsets.sum(axis=0) > n_subsets
         owners, changes = np.divmod(np.flatnonzero(subsets != common), self.n_features)
