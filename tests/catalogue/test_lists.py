@@ -72,7 +72,7 @@ def test_filters_narrow_a_list(api, pages, admin, run):
         "models?profile_id=2&gate=bayes": [2],
     }
     assert {path: ids(api, path) for path in expected} == expected
-    assert "protocol: nested; folds: 3; bins: 8" in words(pages.get("/"))
+    assert "protocol: nested; gate bins: 8; bins: 8" in words(pages.get("/"))
     assert api.get("/api/v1/runs.csv?sort=nope").status_code == 422
 
 

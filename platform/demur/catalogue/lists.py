@@ -56,15 +56,20 @@ def list_rows(
 
     unused = [defer(getattr(table, c.key)) for c in columns if c.key not in shown]
     sorts = {name: column for name, column in shown.items() if not _is_document(column)}
-    by = (listing.sort or "").removeprefix("-")
-    if by in sorts and "sort_by_join" in columns[by].info:  # Quicker than a subquery for each row.
+    # The ids are sorted alone, so that only this page's rows have their subqueries run.
+    ids, by = query.with_only_columns(table.id), (listing.sort or "").removeprefix("-")
+    if by in sorts and "sort_by_join" in columns[by].info:
         other, on, sorts[by] = columns[by].info["sort_by_join"]
-        query = query.outerjoin(other, on)
+        ids = ids.outerjoin(other, on)
+
+    def views(found: Result[Any]) -> list[Item]:
+        page = found.scalars().all()
+        rows = session.scalars(select(table).options(*unused).where(table.id.in_(page)))
+        by_id = {row.id: view.model_validate(row) for row in rows}
+        return [by_id[row_id] for row_id in page]
+
     with caller.reading() as session:
-        ordered = sort(query.options(*unused), listing, sorts, table.id.desc())
-        return paginate(
-            session, ordered, listing, lambda rows: map(view.model_validate, rows.scalars())
-        )
+        return paginate(session, sort(ids, listing, sorts, table.id.desc()), listing, views)
 
 
 def get_row(caller: Caller, table: type[Owned], view: type[Item], row_id: int) -> Item:
