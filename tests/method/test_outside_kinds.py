@@ -82,3 +82,22 @@ def test_flags_form_and_replay_have_both_kinds_and_the_run_outlives_them(
     assert re.search(r'Cuts to try.*?name="gate_steps"[^>]*value="7"', form, re.DOTALL)
     # This process lacks the package.
     assert "Rejects answers by the rule" in pages.get(f"/runs/{run.id}").text
+
+
+@pytest.mark.parametrize("taken", ["seed", "bins"])
+def test_an_option_whose_name_is_taken_is_refused_by_name(installed, taken):
+    package = Path(installed.env["PYTHONPATH"], "runner_up.py")
+    package.write_text(
+        "from demur.kinds import ClassifierKind\n"
+        f"class Own(ClassifierKind):\n    name = 'own'\n    {taken}: int = 3\n"
+    )
+    with pytest.raises(AssertionError, match=f"Rename the option {taken} of own"):
+        python(installed, "-c", "import demur.experiment.spec")
+
+
+def test_the_gate_in_the_manual_fits(installed):
+    page = (ROOT / "docs/how-to/adding-kinds.md").read_text()
+    example = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
+    Path(installed.env["PYTHONPATH"], "runner_up.py").write_text(example)
+    program = LIBRARY.replace('"lead"', '"margin"').replace("steps", "cuts")
+    assert json.loads(python(installed, "-c", program)) == [0.5005, True, "margin"]

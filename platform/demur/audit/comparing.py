@@ -28,8 +28,8 @@ class ReplayCheck(View):
     title: str
     compared: int = Field(description="How many rows, evaluations, decisions or figures.")
     outcome: Outcome = Field(
-        description="`apart`: refitting a logistic or boosted model gave another result, because "
-        "the version of the method or of a library has changed."
+        description="`apart`: a refit gave another result, and the version of the method or of a "
+        "library has changed since the run."
     )
     differences: list[str] = Field(description=f"The first {_MOST_DIFFERENCES}, in words.")
 

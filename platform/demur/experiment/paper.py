@@ -45,7 +45,7 @@ TUMOUR_FEATURES = (
     "worst compactness",
     "worst concavity",
 )
-"""The columns that the paper's four features probably were; docs/paper.md has the argument."""
+"""The columns that the paper's four features probably were: see docs/explanation/paper.md."""
 
 Basis = Literal["in_sample", "refit_in_sample", "held_out"]
 _REFIT: dict[Role, Basis] = {Role.TEST: "refit_in_sample", Role.HELD_OUT: "held_out"}

@@ -3,7 +3,9 @@
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, create_model, field_validator, model_validator
+from pydantic.fields import FieldInfo
 
+from demur.errors import ConflictError
 from demur.method.classifiers.base import CLASSIFIERS
 from demur.method.gates.auto import kinds_to_try
 from demur.method.gates.base import GATES
@@ -74,15 +76,25 @@ class _Choices(Spec):
     all rows are one."""
 
 
+def _options_of_kinds() -> dict[str, tuple[object, FieldInfo]]:
+    """Kinds may share an option by inheriting it, but no name may have two meanings."""
+    known = dict(_Choices.model_fields)
+    for kinds in (GATES, CLASSIFIERS):
+        for kind in kinds.all():
+            for name, field in kinds.options([kind]).items():
+                if repr(known.setdefault(name, field)) != repr(field):
+                    raise ConflictError(f"Rename the option {name} of {kind}: that name is taken.")
+    return {
+        name: (f.annotation, f) for name, f in known.items() if name not in _Choices.model_fields
+    }
+
+
 if TYPE_CHECKING:
 
     class _KindOptions(Spec): ...
 
 else:
-    _OPTIONS = GATES.options() | CLASSIFIERS.options()
-    _KindOptions = create_model(
-        "KindOptions", __base__=Spec, **{name: (f.annotation, f) for name, f in _OPTIONS.items()}
-    )
+    _KindOptions = create_model("KindOptions", __base__=Spec, **_options_of_kinds())
 
 
 class ExperimentSpec(_KindOptions, _Choices):
