@@ -84,7 +84,7 @@ class Model:
         table = pd.DataFrame({"predicted": predicted, "rejected": decided.rejected}, frame.index)
         table["answer"], table["score"] = table["predicted"].mask(decided.rejected), decided.scores
         if self.voting:
-            table["ballot"] = pd.Series(ballots, frame.index, dtype=object)
+            table["ballot"] = pd.Series(list[object](ballots), frame.index, dtype=object)
         if explain:
             table["drivers"] = pd.Series(drivers, frame.index, dtype=object)
         return table
