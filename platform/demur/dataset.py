@@ -1,9 +1,14 @@
 """A table in memory whose columns each have a known kind."""
 
+import unicodedata
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
 import pandas as pd
+
+from demur.errors import InputError
+from demur.wording import listed, quoted
 
 ColumnKind = Literal["numeric", "categorical", "identifier", "probability", "label", "ignored"]
 
@@ -61,3 +66,24 @@ def frame_as_file(frame: pd.DataFrame) -> bytes:
     """A caller's frame as Parquet. Mixed Python objects become text, read like any file's."""
     mixed = [name for name, kind in frame.dtypes.items() if kind == "object"]
     return frame.astype(dict.fromkeys(mixed, "str")).rename(columns=str).to_parquet(index=False)
+
+
+def tidy(text: str) -> str:
+    """Text without padding, and with one spelling for each accented letter."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def named(names: Collection[str], name: str) -> str | None:
+    """The one of `names` that is meant, in any letter case as long as only one fits."""
+    if exact := [spelling for spelling in (name, tidy(name)) if spelling in names]:
+        return exact[0]
+    alike = [other for other in names if other.casefold() == tidy(name).casefold()]
+    return alike[0] if len(alike) == 1 else None
+
+
+def pick(names: Collection[str], reference: str, noun: str) -> str:
+    """The one of `names` that is given by name, or by its position counted from 1."""
+    positions = {str(position): name for position, name in enumerate(names, 1)}
+    if found := named(names, reference) or positions.get(reference.strip()):
+        return found
+    raise InputError(f"There is no {noun} {quoted(reference)}. The {noun}s are {listed(names)}.")

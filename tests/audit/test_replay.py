@@ -162,11 +162,12 @@ def test_refusals(admin, outsider):
 
 
 def test_a_run_replays_its_own_choices_after_the_defaults_have_changed(admin, monkeypatch):
-    run = finished_run(admin, blobs(200), gate_search="greedy-forward", bins=())
+    options = {"gate": "auto", "gate_search": "greedy-forward", "bins": ()}
+    run = finished_run(admin, blobs(200), **options)
     monkeypatch.setitem(naive_bayes._DEFAULTS, "smoothing", 2.0)
     monkeypatch.setitem(naive_bayes._BINS_FROM_ROWS, 0, (5,))
     monkeypatch.setattr(GATES["class-threshold"], "in_auto", False)
-    later = finished_run(admin, blobs(200), gate_search="greedy-forward", bins=())
+    later = finished_run(admin, blobs(200), **options)
 
     assert (run.spec.smoothing, later.spec.smoothing, later.spec.bins) == (0.1, 2.0, (5,))
     assert set(run.spec.gate_candidates) - set(later.spec.gate_candidates) == {"class-threshold"}

@@ -29,7 +29,7 @@ gate = Gate(kind="lead", options={"steps": 3}).fit(proba, y)
 loaded = Gate.from_state(through_storage(gate.to_state()))
 auto = Gate(search="greedy-forward").fit(proba, y, cv=2)
 same = bool((loaded.rejects(proba) == gate.rejects(proba)).all())
-print(json.dumps([gate.rule_.cut, same, list(auto.candidates_)[-1]]))
+print(json.dumps([gate.rule_.cut, same, "lead" in auto.candidates_]))
 """
 
 
@@ -53,7 +53,7 @@ def python(host, *arguments):
 
 
 def test_the_library_fits_saves_and_loads_the_gate_and_auto_tries_it(installed):
-    assert json.loads(python(installed, "-c", LIBRARY)) == [0.5005, True, "lead"]
+    assert json.loads(python(installed, "-c", LIBRARY)) == [0.5005, True, True]
 
 
 def test_the_contract_tests_find_the_gate(installed):
@@ -100,4 +100,4 @@ def test_the_gate_in_the_manual_fits(installed):
     example = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
     Path(installed.env["PYTHONPATH"], "runner_up.py").write_text(example)
     program = LIBRARY.replace('"lead"', '"margin"').replace("steps", "cuts")
-    assert json.loads(python(installed, "-c", program)) == [0.5005, True, "margin"]
+    assert json.loads(python(installed, "-c", program)) == [0.5005, True, True]

@@ -4,7 +4,6 @@ Run it when the schema or the model file gains a version, or a kind is added. It
 """
 
 import gzip
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,6 +14,7 @@ from demur.experiment.splitting import make_split
 from demur.files.models import FORMAT_VERSION, dump_model
 from demur.files.reading import read_dataset
 from demur.files.spec import ReadingSpec
+from demur.method.gates.base import GATES
 from demur.method.utilities import Utilities
 from demur.operations.backup import back_up
 from demur.settings import Settings
@@ -26,14 +26,11 @@ from tests.support.world import furnish
 
 HERE = Path(__file__).parent
 REFINED = Utilities(tp=1, fn=0.6, fp=0, tn=0.9, refined={("accept", "ash", "birch"): 0.3})
-KINDS = {
-    "none": {"gate": "none"},
+KINDS = {name: {"gate": name} for name in GATES.all()} | {
     "threshold": {"gate": "threshold", "classifier": "logistic"},
     "class-threshold": {"gate": "class-threshold", "classifier": "boosted"},
     "bayes": {"gate": "bayes", "second_level": "tp=1,fn=0.8,fp=0,tn=0.9", "vote_window": 3},
     "logistic": {"gate": "logistic", "classifier": "probabilities"},
-    "boosted": {"gate": "boosted"},
-    "average": {"gate": "auto"},
     "nested": {"gate": "threshold", "protocol": "nested", "folds": 3},
     "paper": {"gate": "bayes", "protocol": "paper"},
 }
@@ -65,8 +62,6 @@ def save_models(folder):
         model = (
             run_experiment(dataset, make_split(dataset, spec), spec, [REFINED]).profiles[0].model
         )
-        if kind == "average":  # Only auto makes one, and may not choose it.
-            model = replace(model, gate=model.gate.candidate(kind))
         (folder / f"{kind}.demur").write_bytes(dump_model(model))
         answers = model.decide(cases)[["predicted", "rejected", "score"]]
         answers.to_csv(folder / f"{kind}.csv", index=False)

@@ -17,23 +17,18 @@ REPEATABLE = {
     "sign_in.sign_out",
     "sign_in.switch_team",
 }
-# Their fields make something new, so they cannot undo anyone's change.
+# Like those of any route named `new`, their fields cannot undo anyone's change.
 ONLY_ADD = {
     "account.create_token",
     "account.set_password",
     "audit.start_check",
-    "datasets.new",
-    "deployments.new",
-    "experiments.new",
     "people.create_team",
     "people.invite",
-    "predictions.new",
     "predictions.unlabelled",
     "retraining.decline",
     "retraining.retrain",
     "retraining.roll_back",
     "sign_in.form",
-    "studies.new",
 }
 TYPED = {
     "account.create_token": {"name": "notebook"},
@@ -73,12 +68,15 @@ def test_every_form_refuses_a_stale_edit_and_is_carried_out_once(world):
     forms = every_form(world)
 
     for endpoint, form in forms:
+        only_adds = endpoint in ONLY_ADD or (
+            endpoint.endswith(".new") and "seen" not in form.fields
+        )
         assert "shown_at" in form.fields, endpoint
         if form.element.get("enctype"):
             assert endpoint in marked(world.app, "takes_file"), endpoint
         if form.element.select("input:not([type=hidden]), textarea, select"):
-            assert "seen" in form.fields or endpoint in ONLY_ADD, endpoint
-        if "seen" in form.fields and endpoint not in ONLY_ADD:
+            assert "seen" in form.fields or only_adds, endpoint
+        if "seen" in form.fields and not only_adds:
             before, stale = events(world), dict.fromkeys(json.loads(form.fields["seen"]), "older")
             other = {name: "older" for name in stale if name in form.fields}
             refused = form.send(seen=json.dumps(stale), **other)
@@ -88,9 +86,12 @@ def test_every_form_refuses_a_stale_edit_and_is_carried_out_once(world):
     carried_out = set()
     for endpoint, form in sorted(forms, key=lambda pair: pair[0] == "sign_in.sign_out"):
         before = events(world)
-        first = form.send(**TYPED.get(endpoint, {}))
+        required = [each["name"] for each in form.element.select("[required]:not([type=file])")]
+        typed = {name: "1" for name in required if not form.fields.get(name)}
+        typed |= TYPED.get(endpoint, {})
+        first = form.send(**typed)
         if (after := events(world)) > before:
-            second = form.send(**TYPED.get(endpoint, {}))
+            second = form.send(**typed)
             assert (events(world), second.location) == (after, first.location), endpoint
             carried_out.add(endpoint)
     assert carried_out >= {*TYPED, "experiments.new", "profiles.new", "studies.new"}

@@ -4,24 +4,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from demur.dataset import Dataset
+from demur.dataset import Dataset, pick
 from demur.errors import InputError
 from demur.experiment.spec import ExperimentSpec
-from demur.wording import listed
 
 
 def find_column(dataset: Dataset, name: str) -> str:
     """The header of the column named by its header, in any letter case, or by its position."""
-    headers = [column.name for column in dataset.columns]
-    alike = [header for header in headers if header.casefold() == name.strip().casefold()]
-    if name in headers:
-        header = name
-    elif len(alike) == 1:
-        header = alike[0]
-    elif name.isdecimal() and 1 <= int(name) <= len(headers):
-        header = headers[int(name) - 1]
-    else:
-        raise InputError(f"There is no column {name!r}. The columns are {listed(headers)}.")
+    header = pick([column.name for column in dataset.columns], name, "column")
     if header in dataset.names("label", "probability"):
         raise InputError(
             f"The column {header!r} holds labels or probabilities, so it cannot group, order or "

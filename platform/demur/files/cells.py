@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from demur.dataset import tidy
 from demur.errors import InputError
 from demur.files.spec import ReadingSpec
-from demur.files.table import Table, tidy
+from demur.files.table import Table
 from demur.wording import option, quoted
 
 BLANKS = ["", "?"]

@@ -45,7 +45,7 @@ def read_delimited(
                 rows = [row for row in rows if len(row[1]) == width]
             yield rows
 
-    body = Body(*gather(chain.from_iterable(full_rows()), width, settings, trim=True), others)
+    body = Body(*gather(chain.from_iterable(full_rows()), width, settings), others)
     if spanning:
         head.warnings.append(
             f"Quoted line breaks are in {counted(len(spanning), 'row')}, the first at line "

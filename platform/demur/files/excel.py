@@ -7,12 +7,13 @@ from itertools import dropwhile
 
 import openpyxl
 
+from demur.dataset import pick
 from demur.errors import InputError
 from demur.files import limits
 from demur.files.grid import HEAD_ROWS, Body, TableHead, find_head, to_table
 from demur.files.preview import Layout
 from demur.files.spec import ReadingSpec
-from demur.files.table import RawRow, Table, cell_text, gather, pick
+from demur.files.table import RawRow, Table, cell_text, gather
 from demur.settings import Settings
 from demur.wording import listed, option, quoted
 
@@ -82,7 +83,7 @@ def _body(rows: Iterable[RawRow], head: TableHead, settings: Settings) -> Body:
         widest = max(widest, len(cells))
         limits.check_bytes((len(packed) + len(others)) * widest * limits.CELL_BYTES, settings)
     unpacked = ((line, text.split("\0")) for line, text in packed)
-    return Body(*gather(unpacked, width, settings, trim=True), others)
+    return Body(*gather(unpacked, width, settings), others)
 
 
 def _rows(values: Iterable[Sequence[object]], settings: Settings) -> Iterator[RawRow]:

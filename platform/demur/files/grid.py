@@ -139,7 +139,7 @@ def _fit_others(
             )
     if not fitted:
         return body.columns, body.lines, notes
-    more, lines = gather(fitted, width, settings, trim=True)
+    more, lines = gather(fitted, width, settings)
     lines = np.append(body.lines, lines)
     order = lines.argsort()
     joined = (

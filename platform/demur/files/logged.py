@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import pandas as pd
 
-from demur.dataset import Column, Dataset
+from demur.dataset import Column, Dataset, tidy
 from demur.errors import InputError
 from demur.files import kinds
 from demur.files.cells import Cells
@@ -14,7 +14,7 @@ from demur.files.preview import Layout, Preview
 from demur.files.reading import preview_dataset
 from demur.files.records import from_records
 from demur.files.spec import ReadingSpec
-from demur.files.table import Table, tidy
+from demur.files.table import Table
 from demur.settings import Settings
 
 Inputs = Sequence[Mapping[str, object]]

@@ -1,8 +1,10 @@
 """Tables that arrive as values: JSON records, DataFrames and Parquet files."""
 
 import io
-from collections.abc import Iterable, Iterator, Mapping
+from array import array
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -10,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from demur.dataset import ColumnKind
+from demur.dataset import ColumnKind, tidy
 from demur.errors import InputError
 from demur.files import limits
 from demur.files.preview import Layout
-from demur.files.table import BATCH_ROWS, RawRow, Table, cell_text, from_columns, from_rows, tidy
+from demur.files.table import BATCH_ROWS, Table, cell_text, from_columns, text_array
 from demur.settings import Settings
 from demur.wording import quoted
 
@@ -22,45 +24,22 @@ from demur.wording import quoted
 def from_records(
     records: Iterable[tuple[int, Mapping[str, object]]], layout: Layout, settings: Settings
 ) -> Table:
-    names: dict[str, None] = {}
-    batches: list[Table] = []
-    rows: list[RawRow] = []
-    count = 0
-
-    def flush() -> None:
-        if rows and names:
-            filled: Iterator[RawRow] = ((n, c + [""] * (len(names) - len(c))) for n, c in rows)
-            batches.append(from_rows(list(map(str, names)), filled, layout, settings, trim=False))
-            rows.clear()
-
-    for count, (line, record) in enumerate(records, 1):
-        if not names.keys() >= record.keys():
-            names |= dict.fromkeys(record)
-        limits.check_shape(count, len(names), settings)
-        for name, value in record.items():
-            if isinstance(value, list | dict):
+    chunks: dict[str, list[pa.Array]] = {}
+    lines, records = array("q"), iter(records)
+    while batch := list(islice(records, BATCH_ROWS)):
+        for name in dict.fromkeys(name for _, record in batch for name in record):
+            if name not in chunks:
+                limits.check_shape(len(lines), len(chunks) + 1, settings)
+                chunks[name] = [pa.repeat("", len(lines))]
+        lines.extend(line for line, _ in batch)
+        limits.check_shape(len(lines), len(chunks), settings)
+        for name, parts in chunks.items():
+            values = [record.get(name) for _, record in batch]
+            if any(isinstance(value, list | dict) for value in values):
                 raise _nested(name)
-        rows.append((line, [cell_text(record.get(name)) for name in names]))
-        if len(rows) >= BATCH_ROWS:
-            flush()
-    flush()
-    if not batches:
-        raise InputError("The table has no rows of data.")
-    columns = {
-        name: pa.chunked_array(
-            [
-                chunk
-                for batch in batches
-                for chunk in (
-                    batch.columns[name].chunks
-                    if name in batch.columns
-                    else [pa.repeat("", len(batch))]
-                )
-            ]
-        )
-        for name in batches[-1].columns
-    }
-    return Table(columns, np.concatenate([batch.lines for batch in batches]), layout)
+            parts.append(text_array(list(map(cell_text, values))))
+    columns = list(map(pa.chunked_array, chunks.values()))
+    return from_columns(list(map(str, chunks)), columns, np.array(lines), layout)
 
 
 def from_frame(frame: pd.DataFrame, settings: Settings) -> Table:

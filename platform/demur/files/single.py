@@ -5,11 +5,11 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
-from demur.dataset import Column
+from demur.dataset import Column, tidy
 from demur.errors import InputError
 from demur.files.cells import BLANKS, is_missing
 from demur.files.probabilities import TOLERANCE
-from demur.files.table import cell_text, tidy
+from demur.files.table import cell_text
 from demur.wording import listed, quoted
 
 Value = str | int | float | bool | None

@@ -1,6 +1,5 @@
 """A table of text cells: what every format becomes before anything decides what a column is."""
 
-import unicodedata
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -15,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from demur.dataset import ColumnKind
+from demur.dataset import ColumnKind, named, pick, tidy
 from demur.errors import InputError
 from demur.files import limits
 from demur.files.nesting import too_deep
@@ -53,34 +52,10 @@ class Table:
         return replace(self, columns=columns, lines=self.lines[rows])
 
     def match(self, name: str) -> str | None:
-        """The column of this name, in any letter case as long as only one fits."""
-        if name in self.columns:
-            return name
-        alike = [other for other in self.columns if other.casefold() == tidy(name).casefold()]
-        if len(alike) > 1 and tidy(name) in alike:
-            return tidy(name)
-        return alike[0] if len(alike) == 1 else None
+        return named(self.columns, name)
 
     def find(self, reference: str) -> str:
-        """The column that a person means by this header or position."""
-        if (name := self.match(reference)) is not None:
-            return name
-        return pick(list(self.columns), reference, "column")
-
-
-def pick(names: Sequence[str], reference: str, noun: str) -> str:
-    """The one of `names` that is given by name, or by its position counted from 1."""
-    positions = {str(position): name for position, name in enumerate(names, 1)}
-    if reference in names:
-        return reference
-    if reference.strip() in positions:
-        return positions[reference.strip()]
-    raise InputError(f"There is no {noun} {quoted(reference)}. The {noun}s are {listed(names)}.")
-
-
-def tidy(text: str) -> str:
-    """Text without padding, and with one spelling for each accented letter."""
-    return unicodedata.normalize("NFC", text.strip())
+        return pick(self.columns, reference, "column")
 
 
 def cell_text(value: object) -> str:
@@ -99,17 +74,15 @@ def cell_text(value: object) -> str:
         raise too_deep("A cell") from None
 
 
-def from_rows(
-    names: Sequence[str], rows: Iterable[RawRow], layout: Layout, settings: Settings, *, trim: bool
-) -> Table:
-    limits.check_columns(len(names), settings)
-    columns, lines = gather(rows, len(names), settings, trim=trim)
-    limits.check_rows(len(lines), settings)
-    return from_columns(names, columns, lines, layout)
+def text_array(texts: list[str]) -> pa.Array:
+    try:
+        return pa.array(texts, pa.string())
+    except UnicodeEncodeError:
+        raise InputError("A cell holds half of a Unicode character. Remove it.") from None
 
 
 def gather(
-    rows: Iterable[RawRow], width: int, settings: Settings, *, trim: bool
+    rows: Iterable[RawRow], width: int, settings: Settings
 ) -> tuple[list[pa.ChunkedArray], NDArray[np.int64]]:
     """Rows of one width as columns, and their lines."""
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]
@@ -122,12 +95,7 @@ def gather(
         if not texts:
             return [pa.chunked_array(chunk, pa.string()) for chunk in chunks], np.array(lines)
         limits.check_rows(len(lines) - BATCH_ROWS, settings)  # Some may yet prove to be notes.
-        try:
-            cells = pa.array(texts, pa.string())
-        except UnicodeEncodeError:
-            raise InputError("A cell holds half of a Unicode character. Remove it.") from None
-        if trim:
-            cells = pc.utf8_trim_whitespace(cells)
+        cells = pc.utf8_trim_whitespace(text_array(texts))
         for position, chunk in enumerate(chunks):
             chunk.append(cells.take(np.arange(position, len(cells), width)))
 
@@ -146,10 +114,10 @@ def from_columns(
         for name, cells in zip(names, columns, strict=True)
         if name.strip() or pc.any(pc.not_equal(cells, "")).as_py()
     ]
-    named = [(name or f"column_{n}", cells) for n, (name, cells) in enumerate(kept, 1)]
-    if twice := [name for name, count in Counter(name for name, _ in named).items() if count > 1]:
+    titled = [(name or f"column_{n}", cells) for n, (name, cells) in enumerate(kept, 1)]
+    if twice := [name for name, count in Counter(name for name, _ in titled).items() if count > 1]:
         raise InputError(f"More than one column is named {listed(twice)}. Rename all but one.")
-    table = Table(dict(named), lines, layout)
+    table = Table(dict(titled), lines, layout)
     _check_storable(table)
     return table
 

@@ -10,7 +10,7 @@ from itertools import islice
 
 import arff
 
-from demur.dataset import ColumnKind
+from demur.dataset import ColumnKind, tidy
 from demur.errors import InputError, LimitError
 from demur.files import limits
 from demur.files.delimited import lines_of, read_delimited
@@ -19,7 +19,7 @@ from demur.files.nesting import check_nesting
 from demur.files.preview import Layout
 from demur.files.records import from_records
 from demur.files.spec import ReadingSpec
-from demur.files.table import Table, cell_text, from_rows, tidy
+from demur.files.table import Table, cell_text, from_columns, gather
 from demur.settings import Settings
 from demur.wording import option
 
@@ -112,7 +112,8 @@ def _read_arff(lines: Iterable[str], count: int, layout: Layout, settings: Setti
         # A sparse row of a few bytes stands for a cell in every column.
         limits.check_shape(count - len(types) - HEAD_ROWS, len(types), settings)
         rows = ((n, [cell_text(v) for v in row]) for n, row in enumerate(parsed["data"], 1))
-        table = from_rows(list(types), rows, layout, settings, trim=True)
+        table = from_columns(list(types), *gather(rows, len(types), settings), layout)
+        limits.check_rows(len(table), settings)
     except InputError:
         raise
     except (arff.ArffException, ValueError, OverflowError) as error:

@@ -58,6 +58,7 @@ class Evidence:
         return highest
 
     def metafeatures(self, *names: str) -> Floats:
+        """A column for each of the named metafeatures."""
         return self._metafeatures.take([NAMES.index(name) for name in names], axis=1)
 
     def take(self, rows: Flags | Integers) -> "Evidence":
@@ -71,7 +72,7 @@ class Evidence:
 
 @dataclass(frozen=True, eq=False)
 class Rule(Stored):
-    """A fitted gate: a frozen dataclass of arrays and JSON values, saved under its `tag`.
+    """A fitted gate: a frozen dataclass of arrays, numbers and texts, saved under its `tag`.
 
     >>> @dataclass(frozen=True, eq=False)
     ... class Doubt(Rule):

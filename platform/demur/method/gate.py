@@ -162,6 +162,7 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         return self.features_.names if self.features_ else ()
 
     def to_state(self) -> State:
+        """The fitted gate as JSON values and arrays, which `from_state` turns back."""
         parameters = {name: to_state(value) for name, value in self.get_params().items()}
         fitted = {name: to_state(getattr(self, name)) for name in (*_STORED, "labels_")}
         return {"parameters": parameters | {"utilities": self.utilities.to_dict()}} | fitted

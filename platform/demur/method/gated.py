@@ -103,7 +103,7 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
             # Both parts were fitted to the same columns, and Demur's probabilities need no check.
             inputs = classifier.features_.encode(X)
             proba = classifier.predictor_.proba(inputs)
-            decided = decide(self.gate_.rule_, proba, inputs)
+            decided = decide(self.gate_.rule_, proba, inputs if self.gate_.features_ else None)
         else:
             decided = decide(self.gate_.rule_, *self.gate_.read(self.predict_proba(X), X))
         return decision_table(decided, self.classes_, X)

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from demur.errors import InputError
+from demur.errors import ConflictError, InputError
 
 State = dict[str, Any]
 
@@ -25,12 +25,18 @@ class Stored:
 
     def __init_subclass__(cls) -> None:
         if "tag" in vars(cls):
+            # A notebook may define the same class again.
+            if str(taken := _STORED_TYPES.get(cls.tag, cls)) != str(cls):
+                raise ConflictError(f"The tag {cls.tag!r} is {taken.__name__}'s. Choose another.")
             _STORED_TYPES[cls.tag] = cls
 
 
 def to_state(value: object) -> Any:
     if isinstance(value, Stored):
         parts = {field.name: to_state(getattr(value, field.name)) for field in fields(value)}
+        plain = not any(isinstance(part, dict) for part in map(vars(value).get, parts))
+        if "tag" not in vars(type(value)) or not plain:
+            raise InputError(f"To be saved, {type(value).__name__} needs its own tag, and no dict.")
         return {_TYPE: value.tag} | parts
     if isinstance(value, tuple):
         return [to_state(item) for item in value]

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from demur.dataset import tidy
 from demur.errors import InputError
 from demur.files.cases import CaseTable, Source, read_cases
 from demur.files.single import Value, read_case, same_inputs
 from demur.files.spec import ReadingSpec
-from demur.files.table import cell_text, tidy
+from demur.files.table import cell_text
 from demur.serving.live import Serving
 from demur.serving.requests import LONGEST_ID, CaseFileSpec, CaseSpec
 from demur.settings import Settings

@@ -8,9 +8,9 @@ from pydantic import Field
 from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
+from demur.dataset import tidy
 from demur.files.cases import Source, read_labels
 from demur.files.spec import ReadingSpec
-from demur.files.table import tidy
 from demur.serving.deployments import Reference, find_deployment
 from demur.serving.jobs import SETTLE_DEPLOYMENT
 from demur.serving.live import load_serving

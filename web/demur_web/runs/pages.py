@@ -20,6 +20,7 @@ blueprint = Blueprint("runs", __name__)
 _EVALUATIONS_SHOWN = 10
 
 
+@blueprint.get("/runs")
 @blueprint.get("/")
 @in_navigation("Runs", 10)
 def index() -> ResponseReturnValue:
