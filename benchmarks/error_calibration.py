@@ -36,7 +36,7 @@ def compare(dataset, shelf, rng):
     frame = dataset.frame[dataset.labels.isin(classes)].dropna(subset=features)
     seen = frame.groupby(dataset.label).sample(CLASS_SIZE, random_state=rng)
     spec = StudySpec(features=features, rule="lda", positive=classes[1], prevalence=0.5)
-    report = run_study(Dataset(seen, dataset.columns), spec, shelf)
+    report = run_study(Dataset(seen, dataset.columns, dataset.outputs), spec, shelf)
 
     train, test = (
         Samples.of(rows[list(report.spec.features)], rows[dataset.label] == classes[1])

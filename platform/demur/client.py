@@ -11,7 +11,7 @@ import httpx
 import numpy as np
 import pandas as pd
 
-from demur.dataset import Scale, frame_as_file
+from demur.dataset import frame_as_file
 from demur.errors import (
     ConflictError,
     DemurError,
@@ -20,9 +20,8 @@ from demur.errors import (
     NotFoundError,
     UnavailableError,
 )
-from demur.files.spec import ReadingSpec
 from demur.method.utilities import Utilities
-from demur.specs.fields import spec_fields
+from demur.outputs.shape import Scale
 
 Record = dict[str, Any]
 """What the API returned, as its OpenAPI description gives it."""
@@ -79,9 +78,6 @@ class Client:
             file = Path(table).name, Path(table).read_bytes()
         upload = self.request("POST", "/uploads", files={"file": file})
         options = {option: _plain(value) for option, value in reading.items()}
-        for field in spec_fields(ReadingSpec):
-            if field.multiple and isinstance(options.get(field.name), str | int):
-                options[field.name] = [options[field.name]]
         confirmation = {"upload_id": upload["id"], "name": name, "reading": options}
         return self.request("POST", "/datasets", json=confirmation)
 
@@ -130,19 +126,19 @@ class Client:
         time: str | None = None,
         stream: str | None = None,
         upstream_version: str | None = None,
-        scale: Scale = "probabilities",
+        scale: Scale | None = None,
     ) -> pd.DataFrame:
         """Log and answer each row, under the cases' own index. `id` names the column of ids.
 
-        `time` and `stream` name columns too, and `scale` says how your model's outputs are written.
+        `time` and `stream` name columns too. Your model's outputs come as they did for the run,
+        unless `scale` says otherwise.
         After an error, call it again: the rows that were logged get their stored answers.
         """
         if batch_size < 1:
             raise InputError(f"batch_size is {batch_size}; it must be 1 or more.")
         path, answers = f"{_deployment(deployment)}/predictions/file", []
         options = {"id": id, "time": time, "stream": stream, "upstream_version": upstream_version}
-        given = {name: value for name, value in options.items() if value is not None}
-        given["scale"] = scale
+        given = {name: value for name, value in (options | {"scale": scale}).items() if value}
         for start in range(0, len(cases), batch_size):
             files = {"file": frame_as_file(cases.iloc[start : start + batch_size])}
             try:

@@ -1,24 +1,30 @@
 """A table in memory whose columns each have a known kind."""
 
-import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 import pandas as pd
 
 from demur.errors import InputError
+from demur.outputs.shape import Outputs
+from demur.values import as_text, tidy
 from demur.wording import listed, quoted
 
-ColumnKind = Literal["numeric", "categorical", "identifier", "probability", "label", "ignored"]
+ColumnKind = Literal[
+    "numeric", "categorical", "identifier", "probability", "predicted", "label", "ignored"
+]
 
-Scale = Literal["probabilities", "logits", "percentages"]
-"""How a model's outputs are written."""
+OUTPUT_KINDS: tuple[ColumnKind, ...] = ("probability", "predicted")
+"""The kinds of a model's scores and of its answers."""
+
+INPUT_KINDS: tuple[ColumnKind, ...] = ("numeric", "categorical", *OUTPUT_KINDS)
+"""The kinds that a model may read."""
 
 
 @dataclass(frozen=True)
 class Column:
-    """A column's name and kind. A probability column also names its class."""
+    """A column's name and kind. A probability column that scores one class also names it."""
 
     name: str
     kind: ColumnKind
@@ -28,15 +34,17 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Features and a label, or a model's class probabilities, a label and optionally its inputs.
+    """Features and a label, or a model's `outputs`, a label and optionally its inputs.
 
-    In `frame`, numeric and probability columns are float64, and each row's probabilities sum to 1.
-    Labels and categories are text, as typed; no label is missing. Identifier and ignored columns
-    are kept, as text, numbers or UTC timestamps, so that they can group, order or weight the rows.
+    In `frame`, numeric and probability columns are float64, and scores are probabilities unless
+    they are raw. Labels, answers and categories are text; no label is missing. Identifier and
+    ignored columns are kept, as text, numbers or UTC timestamps, so that they can group, order or
+    weight the rows.
     """
 
     frame: pd.DataFrame
     columns: tuple[Column, ...]
+    outputs: Outputs | None = None
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -56,21 +64,24 @@ class Dataset:
     def features(self) -> list[str]:
         return self.names("numeric", "categorical")
 
-    @property
-    def probabilities(self) -> dict[str, str]:
-        """The probability column of each class; empty when Demur fits the classifier itself."""
-        return {c.class_name: c.name for c in self.columns if c.class_name is not None}
+
+def plain_outputs(columns: Iterable[Column]) -> Outputs | None:
+    """The shape that needs no description beyond the columns: a probability for each class."""
+    of = dict(sorted((c.class_name, c.name) for c in columns if c.class_name is not None))
+    return Outputs(classes=tuple(of), scores=tuple(of.values())) if of else None
 
 
 def frame_as_file(frame: pd.DataFrame) -> bytes:
-    """A caller's frame as Parquet. Mixed Python objects become text, read like any file's."""
-    mixed = [name for name, kind in frame.dtypes.items() if kind == "object"]
-    return frame.astype(dict.fromkeys(mixed, "str")).rename(columns=str).to_parquet(index=False)
-
-
-def tidy(text: str) -> str:
-    """Text without padding, and with one spelling for each accented letter."""
-    return unicodedata.normalize("NFC", text.strip())
+    """A caller's frame as Parquet. Python objects become text, which is read like any file's."""
+    frame = frame.rename(columns=str)
+    for position, (_, cells) in enumerate(frame.items()):
+        if isinstance(cells.dtype, pd.CategoricalDtype):
+            frame.isetitem(
+                position, cells.map(as_text, na_action="ignore").astype("category").array
+            )
+        elif cells.dtype == object:
+            frame.isetitem(position, cells.map(as_text).astype("str").array)
+    return frame.to_parquet(index=False)
 
 
 def named(names: Collection[str], name: str) -> str | None:

@@ -9,10 +9,12 @@ import re
 import time
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.metadata import distribution
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from demur.outputs.packed import cell_of
 
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
@@ -122,7 +124,15 @@ def _escaped(character: re.Match[str]) -> str:
 def _save(model_file: bytes, folder: Path) -> str:
     (folder / "model.demur").write_bytes(model_file)
     # Any type, since a column of doubles would refuse integers. The model checks its own inputs.
-    inputs = Schema([ColSpec(AnyType(), column.name) for column in load_model(model_file).inputs])
+    names = [column.name for column in load_model(model_file).inputs]
+    # Values that were packed in one cell may come in that cell, or each in a column of its own.
+    cells = dict.fromkeys(cell_of(name) for name in names if cell_of(name) not in names)
+    inputs = Schema(
+        [
+            ColSpec(AnyType(), name, name in names and cell_of(name) == name)
+            for name in (*names, *cells)
+        ]
+    )
     outputs = Schema([ColSpec(kind, name, name != "answer") for name, kind in _OUTPUTS.items()])
     # An example would copy a team's data into MLflow. The filter is set each time, since another
     # thread that leaves `catch_warnings` puts back the filters that it found.
@@ -151,10 +161,9 @@ class _Served:
     model: Model
 
     def predict(self, model_input: pd.DataFrame, params: object = None) -> pd.DataFrame:
-        columns = self.model.inputs
-        if self.model.scale != "probabilities":  # The model converts and checks them itself.
-            columns = tuple(replace(c, kind="numeric") if c.class_name else c for c in columns)
-        cases = read_cases(model_input, columns, load_settings())
+        cases = read_cases(
+            model_input, self.model.inputs, load_settings(), outputs=self.model.outputs
+        )
         decisions = self.model.decide(cases.frame)[list(_OUTPUTS)].set_index(model_input.index)
         # None, where a missing text would become NaN, which is not JSON.
         return decisions.assign(
@@ -164,4 +173,4 @@ class _Served:
 
 def _load_pyfunc(data_path: str) -> _Served:
     """MLflow calls this, by this module's name and its own, to load any model ever logged."""
-    return _Served(load_model(Path(data_path).read_bytes()))
+    return _Served(load_model(Path(data_path).read_bytes(), stored=True))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from demur.dataset import Column, Dataset
+from demur.dataset import Column, Dataset, plain_outputs
 from demur.errors import InputError
 from demur.estimation import estimate_error, estimate_gain
 from demur.estimation.plausibility import surprises
@@ -39,7 +39,8 @@ def dataset(**columns):
         numeric = "numeric" if frame[name].dtype == float else "categorical"
         return Column(name, "label" if name == "label" else numeric)
 
-    return Dataset(frame, tuple(map(column, frame)))
+    columns = tuple(map(column, frame))
+    return Dataset(frame, columns, plain_outputs(columns))
 
 
 Y = np.arange(24) % 2

@@ -1,9 +1,11 @@
 """Small synthetic datasets, and a short way to run an experiment on one."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from demur.dataset import Column, Dataset
+from demur.dataset import Column, Dataset, plain_outputs
 from demur.experiment.run import run_experiment
 from demur.experiment.spec import ExperimentSpec
 from demur.experiment.splitting import make_split
@@ -18,7 +20,8 @@ def dataset_of(frame, ignored=()):
             return Column(name, "label" if name == "label" else "ignored")
         return Column(name, "numeric" if frame[name].dtype == float else "categorical")
 
-    return Dataset(frame, tuple(column(name) for name in frame))
+    columns = tuple(map(column, frame))
+    return Dataset(frame, columns, plain_outputs(columns))
 
 
 def features(rows=300, classes="abc", seed=0, spell=1):
@@ -51,7 +54,7 @@ def probabilities(rows=400, classes="abc", seed=0, accuracy=None):
 
 
 def changed(dataset, **columns):
-    return Dataset(dataset.frame.assign(**columns), dataset.columns)
+    return replace(dataset, frame=dataset.frame.assign(**columns))
 
 
 def run(dataset, utilities=DEFAULT_UTILITIES, split=None, **options):

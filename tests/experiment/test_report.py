@@ -143,7 +143,7 @@ def test_a_gate_that_rejected_nothing_never_helps():
 
 def test_the_order_of_probability_columns_changes_nothing():
     dataset = probabilities()
-    reverse = Dataset(dataset.frame.iloc[:, ::-1], dataset.columns[::-1])
+    reverse = Dataset(dataset.frame.iloc[:, ::-1], dataset.columns[::-1], dataset.outputs)
     assert run(dataset, gate="bayes").report == run(reverse, gate="bayes").report
 
 

@@ -122,7 +122,7 @@ def test_a_rejection_is_explained_by_its_confidence(admin, pages, gate):
     stored = finished_run(admin, gate=gate).models[0]
     deployed(admin, stored)
     answers = predict_many(admin, "trees", fresh_cases(40)[0])
-    confidence = loaded(admin.db, stored).probabilities(blobs(40, seed=1)).max(axis=1)
+    confidence = loaded(admin.db, stored).scored(blobs(40, seed=1)).probabilities.max(axis=1)
 
     rejected = [(a, p) for a, p in zip(answers, confidence, strict=True) if a.rejected][:5]
 

@@ -29,6 +29,8 @@ def _print_preview(preview: Preview) -> None:
     out = console()
     shape = f"{counted(preview.rows, 'row')}, {counted(len(preview.columns), 'column')}"
     out.print(f"{_printable(preview.name)}: {shape} ({preview.layout})\n", soft_wrap=True)
+    if preview.found:
+        out.print(f"{preview.found}\n", soft_wrap=True)
     print_table(
         ["Column", "Kind", "Missing", "Distinct", "Range"],
         (
@@ -64,5 +66,5 @@ def read_file(file: Path, reading: ReadingSpec, name: str | None) -> NewDataset:
     settings = load_settings()
     check_bytes(file.stat().st_size, settings)
     new = read_upload(settings, file.read_bytes(), file.name, reading, name)
-    print_notes(*new.preview.warnings)
+    print_notes(*filter(None, [new.preview.found]), *new.preview.warnings)
     return new

@@ -28,7 +28,10 @@ from demur.serving.settling import backlog_span
 from demur.serving.tables import Log
 from demur.wording import counted
 
-_ABOUT_DATASETS = ("ignore", "probabilities", "numeric", "categorical", "identifier")
+_ABOUT_DATASETS = (
+    *("ignore", "numeric", "categorical", "identifier"),
+    *("score", "predicted", "probabilities", "positive", "classes"),
+)
 
 
 @click.command()

@@ -22,12 +22,15 @@ from demur.studies import studies
 @click.argument("file", type=FILE)
 @click.option("--name", help="The dataset's name.  [default: the file's]")
 @spec_options(StudySpec)
-@spec_options(ReadingSpec, "reading")
+@spec_options(ReadingSpec, "reading", without=["positive"])
 @json_option
 def estimate(
     file: Path, name: str | None, spec: StudySpec, reading: ReadingSpec, as_json: bool
 ) -> None:
     """Store FILE, and estimate a classifier's error or a gate's net gain with no row held out."""
+    if reading.score and not spec.features:  # A gate's study detects no class, but a score has one.
+        reading = reading.model_copy(update={"positive": spec.positive})
+        spec = spec.model_copy(update={"positive": None})
     new = read_file(file, reading, name)
     prepare(new.dataset, spec)  # A refusal need not wait for the database to start.
 

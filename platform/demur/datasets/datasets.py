@@ -84,7 +84,7 @@ def add_dataset(
         rows=len(new.dataset),
         features=len(new.dataset.features),
         classes=len(new.preview.classes),
-        has_probabilities=bool(new.dataset.probabilities),
+        has_probabilities=new.dataset.outputs is not None,
         content_hash=digest,
         table_blob=put_blob(session, to_parquet(new.dataset)),
         preview=new.preview.model_dump(mode="json"),

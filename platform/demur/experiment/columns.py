@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from demur.dataset import Dataset, pick
+from demur.dataset import OUTPUT_KINDS, Dataset, pick
 from demur.errors import InputError
 from demur.experiment.spec import ExperimentSpec
 
@@ -12,10 +12,10 @@ from demur.experiment.spec import ExperimentSpec
 def find_column(dataset: Dataset, name: str) -> str:
     """The header of the column named by its header, in any letter case, or by its position."""
     header = pick([column.name for column in dataset.columns], name, "column")
-    if header in dataset.names("label", "probability"):
+    if header in dataset.names("label", *OUTPUT_KINDS):
         raise InputError(
-            f"The column {header!r} holds labels or probabilities, so it cannot group, order or "
-            "weight the rows."
+            f"The column {header!r} holds labels or a model's outputs, so it cannot group, order "
+            "or weight the rows."
         )
     return header
 

@@ -20,17 +20,21 @@ from demur.method.search.result import SearchRecord
 from demur.method.splits import Role, Split
 from demur.method.utilities import Utilities
 from demur.method.voting import Voting
+from demur.outputs.calibration import calibrated
+from demur.outputs.frames import read_frame
+from demur.outputs.shape import Outputs, Scored
 
 
 @dataclass(frozen=True, eq=False)
 class ObjectLevel:
-    """The classifier, and its probabilities for the rows that will train its gates."""
+    """The classifier or a model's outputs, and what it says of the rows that train its gates."""
 
     classifier: Classifier | None
     classes: tuple[str, ...]
     searches: tuple[SearchRecord, ...]
     sample: TableRows
-    proba: Floats
+    scored: Scored
+    outputs: Outputs | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +49,11 @@ def fit_object_level(dataset: Dataset, split: Split, spec: ExperimentSpec) -> Ob
     """Fit the classifier. Its gates get answers on rows that it was not fitted on."""
     role = Role.TEST if spec.protocol == "paper" else Role.TRAINING
     sample = _sample(dataset, split, spec, role)
-    if spec.classifier == "probabilities":
-        classes = tuple(sorted(dataset.probabilities))
-        columns = dataset.frame[[dataset.probabilities[name] for name in classes]]
-        return ObjectLevel(None, classes, (), sample, columns.iloc[split.rows(role)].to_numpy())
+    if spec.classifier == "probabilities" and dataset.outputs:
+        frame = dataset.frame[list(dataset.outputs.columns)].iloc[split.rows(role)]
+        outputs = calibrated(dataset.outputs, frame, sample.y, sample.weights)
+        scored = read_frame(outputs, frame, outputs.stored_scale)
+        return ObjectLevel(None, outputs.classes, (), sample, scored, outputs)
 
     test = sample if role == Role.TEST else None
     training = sample if test is None else _sample(dataset, split, spec, Role.TRAINING)
@@ -59,7 +64,7 @@ def fit_object_level(dataset: Dataset, split: Split, spec: ExperimentSpec) -> Ob
         proba = _cross_fit(classifier, classes, training)
     else:
         proba = classifier.predict_proba(test.X)
-    return ObjectLevel(classifier, classes, tuple(searches), sample, proba)
+    return ObjectLevel(classifier, classes, tuple(searches), sample, Scored(proba))
 
 
 def fit_model(
@@ -70,7 +75,7 @@ def fit_model(
 
     def fit(gate: Gate) -> Gate:
         return gate.fit(
-            level.proba,
+            level.scored,
             sample.y,
             sample.X if spec.use_inputs and len(sample.X.columns) else None,
             classes=level.classes,
@@ -91,7 +96,7 @@ def fit_model(
 
     second_level = None
     if spec.second_level:
-        predicted = np.array(level.classes, dtype=object)[choose_answers(level.proba)]
+        predicted = np.array(level.classes, dtype=object)[choose_answers(*level.scored)]
         second_level = fit_second_level(
             Utilities.parse(spec.second_level),
             gate.cv_scores_,
@@ -101,9 +106,8 @@ def fit_model(
             random_state=spec.seed,
         )
 
-    answering = dataset.probabilities.values()
-    needed = {*(answering if level.classifier is None else level.classifier.feature_names_in_)}
-    needed.update(gate.input_names_)
+    needed = {*gate.input_names_, *(level.outputs.columns if level.outputs else ())}
+    needed.update(level.classifier.feature_names_in_ if level.classifier else ())
     model = Model(
         classifier=level.classifier,
         gate=gate,
@@ -112,6 +116,7 @@ def fit_model(
         inputs=tuple(replace(c, missing=0) for c in dataset.columns if c.name in needed),
         second_level=second_level,
         voting=Voting(spec.vote_top, spec.vote_window) if spec.vote_window else None,
+        outputs=level.outputs,
     )
     return Fitted(model, threshold)
 

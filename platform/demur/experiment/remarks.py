@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from demur.dataset import Dataset
+from demur.dataset import OUTPUT_KINDS, Dataset
 from demur.experiment.columns import feature_names, row_codes
 from demur.experiment.fitting import FEWEST_REJECTIONS
 from demur.experiment.performance import NO_BETTER_THAN_CONSTANT
@@ -16,7 +16,7 @@ from demur.experiment.splitting import outer_folds
 from demur.method.intervals import NESTED_WIDENING
 from demur.method.model import Model
 from demur.method.splits import Role, Split
-from demur.wording import listed
+from demur.wording import listed, quoted
 
 _FEW_CASES = 100
 _FEW_GROUPS = 10
@@ -41,6 +41,7 @@ def notes(
 ) -> list[str]:
     """Notes on how the result was obtained."""
     found = [_protocol(report, spec), *_about_the_search(report, split)]
+    found += _about_the_outputs(model)
     if spec.split == "time":
         order = f"the column {spec.time_column!r}" if spec.time_column else "the file's own order"
         found.append(
@@ -92,6 +93,17 @@ def _protocol(report: Report, spec: ExperimentSpec) -> str:
     )
 
 
+def _about_the_outputs(model: Model) -> Iterator[str]:
+    if model.outputs and model.outputs.predicted:
+        ranked = ", which are not always its likeliest class" if model.gate.own_answers_ else ""
+        yield (
+            f"The gate judges and serves the model's own answers in "
+            f"{quoted(model.outputs.predicted)}{ranked}."
+        )
+    if model.outputs and model.outputs.raw:
+        yield "The model's score is no probability, so it was calibrated on the training rows."
+
+
 def _about_the_search(report: Report, split: Split) -> Iterator[str]:
     scored = report.classifier.details.get("search_rows")
     offered = len(split.rows(Role.TEST if report.in_sample else Role.TRAINING))
@@ -108,7 +120,7 @@ def _about_the_copies(dataset: Dataset, split: Split, spec: ExperimentSpec) -> I
     # A few categories make equal rows of different cases, and so do probabilities of 0 and 1.
     if not set(names).intersection(dataset.names("numeric")):
         return
-    columns = dataset.frame[[*names, *dataset.probabilities.values(), dataset.label]]
+    columns = dataset.frame[[*names, *dataset.names(*OUTPUT_KINDS), dataset.label]]
     keys = pd.util.hash_pandas_object(columns, index=False)
     copies = scored = 0
     for outer_fold in outer_folds(split, spec):
@@ -194,8 +206,7 @@ def _about_the_classes(
         )
     elif spec.withhold and report.novelty is None:
         yield "No row of a withheld class was scored, so novelty was not measured."
-    named = {name for _, *pair in model.utilities.refined for name in pair}
-    if strangers := sorted(named - labels - known):
+    if strangers := model.utilities.unknown_classes(labels | known):
         yield f"The profile refines classes that this dataset lacks: {listed(strangers)}."
 
 

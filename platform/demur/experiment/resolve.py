@@ -75,15 +75,15 @@ def _outline(dataset: Dataset, spec: ExperimentSpec) -> TableOutline:
 
 
 def _classes(dataset: Dataset) -> list[str]:
-    return sorted({*dataset.labels.unique(), *dataset.probabilities})
+    return sorted({*dataset.labels.unique(), *(dataset.outputs.classes if dataset.outputs else ())})
 
 
 def _classifier(dataset: Dataset, spec: ExperimentSpec) -> str:
     kind = spec.classifier
     if kind == "auto":
-        kind = "probabilities" if dataset.probabilities else "naive-bayes"
-    if kind == "probabilities" and len(dataset.probabilities) < 2:
-        raise InputError("The dataset has no class probabilities. Choose a classifier to fit.")
+        kind = "probabilities" if dataset.outputs else "naive-bayes"
+    if kind == "probabilities" and not dataset.outputs:
+        raise InputError("The dataset has no model's outputs. Choose a classifier to fit.")
     if kind != "probabilities" and not feature_names(dataset, spec):
         raise InputError(f"The dataset has no features for the {kind} classifier to learn from.")
     return kind
@@ -93,7 +93,7 @@ def _withheld(asked: tuple[str, ...], classes: list[str]) -> tuple[str, ...]:
     names: list[str] = []
     for text in asked:
         names += [text] if text in classes else filter(None, map(str.strip, text.split(",")))
-    require_classes(names, classes)
+    names = require_classes(names, classes)
     if names and len(set(classes) - set(names)) < 2:
         raise InputError("At least two classes must be left to train on. Withhold fewer.")
     return tuple(sorted(set(names)))

@@ -18,9 +18,9 @@ SCORED_COLUMNS = ["row", "predicted", "rejected", "score"]
 class ScoredRows:
     """A line for each scored row, in the table's order, in two tables.
 
-    `cases` holds the model's decisions, and with them `confidence` (the top probability), `novel`
-    (the classifier lacks the row's class) and `by_threshold` (the tuned threshold's decision).
-    `candidates` holds the scores of each kind of gate that was tried.
+    `cases` holds the model's decisions, and with them `confidence` (the answer's probability),
+    `novel` (the classifier lacks the row's class) and `by_threshold` (the tuned threshold's
+    decision). `candidates` holds the scores of each kind of gate that was tried.
     """
 
     cases: pd.DataFrame
@@ -34,14 +34,14 @@ def decisions(model: Model, dataset: Dataset, rows: Rows) -> pd.DataFrame:
 
 def answer(fitted: Fitted, dataset: Dataset, rows: Rows) -> ScoredRows:
     model, frame = fitted.model, dataset.frame.iloc[rows]
-    proba = model.probabilities(frame)
+    scored = model.scored(frame)
     cases = decisions(model, dataset, rows).assign(
-        confidence=Evidence.of(proba).confidence,
+        confidence=Evidence.of(scored.probabilities, own=scored.answers).confidence,
         novel=~dataset.labels.iloc[rows].isin(model.classes).to_numpy(),
-        by_threshold=fitted.threshold.rejects(proba),
+        by_threshold=fitted.threshold.rejects(scored),
     )
     gate = model.gate
-    scores = {kind: gate.candidate(kind).scores(proba, frame) for kind in gate.candidates_}
+    scores = {kind: gate.candidate(kind).scores(scored, frame) for kind in gate.candidates_}
     return ScoredRows(cases, pd.DataFrame(scores, index=cases.index))
 
 

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from demur.dataset import Column, Dataset
+from demur.dataset import OUTPUT_KINDS, Column, Dataset
 from demur.experiment.challenge import GateDecision
 from demur.experiment.columns import feature_names, row_moments, row_weights
 from demur.experiment.report import Part
 from demur.experiment.resolve import resolve
 from demur.experiment.spec import ExperimentSpec
 from demur.method.arrays import Flags
+from demur.values import Spellings
 
 # Labels are too sparse if this share of the accepted, or rejected, cases lie in one gap.
 _WIDEST_GAP = 1 / 3
@@ -95,8 +96,17 @@ class Origin:
 
     @property
     def inputs(self) -> list[Column]:
-        names = {*feature_names(self.dataset, self.resolved), *self.dataset.probabilities.values()}
+        names = {*feature_names(self.dataset, self.resolved), *self.dataset.names(*OUTPUT_KINDS)}
         return [column for column in self.dataset.columns if column.name in names]
+
+
+def spelt_as_origin(origin: Dataset, inputs: Dataset) -> Dataset:
+    """Logged cases, with each category spelt as the original rows spell it."""
+    spelt, known = {}, origin.names("categorical", "predicted")
+    for name in inputs.names("categorical", "predicted"):
+        categories = origin.frame[name].dropna().unique() if name in known else ()
+        spelt[name] = Spellings(categories).respell(inputs.frame[name])
+    return replace(inputs, frame=inputs.frame.assign(**spelt))
 
 
 def repeats(origin: Dataset, cases: pd.DataFrame, names: Sequence[str]) -> Flags:
@@ -127,16 +137,22 @@ def assemble(
     case, weight = _unused("case", taken), _unused("weight", taken)
 
     old = base.frame.iloc[kept].assign(**{weight: 1.0 if weights is None else weights[kept]})
+    classes = Spellings([*base.labels.unique(), *(base.outputs.classes if base.outputs else ())])
     new = inputs.frame.assign(
-        **{base.label: cases["label"], case: cases["case_id"], weight: cases["weight"]}
+        **{
+            base.label: classes.respell(cases["label"]),
+            case: cases["case_id"],
+            weight: cases["weight"],
+        }
     )
     grouping = [name for name in dict.fromkeys([spec.stream_column, spec.group_column]) if name]
     for name in grouping:
         # A case that names no stream is a group of its own.
         old[name], new[name] = old[name].astype("str"), cases["stream"].fillna(cases["case_id"])
 
+    outputs = base.outputs if spec.classifier == "probabilities" else None
     columns = [
-        *inputs.columns,
+        *(column for column in inputs.columns if outputs or column.kind not in OUTPUT_KINDS),
         Column(base.label, "label"),
         *(Column(name, "ignored") for name in (*grouping, case, weight)),
     ]
@@ -153,7 +169,7 @@ def assemble(
         "stream_column": spec.stream_column,
     }
     return Snapshot(
-        Dataset(frame, tuple(columns)),
+        Dataset(frame, tuple(columns), outputs),
         ExperimentSpec.parse(origin.spec.model_dump() | changes),
         np.concatenate([np.zeros(len(kept), dtype=bool), cases["held_out"].to_numpy(bool)]),
     )

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,10 +15,14 @@ from demur.errors import InputError
 from demur.files.cells import Cells, decimal_mark
 from demur.files.export import unguarded
 from demur.files.formats import read_table
-from demur.files.probabilities import read_probabilities
+from demur.files.outputs import read_outputs
 from demur.files.records import from_frame
 from demur.files.spec import ReadingSpec
 from demur.files.table import Table
+from demur.files.unpacking import unpacked
+from demur.outputs.frames import may_be_absent, other_scores, packed_cells
+from demur.outputs.packed import cell_of
+from demur.outputs.shape import Outputs
 from demur.settings import Settings
 from demur.wording import counted, listed, option, quoted
 
@@ -49,35 +54,40 @@ def read_cases(
     settings: Settings,
     spec: ReadingSpec | None = None,
     *,
+    outputs: Outputs | None = None,
     id_column: str | None = None,
     texts: Collection[str] = (),
     times: Collection[str] = (),
 ) -> CaseTable:
-    """Read the numeric, categorical and probability `columns`, matched by name in any order.
+    """Read a model's `columns`, which include any `outputs`, matched by name in any order.
 
     `texts` and `times` name optional columns, read as text and as UTC timestamps.
     """
     spec = spec or ReadingSpec()
-    needed = [c for c in columns if c.kind in ("numeric", "categorical", "probability")]
-    expected = [name for name in (id_column, *(c.name for c in needed)) if name]
+    names = [column.name for column in columns]
+    expected = [name for name in (id_column, *map(cell_of, names), *names) if name]
     table = _open(source, spec, settings, [name for name in expected if not name.isdigit()])
+    kept = set(filter(None, map(table.match, (*names, *texts, id_column or ""))))
+    table = unpacked(
+        table, settings, forced=packed_cells(names, table.columns), kept=kept, strict=False
+    )
     decimal = decimal_mark(table, spec)
+    strangers = other_scores(outputs, table.columns) if outputs else []
     cells = {
         name: Cells(table, match, spec, decimal)
-        for name in (*(column.name for column in needed), *texts, *times)
+        for name in (*names, *strangers, *texts, *times)
         if (match := table.match(name)) is not None
     }
-    _require(table, [column.name for column in needed])
+    absent = may_be_absent(names, outputs, table.columns)
+    _require(table, [name for name in names if name not in absent])
 
     warnings = list(table.warnings)
     advice = f"Mend the cell, or list its text under {option('missing')}."
-    values: dict[str, pd.Series] = {}
-    if outputs := [column.name for column in needed if column.kind == "probability"]:
-        read = read_probabilities([cells[name] for name in outputs], spec.scale, warnings)
-        values = {name: read[cells[name].name] for name in outputs}
-    for column in needed:
-        found = cells[column.name]
-        if column.kind == "numeric":
+    values = read_outputs(outputs, table, cells, spec.scale, warnings) if outputs else {}
+    for column in columns:
+        if (found := cells.get(column.name)) is None:
+            values.setdefault(column.name, pd.Series(np.nan, range(len(table))))
+        elif column.kind == "numeric":
             values[column.name] = found.whole(found.numbers, "number", advice)
         elif column.kind == "categorical":
             values[column.name] = found.text()
@@ -87,7 +97,7 @@ def read_cases(
             extras[name] = cells[name].whole(cells[name].dates, "date", "Write it as 2024-01-31.")
     used = {found.name for found in cells.values()} | {id_column and table.find(id_column)}
     return CaseTable(
-        frame=pd.DataFrame({column.name: values[column.name] for column in needed}),
+        frame=pd.DataFrame({name: values[name] for name in names}),
         ids=_ids(table, table.find(id_column)) if id_column else None,
         extras=pd.DataFrame(extras, index=pd.RangeIndex(len(table))),
         others={

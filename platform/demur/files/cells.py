@@ -1,6 +1,7 @@
 """Cells of text as numbers, dates or categories."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from demur.dataset import tidy
 from demur.errors import InputError
 from demur.files.spec import ReadingSpec
 from demur.files.table import Table
+from demur.values import tidy
 from demur.wording import option, quoted
 
 BLANKS = ["", "?"]
@@ -118,6 +119,12 @@ class Cells:
         markers = pa.array([*missing, *map(tidy, self.spec.missing)], pa.string())
         distinct = pc.if_else(pc.is_in(distinct, markers), None, distinct)
         return pd.Series(distinct.take(codes), dtype="str")
+
+    def numbers_or_text(self) -> pd.Series:
+        with suppress(InputError):
+            if not self.numbers.strays.any():
+                return self.numbers.values
+        return self.text(missing=[""])
 
     @cached_property
     def numbers(self) -> Parsed:

@@ -13,8 +13,9 @@ from demur.files import limits
 from demur.files.grid import HEAD_ROWS, Body, TableHead, find_head, to_table
 from demur.files.preview import Layout
 from demur.files.spec import ReadingSpec
-from demur.files.table import RawRow, Table, cell_text, gather
+from demur.files.table import RawRow, Table, gather
 from demur.settings import Settings
+from demur.values import as_text
 from demur.wording import listed, option, quoted
 
 _GAP = (None,) * 64
@@ -107,5 +108,5 @@ def _texts(row: Sequence[object]) -> Iterator[tuple[int, str]]:
     for start in range(0, len(row), len(_GAP)):
         if (part := row[start : start + len(_GAP)]) != _GAP:
             for place, value in enumerate(part, start):
-                if value is not None and (text := cell_text(value)):
+                if value is not None and (text := as_text(value)):
                     yield place, text

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from demur.errors import InputError
 from demur.files import limits
-from demur.files.records import read_parquet
 from demur.files.spec import ReadingSpec
 from demur.files.table import Table
 from demur.files.text import check_lines, line_ends, read_text
+from demur.files.typed import read_parquet
 from demur.settings import Settings
 
 _PARQUET, _ZIP = b"PAR1", b"PK\x03\x04"

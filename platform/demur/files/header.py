@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 
-from demur.dataset import tidy
 from demur.files.cells import is_missing, is_value
+from demur.values import tidy
 
 _SAMPLE = 50
 

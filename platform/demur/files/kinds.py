@@ -12,6 +12,10 @@ import pyarrow.compute as pc
 from demur.dataset import ColumnKind
 from demur.errors import InputError
 from demur.files.cells import Cells, is_missing, is_value
+from demur.outputs import truth
+from demur.outputs.names import says_answers
+from demur.outputs.survey import Survey
+from demur.values import with_one_spelling
 from demur.wording import listed, option, quoted
 
 LABEL_NAMES = ("label", "class", "target")
@@ -37,12 +41,15 @@ _SERIALS = (
 )
 
 
-def guess_label(columns: Mapping[str, Cells], most_classes: int) -> str:
-    """The column named like a label, or else the one at the table's edge that holds classes."""
+def guess_label(columns: Mapping[str, Cells], survey: Survey, most_classes: int) -> str:
+    """The column that is named like a label, or that a model's outputs are about, or else the one
+    at the table's edge that holds classes. A model's answers are never taken for the truth."""
     by_name = {name.casefold(): name for name in reversed(list(columns))}
     for name in LABEL_NAMES:
         if name in by_name:
-            return by_name[name]
+            return truth.instead_of(survey, by_name[name]) or by_name[name]
+    if found_by_content := truth.named_truth(survey) or truth.predicted_column(survey):
+        return found_by_content
 
     def classes(name: str) -> list[str]:
         cells = columns[name].raw
@@ -53,7 +60,7 @@ def guess_label(columns: Mapping[str, Cells], most_classes: int) -> str:
         fractions = any(is_value(text) and re.search(r"[.,/]0*[1-9]", text) for text in texts)
         return [] if fractions or len(texts) < 2 or _ID_NAME.search(name) else texts
 
-    names = list(columns)
+    names = [name for name in columns if not says_answers(name)] or list(columns)
     likely = [by_name[name] for name in _LIKELY_LABELS if name in by_name]
     found = {name: texts for name in likely + names[-1:] + names[:2] if (texts := classes(name))}
     words = [name for name, texts in found.items() if not all(map(is_value, texts))]
@@ -78,7 +85,7 @@ def read_column(
     if kind == "numeric":
         return kind, cells.whole(cells.numbers, "number", _STRAY_ADVICE)
     if kind == "categorical":
-        values = cells.text()
+        values = with_one_spelling(cells.text())
         warnings += flag_spellings(cells.name, values.dropna().unique(), "categories")
         return kind, values
     return kind, _unused_values(cells)
@@ -119,6 +126,8 @@ def _may_be_serial_dates(name: str, numbers: np.ndarray) -> bool:
 def _is_identifier(cells: Cells, numbers: np.ndarray | None) -> bool:
     rows = len(cells.table)
     named = bool(_ID_NAME.search(cells.name))
+    if cells.name == "inst#":  # Weka numbers the rows of each fold from 1.
+        return True
     if numbers is None:
         texts = cells.text().dropna()
         distinct = texts.nunique()

@@ -5,17 +5,17 @@ from collections.abc import Collection, Mapping, Sequence
 
 import pandas as pd
 
-from demur.dataset import Column, Dataset, tidy
+from demur.dataset import Column, Dataset
 from demur.errors import InputError
 from demur.files import kinds
-from demur.files.cells import Cells
-from demur.files.parquet import to_parquet
+from demur.files.cells import BLANKS, Cells
+from demur.files.describing import describe
 from demur.files.preview import Layout, Preview
-from demur.files.reading import preview_dataset
 from demur.files.records import from_records
 from demur.files.spec import ReadingSpec
 from demur.files.table import Table
 from demur.settings import Settings
+from demur.values import tidy
 
 Inputs = Sequence[Mapping[str, object]]
 
@@ -59,21 +59,16 @@ def read_inputs(logged: Inputs, columns: Sequence[Column], settings: Settings) -
     values = {}
     for column, name in zip(columns, table.columns, strict=True):
         cells = _cells(table, name)
-        values[column.name] = cells.text() if column.kind == "categorical" else cells.numbers.values
+        if column.kind in ("numeric", "probability"):
+            values[column.name] = cells.numbers.values
+        else:
+            values[column.name] = cells.text(BLANKS if column.kind == "categorical" else [""])
     return Dataset(pd.DataFrame(values), tuple(columns))
 
 
 def preview_snapshot(dataset: Dataset, name: str, settings: Settings) -> Preview:
     """The preview of a table that came from no file."""
-    prefixes = [column.removesuffix(of) for of, column in dataset.probabilities.items()]
-    spec = ReadingSpec(
-        label=dataset.label,
-        ignore=dataset.names("ignored"),
-        numeric=dataset.names("numeric"),
-        categorical=dataset.names("categorical"),
-        probabilities=prefixes[0] if prefixes else None,
-    )
-    return preview_dataset(to_parquet(dataset), spec, settings, name)
+    return describe(dataset, name, Layout(format="Parquet"), settings.max_classes)
 
 
 def _table(logged: Inputs, names: Sequence[str], settings: Settings) -> Table:

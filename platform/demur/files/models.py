@@ -8,7 +8,6 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
 
-from demur.dataset import Scale
 from demur.errors import DemurError, InputError
 from demur.files.nesting import check_nesting
 from demur.method.model import Model
@@ -39,10 +38,10 @@ def dump_model(model: Model) -> bytes:
     return file.getvalue()
 
 
-def load_model(data: bytes, *, scale: Scale | None = None) -> Model:
+def load_model(data: bytes, *, stored: bool = False) -> Model:
     """The model in a file that `dump_model` wrote, in this or an earlier version of Demur.
 
-    It takes outputs as they were written for its run, unless `scale` says how they will come.
+    It takes outputs as they were written for its run, or else as Demur has `stored` them.
     """
     try:
         with ZipFile(io.BytesIO(data)) as archive:
@@ -59,8 +58,7 @@ def load_model(data: bytes, *, scale: Scale | None = None) -> Model:
                 f"This model has format {document['format_version']}, and this Demur reads up to "
                 f"format {FORMAT_VERSION}. Upgrade Demur."
             )
-        model = Model.from_state(document["model"])
-        return replace(model, scale=scale or model.scale)
+        return replace(Model.from_state(document["model"]), as_written=not stored)
     except DemurError:
         raise
     except (BadZipFile, zlib.error, KeyError, TypeError, ValueError) as error:

@@ -15,12 +15,6 @@ _STEPS = np.zeros(256, np.int8)
 _STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
 
 
-def too_deep(what: str) -> LimitError:
-    return LimitError(
-        f"{what} nests lists and objects past the limit of {MAX_DEPTH} levels. Flatten them."
-    )
-
-
 def check_nesting(text: str, what: str) -> None:
     if text.count("[") + text.count("{") > MAX_DEPTH:
         Outline(what).read(text.encode(errors="replace"))
@@ -47,7 +41,10 @@ class Outline:
             return
         depths = self._depth + np.cumsum(_STEPS[marks], dtype=np.int64)
         if depths.max() > MAX_DEPTH:
-            raise too_deep(self._what)
+            raise LimitError(
+                f"{self._what} nests lists and objects past the limit of {MAX_DEPTH} levels. "
+                "Flatten them."
+            )
         ends = np.flatnonzero((marks == ord(",")) & (depths <= 2))
         sizes = np.diff(ends, prepend=-1 - self._in_item, append=len(marks)) - 1
         self.items += len(ends)

@@ -10,23 +10,27 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from demur.dataset import Column, Dataset
+from demur.dataset import Column, Dataset, plain_outputs
+from demur.outputs.shape import Outputs
 
-_COLUMNS_KEY = b"demur.columns"
+_COLUMNS_KEY, _OUTPUTS_KEY = b"demur.columns", b"demur.outputs"
 
 
 def to_parquet(dataset: Dataset) -> bytes:
     table = pa.Table.from_pandas(dataset.frame, preserve_index=False)
     columns = json.dumps([asdict(column) for column in dataset.columns])
+    metadata = {_COLUMNS_KEY: columns, _OUTPUTS_KEY: _shape(dataset)}
     file = io.BytesIO()
-    pq.write_table(table.replace_schema_metadata({_COLUMNS_KEY: columns}), file, compression="zstd")
+    pq.write_table(table.replace_schema_metadata(metadata), file, compression="zstd")
     return file.getvalue()
 
 
 def from_parquet(content: bytes) -> Dataset:
     table = pq.ParquetFile(io.BytesIO(content)).read()
     columns = tuple(Column(**column) for column in json.loads(table.schema.metadata[_COLUMNS_KEY]))
-    return Dataset(table.to_pandas(), columns)
+    shape = table.schema.metadata.get(_OUTPUTS_KEY)
+    outputs = Outputs.model_validate_json(shape) if shape else plain_outputs(columns)
+    return Dataset(table.to_pandas(), columns, outputs)
 
 
 def content_hash(dataset: Dataset) -> str:
@@ -35,7 +39,8 @@ def content_hash(dataset: Dataset) -> str:
     Stored runs cite this hash, so the form is fixed. Each column gives a JSON line (name, kind,
     class, type, rows), a byte for each row that is 1 where the cell is missing, and then its
     other cells: numbers as little-endian doubles, times as little-endian microseconds since
-    1970, and each text as UTF-8 followed by a zero byte.
+    1970, and each text as UTF-8 followed by a zero byte. The shape of a model's outputs comes
+    last, as JSON, unless it is a probability for each class.
     """
     digest = hashlib.sha256()
     for column in dataset.columns:
@@ -45,7 +50,15 @@ def content_hash(dataset: Dataset) -> str:
         digest.update(json.dumps(line).encode() + b"\n")
         digest.update(series.isna().to_numpy(np.uint8).tobytes())
         digest.update(values)
+    digest.update(_shape(dataset).encode())
     return digest.hexdigest()
+
+
+def _shape(dataset: Dataset) -> str:
+    """The shape of the outputs, or nothing if the columns tell it."""
+    if dataset.outputs is None or dataset.outputs == plain_outputs(dataset.columns):
+        return ""
+    return json.dumps(dataset.outputs.model_dump(exclude_defaults=True), sort_keys=True)
 
 
 def _canonical(values: pd.Series) -> tuple[str, bytes]:

@@ -41,8 +41,10 @@ class ColumnPreview(BaseModel):
 class Preview(BaseModel):
     name: str
     rows: int
+    found: str | None = None
+    """The outputs of your own model that the table holds, in a sentence; null if it has none."""
     label: str | None
-    label_guessed: bool
+    label_guessed: bool = False
     classes: dict[str, int]
     columns: list[ColumnPreview]
     repeated_rows: int

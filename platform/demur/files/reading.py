@@ -1,27 +1,36 @@
 """A file as a dataset, with a preview of how it was read."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from demur.dataset import Column, ColumnKind, Dataset
+from demur.dataset import INPUT_KINDS, Column, ColumnKind, Dataset
 from demur.errors import InputError
 from demur.files import kinds
 from demur.files.cells import Cells, decimal_mark
+from demur.files.describing import FIRST_ROWS, describe
 from demur.files.formats import read_table
-from demur.files.preview import ColumnPreview, ColumnsError, Preview
-from demur.files.probabilities import find_probabilities, read_probabilities
+from demur.files.outputs import read_outputs
+from demur.files.preview import ColumnsError, Preview
 from demur.files.spec import ReadingSpec
 from demur.files.table import Table
+from demur.files.unpacking import is_packed, unpacked
+from demur.outputs.calibration import calibrated
+from demur.outputs.classes import label_positions, pairs_of
+from demur.outputs.each_class import NotNumbersError
+from demur.outputs.finding import find_outputs
+from demur.outputs.leaks import find_leaks
+from demur.outputs.search import Hints
+from demur.outputs.shape import Outputs
+from demur.outputs.survey import Survey
 from demur.settings import Settings
+from demur.values import as_classes, with_one_spelling
 from demur.wording import counted, listed, option, quoted
 
 _ANOTHER_LABEL = f"or choose another column with {option('label')}"
-_FIRST_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -40,7 +49,11 @@ def read_dataset(
     """
     expected = [*kinds.LABEL_NAMES, "id"]
     expected += [spec.label] if spec.label and not spec.label.isdigit() else []
-    reader = _Reader(read_table(source, spec, settings, expected), spec, settings)
+    table = read_table(source, spec, settings, expected)
+    whole = [*filter(None, [spec.label]), *spec.categorical, *spec.identifier, *spec.ignore]
+    kept, forced = (set(filter(None, map(table.match, names))) for names in (whole, spec.score))
+    forced = {name for name in forced if is_packed(table.columns[name])}
+    reader = _Reader(unpacked(table, settings, forced=forced, kept=kept), spec, settings)
     dataset = reader.read()
     preview = reader.preview(dataset, name or (source.name if isinstance(source, Path) else ""))
     if preview.problem:
@@ -68,7 +81,8 @@ class _Reader:
         self.problems: list[str] = []
         self.kinds: dict[str, ColumnKind] = {}
         self.values: dict[str, pd.Series] = {}
-        self.class_names: dict[str, str] = {}
+        self.outputs: Outputs | None = None
+        self._parsed: dict[str, Cells] = {}
         self.label: str | None = None
         self.guessed = False
 
@@ -80,23 +94,36 @@ class _Reader:
             self.problems.append(str(error))
 
     def _cells(self, name: str) -> Cells:
-        return Cells(self.table, name, self.spec, self.decimal)
+        return self._parsed.setdefault(name, Cells(self.table, name, self.spec, self.decimal))
+
+    def _survey(self, names: Iterable[str]) -> Survey:
+        return Survey(names, lambda name: self._cells(name).numbers_or_text(), len(self.table))
+
+    @property
+    def _free(self) -> list[str]:
+        """The columns that have no kind yet."""
+        return [name for name in self.table.columns if name not in self.kinds]
 
     def read(self) -> Dataset:
-        for step in (self._apply_options, self._read_label, self._read_probabilities):
+        for step in (self._apply_options, self._read_label, self._read_outputs):
             with self._noting_problems():
                 step()
+        inferred = self._free
         for name in self.table.columns:
             if name not in self.values:
                 self._read_column(name)
+            self._parsed.pop(name, None)
+        if not self.problems:
+            self._leave_out_leaks([n for n in inferred if self.kinds[n] in INPUT_KINDS])
         with self._noting_problems():
             self._check_features()
+        scored = self.outputs.class_of_scores if self.outputs else {}
         values = {name: self.values[name] for name in self.table.columns}
         columns = tuple(
-            Column(name, self.kinds[name], int(series.isna().sum()), self.class_names.get(name))
+            Column(name, self.kinds[name], int(series.isna().sum()), scored.get(name))
             for name, series in values.items()
         )
-        return Dataset(pd.DataFrame(values, copy=False), columns)
+        return Dataset(pd.DataFrame(values, copy=False), columns, self.outputs)
 
     def _apply_options(self) -> None:
         spec = self.spec
@@ -106,21 +133,29 @@ class _Reader:
             "identifier": spec.identifier,
             "numeric": spec.numeric,
             "categorical": spec.categorical,
+            "probability": spec.score,
+            "predicted": spec.predicted,
         }
         for kind, references in chosen.items():
-            for name in map(self.table.find, references):
+            for name in self.table.find_all(references):
                 if self.kinds.setdefault(name, kind) != kind:
                     raise InputError(
                         f"Column {quoted(name)} cannot be both {self.kinds[name]} and {kind}."
                     )
+        for name in set(self.table.nested).intersection(self._free):
+            self.kinds[name] = "ignored"
+            self.warnings.append(
+                f"Column {quoted(name)} holds lists or objects with no values at fixed places, so "
+                "it is left out."
+            )
 
     def _read_label(self) -> None:
         label = next((name for name, kind in self.kinds.items() if kind == "label"), None)
         if self.spec.label and label is None:
             return
         if label is None:
-            free = {n: self._cells(n) for n in self.table.columns if n not in self.kinds}
-            label = kinds.guess_label(free, self.settings.max_classes)
+            free = {name: self._cells(name) for name in self._free}
+            label = kinds.guess_label(free, self._survey(free), self.settings.max_classes)
             self.guessed = label.casefold() not in kinds.LABEL_NAMES
         if self.guessed:
             self.warnings.append(
@@ -136,33 +171,62 @@ class _Reader:
                 f"Left out {counted(int((~present).sum()), 'row')} with no label, "
                 f"from {self.table.place(int(present.argmin()))} on."
             )
-            self.table = self.table.keep(present)
-        self.values[label] = labels[present].reset_index(drop=True)
-        self._check_classes(label, self.values[label].value_counts())
+            self.table, self._parsed = self.table.keep(present), {}
+        self.values[label] = with_one_spelling(labels[present].reset_index(drop=True))
+        self._check_classes(label, classes := self.values[label].unique().tolist())
+        self.warnings += kinds.flag_spellings(label, classes, "classes")
 
-    def _check_classes(self, label: str, counts: "pd.Series[int]") -> None:
-        if len(counts) > self.settings.max_classes:
+    def _check_classes(self, label: str, classes: Collection[str]) -> None:
+        if len(classes) > self.settings.max_classes:
             raise InputError(
-                f"Column {quoted(label)} has {len(counts):,} classes, past the limit of "
+                f"Column {quoted(label)} has {len(classes):,} classes, past the limit of "
                 f"{self.settings.max_classes:,}. Raise DEMUR_MAX_CLASSES, {_ANOTHER_LABEL}."
             )
-        self.warnings += kinds.flag_spellings(label, counts.index, "classes")
-        if rare := sorted(counts.index[counts < 5]):
-            self.warnings.append(f"Classes with fewer than 5 rows: {listed(rare)}.")
 
-    def _read_probabilities(self) -> None:
-        labels = set(self.values[self.label].unique()) if self.label in self.values else set()
-        free = [name for name in self.table.columns if name not in self.kinds]
-        self.class_names = find_probabilities(free, labels, self.spec, self.warnings)
-        if self.class_names:
-            self.kinds |= dict.fromkeys(self.class_names, "probability")
-            columns = [self._cells(name) for name in self.class_names]
-            self.values |= read_probabilities(columns, self.spec.scale, self.warnings)
-        elif self.label and len(labels) == 1:
-            raise InputError(
-                f"Column {quoted(self.label)} holds only one class, {listed(labels)}. "
-                f"Add rows of a second class, {_ANOTHER_LABEL}."
+    def _read_outputs(self) -> None:
+        if self.problems or not self.label:
+            return
+        labels, spec, table = self.values[self.label].rename(self.label), self.spec, self.table
+        scores, predicted = tuple(table.find_all(spec.score)), tuple(table.find_all(spec.predicted))
+        hints = Hints(
+            spec.probabilities, scores, predicted, spec.positive, spec.scale, pairs_of(spec.classes)
+        )
+        offered = {*self._free, *scores, *predicted}
+        survey = self._survey(name for name in table.columns if name in offered)
+        try:
+            outputs = find_outputs(survey, labels, hints, self.warnings)
+        except NotNumbersError as error:
+            cells = self._cells(error.column)
+            cells.whole(cells.numbers, "number", "Mend the cell.")
+            raise
+        if outputs is None:
+            if labels.nunique() == 1:
+                raise InputError(
+                    f"Column {quoted(self.label)} holds only one class, {listed(labels[:1])}. "
+                    f"Add rows of a second class, {_ANOTHER_LABEL}."
+                )
+            return
+        self.kinds |= dict.fromkeys(outputs.scores, "probability")
+        self.kinds |= dict.fromkeys(outputs.class_columns, "predicted")
+        self._check_classes(self.label, outputs.classes)
+        columns = {name: self._cells(name) for name in outputs.columns}
+        self.values |= read_outputs(outputs, table, columns, outputs.scale, self.warnings)
+        self.values[self.label], self.outputs = as_classes(labels, outputs.classes), outputs
+
+    def _leave_out_leaks(self, features: list[str]) -> None:
+        assert self.label
+        frame = pd.DataFrame(self.values, copy=False)
+        outputs, labels = self.outputs, frame[self.label]
+        scored = calibrated(outputs, frame, labels).read(frame) if outputs and features else None
+        leaks = find_leaks(
+            frame[features], label_positions(labels, outputs.classes if outputs else ()), scored
+        )
+        for name, fault in leaks.items():
+            self.warnings.append(
+                f"Column {quoted(name)} {fault}, so it is left out. If it is known before the "
+                f"label is, put it back with {option(self.kinds[name])}."
             )
+            self.kinds[name] = "ignored"
 
     def _read_column(self, name: str) -> None:
         cells = self._cells(name)
@@ -175,7 +239,7 @@ class _Reader:
             self.values[name] = cells.text()
 
     def _check_features(self) -> None:
-        if not {"numeric", "categorical", "probability"} & set(self.kinds.values()):
+        if set(INPUT_KINDS).isdisjoint(self.kinds.values()):
             unused = [name for name, kind in self.kinds.items() if kind != "label"]
             raise InputError(
                 f"No column is left to learn from. To use one of {listed(unused)}, "
@@ -185,54 +249,8 @@ class _Reader:
             )
 
     def preview(self, dataset: Dataset, name: str) -> Preview:
-        frame = dataset.frame
-        columns = [_describe(column, frame[column.name]) for column in dataset.columns]
-        used = dataset.names("numeric", "categorical", "probability", "label")
-        repeated = _repeated_rows(frame, used)
-        if constant := [c.name for c in columns if c.name in dataset.features and c.distinct == 1]:
-            self.warnings.append(f"Columns that hold only one value: {listed(constant)}.")
-        if repeated:
-            self.warnings.append(f"Rows that repeat an earlier row: {repeated:,}.")
-        classes = {}
-        if self.label in self.values:
-            counts = frame[self.label].value_counts()[: self.settings.max_classes].sort_index()
-            classes = {str(label): int(count) for label, count in counts.items()}
-        first = (cells[:_FIRST_ROWS].to_pylist() for cells in self.table.columns.values())
-        return Preview(
-            name=name,
-            rows=len(frame),
-            label=self.label,
-            label_guessed=self.guessed,
-            classes=classes,
-            columns=columns,
-            repeated_rows=repeated,
-            warnings=self.warnings,
-            first_rows=[[text[:200] or None for text in row] for row in zip(*first, strict=True)],
-            layout=self.table.layout,
-            problem=self.problems[0] if self.problems else None,
-        )
-
-
-def _repeated_rows(frame: pd.DataFrame, names: list[str]) -> int:
-    if not names:
-        return 0
-    hashes = pd.util.hash_pandas_object(frame[names], index=False)
-    return len(frame) - _distinct(hashes)
-
-
-def _distinct(values: pd.Series) -> int:
-    if values.dtype.kind not in "fu":
-        return values.nunique()
-    ordered = np.sort(values.dropna())  # Several times faster than hashing a million numbers.
-    return int((ordered[1:] != ordered[:-1]).sum()) + bool(len(ordered))
-
-
-def _describe(column: Column, values: pd.Series) -> ColumnPreview:
-    preview = ColumnPreview(
-        name=column.name, kind=column.kind, missing=column.missing, distinct=_distinct(values)
-    )
-    if preview.distinct and values.dtype.kind == "f":
-        preview.low, preview.high = float(values.min()), float(values.max())
-    elif preview.distinct and values.dtype.kind == "M":
-        preview.low, preview.high = values.min().isoformat(), values.max().isoformat()
-    return preview
+        first = zip(*(c[:FIRST_ROWS].to_pylist() for c in self.table.columns.values()), strict=True)
+        layout, most = self.table.layout, self.settings.max_classes
+        preview = describe(dataset, name, layout, most, self.warnings, list(first))
+        preview.label_guessed, preview.problem = self.guessed, next(iter(self.problems), None)
+        return preview

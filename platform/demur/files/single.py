@@ -2,14 +2,21 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from itertools import accumulate
+from typing import Any
 
-from demur.dataset import Column, tidy
+import numpy as np
+
+from demur.dataset import Column
 from demur.errors import InputError
 from demur.files.cells import BLANKS, is_missing
-from demur.files.probabilities import TOLERANCE
-from demur.files.table import cell_text
+from demur.outputs.frames import may_be_absent, other_scores, packed_cells, refuse_unseen_class
+from demur.outputs.packed import NotPackedError, parts_of
+from demur.outputs.scales import TOLERANCE, rescaled, scale_of_cases
+from demur.outputs.shape import Outputs, Scale
+from demur.values import as_text, plain, tidy
 from demur.wording import listed, quoted
 
 Value = str | int | float | bool | None
@@ -17,29 +24,59 @@ Value = str | int | float | bool | None
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 
 
-def read_case(values: Mapping[str, Value], columns: Sequence[Column]) -> dict[str, Value]:
+def read_case(
+    values: Mapping[str, object],
+    columns: Sequence[Column],
+    outputs: Outputs | None = None,
+    scale: Scale | None = None,
+) -> dict[str, Value]:
     """The values with `columns` typed and under their own names; any others stay as they came."""
-    case = dict(values)
-    if not all(column.name in case for column in columns):
-        _match_names(case, [column.name for column in columns])
-    outputs = []
+    names = [column.name for column in columns]
+    case = _flat(values, names)
+    if not all(name in case for name in names):
+        _match_names(case, names, may_be_absent(names, outputs, case))
     for column in columns:
         value = case[column.name]
-        if column.kind == "categorical":
-            text = tidy(cell_text(value))
-            case[column.name] = None if text in BLANKS else text
+        if column.kind in ("numeric", "probability"):
+            case[column.name] = _number(value, column.name)
         else:
-            case[column.name] = number = _number(value, column.name)
-            if column.kind == "probability":
-                if number is None:
-                    raise InputError(
-                        f"{quoted(column.name)} is missing. Every class needs a value."
-                    )
-                outputs.append((column.name, number))
+            text = tidy(as_text(value))
+            case[column.name] = None if column.kind == "categorical" and text in BLANKS else text
     if outputs:
-        total = _divisor([number for _, number in outputs])
-        case.update((name, number / total) for name, number in outputs)
+        case.update(zip(outputs.scores, _scores(case, outputs, scale), strict=True))
+        for name in outputs.class_columns:
+            outputs.positions(name, [case[name]])
     return case
+
+
+def _flat(values: Mapping[str, Any], needed: Sequence[str]) -> dict[str, Value]:
+    """Lists and objects as their parts or, if they have none or are needed whole, as JSON."""
+    case = dict(values)
+    nested = [name for name, value in case.items() if isinstance(value, list | dict)]
+    for name in dict.fromkeys([*nested, *packed_cells(needed, case)]):
+        case[name] = as_text(case[name])
+        with suppress(NotPackedError):
+            if name not in needed and (parts := parts_of(case[name])):
+                del case[name]
+                case = {name + place: text for place, text in parts.items()} | case
+    return case
+
+
+def _scores(case: Mapping[str, Any], outputs: Outputs, scale: Scale | None) -> list[float | None]:
+    """The scores as they are logged."""
+    given = [case[name] for name in outputs.scores]
+    others = other_scores(outputs, case)
+    usual = outputs.complete and (scale or outputs.scale) == "probabilities"
+    if usual and not others and None not in given and min(given) >= 0:
+        *_, total = accumulate(sorted(given))  # As a file's row is summed, to the last digit.
+        if abs(total - 1) <= TOLERANCE:
+            return given if abs(total - 1) <= 1e-12 else [score / total for score in given]
+    scores = np.array([given], dtype=np.float64)
+    for name in others:
+        refuse_unseen_class(outputs, scores, name, np.array([_number(case[name], name)], float))
+    scale = scale or scale_of_cases(scores, outputs)
+    scores = rescaled(scores, outputs, scale, lambda _: "this case", [])
+    return [None if math.isnan(score) else score for score in scores[0].tolist()]
 
 
 def same_inputs(
@@ -50,15 +87,17 @@ def same_inputs(
         return True
     # The categories 7 and 007 differ, though as numbers they would not.
     categories = {c.name for c in columns if c.kind == "categorical"} & first.keys() & second.keys()
-    if any(
-        tidy(cell_text(first[n])) not in (tidy(cell_text(second[n])), *BLANKS) for n in categories
-    ):
+    if any(_spelt(first[name]) not in (_spelt(second[name]), *BLANKS) for name in categories):
         return False
     return _meanings(first) == _meanings(second)
 
 
+def _spelt(value: Value) -> str:
+    return plain(tidy(as_text(value)))
+
+
 def _meanings(case: Mapping[str, Value]) -> set[tuple[str, str | float]]:
-    texts = ((tidy(name).casefold(), tidy(cell_text(value))) for name, value in case.items())
+    texts = ((tidy(name).casefold(), _spelt(value)) for name, value in case.items())
     return {
         (name, float(text) if _NUMBER.fullmatch(text) else text)
         for name, text in texts
@@ -66,7 +105,7 @@ def _meanings(case: Mapping[str, Value]) -> set[tuple[str, str | float]]:
     }
 
 
-def _match_names(case: dict[str, Value], names: list[str]) -> None:
+def _match_names(case: dict[str, Value], names: list[str], optional: Collection[str]) -> None:
     """Rename what differs from a column's name in letter case or padding alone."""
     spare: dict[str, list[str]] = {}
     for given in case.keys() - set(names):
@@ -74,6 +113,7 @@ def _match_names(case: dict[str, Value], names: list[str]) -> None:
     for name in names:
         if name not in case and len(alike := spare.pop(name.casefold(), [])) == 1:
             case[name] = case.pop(alike[0])
+    case.update((name, None) for name in names if name in optional and name not in case)
     if lacking := [name for name in names if name not in case]:
         raise InputError(
             f"Inputs that are needed but absent: {listed(lacking)}. Send null for a missing value."
@@ -83,20 +123,9 @@ def _match_names(case: dict[str, Value], names: list[str]) -> None:
 def _number(value: Value, name: str) -> float | None:
     if isinstance(value, float):
         return value + 0.0  # Adding 0 turns -0 into 0.
-    text = cell_text(value).strip()
+    text = as_text(value).strip()
     if _NUMBER.fullmatch(text) and math.isfinite(number := float(text)):
         return number + 0.0
     if is_missing(text):
         return None
     raise InputError(f"{quoted(name)} is {quoted(text)}. Send a number such as 1.5, or null.")
-
-
-def _divisor(probabilities: list[float]) -> float:
-    """What renormalises them. It is summed as a file's row is, to give the same last digit."""
-    *_, total = accumulate(sorted(probabilities))
-    if min(probabilities) < 0 or abs(total - 1) > TOLERANCE + 1e-12:
-        raise InputError(
-            f"The probabilities sum to {total:.6g}, and the least is {min(probabilities):.6g}. "
-            "Send values from 0 to 1 that sum to 1, not logits or percentages."
-        )
-    return total if abs(total - 1) > 1e-12 else 1.0

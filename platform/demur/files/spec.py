@@ -5,12 +5,15 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from demur.dataset import Scale
-from demur.specs.base import Spec, Text, whole_as_text
+from demur.outputs.classes import pairs_of
+from demur.outputs.shape import Scale
+from demur.specs.base import Spec, Text, as_list, value_as_text, whole_as_text
+from demur.values import as_text
 
 ColumnName = Annotated[Text, BeforeValidator(whole_as_text)]
 """A column's header, or its position counted from 1."""
 
+ClassName = Annotated[Text, BeforeValidator(value_as_text)]
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
 
@@ -20,11 +23,18 @@ class ReadingSpec(Spec):
     """The column of true classes, by header or position. Guessed when not given."""
     ignore: list[ColumnName] = Field(default=[], title="Ignore")
     """Columns to keep out of the model. They can still group or order the rows."""
+    score: list[ColumnName] = Field(default=[], title="Score")
+    """The column of your model's score, or one for each class. Found when not given."""
+    predicted: list[ColumnName] = Field(default=[], title="Predicted")
+    """The column of your model's own answers. Found when not given."""
     probabilities: Text | None = Field(default=None, title="Probabilities")
-    """The prefix of the columns that hold your model's output for each class. Columns named
-    p_<class> are found without it."""
-    scale: Scale = Field(default="probabilities", title="Scale")
-    """What those columns hold: probabilities, logits or percentages."""
+    """The prefix of the columns that hold your model's score for each class, if several could."""
+    positive: ClassName | None = Field(default=None, title="Positive class")
+    """The class that a single score is for."""
+    classes: list[Text] = Field(default=[], title="Classes")
+    """Your model's name for a class and its label, as in 0=ash, where the two differ."""
+    scale: Scale | None = Field(default=None, title="Scale")
+    """What your model's scores are: probabilities, logits, percentages, or other scores."""
     numeric: list[ColumnName] = Field(default=[], title="Numeric")
     """Columns to read as numeric features."""
     categorical: list[ColumnName] = Field(default=[], title="Categorical")
@@ -45,6 +55,29 @@ class ReadingSpec(Spec):
     """The Excel sheet to read, by name or position."""
     missing: list[Text] = Field(default=[], title="Missing")
     """Further texts that mark a missing cell."""
+
+    @field_validator(
+        "ignore",
+        "score",
+        "predicted",
+        "classes",
+        "numeric",
+        "categorical",
+        "identifier",
+        "missing",
+        mode="before",
+    )
+    @classmethod
+    def _one_or_several(cls, given: object) -> list[object]:
+        if isinstance(given, dict):
+            return [f"{as_text(own)}={as_text(label)}" for own, label in given.items()]
+        return as_list(given)
+
+    @field_validator("classes")
+    @classmethod
+    def _pairs(cls, typed: list[str]) -> list[str]:
+        pairs_of(typed)
+        return typed
 
     @field_validator("encoding")
     @classmethod

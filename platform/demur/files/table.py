@@ -2,24 +2,23 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime, time
 from itertools import islice
 from typing import Self
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from demur.dataset import ColumnKind, named, pick, tidy
+from demur.dataset import ColumnKind, named, pick
 from demur.errors import InputError
 from demur.files import limits
-from demur.files.nesting import too_deep
 from demur.files.preview import Layout
+from demur.outputs.packed import cell_of
 from demur.settings import Settings
+from demur.values import tidy
 from demur.wording import listed, quoted
 
 RawRow = tuple[int, list[str]]
@@ -38,6 +37,8 @@ class Table:
     declared: dict[str, ColumnKind] = field(default_factory=dict)
     """The kinds that the file itself states."""
     warnings: list[str] = field(default_factory=list)
+    nested: Collection[str] = ()
+    """The columns whose cells the file holds as lists or objects. Here they are JSON."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -57,21 +58,14 @@ class Table:
     def find(self, reference: str) -> str:
         return pick(self.columns, reference, "column")
 
-
-def cell_text(value: object) -> str:
-    """A typed value as a text file would hold it."""
-    if isinstance(value, str):
-        return value
-    if value is None or value is pd.NA or value is pd.NaT:
-        return ""
-    if isinstance(value, float | np.floating):
-        return "" if np.isnan(value) else str(value).removesuffix(".0")
-    if isinstance(value, datetime) and value.tzinfo is None and value.time() == time():
-        return value.date().isoformat()
-    try:
-        return str(value)
-    except RecursionError:
-        raise too_deep("A cell") from None
+    def find_all(self, references: Iterable[str]) -> list[str]:
+        """The columns that are named. A packed cell's name stands for all of its parts."""
+        cells = dict.fromkeys(map(cell_of, self.columns))
+        found = []
+        for reference in references:
+            cell = None if self.match(reference) else named(cells, reference)
+            found += [n for n in self.columns if cell_of(n) == cell] or [self.find(reference)]
+        return list(dict.fromkeys(found))
 
 
 def text_array(texts: list[str]) -> pa.Array:

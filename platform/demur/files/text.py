@@ -10,7 +10,7 @@ from itertools import islice
 
 import arff
 
-from demur.dataset import ColumnKind, tidy
+from demur.dataset import ColumnKind
 from demur.errors import InputError, LimitError
 from demur.files import limits
 from demur.files.delimited import lines_of, read_delimited
@@ -19,8 +19,9 @@ from demur.files.nesting import check_nesting
 from demur.files.preview import Layout
 from demur.files.records import from_records
 from demur.files.spec import ReadingSpec
-from demur.files.table import Table, cell_text, from_columns, gather
+from demur.files.table import Table, from_columns, gather
 from demur.settings import Settings
+from demur.values import as_text, tidy
 from demur.wording import option
 
 _MARKED = {
@@ -111,7 +112,7 @@ def _read_arff(lines: Iterable[str], count: int, layout: Layout, settings: Setti
         types = {str(name): kind for name, kind in parsed["attributes"]}
         # A sparse row of a few bytes stands for a cell in every column.
         limits.check_shape(count - len(types) - HEAD_ROWS, len(types), settings)
-        rows = ((n, [cell_text(v) for v in row]) for n, row in enumerate(parsed["data"], 1))
+        rows = ((n, [as_text(v) for v in row]) for n, row in enumerate(parsed["data"], 1))
         table = from_columns(list(types), *gather(rows, len(types), settings), layout)
         limits.check_rows(len(table), settings)
     except InputError:

@@ -12,14 +12,17 @@ import numpy as np
 from scipy.special import expit
 
 from demur.method.arrays import Flags, Floats, Integers
-from demur.method.metafeatures import NAMES, metafeature_values
+from demur.method.metafeatures import NAMES, metafeatures_of_answers, presorted
 from demur.method.state import Stored
 from demur.wording import quoted
 
 
-def choose_answers(probabilities: Floats) -> Integers:
-    """Each case's answer, as a column of its probabilities: the first of the likeliest."""
-    answers: Integers = probabilities.argmax(axis=1)
+def choose_answers(probabilities: Floats, own: Integers | None = None) -> Integers:
+    """Each case's answer, as a column of its probabilities.
+
+    That is the classifier's `own` if it gave one, and otherwise the first of the likeliest.
+    """
+    answers: Integers = probabilities.argmax(axis=1) if own is None else own
     return answers
 
 
@@ -32,7 +35,8 @@ def above_cut(scores: Floats) -> Flags:
 class Evidence:
     """What a gate may read of some cases, in named blocks that each have a row for every case.
 
-    `probabilities` has a column for each class, and `answers` holds the column that was chosen.
+    `probabilities` has a column for each class, with 0 where the classifier gave none. `answers`
+    holds the column that was chosen, which need not be the likeliest.
     `inputs` are the classifier's features as numbers, for the kinds of gate that read them.
 
     >>> evidence = Evidence.of(np.array([[0.2, 0.8], [0.6, 0.4]]))
@@ -48,14 +52,15 @@ class Evidence:
     inputs: Floats | None = None
 
     @classmethod
-    def of(cls, probabilities: Floats, inputs: Floats | None = None) -> Self:
-        return cls(probabilities, choose_answers(probabilities), inputs)
+    def of(
+        cls, probabilities: Floats, inputs: Floats | None = None, own: Integers | None = None
+    ) -> Self:
+        return cls(probabilities, choose_answers(probabilities, own), inputs)
 
     @property
     def confidence(self) -> Floats:
         """The probability of each case's answer."""
-        highest: Floats = self.probabilities.max(axis=1)
-        return highest
+        return self.probabilities[np.arange(len(self.answers)), self.answers]
 
     def metafeatures(self, *names: str) -> Floats:
         """A column for each of the named metafeatures."""
@@ -67,7 +72,9 @@ class Evidence:
 
     @cached_property
     def _metafeatures(self) -> Floats:
-        return metafeature_values(self.probabilities)
+        return metafeatures_of_answers(
+            self.probabilities, presorted(self.probabilities), self.answers
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,9 +130,13 @@ def decide(
     probabilities: Floats,
     inputs: Floats | None = None,
     second_level: Rule | None = None,
+    own: Integers | None = None,
 ) -> Decided:
-    """Answer each case, and accept or reject the answer. A second level may overrule rejections."""
-    evidence = Evidence.of(probabilities, inputs)
+    """Answer each case, and accept or reject the answer. A second level may overrule rejections.
+
+    `own` holds the classifier's answers, if it does not always give its likeliest class.
+    """
+    evidence = Evidence.of(probabilities, inputs, own)
     scores = rule.scores(evidence)
     rejected = above_cut(scores)
     if second_level is not None and rejected.any():

@@ -14,6 +14,7 @@ from sklearn.utils import check_array
 from demur.errors import InputError
 from demur.method.arrays import Floats
 from demur.method.state import Stored
+from demur.values import Spellings, as_text, merged
 
 Table = pd.DataFrame | ArrayLike
 Case = Mapping[str, Any]
@@ -74,10 +75,8 @@ class Features(Stored):
                 value = case[name]
                 if positions is None:
                     row.append(np.nan if value is None or value is pd.NA else float(value))
-                elif isinstance(value, str):
-                    row.append(positions.get(value, np.nan))
                 else:
-                    row.append(np.nan if pd.isna(value) else positions.get(as_text(value), np.nan))
+                    row.append(positions.of(value))
             except KeyError:
                 raise InputError(f"The case lacks the column {name!r}.") from None
             except (TypeError, ValueError, OverflowError):
@@ -85,11 +84,8 @@ class Features(Stored):
         return row
 
     @cached_property
-    def _positions(self) -> list[dict[str, int] | None]:
-        return [
-            None if values is None else {value: index for index, value in enumerate(values)}
-            for values in self.categories
-        ]
+    def _positions(self) -> list["_Positions | None"]:
+        return [None if values is None else _Positions(values) for values in self.categories]
 
     @cached_property
     def _numeric(self) -> bool:
@@ -123,7 +119,7 @@ class Features(Stored):
             # As Python objects, 1 and True would be one category.
             texts = column.map(as_text, na_action="ignore") if column.dtype == object else column
             codes, seen = pd.factorize(texts)
-            known = [positions.get(as_text(value), np.nan) for value in seen]
+            known = [positions.of(value) for value in seen]
             return np.array([*known, np.nan], dtype=np.float64)[codes]
         try:
             if column.dtype.kind in "mMc":  # These would be converted without a word.
@@ -133,11 +129,16 @@ class Features(Stored):
             raise InputError(f"The column {self.names[index]!r} needs numbers: {error}.") from None
 
 
-def as_text(value: object) -> str:
-    """The name of a category or a class. One missing cell turns 1 into 1.0, so both are "1"."""
-    if not isinstance(value, float | np.floating):
-        return str(value)
-    return f"{value:.0f}" if float(value).is_integer() else str(float(value))
+class _Positions:
+    """The position of each of a column's categories, however it is spelt."""
+
+    def __init__(self, categories: Sequence[str]) -> None:
+        self._spellings = Spellings(categories)
+        self._positions: dict[str | None, int] = {name: n for n, name in enumerate(categories)}
+
+    def of(self, value: object) -> float:
+        missing = not isinstance(value, str) and not as_text(value)
+        return np.nan if missing else self._positions.get(self._spellings.match(value), np.nan)
 
 
 def row_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
@@ -171,4 +172,4 @@ def _as_frame(X: Table) -> pd.DataFrame:
 def _categories(column: pd.Series) -> tuple[str, ...] | None:
     if pd.api.types.is_numeric_dtype(column.infer_objects()):
         return None
-    return tuple(sorted({as_text(value) for value in column.dropna().tolist()}))
+    return tuple(sorted(set(merged(set(map(as_text, column.dropna().tolist()))).values())))

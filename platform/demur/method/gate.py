@@ -1,8 +1,8 @@
 """The gate: it accepts or rejects each answer of a classifier known by its probabilities."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 import pandas as pd
@@ -12,18 +12,23 @@ from sklearn.exceptions import NotFittedError
 
 from demur.errors import InputError
 from demur.method.arrays import Flags, Floats
-from demur.method.decision import Decided, Evidence, Rule, decide
+from demur.method.decision import Decided, Evidence, Rule, choose_answers, decide
 from demur.method.decision_table import decision_table
 from demur.method.features import Features, Table, row_weights
 from demur.method.folds import CrossValidation, fold_numbers
 from demur.method.gates.auto import choose, kinds_to_try
 from demur.method.gates.base import GATES, GateKind, TrainingRows
+from demur.method.given import Classes, Given, read_cases, read_training
 from demur.method.histograms import check_bins
-from demur.method.labels import match_labels
-from demur.method.probabilities import class_columns, read_probabilities
 from demur.method.search.plan import Strategy, resolve
 from demur.method.state import State, from_state, to_state
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
+from demur.outputs.leaks import find_leaks
+from demur.outputs.search import Hints
+from demur.outputs.shape import Outputs, Scale, Scored
+from demur.specs.base import as_list
+from demur.values import as_text
+from demur.wording import listed
 
 _MOST_FOLDS = 10
 _STORED = ("kind_", "classes_", "columns_", "features_", "rule_", "selection_score_", "notes_")
@@ -77,36 +82,48 @@ class Gate(BaseEstimator):  # type: ignore[misc]
 
     def fit(
         self,
-        proba: Table,
+        proba: Table | Scored,
         y: ArrayLike,
         X: Table | None = None,
         *,
-        classes: ArrayLike | None = None,
+        classes: Classes = None,
+        predicted: ArrayLike | None = None,
+        score: str | Sequence[str] = (),
+        positive: object = None,
+        scale: Scale | None = None,
+        keep: Collection[str] = (),
         sample_weight: ArrayLike | None = None,
         cv: CrossValidation = None,
     ) -> Self:
-        """Fit to probabilities for rows that the classifier did not train on, and their labels.
+        """Fit to a classifier's outputs for rows that it did not train on, and their labels.
+
+        `proba` has a column of probabilities for each class, or is a DataFrame or a Series in any
+        shape that Demur reads from a file; `score`, `positive` and `scale` are then the reading
+        options of those names. `predicted` is the classifier's own answers, or their column.
 
         `y` holds column numbers, the names of a DataFrame's columns, or labels among `classes`.
         Any other label is a novel class, and always wrong. `X` is the classifier's inputs, which
-        the learned kinds can use. `cv` is a number of folds, each row's fold, or splits; more
-        than ten folds are merged into ten.
+        the learned kinds can use. A column of it that gives the outcome away is left out, unless
+        `keep` names it. `cv` is a number of folds, each row's fold, or splits; more than ten folds
+        are merged into ten.
         """
         kinds = self._kinds()
-        columns = _column_names(proba)
-        values, renormalised = read_probabilities(proba)
-        known, novel, truth = match_labels(y, values, classes, columns)
-        names = [str(name) for name in known]
-        if columns and (order := class_columns(columns, names)):
-            values, columns = values.take(order, axis=1), [columns[index] for index in order]
-        reads_inputs = any(kind.reads_inputs for kind in kinds)
-        features = Features.of(X) if reads_inputs and X is not None else None
-        evidence = Evidence.of(values, _inputs(features, X, len(values)))
+        scores = tuple(map(str, as_list(score)))
+        hints = Hints(scores=scores, positive=as_text(positive) or None, scale=_checked(scale))
+        given = read_training(proba, y, classes, predicted, hints)
+        (values, own), truth, notes = given.scored, given.truth, given.notes
+        names = list(map(as_text, given.known))
+        features = None
+        if X is not None and any(kind.reads_inputs for kind in kinds):
+            if isinstance(X, pd.DataFrame) and not isinstance(proba, Scored):
+                X = _without_leaks(X, given, as_list(keep))
+            features = None if isinstance(X, pd.DataFrame) and X.empty and notes else Features.of(X)
+        evidence = Evidence.of(values, _inputs(features, X, len(values)), own)
         weights, wrong = row_weights(sample_weight, len(values)), evidence.answers != truth
         rows = TrainingRows(
             evidence,
             truth,
-            classes=names + novel,
+            classes=[*names, *given.novel],
             utilities=self.utilities,
             weights=weights / weights.mean(),
             folds=fold_numbers(cv, wrong.astype(np.int64), self.random_state) % _MOST_FOLDS,
@@ -116,32 +133,41 @@ class Gate(BaseEstimator):  # type: ignore[misc]
             kinds=tuple(kind.name for kind in kinds),
         )
         self.candidates_ = {kind.name: kind.candidate(rows) for kind in kinds}
-        self.classes_, self.columns_ = tuple(names), tuple(columns or ())
-        self.labels_, self._offered = tuple(known), features
+        self.classes_, self.columns_ = tuple(names), tuple(given.columns)
+        self.labels_, self._offered, self.outputs_ = tuple(given.known), features, given.outputs
+        self.own_answers_ = bool((evidence.answers != choose_answers(values)).any())
         self.searches_ = [record for each in self.candidates_.values() for record in each.searches]
         self._adopt(choose(self.candidates_, rows))
-        notes = _notes(rows, renormalised)
+        notes += _notes(rows)
         notes += [note for each in self.candidates_.values() for note in each.notes]
         self.notes_ = tuple(dict.fromkeys(notes))
         return self
 
-    def decide(self, proba: Table, X: Table | None = None) -> pd.DataFrame:
+    def decide(
+        self, proba: Table, X: Table | None = None, *, predicted: ArrayLike | None = None
+    ) -> pd.DataFrame:
         """Each row's `predicted` class, whether it is `rejected`, and the `answer` if accepted."""
-        return decision_table(self._decide(proba, X), np.array(self.labels_), proba)
+        return decision_table(self._decide(proba, X, predicted), np.array(self.labels_), proba)
 
-    def rejects(self, proba: Table, X: Table | None = None) -> Flags:
+    def rejects(
+        self, proba: Table | Scored, X: Table | None = None, *, predicted: ArrayLike | None = None
+    ) -> Flags:
         """Whether each row's answer is rejected."""
-        return self._decide(proba, X).rejected
+        return self._decide(proba, X, predicted).rejected
 
-    def scores(self, proba: Table, X: Table | None = None) -> Floats:
+    def scores(
+        self, proba: Table | Scored, X: Table | None = None, *, predicted: ArrayLike | None = None
+    ) -> Floats:
         """Each row's rejection score. A row whose score is above 0 is rejected."""
-        return self._decide(proba, X).scores
+        return self._decide(proba, X, predicted).scores
 
-    def drivers(self, proba: Table, X: Table | None = None) -> pd.DataFrame:
+    def drivers(
+        self, proba: Table, X: Table | None = None, *, predicted: ArrayLike | None = None
+    ) -> pd.DataFrame:
         """Each term's contribution to each row's rejection score."""
-        values, inputs = self.read(proba, X)
-        index = proba.index if isinstance(proba, pd.DataFrame) else range(len(values))
-        return pd.DataFrame(self.rule_.drivers(Evidence.of(values, inputs)), index=index)
+        (values, own), inputs = self.read(proba, X, predicted)
+        index = proba.index if isinstance(proba, pd.DataFrame | pd.Series) else range(len(values))
+        return pd.DataFrame(self.rule_.drivers(Evidence.of(values, inputs, own)), index=index)
 
     def candidate(self, kind: str) -> Self:
         """A copy of this gate that uses another of its `candidates_`."""
@@ -164,7 +190,10 @@ class Gate(BaseEstimator):  # type: ignore[misc]
     def to_state(self) -> State:
         """The fitted gate as JSON values and arrays, which `from_state` turns back."""
         parameters = {name: to_state(value) for name, value in self.get_params().items()}
-        fitted = {name: to_state(getattr(self, name)) for name in (*_STORED, "labels_")}
+        fitted = {
+            name: to_state(getattr(self, name)) for name in (*_STORED, "labels_", "own_answers_")
+        }
+        fitted["outputs_"] = self.outputs_ and self.outputs_.model_dump(mode="json")
         return {"parameters": parameters | {"utilities": self.utilities.to_dict()}} | fitted
 
     @classmethod
@@ -175,6 +204,8 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         for name in _STORED:
             setattr(gate, name, from_state(state[name]))
         gate.labels_ = from_state(state.get("labels_", state["classes_"]))
+        gate.own_answers_ = state.get("own_answers_", False)
+        gate.outputs_ = Outputs(**shape) if (shape := state.get("outputs_")) else None
         gate.features_ = gate.features_ if kind.reads_inputs else None
         return gate
 
@@ -190,9 +221,11 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         names = kinds_to_try(self.kind, self.candidates, self.paper)
         return [GATES.create(name, options) for name in names]
 
-    def _decide(self, proba: Table, X: Table | None) -> Decided:
-        values, inputs = self.read(proba, X)
-        return decide(self.rule_, values, inputs)
+    def _decide(
+        self, proba: Table | Scored, X: Table | None, predicted: ArrayLike | None
+    ) -> Decided:
+        (values, own), inputs = self.read(proba, X, predicted)
+        return decide(self.rule_, values, inputs, own=own)
 
     def _adopt(self, kind: str) -> None:
         chosen = self.candidates_[kind]
@@ -201,39 +234,38 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         # Categories are values from the training rows, so none is kept that the rule does not read.
         self.features_ = self._offered if GATES[kind].reads_inputs else None
 
-    def read(self, proba: Table, X: Table | None) -> tuple[Floats, Floats | None]:
-        """Checked probabilities in the order of the classes, and the inputs that the rule reads."""
+    def read(
+        self, proba: Table | Scored, X: Table | None, predicted: ArrayLike | None
+    ) -> tuple[Scored, Floats | None]:
+        """The checked outputs in the order of the classes, and the inputs that the rule reads."""
         if not hasattr(self, "rule_"):
             raise NotFittedError("This Gate is not fitted yet; call fit first.")
-        if isinstance(proba, pd.DataFrame):
-            proba = self._in_class_order(proba)
-        values = read_probabilities(proba)[0]
-        if values.shape[1] != len(self.classes_):
+        if not isinstance(proba, Scored):
+            proba = read_cases(proba, predicted, self.classes_, self.columns_, self.outputs_)
+        if self.own_answers_ and proba.answers is None:
             raise InputError(
-                f"The probabilities have {values.shape[1]} columns, but the gate was fitted to "
-                f"{len(self.classes_)}."
+                "This gate judges the classifier's own answers, which are not always its likeliest "
+                "class. Pass them as predicted=."
             )
-        return values, _inputs(self.features_, X, len(values))
-
-    def _in_class_order(self, proba: pd.DataFrame) -> pd.DataFrame:
-        given = _column_names(proba)
-        if given is None:
-            return proba
-        if self.columns_ and set(self.columns_) <= set(given):
-            return proba.iloc[:, [given.index(name) for name in self.columns_]]
-        if order := class_columns(given, self.classes_):
-            return proba.iloc[:, order]
-        if lacking := [name for name in self.columns_ if name not in given]:
-            raise InputError(f"The probabilities lack the columns {', '.join(map(repr, lacking))}.")
-        return proba
+        return proba, _inputs(self.features_, X, len(proba.probabilities))
 
 
-def _column_names(proba: Table) -> list[str] | None:
-    """A DataFrame's column names, unless they are only pandas' default numbering."""
-    if not isinstance(proba, pd.DataFrame):
-        return None
-    default = isinstance(proba.columns, pd.RangeIndex) and proba.columns.start == 0
-    return None if default else [str(name) for name in proba.columns]
+def _checked(scale: Scale | None) -> Scale | None:
+    if scale not in (None, *get_args(Scale)):
+        raise InputError(f"scale is {scale!r}; it must be one of {listed(get_args(Scale))}.")
+    return scale
+
+
+def _without_leaks(X: pd.DataFrame, given: Given, keep: Collection[object]) -> pd.DataFrame:
+    """The inputs without those that give the outcome away, each of which gets a note."""
+    if len(X) != len(given.truth) or X.columns.has_duplicates:
+        return X  # To be refused.
+    leaks = find_leaks(X.loc[:, ~X.columns.isin(keep)], given.truth, given.scored)
+    given.notes.extend(
+        f"Column {name!r} {fault}, so it is left out. To use it, name it in keep=."
+        for name, fault in leaks.items()
+    )
+    return X.drop(columns=list(leaks))
 
 
 def _inputs(features: Features | None, X: Table | None, rows: int) -> Floats | None:
@@ -247,14 +279,12 @@ def _inputs(features: Features | None, X: Table | None, rows: int) -> Floats | N
     return inputs
 
 
-def _notes(rows: TrainingRows, renormalised: int) -> list[str]:
+def _notes(rows: TrainingRows) -> list[str]:
     classes, novel = rows.classes[: rows.n_classes], rows.classes[rows.n_classes :]
     counts = np.bincount(rows.actual, minlength=len(classes))
     empty = [name for name, count in zip(classes, counts, strict=False) if not count]
-    refined = {name for _, *names in rows.utilities.refined for name in names}
-    strangers = sorted(refined - {*classes, *novel})
+    strangers = rows.utilities.unknown_classes(rows.classes)
     notes = {
-        f"{renormalised:,} rows of probabilities were renormalised to sum to 1.": renormalised,
         f"Novel classes have no probability column, and are always wrong: {', '.join(novel)}.": (
             novel
         ),

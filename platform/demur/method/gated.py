@@ -23,8 +23,8 @@ from demur.method.folds import CrossValidation, each_fold, fold_numbers
 from demur.method.gate import Gate
 from demur.method.labels import read_labels
 from demur.method.monitor import current_monitor
-
-_ROWS_TO_COMPARE = 1000
+from demur.method.probabilities import read_probabilities
+from demur.outputs.shape import Scored
 
 
 class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
@@ -73,18 +73,14 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         self.classes_ = np.asarray(self.estimator_.classes_)
         folds = fold_numbers(self.cv, truth, gate.random_state)
         if isinstance(self.estimator, FrozenEstimator):
-            proba = self.estimator_.predict_proba(X)
+            proba, own = self._answers_of(self.estimator_, X)
         else:
-            proba = self._cross_fitted(X, labels, weights, folds)
+            proba, own = self._cross_fitted(X, labels, weights, folds)
+        scored = Scored(read_probabilities(proba)[0], own)
         inputs = X if self.use_inputs and _is_table(X) else None
-        gate.fit(proba, labels, inputs, classes=self.classes_, sample_weight=weights, cv=folds)
+        gate.fit(scored, labels, inputs, classes=self.classes_, sample_weight=weights, cv=folds)
         if rare := [str(name) for name in names[np.bincount(truth) <= folds.max()]]:
             gate.notes_ += (f"These classes have fewer rows than folds: {', '.join(rare)}.",)
-        if self._predicts_otherwise(X):
-            gate.notes_ += (
-                "The classifier's predict does not always give its likeliest class. The gate "
-                "judges the likeliest class, and decide answers with it.",
-            )
         self.gate_ = gate
         return self
 
@@ -97,7 +93,7 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         return np.asarray(self._classifier.predict_proba(X))
 
     def decide(self, X: Table) -> pd.DataFrame:
-        """The likeliest class, whether it is `rejected`, and the `answer`, missing if it is."""
+        """What `predict` gives, whether it is `rejected`, and the `answer`, missing if it is."""
         classifier = self._classifier
         if isinstance(classifier, Classifier):
             # Both parts were fitted to the same columns, and Demur's probabilities need no check.
@@ -105,7 +101,9 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
             proba = classifier.predictor_.proba(inputs)
             decided = decide(self.gate_.rule_, proba, inputs if self.gate_.features_ else None)
         else:
-            decided = decide(self.gate_.rule_, *self.gate_.read(self.predict_proba(X), X))
+            proba, own = self._answers_of(classifier, X)
+            (proba, _), read = self.gate_.read(Scored(read_probabilities(proba)[0], own), X, None)
+            decided = decide(self.gate_.rule_, proba, read, own=own)
         return decision_table(decided, self.classes_, X)
 
     @property
@@ -139,28 +137,35 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
             raise InputError(f"{type(last).__name__} does not take sample weights.")
         return estimator.fit(X, labels, **{f"{prefix}sample_weight": weights})
 
-    def _predicts_otherwise(self, X: Table) -> bool:
-        """Whether `predict` has a rule of its own, as under a tuned decision threshold."""
-        rows = _count_rows(X)
-        some = _take_rows(X, np.arange(0, rows, 1 + rows // _ROWS_TO_COMPARE))
-        likeliest = self.classes_[choose_answers(np.asarray(self.estimator_.predict_proba(some)))]
-        return bool((self.estimator_.predict(some) != likeliest).any())
+    def _answers_of(self, fitted: BaseEstimator, X: Table) -> tuple[Floats, Integers]:
+        """Its probabilities and its own answers. A class that it never saw has probability 0."""
+        position = pd.Index(self.classes_).get_indexer
+        given = np.asarray(fitted.predict_proba(X))
+        proba = np.zeros((len(given), len(self.classes_)))
+        proba[:, position(fitted.classes_)] = given
+        if isinstance(fitted, Classifier):
+            return proba, choose_answers(proba)
+        own = position(pd.Index(np.ravel(fitted.predict(X)))).astype(np.int64)
+        if (own < 0).any():
+            raise InputError(f"{type(fitted).__name__}.predict gives answers that are no classes.")
+        return proba, own
 
     def _cross_fitted(
         self, X: Table, labels: np.ndarray, weights: Floats | None, folds: Integers
-    ) -> Floats:
-        """Out-of-fold probabilities. A class that a fit never saw has probability 0 there."""
-        proba = np.zeros((len(labels), len(self.classes_)))
+    ) -> tuple[Floats, Integers]:
+        """Each row's probabilities and answer, from a fit to the other folds."""
+        proba, own = np.zeros((len(labels), len(self.classes_))), np.empty(len(labels), np.int64)
         for done, in_fold in enumerate(each_fold(folds)):
             current_monitor().progress("Cross-fitting the classifier", done, folds.max() + 1)
             train, held = np.flatnonzero(~in_fold), np.flatnonzero(in_fold)
-            seen, answers = np.unique(labels[train]), np.ones((len(held), 1))
-            if len(seen) > 1:
+            if len(seen := np.unique(labels[train])) > 1:
                 part = None if weights is None else weights[train]
                 fitted = self._fitted(_take_rows(X, train), labels[train], part)
-                seen, answers = fitted.classes_, fitted.predict_proba(_take_rows(X, held))
-            proba[np.ix_(held, pd.Index(self.classes_).get_indexer(seen))] = answers
-        return proba
+                proba[held], own[held] = self._answers_of(fitted, _take_rows(X, held))
+            else:
+                own[held] = pd.Index(self.classes_).get_indexer(seen)
+                proba[held, own[held]] = 1
+        return proba, own
 
 
 def _is_table(X: Table) -> bool:

@@ -11,8 +11,8 @@ from sklearn.utils.multiclass import type_of_target
 from demur.errors import InputError
 from demur.method.arrays import Floats, Integers
 from demur.method.decision import choose_answers
-from demur.method.features import as_text
 from demur.method.probabilities import class_names
+from demur.values import Spellings, as_text, spelt_as
 from demur.wording import listed
 
 
@@ -54,14 +54,14 @@ def match_labels(
     seen, codes = read_labels(y, rows)
     labels = seen.tolist()
     known = _inferred(labels, width, columns) if classes is None else np.ravel(classes).tolist()
-    names = [str(name) for name in known]
+    names = list(map(as_text, known))
     if len(set(names)) != width or len(names) != width:
         raise InputError(
             f"The probabilities have {width} columns, so they need {width} different classes, "
             f"not {names}."
         )
-    position = {name: index for given in (names, known) for index, name in enumerate(given)}
-    found = [position.get(label, position.get(as_text(label), -1)) for label in labels]
+    spelt = spelt_as(names, map(as_text, labels))
+    found = [names.index(name) if name in names else -1 for name in spelt.values()]
     if max(found) < 0:
         raise InputError(
             f"No label, such as {labels[0]!r}, is one of the classes, such as {known[0]!r}. Name "
@@ -73,9 +73,17 @@ def match_labels(
             f"The labels run from {labels[0]!r} to {labels[-1]!r}, but the columns are numbered "
             f"from 0 to {width - 1}. Name each column's class with classes=."
         )
-    novel = [str(label) for label in seen[positions < 0]]
+    novel = list(map(as_text, seen[positions < 0]))
     positions[positions < 0] = len(names) + np.arange(len(novel))
-    return list(known), novel, positions[codes]
+    typed = typed_as(labels, names) if classes is None and not isinstance(known, range) else known
+    return list(typed), novel, positions[codes]
+
+
+def typed_as(labels: Sequence[object], classes: Sequence[str]) -> Sequence[object]:
+    """Classes that were read from text, as values of the labels' own type if all are labels."""
+    spelt = spelt_as(classes, map(as_text, labels)).values()
+    label_of = dict(zip(spelt, labels, strict=True))
+    return [label_of[name] for name in classes] if label_of.keys() >= set(classes) else classes
 
 
 def _inferred(labels: list[object], n_columns: int, columns: list[str] | None) -> Sequence[object]:
@@ -83,11 +91,12 @@ def _inferred(labels: list[object], n_columns: int, columns: list[str] | None) -
     numbers = range(n_columns)
     if columns is None:
         return numbers
-    texts = set(map(as_text, labels))
-    names = max(class_names(columns), key=lambda names: len(texts.intersection(names)))
-    if len(texts.intersection(names)) < sum(label in numbers for label in labels):
-        return numbers
-    return names
+
+    def explained(names: Sequence[str]) -> int:
+        return len(set(spelt_as(names, map(as_text, labels)).values()).intersection(names))
+
+    names = max(class_names(columns), key=explained)
+    return numbers if explained(names) < sum(label in numbers for label in labels) else names
 
 
 def _counted_otherwise(proba: Floats, positions: Integers, codes: Integers) -> bool:
@@ -101,6 +110,11 @@ def _counted_otherwise(proba: Floats, positions: Integers, codes: Integers) -> b
     return bool((predicted == codes).sum() > (predicted == positions[codes]).sum())
 
 
-def require_classes(names: Iterable[str], classes: Sequence[str]) -> None:
-    if unknown := [name for name in names if name not in classes]:
-        raise InputError(f"There is no class {unknown[0]!r}. The classes are {listed(classes)}.")
+def require_classes(names: Iterable[str], classes: Sequence[str]) -> list[str]:
+    """The classes that the names mean."""
+    spellings, found = Spellings(classes), []
+    for name in names:
+        if (match := spellings.match(name)) is None:
+            raise InputError(f"There is no class {name!r}. The classes are {listed(classes)}.")
+        found.append(match)
+    return found

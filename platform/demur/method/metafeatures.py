@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from demur.errors import InputError
-from demur.method.arrays import Floats
+from demur.method.arrays import Floats, Integers
 from demur.method.compiled import kernel
 from demur.method.features import Table
 from demur.method.probabilities import read_probabilities
@@ -72,7 +72,7 @@ def unusable(values: Floats, n_classes: int) -> dict[str, str]:
     for index, (_, name, least_classes) in enumerate(METAFEATURES):
         if n_classes < least_classes:
             reasons[name] = f"needs at least {least_classes} classes"
-        elif high[index] - low[index] <= _ROUNDING * high[index]:
+        elif high[index] - low[index] <= _ROUNDING * abs(high[index]):
             reasons[name] = "constant"
         elif n_classes == 2 and name != "highest":
             reasons[name] = "follows from the highest probability when there are two classes"
@@ -86,6 +86,17 @@ def metafeature_values(proba: Floats, q: float = DEFAULT_Q) -> Floats:
 def presorted(proba: Floats) -> Floats:
     """Probabilities as `metafeatures_of` takes them. It sorts short rows itself, and faster."""
     return proba if proba.shape[1] <= _FEW_CLASSES else np.sort(proba)
+
+
+@kernel
+def metafeatures_of_answers(proba: Floats, ordered: Floats, answers: Integers) -> Floats:
+    """What a gate reads. `highest` and `margin` are those of the answer, whatever its rank."""
+    values = metafeatures_of(ordered, DEFAULT_Q)
+    for row in range(len(proba)):
+        own, highest = proba[row, answers[row]], values[row, 4]
+        if own < highest:
+            values[row, 4], values[row, 5] = own, own - highest
+    return values
 
 
 @kernel

@@ -9,17 +9,18 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from demur.dataset import Column, Scale
+from demur.dataset import Column, plain_outputs
 from demur.errors import InputError
-from demur.method.arrays import Floats
+from demur.method.arrays import Floats, Integers
 from demur.method.classifiers.base import Classifier
 from demur.method.decision import Decided, Evidence, decide
-from demur.method.features import Case, Features
+from demur.method.features import Case
 from demur.method.gate import Gate
-from demur.method.probabilities import from_scale, read_probabilities
 from demur.method.state import State, to_state
 from demur.method.utilities import Utilities
 from demur.method.voting import Ballot, Voting
+from demur.outputs.frames import read_frame, with_parts
+from demur.outputs.shape import Outputs, Scored
 
 _MOST_DRIVERS = 3
 
@@ -39,10 +40,10 @@ class Decision(NamedTuple):
 class Model:
     """A classifier, its gate, and all else that is needed to answer a case.
 
-    Without a `classifier`, the probability columns among the `inputs` stand in for one. Under the
-    nested protocol, `fold_models` are the models that were scored, one for each outer fold; they
-    are kept so that the run can be replayed, and answer nothing else. `scale` is how the
-    probability columns were written in the file that the model was fitted on.
+    Without a `classifier`, the `outputs` of the team's own model stand in for one, and their
+    columns are among the `inputs`. It takes them as Demur stores and logs them or, if `as_written`,
+    as the run's file had them. Under the nested protocol, `fold_models` are the models that were
+    scored, one for each outer fold; they are kept so that the run can be replayed.
     """
 
     classifier: Classifier | None
@@ -53,7 +54,8 @@ class Model:
     second_level: Gate | None = None
     voting: Voting | None = None
     fold_models: tuple["Model", ...] = ()
-    scale: Scale = "probabilities"
+    outputs: Outputs | None = None
+    as_written: bool = False
 
     @property
     def training_rows_held(self) -> int:
@@ -62,13 +64,15 @@ class Model:
         own = sum(gate.rule_.training_rows_held for gate in gates)
         return own + sum(model.training_rows_held for model in self.fold_models)
 
-    def probabilities(self, frame: pd.DataFrame) -> Floats:
-        """Each row's probabilities, in the order of `classes`. Columns are matched by name."""
+    def scored(self, frame: pd.DataFrame) -> Scored:
+        """What the classifier says of each row. Columns are matched by name."""
+        if self.outputs:
+            scale = None if self.as_written else self.outputs.stored_scale
+            return read_frame(self.outputs, frame, scale)
         if lacking := [column.name for column in self.inputs if column.name not in frame]:
             raise InputError(f"The model needs the columns {', '.join(map(repr, lacking))}.")
-        if self.classifier is None:
-            return self._from_outputs(self._upstream.encode(frame))
-        return self.classifier.predict_proba(frame)
+        assert self.classifier
+        return Scored(self.classifier.predict_proba(frame))
 
     def decide(self, frame: pd.DataFrame, *, explain: bool = False) -> pd.DataFrame:
         """`predicted`, `rejected`, `answer` (missing where rejected) and `score` for each row.
@@ -77,9 +81,11 @@ class Model:
         `Voting.answers`. `explain` adds `drivers`: what pushed a rejected row toward rejection,
         as names and amounts, strongest first, where the kind of gate can tell.
         """
-        proba = self.probabilities(frame)
+        if self.as_written:
+            frame = with_parts(frame, [column.name for column in self.inputs])
+        scored = self.scored(frame)
         inputs = self.gate.features_.encode(frame) if self.gate.features_ else None
-        decided, ballots, drivers = self._decide(proba, inputs, explain)
+        decided, ballots, drivers = self._decide(scored, inputs, explain)
         predicted = pd.Series(self.classes, dtype="str").array.take(decided.answers)
         table = pd.DataFrame({"predicted": predicted, "rejected": decided.rejected}, frame.index)
         table["answer"], table["score"] = table["predicted"].mask(decided.rejected), decided.scores
@@ -90,16 +96,10 @@ class Model:
         return table
 
     def decide_cases(self, cases: Sequence[Case]) -> list[Decision]:
-        """The same decisions with their drivers, for mappings of column names to values."""
+        """The same decisions with their drivers, for cases that are checked and ready to log."""
         if not cases:
             return []
-        features = self.classifier.features_ if self.classifier else self._upstream
-        values, read = features.encode_cases(cases), self.gate.features_
-        proba = (self.classifier.predictor_.proba if self.classifier else self._from_outputs)(
-            values
-        )
-        inputs = None if read is None else values if self._reads_alike else read.encode_cases(cases)
-        decided, ballots, drivers = self._decide(proba, inputs, explain=True)
+        decided, ballots, drivers = self._decide(*self._read_cases(cases), explain=True)
         columns = map(np.ndarray.tolist, decided)
         return [
             Decision(
@@ -119,31 +119,36 @@ class Model:
             "second_level": None if self.second_level is None else self.second_level.to_state(),
             "voting": None if self.voting is None else asdict(self.voting),
             "fold_models": [model.to_state() for model in self.fold_models],
-            "scale": self.scale,
+            "outputs": self.outputs and self.outputs.model_dump(mode="json"),
         }
 
     @classmethod
     def from_state(cls, state: State) -> Self:
+        inputs = tuple(Column(name, kind, class_name=of) for name, kind, of in state["inputs"])
         return cls(
             classifier=state["classifier"] and Classifier.from_state(state["classifier"]),
             gate=Gate.from_state(state["gate"]),
             utilities=Utilities.from_dict(state["utilities"]),
             classes=tuple(state["classes"]),
-            inputs=tuple(Column(name, kind, class_name=of) for name, kind, of in state["inputs"]),
+            inputs=inputs,
             second_level=state["second_level"] and Gate.from_state(state["second_level"]),
             voting=state["voting"] and Voting(**state["voting"]),
             fold_models=tuple(cls.from_state(model) for model in state["fold_models"]),
-            scale=state.get("scale", "probabilities"),
+            outputs=Outputs(**shape) if (shape := state.get("outputs")) else plain_outputs(inputs),
         )
 
-    @cached_property
-    def _upstream(self) -> Features:
-        column_of = {column.class_name: column.name for column in self.inputs}
-        names = tuple(column_of[name] for name in self.classes)
-        return Features(names, (None,) * len(names), named=True)
-
-    def _from_outputs(self, outputs: Floats) -> Floats:
-        return read_probabilities(from_scale(outputs, self.scale))[0]
+    def _read_cases(self, cases: Sequence[Case]) -> tuple[Scored, Floats | None]:
+        """What the classifier says of the cases, and the inputs that the gate reads."""
+        read = self.gate.features_
+        if self.classifier:
+            values = self.classifier.features_.encode_cases(cases)
+            inputs = values if self._reads_alike else read.encode_cases(cases) if read else None
+            return Scored(self.classifier.predictor_.proba(values)), inputs
+        outputs = self.outputs
+        assert outputs
+        scores = np.array([[case[name] for name in outputs.scores] for case in cases], np.float64)
+        answers = [[case[name] for case in cases] for name in outputs.class_columns]
+        return outputs.scored(scores, answers), read.encode_cases(cases) if read else None
 
     @cached_property
     def _reads_alike(self) -> bool:
@@ -152,16 +157,15 @@ class Model:
         return bool(own == to_state(self.gate.features_))
 
     def _decide(
-        self, proba: Floats, inputs: Floats | None, explain: bool
+        self, scored: Scored, inputs: Floats | None, explain: bool
     ) -> tuple[Decided, Sequence[Ballot], list[dict[str, float]]]:
         """The decisions, with each case's ballot if the model votes, and its drivers if asked."""
-        rule, second_level = self.gate.rule_, self.second_level
-        decided = decide(rule, proba, inputs, second_level.rule_ if second_level else None)
+        rule, second_level, (proba, own) = self.gate.rule_, self.second_level, scored
+        decided = decide(rule, proba, inputs, second_level.rule_ if second_level else None, own)
         rejected: list[bool] = decided.rejected.tolist()
         ballots: list[Ballot] = [None] * len(rejected)
         if self.voting:
-            order = np.argsort(-proba, axis=1, kind="stable")[:, : self.voting.top]
-            ranked = np.array(self.classes, dtype=object)[order].tolist()
+            ranked = self._ranked(proba, decided.answers, self.voting.top)
             ballots = [None if out else names for names, out in zip(ranked, rejected, strict=True)]
         terms: dict[str, Floats] = {}
         if explain and any(rejected):
@@ -170,6 +174,16 @@ class Model:
         pushes = zip(*map(np.ndarray.tolist, terms.values()), strict=True)
         drivers = [_strongest(terms, next(pushes)) if out and terms else {} for out in rejected]
         return decided, ballots, drivers
+
+    def _ranked(self, proba: Floats, answers: Integers, top: int) -> list[list[str]]:
+        """Each case's answer, and then the likeliest of the other classes that have a score."""
+        merit = proba.copy()
+        merit[np.arange(len(merit)), answers] = np.inf
+        order = np.argsort(-merit, axis=1, kind="stable")[:, :top]
+        ranked: list[list[str]] = np.array(self.classes, dtype=object)[order].tolist()
+        if self.outputs is None or self.outputs.complete:
+            return ranked
+        return [names[:count] for names, count in zip(ranked, (merit > 0).sum(axis=1), strict=True)]
 
 
 def _strongest(names: Iterable[str], pushes: Iterable[float]) -> dict[str, float]:

@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import softmax
 
-from demur.dataset import Scale
 from demur.errors import InputError
 from demur.method.arrays import Floats
 from demur.method.compiled import kernel
 from demur.method.features import Table
-
-SUM_TOLERANCE = 0.01
-"""A row whose sum is this close to 1 is renormalised; any other is refused."""
+from demur.outputs.names import patterns
+from demur.outputs.scales import TOLERANCE
+from demur.values import Spellings
 
 _ROUNDING = 1e-9
 _SINGLE_ROUNDING = 1e-6  # That of float32, which is mended without remark.
@@ -35,34 +33,20 @@ def read_probabilities(proba: Table) -> tuple[Floats, int]:
     return values, renormalised
 
 
-def from_scale(outputs: Floats, scale: Scale) -> Floats:
-    """A model's outputs as probabilities. If all rows are probabilities already, they are kept."""
-    if scale == "probabilities":
-        return outputs
-    if (outputs >= 0).all() and np.allclose(outputs.sum(axis=1), 1, rtol=0, atol=SUM_TOLERANCE):
-        if scale == "logits" and len(outputs) == 1:
-            raise InputError(
-                "This model was fitted on logits, and this one row could be either logits or "
-                "probabilities. If it is probabilities, give their logarithms; if logits, subtract "
-                "the largest from each."
-            )
-        return outputs
-    return outputs / 100 if scale == "percentages" else np.asarray(softmax(outputs, axis=1))
-
-
 def class_names(columns: Sequence[str]) -> list[list[str]]:
-    """The classes that columns may speak for: their names, whole or after a shared prefix."""
-    first = columns[0]
-    ends = [end for end in range(1, len(first)) if not first[end - 1].isalnum()]
-    shared = [end for end in ends if all(name.startswith(first[:end]) for name in columns)]
-    return [[name[end:] for name in columns] for end in (0, *shared)]
+    """The classes that columns may speak for: their names, whole or without a shared affix."""
+    cut = [dict(patterns(column)) for column in columns]
+    shared = [affixes for affixes in cut[0] if all(affixes in other for other in cut)]
+    return [list(columns), *([middles[affixes] for middles in cut] for affixes in shared)]
 
 
 def class_columns(columns: Sequence[str], classes: Sequence[str]) -> list[int] | None:
-    """Each class's column, if the columns are the classes' names after a prefix such as `p_`."""
+    """Each class's column, if the columns are named after the classes, as `p_oak` and `p1` are."""
+    spellings = Spellings(classes)
     for names in class_names(columns):
-        if sorted(names) == sorted(classes):
-            return [names.index(name) for name in classes]
+        matched = list(map(spellings.match, names))
+        if len(matched) == len(classes) and set(matched) == set(classes):
+            return [matched.index(name) for name in classes]
     return None
 
 
@@ -70,7 +54,7 @@ def _fault(row: Floats) -> str:
     total = row.sum()
     if not np.isfinite(total):
         return "holds a missing or infinite value."
-    if row.min() >= 0 and abs(total - 100) <= 100 * SUM_TOLERANCE:
+    if row.min() >= 0 and abs(total - 100) <= 100 * TOLERANCE:
         return f"sums to {total:.6g}. If these are percentages, pass proba / 100."
     if row.min() < 0 or row.max() > 1:
         return (
@@ -96,7 +80,7 @@ def _renormalise(values: Floats) -> tuple[int, int]:
             if not value >= 0:
                 return row, mended
             total += value
-        if abs(total - 1) > SUM_TOLERANCE + _ROUNDING:
+        if abs(total - 1) > TOLERANCE + _ROUNDING:
             return row, mended
         divisor = total if abs(total - 1) > _ROUNDING else 1.0
         mended += abs(total - 1) > _SINGLE_ROUNDING

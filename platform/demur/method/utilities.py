@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur.errors import InputError
+from demur.values import Spellings
 
 OUTCOMES = {
     "tp": "accepted, and it was right",
@@ -116,12 +117,19 @@ class Utilities:
     def table(self, classes: Iterable[object]) -> NDArray[np.float64]:
         """The utilities by decision (0 accepts, 1 rejects), predicted class and actual class."""
         position = {str(name): index for index, name in enumerate(classes)}
+        spellings = Spellings(position)
         right = np.eye(len(position), dtype=bool)
         table = np.stack([np.where(right, self.tp, self.fp), np.where(right, self.fn, self.tn)])
-        for (decision, predicted, actual), u in self.refined.items():
-            if predicted in position and actual in position:
+        for (decision, *names), u in self.refined.items():
+            predicted, actual = map(spellings.match, names)
+            if predicted is not None and actual is not None:
                 table[DECISIONS.index(decision), position[predicted], position[actual]] = u
         return table
+
+    def unknown_classes(self, classes: Iterable[str]) -> list[str]:
+        """The classes that refined cells name, and that are not among these."""
+        spellings = Spellings(classes)
+        return sorted({n for _, *pair in self.refined for n in pair if spellings.match(n) is None})
 
     def gains(self, classes: Iterable[object]) -> NDArray[np.float64]:
         """What rejecting gains over accepting, by predicted class and actual class."""

@@ -18,6 +18,7 @@ from demur.experiment.snapshot import (
     WindowLabels,
     assemble,
     repeats,
+    spelt_as_origin,
 )
 from demur.experiment.spec import ExperimentSpec
 from demur.files.logged import read_inputs
@@ -203,7 +204,7 @@ def _inputs(now: DeploymentState, origin: Origin, logged: list[dict[str, object]
     columns = [original.get(column.name, column) for column in now.inputs]
     if not columns:
         raise TooEarlyError("It needs cases with values: the latest ones are all empty.")
-    return read_inputs(logged, columns, now.settings)
+    return spelt_as_origin(origin.dataset, read_inputs(logged, columns, now.settings))
 
 
 def _require_labels(

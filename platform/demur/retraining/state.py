@@ -8,7 +8,7 @@ from functools import cached_property
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from demur.dataset import Column
+from demur.dataset import INPUT_KINDS, Column
 from demur.datasets.tables import DatasetRow
 from demur.experiment.spec import ExperimentSpec
 from demur.files.logged import offered_columns
@@ -28,8 +28,6 @@ RECENT = 100
 
 FEWEST = 20
 """Fewer cases than this show nothing: they may have been typed in to try the model out."""
-
-_INPUT_KINDS = ("numeric", "categorical", "probability")
 
 
 @dataclass
@@ -109,7 +107,13 @@ class DeploymentState:
         if len(latest) < RECENT:
             return offered
         filled = Counter(n.casefold() for row in latest for n in row if row[n] not in (None, ""))
-        return [c for c in offered if filled[c.name.casefold()] >= self._fewest_filled(c.name)]
+        outputs = self.model.outputs.columns if self.model.outputs else ()
+        return [
+            column
+            for column in offered
+            if column.name in outputs
+            or filled[column.name.casefold()] >= self._fewest_filled(column.name)
+        ]
 
     @cached_property
     def _event(self) -> EventRow | None:
@@ -137,7 +141,7 @@ class DeploymentState:
         structural = ExperimentSpec.stored(run.spec).structural_columns
         inputs, others = [], []
         for column in self._preview(run).columns:
-            if column.kind in _INPUT_KINDS and column.name not in structural:
+            if column.kind in INPUT_KINDS and column.name not in structural:
                 inputs.append(Column(column.name, column.kind))
             else:
                 others.append(column.name)

@@ -1,25 +1,24 @@
 """Executing a run: load its inputs, compute with no transaction open, then save all at once."""
 
 import platform
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
 
 from sqlalchemy.orm import Session
 
-from demur.dataset import Dataset, Scale
+from demur.dataset import Dataset
 from demur.datasets.datasets import load_dataset
 from demur.datasets.tables import DatasetRow
 from demur.experiment.run import METHOD_VERSION, ProfileResult, Result, run_experiment
 from demur.experiment.spec import ExperimentSpec
 from demur.files.models import dump_model
-from demur.files.spec import ReadingSpec
 from demur.method.monitor import monitored
 from demur.method.splits import Split
 from demur.method.utilities import Utilities
 from demur.profiles.profiles import stored_utilities
 from demur.profiles.tables import ProfileRow
-from demur.runs.hooks import run_job_ended, snapshot_origins
+from demur.runs.hooks import run_job_ended
 from demur.runs.jobs import EXECUTE_RUN, MIRROR_RUN
 from demur.runs.searches import add_search
 from demur.runs.tables import ModelRow, RunRow, SplitRow
@@ -107,7 +106,7 @@ def _add_model(session: Session, run: RunRow, position: int, gated: ProfileResul
         position=position,
         profile_id=run.profile_ids[position],
         gate=report.gate.kind,
-        model_blob=put_blob(session, dump_model(replace(gated.model, scale=_scale(session, run)))),
+        model_blob=put_blob(session, dump_model(gated.model)),
         cases_blob=put_blob(session, gated.scored.to_parquet(index=False, compression="zstd")),
         report=report.model_dump(mode="json"),
         reported_gain=report.net_gain.held_out,
@@ -118,11 +117,3 @@ def _add_model(session: Session, run: RunRow, position: int, gated: ProfileResul
     session.add(model)
     session.flush()
     return model
-
-
-def _scale(session: Session, run: RunRow) -> Scale:
-    """How the team's file wrote its model's outputs. A challenger takes its first run's."""
-    origin = snapshot_origins(session, run.dataset_id).get(run.dataset_id)
-    first = session.get_one(RunRow, origin.first_run_id) if origin else run
-    stored = session.get_one(DatasetRow, first.dataset_id)
-    return ReadingSpec.model_validate(stored.reading or {}).scale

@@ -27,6 +27,7 @@ from demur.serving.tables import (
 )
 from demur.store.database import among
 from demur.store.views import View
+from demur.values import spellings_of
 
 _PADDING = ("", " ", "  ", "\t", "\n", "\r", "\r\n", "\N{NO-BREAK SPACE}")
 
@@ -77,7 +78,7 @@ def list_predictions(caller: Caller, reference: Reference, listing: CaseListing)
 
 def id_as_sent(caller: Caller, reference: Reference, typed: str) -> str:
     """The stored id that a typed one means, since spaces at either end are invisible."""
-    spellings = [typed, *(a + typed.strip() + b for a in _PADDING for b in _PADDING)]
+    spellings = [*spellings_of(typed), *(a + typed.strip() + b for a in _PADDING for b in _PADDING)]
     with caller.reading() as session:
         deployment = find_deployment(session, caller, reference)
         query = sa.select(PredictionRow.case_id).filter_by(deployment_id=deployment.id)
@@ -136,12 +137,11 @@ def _with_labels() -> sa.Select[Any]:
 
 def _filters(deployment_id: int, listing: CaseListing) -> Iterator[sa.ColumnElement[bool]]:
     row = PredictionRow
-    equal = {
-        row.case_id: listing.id,
-        row.predicted: listing.predicted,
-        row.version: listing.version,
-    }
-    yield from (column == value for column, value in equal.items() if value is not None)
+    for column, text in ((row.case_id, listing.id), (row.predicted, listing.predicted)):
+        if text is not None:
+            yield column.in_(spellings_of(text))
+    if listing.version:
+        yield row.version == listing.version
     if listing.verdict:
         yield row.rejected.expression if listing.verdict == "rejected" else ~row.rejected
     if listing.since:

@@ -1,11 +1,14 @@
 """Whether a deployment's callers could go on unchanged with another model."""
 
+from collections.abc import Iterator
+
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from demur.datasets.tables import DatasetRow
 from demur.errors import ConflictError
 from demur.files.preview import Preview
+from demur.method.model import Model
 from demur.runs.models import scoring_model
 from demur.runs.tables import ModelRow, RunRow
 from demur.serving.tables import DeploymentRow, PredictionRow
@@ -39,12 +42,24 @@ def refuse_incompatible(
             for key, column in needed.items()
             if kinds.get(key, column.kind) != column.kind
         ],
+        "it gives another meaning to the scores in": [
+            name
+            for name, meaning in _meanings(new)
+            if dict(_meanings(old)).get(name, meaning) != meaning
+        ],
     }
     if found := [f"{change} {listed(names)}" for change, names in changes.items() if names]:
         raise IncompatibleError(
             f"The model of run {other.run_id} may break the callers of {deployment.name!r}: "
             f"{'; '.join(found)}. Choose another name, or allow an incompatible model."
         )
+
+
+def _meanings(model: Model) -> Iterator[tuple[str, tuple[str, str | None]]]:
+    """Each column of scores, with its scale and with its class if it has one."""
+    if outputs := model.outputs:
+        classes = outputs.class_of_scores
+        yield from ((name, (outputs.scale, classes.get(name))) for name in outputs.scores)
 
 
 def _sent(session: Session, deployment: DeploymentRow, live: ModelRow) -> set[str]:

@@ -6,15 +6,14 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from demur.dataset import tidy
 from demur.errors import InputError
 from demur.files.cases import CaseTable, Source, read_cases
 from demur.files.single import Value, read_case, same_inputs
 from demur.files.spec import ReadingSpec
-from demur.files.table import cell_text
 from demur.serving.live import Serving
 from demur.serving.requests import LONGEST_ID, CaseFileSpec, CaseSpec
 from demur.settings import Settings
+from demur.values import as_text, plain, tidy
 from demur.wording import quoted
 
 
@@ -30,7 +29,7 @@ class Case(NamedTuple):
 
 def from_spec(serving: Serving, spec: CaseSpec) -> Case:
     try:
-        inputs = read_case(spec.inputs, serving.model.inputs)
+        inputs = read_case(spec.inputs, serving.model.inputs, serving.model.outputs, spec.scale)
     except InputError as error:
         raise InputError(f"Case {quoted(spec.id)}: {error}") from None
     stream = _stream(serving, spec.stream, inputs)
@@ -47,6 +46,7 @@ def read_table(
         serving.model.inputs,
         settings,
         reading,
+        outputs=serving.model.outputs,
         id_column=spec.id,
         texts=streams,
         times=times,
@@ -97,9 +97,9 @@ def _stream(serving: Serving, given: str | None, inputs: dict[str, Value]) -> st
     if given is None and serving.model.voting:
         wanted = (serving.stream_column or "").casefold()
         found = (value for name, value in inputs.items() if wanted and name.casefold() == wanted)
-        given = tidy(cell_text(next(found, None)))
+        given = tidy(as_text(next(found, None)))
     _check_length(given or "", "stream")
-    return given
+    return given and plain(given)
 
 
 def _check_length(text: str, noun: str) -> None:

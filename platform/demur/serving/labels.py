@@ -1,6 +1,6 @@
 """True labels, which arrive late, in part, in any order, repeated or corrected."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import islice
 
 import sqlalchemy as sa
@@ -8,19 +8,21 @@ from pydantic import Field
 from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
-from demur.dataset import tidy
+from demur.datasets.tables import DatasetRow
+from demur.errors import InputError
 from demur.files.cases import Source, read_labels
 from demur.files.spec import ReadingSpec
+from demur.runs.tables import ModelRow, RunRow
 from demur.serving.deployments import Reference, find_deployment
 from demur.serving.jobs import SETTLE_DEPLOYMENT
 from demur.serving.live import load_serving
-from demur.serving.tables import BacklogRow, LabelRow, PredictionRow
+from demur.serving.log import IDS_AT_ONCE, logged_ids
+from demur.serving.tables import BacklogRow, DeploymentRow, LabelRow, PredictionRow, VersionRow
 from demur.store.database import among, lock
 from demur.store.queue import enqueue
 from demur.store.views import View
+from demur.values import Spellings, plain, tidy
 from demur.wording import counted, listed, quoted
-
-_IDS_AT_ONCE = 20_000
 
 
 class Receipt(View):
@@ -51,17 +53,26 @@ def label(
     Of several labels for one id, the last holds and the others go into its history. Without
     `correct`, a case that has a label keeps it, since the sender took it to have none.
     """
-    sent, warnings = _by_case(pairs)
+    given = [(case_id, tidy(typed)) for case_id, typed in pairs]
     with caller.writing() as session:
         deployment = find_deployment(session, caller, reference)
         classes = load_serving(session, deployment, deployment.version).model.classes
         # The lock makes "the latest label" certain, and labels' ids rise as they commit.
         lock(session, "labels", deployment.id)
-        found = _current_labels(session, deployment.id, sent)
+        ids = logged_ids(session, deployment.id, dict(given))
+        found = _current_labels(session, deployment.id, set(ids.values()))
+        versions = {version for *_, version in found.values()} | {deployment.version}
+        known = {version: _known_classes(session, deployment, version) for version in versions}
+        _refuse_strangers(session, deployment.id, {text for _, text in given}, known, classes)
+        sent, warnings = _by_case(
+            (key, known[found[key][2] if key in found else deployment.version].spell(text))
+            for case_id, text in given
+            for key in [ids.get(case_id, case_id)]
+        )
         changed = {
-            key: found[key] for key in sent if key in found and found[key][1] != sent[key][-1]
+            key: found[key][:2] for key in sent if key in found and found[key][1] != sent[key][-1]
         }
-        repeated = len(found) - len(changed)
+        repeated = len(found.keys() & sent.keys()) - len(changed)
         if not correct:
             kept = {key: text for key, (_, text) in changed.items() if text is not None}
             changed = {key: value for key, value in changed.items() if key not in kept}
@@ -108,12 +119,46 @@ def latest_label(prediction_id: sa.SQLColumnExpression[int]) -> sa.ScalarSelect[
     return labels.order_by(LabelRow.id.desc()).limit(1).correlate_except(LabelRow).scalar_subquery()
 
 
+def _known_classes(session: Session, deployment: DeploymentRow, version: int) -> Spellings:
+    """The classes that a version can answer, and any others among its training labels."""
+    preview = session.scalars(
+        sa.select(DatasetRow.preview)
+        .select_from(VersionRow)
+        .join(ModelRow)
+        .join(RunRow)
+        .join(DatasetRow, DatasetRow.id == RunRow.dataset_id)
+        .where(VersionRow.deployment_id == deployment.id, VersionRow.number == version)
+    ).one()
+    classes = load_serving(session, deployment, version).model.classes
+    return Spellings([*classes, *preview["classes"]])
+
+
+def _refuse_strangers(
+    session: Session,
+    deployment_id: int,
+    labels: set[str],
+    known: Mapping[int, Spellings],
+    classes: Iterable[str],
+) -> None:
+    """One unknown label may be a new class. Several, with no known one, are another naming."""
+    labels = set(map(plain, labels - {""}))
+    if len(labels) < 2 or any(each.match(text) for each in known.values() for text in labels):
+        return
+    earlier = sa.select(LabelRow.id).filter_by(deployment_id=deployment_id)
+    if session.scalar(earlier.where(among(LabelRow.label, labels)).limit(1)) is None:
+        raise InputError(
+            f"No label ({listed(sorted(labels))}) is one of the model's classes "
+            f"({listed(classes)}), so none was stored. Name the classes as the model does. If all "
+            "are new classes, send one class first."
+        )
+
+
 def _by_case(pairs: Iterable[tuple[str, str]]) -> tuple[dict[str, list[str]], list[str]]:
     """Each id's labels in the order given, without repeats in a row, and what to say of them."""
     sent: dict[str, list[str]] = {}
     blank = 0
-    for case_id, typed in pairs:
-        if not (text := tidy(typed)):
+    for case_id, text in pairs:
+        if not text:
             blank += 1
         elif text not in sent.setdefault(case_id, [])[-1:]:
             sent[case_id].append(text)
@@ -127,15 +172,16 @@ def _by_case(pairs: Iterable[tuple[str, str]]) -> tuple[dict[str, list[str]], li
 
 def _current_labels(
     session: Session, deployment_id: int, case_ids: Iterable[str]
-) -> dict[str, tuple[int, str | None]]:
-    """For each id that has been answered: its prediction's id, and its label if it has one."""
-    query = sa.select(PredictionRow.case_id, PredictionRow.id, latest_label(PredictionRow.id))
-    query = query.where(PredictionRow.deployment_id == deployment_id)
-    found: dict[str, tuple[int, str | None]] = {}
+) -> dict[str, tuple[int, str | None, int]]:
+    """For each logged id: its prediction's id, any label, and the version that answered it."""
+    row = PredictionRow
+    query = sa.select(row.case_id, row.id, latest_label(row.id), row.version)
+    query = query.where(row.deployment_id == deployment_id)
+    found: dict[str, tuple[int, str | None, int]] = {}
     remaining = iter(case_ids)
-    while some := list(islice(remaining, _IDS_AT_ONCE)):
+    while some := list(islice(remaining, IDS_AT_ONCE)):
         rows = session.execute(query.where(among(PredictionRow.case_id, some)))
-        found |= {case_id: (prediction_id, text) for case_id, prediction_id, text in rows}
+        found |= {case_id: (row_id, text, version) for case_id, row_id, text, version in rows}
     return found
 
 

@@ -36,9 +36,9 @@ class Serving:
 def stored_model(session: Session, blob: str) -> Model:
     """The model file with this digest. A digest names one content, so the cache is never stale.
 
-    A model's outputs reach it as probabilities, since they are logged as such.
+    A model's outputs reach it as they are logged.
     """
-    return load_model(get_blob(session, blob), scale="probabilities")
+    return load_model(get_blob(session, blob), stored=True)
 
 
 def live_model(caller: Caller, reference: Reference) -> Model:

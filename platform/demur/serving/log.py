@@ -3,18 +3,22 @@
 One statement writes a single case or a batch, without the ORM's costs.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from itertools import islice
 
 from pydantic_core import to_json
 from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import Session
 
-from demur.serving.tables import BacklogRow, Log
-from demur.store.database import Database, driver_connection
+from demur.serving.tables import BacklogRow, Log, PredictionRow
+from demur.store.database import Database, among, driver_connection
+from demur.values import spellings_of
 
 Record = Mapping[str, object]
 """A prediction's columns by name, but for those that the database fills in."""
+
+IDS_AT_ONCE = 20_000
 
 _LOG = """
 WITH logged AS (
@@ -53,6 +57,21 @@ def log_all(session: Session, records: Sequence[Record]) -> dict[str, tuple[int,
     values = {"records": to_json(records).decode(), "regardless": True}
     rows = driver_connection(session).execute(_LOG, values)
     return {case_id: (row_id, at) for case_id, row_id, at in rows}
+
+
+def logged_ids(session: Session, deployment_id: int, sent: Iterable[str]) -> dict[str, str]:
+    """For each of these ids that has a prediction, its spelling in the log."""
+    query = select(PredictionRow.case_id).filter_by(deployment_id=deployment_id)
+    spellings = {each: iter(spellings_of(each)) for each in sent}
+    found: dict[str, str] = {}
+    # Nearly every id is found as it was sent, so only the others are looked for again.
+    while tried := {each: text for each, rest in spellings.items() if (text := next(rest, None))}:
+        texts, logged = iter(tried.values()), set[str]()
+        while some := list(islice(texts, IDS_AT_ONCE)):
+            logged.update(session.scalars(query.where(among(PredictionRow.case_id, some))))
+        found |= {each: text for each, text in tried.items() if text in logged}
+        spellings = {each: spellings[each] for each in tried if each not in found}
+    return found
 
 
 def in_backlog(deployment_id: int, log: Log) -> ColumnElement[bool]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import datetime
 from threading import Lock
 
@@ -23,13 +24,14 @@ from demur.serving.deployments import Reference, find_deployment
 from demur.serving.intake import Case
 from demur.serving.jobs import SETTLE_DEPLOYMENT
 from demur.serving.live import LOADED_MODELS, Serving, load_serving
-from demur.serving.log import log_all, log_if_live
+from demur.serving.log import log_all, log_if_live, logged_ids
 from demur.serving.requests import CaseFileSpec, CaseSpec
 from demur.serving.tables import DeploymentRow, PredictionRow
 from demur.settings import Settings
 from demur.store.database import among, lock
 from demur.store.queue import enqueue
 from demur.store.views import View
+from demur.values import plain
 from demur.wording import listed
 
 ANSWER_COLUMNS = ("id", "predicted", "rejected", "answer", "score", "drivers", "version")
@@ -72,7 +74,8 @@ def predict(caller: Caller, reference: Reference, spec: CaseSpec) -> Answer:
     check_columns(len(spec.inputs), caller.db.settings)
     with _last_seen_lock:
         serving = _last_seen.get((caller.db, caller.team_id, reference))
-    if serving and serving.team_id in caller.teams and not serving.model.voting:
+    usual = serving and not serving.model.voting and plain(spec.id) == spec.id
+    if serving and usual and serving.team_id in caller.teams:
         with suppress(InputError):  # The model may have been switched for one that can read it.
             case = intake.from_spec(serving, spec)
             record = _record(caller, serving, case, serving.model.decide_cases([case.inputs])[0])
@@ -91,12 +94,15 @@ def predict_many(caller: Caller, reference: Reference, specs: Sequence[CaseSpec]
         earlier = select(PredictionRow.case_id, PredictionRow.version).filter_by(
             deployment_id=deployment.id
         )
-        sent = among(PredictionRow.case_id, [spec.id for spec in specs])
-        version_of = dict(session.execute(earlier.where(sent)).all())
+        ids = _logged_as(session, serving, [spec.id for spec in specs])
+        version_of = dict(session.execute(earlier.where(among(PredictionRow.case_id, ids))).all())
         readers = {v: load_serving(session, deployment, v) for v in set(version_of.values())}
-    cases = [intake.from_spec(readers.get(version_of.get(s.id, 0), serving), s) for s in specs]
+    cases = [
+        intake.from_spec(readers.get(version_of.get(key, 0), serving), spec)._replace(case_id=key)
+        for spec, key in zip(specs, ids, strict=True)
+    ]
     new = [case for case in cases if case.case_id not in version_of]
-    return _answer_batch(caller, serving, cases, new)
+    return _as_sent(_answer_batch(caller, serving, cases, new), [spec.id for spec in specs])
 
 
 def predict_table(
@@ -119,10 +125,24 @@ def predict_table(
         table = intake.read_table(serving, source, spec, reading or ReadingSpec(), limits)
     if one_request:
         _check_size(caller, len(table.frame))
-    answers = []
+    answers, sent = [], table.ids or []
+    with caller.reading() as session:
+        table = replace(table, ids=_logged_as(session, serving, sent))
     for cases in intake.from_table(serving, table, spec, settings.max_cases):
         answers += _answer_batch(caller, serving, cases, cases)
-    return AnswerBatch(answers=answers, warnings=table.warnings)
+    return AnswerBatch(answers=_as_sent(answers, sent), warnings=table.warnings)
+
+
+def _logged_as(session: Session, serving: Serving, ids: list[str]) -> list[str]:
+    """The id that each case is logged under: 7 for 7.0, unless the log already holds 7.0."""
+    respelt = [sent for sent in ids if plain(sent) != sent]
+    logged = logged_ids(session, serving.deployment_id, respelt)
+    return [logged.get(sent) or plain(sent) for sent in ids] if respelt else ids
+
+
+def _as_sent(answers: list[Answer], ids: list[str]) -> list[Answer]:
+    pairs = zip(answers, ids, strict=True)
+    return [one if one.id == sent else one.model_copy(update={"id": sent}) for one, sent in pairs]
 
 
 @contextmanager

@@ -1,10 +1,10 @@
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints, field_validator
 
-from demur.dataset import Scale
 from demur.files.spec import ColumnName
-from demur.specs.base import Name, RowId, Spec, Text, whole_as_text
+from demur.outputs.shape import Scale
+from demur.specs.base import Name, RowId, Spec, Text, value_as_text
 from demur.specs.moments import LastMoment, Moment
 
 Period = Literal["hour", "day", "week", "month"]
@@ -14,9 +14,9 @@ LONGEST_ID = 200
 
 
 Key = Annotated[
-    Text, StringConstraints(min_length=1, max_length=LONGEST_ID), BeforeValidator(whole_as_text)
+    Text, StringConstraints(min_length=1, max_length=LONGEST_ID), BeforeValidator(value_as_text)
 ]
-"""Text kept as typed. A whole number is taken as its digits."""
+"""Text kept as typed. A number is taken as its digits."""
 
 
 class DeploymentSpec(Spec):
@@ -43,9 +43,12 @@ class DeploymentSpec(Spec):
 
 class CaseSpec(Spec):
     id: Key = Field(description="Your id for the case. Send its label later under the same id.")
-    inputs: dict[Text, Text | int | float | bool | None] = Field(
-        description="The model's features or probabilities by column name, with null for a "
-        "missing value. Further columns are logged too, for retraining."
+    inputs: dict[Text, Text | int | float | bool | list[Any] | dict[str, Any] | None] = Field(
+        description="The features and your model's outputs by column name, as the run's file had "
+        "them, with null for a missing value. Further columns are logged too, for retraining."
+    )
+    scale: Scale | None = Field(
+        default=None, description="What your model's scores are, if not what they were in the run."
     )
     time: Moment | None = Field(default=None, description="When the case arose, if not now.")
     stream: Key | None = Field(
@@ -73,13 +76,13 @@ class CaseFileSpec(Spec):
 
 
 class PostedCasesSpec(CaseFileSpec):
-    scale: Scale = "probabilities"
-    """How the file writes the outputs of your model."""
+    scale: Scale | None = None
+    """What your model's scores are, if not what they were in the run."""
 
 
 class LabelSpec(Spec):
     id: Key = Field(description="The id that the case was sent with.")
-    label: Annotated[Text, BeforeValidator(whole_as_text)] = Field(description="Its true class.")
+    label: Annotated[Text, BeforeValidator(value_as_text)] = Field(description="Its true class.")
 
 
 class LabelsSpec(Spec):

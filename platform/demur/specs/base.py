@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 import pydantic
 
 from demur.errors import InputError
+from demur.values import as_text
 
 _FAULTS_NAMED = 10
 
@@ -24,6 +25,11 @@ Text = Annotated[str, pydantic.AfterValidator(_storable)]
 def whole_as_text(value: object) -> object:
     """JSON may carry a whole number where a person means its digits."""
     return str(value) if type(value) is int else value
+
+
+def value_as_text(value: object) -> object:
+    """JSON may carry a class or an id as a number, or as true or false."""
+    return as_text(value) if isinstance(value, int | float) else value
 
 
 Name = Annotated[

@@ -4,11 +4,11 @@ from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.datastructures import MultiDict
 
-from demur.dataset import tidy
 from demur.datasets import uploads
 from demur.datasets.requests import Confirmation
 from demur.datasets.uploads import AlreadyStoredError, UploadView
 from demur.files.spec import ReadingSpec
+from demur.values import tidy
 from demur_web.errors import showing_refusal
 from demur_web.forms import forget, typed_values
 from demur_web.guard import caller
@@ -22,6 +22,8 @@ Choice = tuple[str, str]
 _KINDS = {
     "numeric": "numeric",
     "categorical": "categorical",
+    "score": "probability",
+    "predicted": "predicted",
     "identifier": "identifier",
     "ignore": "ignored",
 }

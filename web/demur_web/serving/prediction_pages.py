@@ -64,8 +64,9 @@ def new(deployment_id: int) -> ResponseReturnValue:
             spec = CaseSpec.parse({"id": request.form.get("case", "").strip(), "inputs": inputs})
             answer = predictions.predict(caller(), deployment_id, spec)
             return redirect(url_for(".show", prediction_id=answer.prediction_id))
-    stand_ins = {"categorical": "text", "numeric": 0, "probability": 1 / len(model.classes)}
-    example = {column.name: stand_ins[column.kind] for column in model.inputs}
+    share = 1 / len(model.classes)
+    stand_ins = {"categorical": "text", "numeric": 0, "probability": share}
+    example = {column.name: stand_ins.get(column.kind, model.classes[0]) for column in model.inputs}
     return _tab("predict", deployment_id, model=model, example=example, file_spec=CaseFileSpec)
 
 

@@ -20,8 +20,8 @@ from demur.estimation.shares import Shares
 from demur.estimation.values import Estimator
 from demur.experiment.study import selection
 from demur.experiment.study.spec import MAX_ROWS, RuleName, StudySpec
-from demur.method.decision import choose_answers
-from demur.method.metafeatures import METAFEATURES, metafeature_values
+from demur.method.decision import Evidence
+from demur.method.metafeatures import METAFEATURES
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
 
 _BINS = 4
@@ -79,7 +79,7 @@ def _prior_shares(spec: StudySpec) -> Shares:
 
 def _rule(dataset: Dataset, spec: StudySpec) -> RuleName:
     rule, numeric = spec.rule, set(dataset.names("numeric"))
-    if rule == "auto" and dataset.probabilities and not spec.features:
+    if rule == "auto" and dataset.outputs and not spec.features:
         rule = "gate"
     elif rule == "auto":
         rule = "lda" if numeric and numeric.issuperset(spec.features) else "histogram"
@@ -93,18 +93,18 @@ def _rule(dataset: Dataset, spec: StudySpec) -> RuleName:
 
 
 def _gate(dataset: Dataset, spec: StudySpec) -> StudySample:
-    if not dataset.probabilities:
+    if not dataset.outputs or dataset.outputs.raw:
         raise InputError(
             "The rule gate needs a model's class probabilities, and this dataset has none."
         )
-    proba = dataset.frame[list(dataset.probabilities.values())].to_numpy(np.float64)
-    predicted = np.array(list(dataset.probabilities))[choose_answers(proba)]
-    wrong = predicted != dataset.labels.to_numpy()
+    proba, own = dataset.outputs.read(dataset.frame)
+    evidence = Evidence.of(proba, own=own)
+    wrong = np.array(dataset.outputs.classes)[evidence.answers] != dataset.labels.to_numpy()
     index = _metafeature(spec.metafeature or "highest", proba.shape[1])
     name = METAFEATURES[index].name
     utilities = Utilities.parse(spec.utilities) if spec.utilities else DEFAULT_UTILITIES
     bins, loss = spec.bins or _BINS, gate_loss(utilities)
-    edges, places = quantile_bins(metafeature_values(proba)[:, index], bins)
+    edges, places = quantile_bins(evidence.metafeatures(name)[:, 0], bins)
     sample = Samples.of(places, wrong)
     rejects = histogram_rule(sample.counts(len(edges) + 1)[0], loss)
     return StudySample(

@@ -10,6 +10,7 @@ from demur.errors import InputError, LimitError
 from demur.estimation.arrays import Floats
 from demur.experiment.columns import find_column
 from demur.experiment.study.spec import MAX_FEATURES, MAX_ROWS, MIN_ROWS, StudySpec
+from demur.values import Spellings
 from demur.wording import listed
 
 _ROWS_KEPT = 0.9
@@ -47,6 +48,7 @@ def two_classes(
     counts = labels.value_counts().sort_index()
     names = [str(name) for name in counts.index]
     positive = spec.positive or (names[-1] if len(names) == 2 else str(counts.idxmax()))
+    positive = Spellings(names).match(positive) or positive
     if positive not in names:
         raise InputError(f"No usable row has the class {positive!r}. Found: {listed(names)}.")
     names.remove(positive)
@@ -66,7 +68,7 @@ def two_classes(
 
 def note_default(chosen: list[str], dataset: Dataset, spec: StudySpec, notes: list[str]) -> None:
     if not chosen:
-        instead = "gate" if dataset.probabilities else "histogram"
+        instead = "gate" if dataset.outputs else "histogram"
         advice = "" if spec.rule == instead == "histogram" else f" Try the rule {instead}."
         raise InputError(
             f"The rule {spec.rule} finds no feature that varies and that it can use.{advice}"

@@ -17,7 +17,7 @@ from demur.method.folds import each_fold
 from demur.method.gates.base import MOST_ROWS, Candidate, GateKind, TrainingRows
 from demur.method.histograms import Binning, Bins, Cells, fill_totals, numeric_edges
 from demur.method.kinds import TableOutline
-from demur.method.metafeatures import DEFAULT_Q, NAMES, metafeatures_of, presorted, unusable
+from demur.method.metafeatures import NAMES, metafeatures_of_answers, presorted, unusable
 from demur.method.monitor import current_monitor
 from demur.method.search import plan
 from demur.method.search.plan import Strategy
@@ -54,8 +54,10 @@ class BayesRule(Rule):
     cuts: NDArray[np.int32]
 
     def scores(self, evidence: Evidence) -> Floats:
-        scores, ordered = np.empty(len(evidence.answers)), presorted(evidence.probabilities)
-        _fill_scores(scores, evidence.answers, ordered, self._columns, *self._arrays)
+        scores, proba = np.empty(len(evidence.answers)), evidence.probabilities
+        _fill_scores(
+            scores, evidence.answers, proba, presorted(proba), self._columns, *self._arrays
+        )
         return scores
 
     def drivers(self, evidence: Evidence) -> dict[str, Floats]:
@@ -91,6 +93,7 @@ class BayesRule(Rule):
 def _fill_scores(
     scores: Floats,
     answers: Integers,
+    proba: Floats,
     ordered: Floats,
     columns: Integers,
     edges: Floats,
@@ -98,7 +101,7 @@ def _fill_scores(
     terms: Floats,
     offsets: Floats,
 ) -> None:
-    metafeatures = metafeatures_of(ordered, DEFAULT_Q)
+    metafeatures = metafeatures_of_answers(proba, ordered, answers)
     values, by_class = np.empty((1, len(columns))), np.empty((1, len(offsets)))
     for row in range(len(answers)):
         for position, column in enumerate(columns):

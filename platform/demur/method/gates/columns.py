@@ -13,7 +13,7 @@ from demur.method.compiled import kernel
 from demur.method.decision import Evidence
 from demur.method.gates.base import TrainingRows
 from demur.method.gates.kernel_ridge import KernelRidge, KernelRidgeFits, ridge_estimates
-from demur.method.metafeatures import DEFAULT_Q, NAMES, metafeatures_of, presorted
+from demur.method.metafeatures import NAMES, metafeatures_of_answers, presorted
 from demur.method.state import Stored
 
 ColumnArrays = tuple[Integers, float, Floats, Integers]
@@ -168,7 +168,8 @@ def column_values(
     proba: Floats, ordered: Floats, answers: Integers, inputs: Floats, columns: ColumnArrays
 ) -> Floats:
     slots, floor, gains, sources = columns
-    metafeatures, at = metafeatures_of(ordered, DEFAULT_Q), blocks_for(len(gains), len(sources))
+    metafeatures = metafeatures_of_answers(proba, ordered, answers)
+    at = blocks_for(len(gains), len(sources))
     out, top = np.zeros((len(proba), at.end)), np.empty(_GAPS + 1)
     for row in range(len(proba)):
         for column, source in enumerate(_METAFEATURE_COLUMNS):
@@ -183,6 +184,8 @@ def column_values(
         for rank in range(min(_GAPS, proba.shape[1] - 1)):
             gap = math.log(max(top[0], floor) / max(top[rank + 1], floor))
             out[row, at.gaps + rank] = math.log1p(gap)
+        if (own := proba[row, answers[row]]) < top[0]:  # The answer trails the likeliest class.
+            out[row, at.gaps] = -math.log1p(math.log(max(top[0], floor) / max(own, floor)))
         for slot in range(len(gains)):
             surprise = -math.log(max(out[row, at.probabilities + slot], floor))
             out[row, at.log_probabilities + slot] = math.log1p(surprise / _SQUASH)

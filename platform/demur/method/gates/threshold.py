@@ -1,4 +1,4 @@
-"""Gates that look at the highest probability alone: none, Chow's cut, and Fumera's by class."""
+"""Gates that look at the answer's probability alone: none, Chow's cut, and Fumera's by class."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class AcceptAll(Rule):
-    """Rejects nothing. Its scores still rank the cases, by their highest probability."""
+    """Rejects nothing. Its scores still rank the cases, by their answers' probabilities."""
 
     tag = "none"
 
@@ -30,7 +30,7 @@ class AcceptAll(Rule):
 
 @dataclass(frozen=True, eq=False)
 class Threshold(Rule):
-    """Rejects when the highest probability is below `cut`; a case exactly on it is accepted.
+    """Rejects when the answer's probability is below `cut`; a case exactly on it is accepted.
 
     Every cut above `low` and up to `high` gains the same on the training rows.
     """

@@ -1,0 +1,1 @@
+"""The outputs of a team's own model: their shapes, how they are found, and how they are read."""

@@ -1,0 +1,116 @@
+"""Finding the columns that hold a model's own answers, or its best few classes."""
+
+from itertools import combinations
+
+import numpy as np
+
+from demur.outputs import names
+from demur.outputs.classes import best_pairing, mismatch, renamed
+from demur.outputs.packed import cell_of
+from demur.outputs.scales import TOLERANCE
+from demur.outputs.search import Search, ambiguous
+from demur.outputs.shape import Floats
+from demur.outputs.survey import CLEAR, Texts, lead_over_chance, ranking
+from demur.wording import option, quoted
+
+_NEARLY_ALL = 0.99
+
+
+def named_answers(search: Search, *, scored: bool) -> list[str]:
+    """The columns that are named as answers are. A vague name counts only beside scores."""
+    if search.hints.predicted:
+        return list(search.hints.predicted)
+    survey, of_classes = search.survey, search.of_classes
+    beside_truth = names.says_truth(search.label)
+
+    def could_be(name: str) -> bool:
+        cells = survey.classes(name)
+        few = cells is not None and 1 < len(set(cells)) <= len(search.labels)
+        return name in of_classes or (few and (scored or names.says_only_score(name, set())))
+
+    clear = [name for name in survey.names if names.says_answers(name) and could_be(name)]
+    vague = [
+        name
+        for name in survey.names
+        if names.may_say_answers(name)
+        and (name in of_classes or (name.casefold() == "label" and could_be(name)))
+    ]
+    return [n for n in clear if n in of_classes] or clear or (vague * (scored or beside_truth))
+
+
+def choose(search: Search, candidates: list[str], likeliest: Texts | None) -> str | None:
+    """The one of several columns of answers, which is that nearest to the scores if any is."""
+    if len(candidates) > 1 and likeliest is not None and not search.hints.predicted:
+        cells = search.of_classes
+        near = [n for n in candidates if n in cells and (cells[n] == likeliest).mean() == 1]
+        # A second column that is named so may be the answers under a tuned cut.
+        if len(near) == len(candidates):
+            return near[0]
+    if len(candidates) > 1:
+        raise ambiguous("answers", candidates, "predicted")
+    return candidates[0] if candidates else None
+
+
+def unnamed_answers(search: Search, likeliest: Texts, cut_by: Floats | None) -> str | None:
+    """A column of classes that follows from the scores. One that only mostly does is mentioned."""
+    for name, cells in search.of_classes.items():
+        agreement = (cells == likeliest).mean()
+        area = 0.5 if cut_by is None else ranking(cut_by, cells == cells[0])[0]
+        if (cells == search.truth).mean() >= agreement and agreement < 1:
+            continue
+        if lead_over_chance(cells, likeliest) > CLEAR:
+            if agreement >= _NEARLY_ALL or area in (0, 1):
+                return name
+            if agreement >= 0.8:
+                search.warnings.append(
+                    f"Column {quoted(name)} is read as a feature. If it holds the model's own "
+                    f"answers, name it with {option('predicted')}."
+                )
+    return None
+
+
+def answer_classes(search: Search, columns: list[str]) -> dict[str, str]:
+    """The class of every value in these columns. A value that is no label is its own class."""
+    survey, labels = search.survey, search.labels
+    own = sorted({value for name in columns for value in survey.distinct(name)})
+    found = labels.match_answers(own)
+    lacking = np.isin(search.truth, list(found.values()), invert=True)
+    if len(found) < len(own) and lacking.any() and not (found and labels.given):
+        cells = survey.classes(columns[0])
+        picks = search.truth if cells is None else cells
+        pairing = best_pairing(picks, search.truth)
+        gain = (renamed(picks, pairing) == search.truth).sum()
+        gain -= (renamed(picks, found) == search.truth).sum()
+        if not found or gain > lacking.sum() / 2:
+            raise mismatch(own, labels, pairing)
+    return {name: found.get(name, name) for name in own}
+
+
+def best_few(search: Search) -> tuple[list[str], list[str]] | None:
+    """Two or more columns that never hold the same class, and the column of each one's score."""
+    survey, hints = search.survey, search.hints
+    if len(hints.predicted) == len(hints.scores) > 1:
+        return list(hints.predicted), list(hints.scores)
+    if hints.scores or hints.prefix:
+        return None
+    cells = search.of_classes
+    apart = [pair for pair in combinations(cells, 2) if (cells[pair[0]] != cells[pair[1]]).all()]
+    named = [name for name in cells if any(name in pair for pair in apart)]
+    if hints.predicted and hints.predicted[0] not in named:
+        return None
+    packed = {cell_of(name) for name in named}
+    if len(packed) > 1 and len(named) > 2:
+        named = [n for n in named if sum(n in pair for pair in apart) > 1] or named[:2]
+    scores = [
+        name
+        for name in survey.numeric()
+        if name not in cells and (survey.is_share(name) or names.says_score(name))
+    ]
+    scores = [name for name in scores if names.says_score(name)] or scores
+    if len(named) < 2 or len(scores) != len(named):
+        return None
+    values = survey.matrix(scores)
+    in_order = (np.diff(values, axis=1) <= 0).all() and len(set(cells[named[0]])) > 1
+    within = (values >= 0).all() and (values.sum(axis=1) <= 1 + TOLERANCE).all()
+    cued = all(map(names.says_score, scores))
+    return (named, scores) if (in_order and (within or cued)) or (cued and within) else None

@@ -1,0 +1,103 @@
+"""Columns that give the outcome away, since they were made from the label."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from demur.outputs import names
+from demur.outputs.shape import Floats, Integers, Scored
+from demur.outputs.survey import Survey
+
+Flags = NDArray[np.bool_]
+
+_FEWEST = 8
+"""With fewer rows on either side, a column may tell them apart by chance."""
+
+_NEARLY_NONE = 0.05
+
+
+def find_leaks(features: pd.DataFrame, truth: Integers, scored: Scored | None) -> dict[str, str]:
+    """Those of the features that leak, each with what it tells.
+
+    Without a model's outputs only a copy of the label counts, since an honest feature may well
+    tell a class.
+    """
+    survey = Survey(features.columns, features.__getitem__, len(features))
+    truth = truth[survey.rows]
+    outcome = None if scored is None else _Outcome(truth, scored.take(survey.rows))
+    found = {}
+    for name in survey.names:
+        numbers = survey.numbers(name)
+        codes = pd.factorize(survey.cells(name), use_na_sentinel=False)[0]
+        follows = codes.max() <= truth.max() and _misses(truth, codes) == 0
+        follows = follows and _misses(np.zeros_like(codes), codes) >= _FEWEST
+        if follows and (outcome or _misses(codes, truth) == 0):
+            found[name] = "follows from the label"
+        elif outcome and outcome.is_told_by(codes, numbers, named=names.says_outcome(name)):
+            found[name] = "tells whether the model is right"
+    return found
+
+
+@dataclass
+class _Outcome:
+    truth: Integers
+    scored: Scored
+
+    @cached_property
+    def answers(self) -> Integers:
+        probabilities, own = self.scored
+        return probabilities.argmax(axis=1) if own is None else own
+
+    @cached_property
+    def wrong(self) -> Flags:
+        return np.asarray(self.answers != self.truth)
+
+    @cached_property
+    def left_by_scores(self) -> int:
+        """The rows whose outcome the model's own confidence does not tell."""
+        return self._misses_of_a_cut(self._probability_of(self.answers))
+
+    def is_told_by(self, codes: Integers, numbers: Floats | None, *, named: bool) -> bool:
+        if self.left_by_scores < (_FEWEST // 2 if named else _FEWEST):
+            return False
+        allowed = self.left_by_scores * (0.5 if named else _NEARLY_NONE)
+        groups = (codes, codes * (self.answers.max() + 1) + self.answers)
+        if min(_misses(group, self.wrong.astype(np.int64)) for group in groups) <= allowed:
+            return True
+        if numbers is None or np.isnan(numbers).any():
+            return False
+        return self._misses_of_a_cut(numbers) <= allowed or self._is_loss(numbers)
+
+    def _probability_of(self, classes: Integers) -> Floats:
+        probabilities = self.scored.probabilities
+        known = classes < probabilities.shape[1]
+        return np.asarray(probabilities[np.arange(len(classes)), classes * known] * known)
+
+    def _misses_of_a_cut(self, numbers: Floats) -> int:
+        """The outcomes that the best cut gets wrong, with a cut of its own for each answer."""
+        order = np.lexsort((numbers, self.answers))
+        starts = np.flatnonzero(np.diff(self.answers[order])) + 1
+        misses = 0
+        for rows in np.split(order, starts):
+            wrong, cuts = self.wrong[rows], np.append(np.diff(numbers[rows]) > 0, True)
+            below = (wrong.sum() + np.cumsum(np.where(wrong, -1, 1)))[cuts]
+            misses += min(below.min(), len(rows) - below.max())
+        return misses
+
+    def _is_loss(self, numbers: Floats) -> bool:
+        """Whether the column rises or falls with the true class's probability, right or wrong."""
+        table = pd.DataFrame({"own": numbers, "true": self._probability_of(self.truth)})
+        ties = table.groupby(self.wrong).corr("spearman")["own"].xs("true", level=1)
+        return bool(abs(ties.sum()) > 1.98)
+
+
+def _misses(groups: Integers, target: Integers) -> int:
+    """The rows whose target is not their group's commonest. A lone row shows nothing, so counts."""
+    pairs, counts = np.unique(groups * (target.max() + 1) + target, return_counts=True)
+    group = np.unique(pairs // (target.max() + 1), return_inverse=True)[1]
+    commonest = np.zeros(group.max() + 1, np.int64)
+    np.maximum.at(commonest, group, counts)
+    return len(groups) - int(commonest[np.bincount(group, counts) > 1].sum())
