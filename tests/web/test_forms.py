@@ -22,6 +22,7 @@ ONLY_ADD = {
     "account.create_token",
     "account.set_password",
     "audit.start_check",
+    "deployments.new",
     "people.create_team",
     "people.invite",
     "predictions.unlabelled",
