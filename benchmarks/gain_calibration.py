@@ -36,9 +36,8 @@ def datasets(folders):
 def cases(dataset, rng):
     """Each case's highest probability, and whether its answer is wrong."""
     frame = dataset.frame
-    if dataset.probabilities:
-        proba = frame[list(dataset.probabilities.values())].to_numpy()
-        classes = np.array(list(dataset.probabilities))
+    if outputs := dataset.outputs:
+        proba, classes = outputs.read(frame).probabilities, np.array(outputs.classes)
     else:
         train, frame = (frame.iloc[rows] for rows in np.array_split(rng.permutation(len(frame)), 2))
         model = HistogramNB().fit(train[dataset.features], train[dataset.label])

@@ -54,9 +54,9 @@ class Given(ClassifierMixin, BaseEstimator):
 def answers(dataset: Dataset, seed: int) -> list[Answers]:
     """The classifier's answers for the rows that fit the gate, and for those that score it."""
     order = np.random.default_rng(seed).permutation(len(dataset))
-    if columns := dataset.probabilities:
-        proba = dataset.frame[list(columns.values())].to_numpy()
-        truth = pd.Index(list(columns)).get_indexer(dataset.labels)
+    if outputs := dataset.outputs:
+        proba = outputs.read(dataset.frame).probabilities
+        truth = pd.Index(outputs.classes).get_indexer(dataset.labels)
         return [Answers(proba[rows], truth[rows]) for rows in np.array_split(order, 2)]
     X = dataset.frame[dataset.features]
     truth, classes = pd.factorize(dataset.labels, sort=True)

@@ -151,7 +151,7 @@ def test_categories_several_classes_and_a_known_share(shelf):
 
 
 def test_probabilities_get_a_study_of_the_gate(shelf):
-    top = np.linspace(0.5, 0.99, 40)
+    top = np.linspace(0.51, 0.99, 40)
     wrong = (np.arange(40) < 8) | (np.arange(40) == 25)
     data = dataset(p_yes=top, p_no=1 - top, label=np.where(wrong, "no", "yes"))
     report, gain = study(data, shelf), estimate_gain(top, wrong, DEFAULT_UTILITIES, trials=1000)

@@ -162,10 +162,11 @@ def test_tumour_classes():
 
 
 def test_cases_are_matched_by_name_from_any_source():
-    columns = read("p_a,p_b,x,label\n.5,.5,1,a\n.5,.5,2,b\n").dataset.columns
+    dataset = read("p_a,p_b,x,label\n.5,.5,1,a\n.5,.5,2,b\n").dataset
+    columns = dataset.columns[:-1]
     records = [{"x": 3, "p_b": 0.25, "id": "007", "p_a": 0.75}]
     for source in (pd.DataFrame(records), b"X,p_b,ID,p_a\n3,0.25,007,0.75\n"):
-        cases = read_cases(source, columns, SETTINGS, id_column="id")
+        cases = read_cases(source, columns, SETTINGS, outputs=dataset.outputs, id_column="id")
         assert cases.ids == ["007"]
         assert list(cases.frame.iloc[0].items()) == [("p_a", 0.75), ("p_b", 0.25), ("x", 3)]
     with pytest.raises(InputError, match="missing: 'x'"):

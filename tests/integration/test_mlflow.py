@@ -16,13 +16,17 @@ from bs4 import BeautifulSoup
 from demur.accounts import people
 from demur.accounts.requests import NewName
 from demur.audit.integrity import examine
+from demur.files.models import load_model
 from demur.operations.workers import queue_state
+from demur.registry import Entry, Registry, pyfunc
 from demur.retraining.decisions import roll_back
 from demur.retraining.requests import RollbackSpec
+from demur.runs.models import get_model_file
 from demur.runs.runs import get_run
 from demur.serving.deployments import get_deployment
 from tests.integration.ports import free_port
-from tests.support.data import blobs
+from tests.outputs.shapes import SHAPES
+from tests.support.data import blobs, finished_run
 from tests.support.host import eventually
 from tests.support.reading_pages import words
 from tests.support.serving import deployed, loaded
@@ -109,6 +113,19 @@ def test_the_address_on_a_models_page_loads_with_nothing_running(host, db, run, 
     worker.terminate()
 
     assert verdicts_elsewhere(address, tmp_path) == verdicts_here(db, run.models[1])
+
+
+def test_a_model_takes_outputs_in_the_shape_that_it_was_fitted_on(admin, tmp_path):
+    for name in ("logits", "H2O", "transformers, the best two", "Spark"):
+        shape = SHAPES[name]
+        cases = shape.table(seed=1)[1].drop(columns=shape.label)
+        model = finished_run(admin, shape.table()[1], gate="threshold").models[0]
+        file = get_model_file(admin, model.id)
+        registry = Registry(f"sqlite:///{tmp_path}/mlflow.db", tmp_path / "artifacts")
+        logged = registry.log(Entry(str(model.id), "shapes", name, {}, {}, {}, file))
+
+        scores = pyfunc.load_model(logged.model_uri).predict(cases)["score"]
+        assert scores.tolist() == pytest.approx(load_model(file).decide(cases)["score"].tolist())
 
 
 def test_a_server_that_was_down_catches_up_with_switches(host, admin, run, pages, tmp_path):

@@ -100,7 +100,7 @@ def test_folds_may_be_numbers_names_a_splitter_or_splits():
         (lambda: Gate(bins=0).fit(PROBA, TRUTH), "bins is 0"),
         (lambda: Gate(search="all").fit(PROBA, TRUTH), "no search 'all'"),
         (lambda: Gate({"tp": 1}).fit(PROBA, TRUTH), "must be a demur.Utilities"),
-        (lambda: fit(PROBA[:, 0], TRUTH), "one column for each"),
+        (lambda: fit(PROBA[:, 0], TRUTH), "One score fits two classes"),
         (lambda: fit(PROBA[:0], TRUTH[:0]), "no rows"),
         (lambda: fit(PROBA, TRUTH[1:]), "200 rows but 199 labels"),
         (lambda: fit(PROBA, NAMES[TRUTH]), "classes="),

@@ -18,12 +18,20 @@ def standardise(columns, standardiser):
     return np.where(np.isnan(standardiser.categories), numbers, values == standardiser.categories)
 
 
-def evidence_of(row, inputs, evidence):
-    p, slot = np.sort(row)[::-1], evidence.slots[row.argmax()]
+def evidence_of(row, inputs, answer, evidence):
+    p, slot = np.sort(row)[::-1], evidence.slots[answer]
     many = len(row) > 2
-    shape = [spread(p), p[0], p[1], spread(p[:3]) if many else 0, spread(p[1:]) if many else 0]
+    shape = [
+        spread(p),
+        row[answer],
+        p[1],
+        spread(p[:3]) if many else 0,
+        spread(p[1:]) if many else 0,
+    ]
     logs = np.log(np.maximum(p, evidence.floor))
     gaps = [*np.log1p(logs[0] - logs[1:4]), 0, 0][:3]
+    if row[answer] < p[0]:
+        gaps[0] = -np.log1p(logs[0] - np.log(max(row[answer], evidence.floor)))
     by_slot = np.bincount(evidence.slots, row)
     surprises = np.log1p(-np.log(np.maximum(by_slot, evidence.floor)) / 4)
     columns = np.array([*shape, *gaps, slot, *surprises, *by_slot, *inputs[evidence.sources]])
@@ -46,8 +54,8 @@ def leaf(forest, node, columns):
     return leaf(forest, forest.children[node, int(right)], columns)
 
 
-def slowly(row, inputs, rule):
-    columns = evidence_of(row, inputs, rule.evidence)
+def slowly(row, inputs, answer, rule):
+    columns = evidence_of(row, inputs, answer, rule.evidence)
     linear = standardise(columns, rule.standardiser) @ rule.logistic.weights[:, 0]
     trees = sum(leaf(rule.boosted, root, columns) for root in rule.boosted.roots)
     return linear + rule.logistic.intercepts[0], trees + rule.boosted.intercepts[0]
@@ -58,10 +66,13 @@ def test_the_kernel_agrees_with_its_twin(classes):
     gate = Gate(search="greedy-forward", bins=4).fit(*answers(203, classes), cv=2)
     proba, _, X = answers(300, classes, seed=1)  # More than the kernel takes at a time.
     rule, inputs = gate.candidates_["average"].rule, gate.candidate("average").features_.encode(X)
+    own = np.where(np.arange(300) % 5, proba.argmax(axis=1), 1)  # Not always the likeliest.
     logistic, boosted = np.transpose(
-        [slowly(*case, rule) for case in zip(proba, inputs, strict=True)]
+        [slowly(*case, rule) for case in zip(proba, inputs, own, strict=True)]
     )
     expected = {"logistic": logistic, "boosted": boosted, "average": (logistic + boosted) / 2}
     for kind, scores in expected.items():
         assert np.ptp(scores) > 0
-        np.testing.assert_allclose(gate.candidate(kind).scores(proba, X), scores, atol=1e-9)
+        np.testing.assert_allclose(
+            gate.candidate(kind).scores(proba, X, predicted=own), scores, atol=1e-9
+        )

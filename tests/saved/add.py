@@ -31,18 +31,22 @@ KINDS = {name: {"gate": name} for name in GATES.all()} | {
     "class-threshold": {"gate": "class-threshold", "classifier": "boosted"},
     "bayes": {"gate": "bayes", "second_level": "tp=1,fn=0.8,fp=0,tn=0.9", "vote_window": 3},
     "logistic": {"gate": "logistic", "classifier": "probabilities"},
+    "own-answers": {"gate": "bayes", "classifier": "probabilities"},
     "nested": {"gate": "threshold", "protocol": "nested", "folds": 3},
     "paper": {"gate": "bayes", "protocol": "paper"},
 }
 
 
 def table(rows, seed):
-    """Numbers with gaps, a category, and some model's probabilities."""
+    """Numbers with gaps, a category, some model's probabilities, and its answers with a raw score."""
     frame = blobs(rows, seed=seed)
     odds = 2 ** frame[["x0", "x1", "x2"]].set_axis(["p_ash", "p_birch", "p_cedar"], axis=1)
     frame = frame.join(odds.div(odds.sum(axis=1), axis=0))
     return frame.assign(
-        x0=frame.x0.mask(frame.index % 9 == 0), x3=frame.x3.gt(0).map("is {}".format)
+        guess=odds.idxmax(axis=1).str.removeprefix("p_"),
+        points=odds.max(axis=1),
+        x0=frame.x0.mask(frame.index % 9 == 0),
+        x3=frame.x3.gt(0).map("is {}".format),
     )
 
 
@@ -57,7 +61,10 @@ def save_models(folder):
         frame = table(300, seed=0)
         if options.get("classifier") != "probabilities":
             frame = frame.filter(regex="^(?!p_)")
-        dataset = read_dataset(frame.to_parquet(), ReadingSpec(), Settings()).dataset
+        reading = ReadingSpec(ignore=["guess", "points"])
+        if kind == "own-answers":
+            reading = ReadingSpec(score=["points"], predicted=["guess"])
+        dataset = read_dataset(frame.to_parquet(), reading, Settings()).dataset
         spec = ExperimentSpec(**options)
         model = (
             run_experiment(dataset, make_split(dataset, spec), spec, [REFINED]).profiles[0].model

@@ -126,7 +126,7 @@ def test_a_file_or_a_cell_that_nests_too_deeply_is_refused_by_the_limit(api):
     for _ in range(100_000):
         cell = [cell]
     frame = pd.DataFrame({"x": [{"deep": cell}]})
-    with pytest.raises(LimitError, match=TOO_DEEP):
+    with pytest.raises(LimitError, match="too deeply"):
         from_frame(frame, Settings())
 
 

@@ -83,7 +83,9 @@ def _classifier(dataset: Dataset, spec: ExperimentSpec) -> str:
     if kind == "auto":
         kind = "probabilities" if dataset.outputs else "naive-bayes"
     if kind == "probabilities" and not dataset.outputs:
-        raise InputError("The dataset has no model's outputs. Choose a classifier to fit.")
+        raise InputError(
+            "The dataset has no class probabilities or other outputs. Choose a classifier to fit."
+        )
     if kind != "probabilities" and not feature_names(dataset, spec):
         raise InputError(f"The dataset has no features for the {kind} classifier to learn from.")
     return kind

@@ -1,4 +1,5 @@
 import io
+import re
 import warnings
 import zipfile
 import zlib
@@ -6,6 +7,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import dropwhile
 
 import openpyxl
+from openpyxl.utils.escape import unescape
+from openpyxl.worksheet.worksheet import Worksheet
 
 from demur.dataset import pick
 from demur.errors import InputError
@@ -18,6 +21,7 @@ from demur.settings import Settings
 from demur.values import as_text
 from demur.wording import listed, option, quoted
 
+_FORMULA = re.compile(rb"<(?:\w+:)?f[ >/]")
 _GAP = (None,) * 64
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
@@ -68,7 +72,29 @@ def _read_sheet(
     layout = Layout(format="Excel", sheet=name)
     head = find_head(_rows(sheets[name].values, settings), layout, settings, spec.header, expected)
     body = _body(_rows(sheets[name].values, settings), head, settings)
-    return to_table(head, body, layout, settings)
+    table = to_table(head, body, layout, settings)
+    if _has_formulas(content) and (cells := list(_uncomputed(content, sheets[name]))):
+        table.warnings.append(
+            f"The formulas in {listed(cells, 3)} have no stored value, so are read as empty cells. "
+            "Open the workbook in a spreadsheet, and save it again."
+        )
+    return table
+
+
+def _has_formulas(content: bytes) -> bool:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        sheets = (name for name in archive.namelist() if "worksheets/" in name)
+        return any(_FORMULA.search(archive.read(name)) for name in sheets)
+
+
+def _uncomputed(content: bytes, values: Worksheet) -> Iterator[str]:
+    """The cells whose formula no spreadsheet has computed, as when a program wrote the file."""
+    formulas = openpyxl.load_workbook(io.BytesIO(content), read_only=True)[values.title]
+    formulas.reset_dimensions()
+    for typed, computed in zip(formulas.rows, values.rows, strict=True):
+        for cell, value in zip(typed, computed, strict=True):
+            if cell.data_type == "f" and value.value is None and value.data_type == "n":
+                yield cell.coordinate
 
 
 def _body(rows: Iterable[RawRow], head: TableHead, settings: Settings) -> Body:
@@ -109,4 +135,10 @@ def _texts(row: Sequence[object]) -> Iterator[tuple[int, str]]:
         if (part := row[start : start + len(_GAP)]) != _GAP:
             for place, value in enumerate(part, start):
                 if value is not None and (text := as_text(value)):
-                    yield place, text
+                    yield place, _decoded(text) if "_x" in text else text
+
+
+def _decoded(text: str) -> str:
+    """Excel writes a control character as its code, such as `_x000D_` for a carriage return."""
+    decoded = unescape(text).replace("\r\n", "\n").replace("\r", "\n")
+    return text if "\0" in decoded else decoded

@@ -60,11 +60,13 @@ def _recurring(row: list[str], below: list[list[str]]) -> set[str]:
 
 
 def _looks_like_names(row: list[str], numeric: list[int], recurring: set[str]) -> bool:
-    if 4 * sum(text.casefold() in recurring for text in row) > len(row):
-        return False
     texts = [row[p] for p in numeric if p < len(row) and not is_missing(row[p])]
-    if not texts:
-        return not numeric
+    # Above numbers, one name may be a cell of its column too, as in a label that is named "spam".
+    spared = bool(texts) and not any(map(is_value, texts))
+    if sum(text.casefold() in recurring for text in row) > max(len(row) / 4, spared):
+        return False
+    if not texts:  # pandas and R give their row numbers no name.
+        return not numeric or (numeric == [0] and not row[0] and all(row[1:]) and not recurring)
     if 2 * sum(map(is_value, texts)) <= len(texts):
         return True
     # Names may count up, as years do and as the columns of an unnamed array do.

@@ -21,7 +21,10 @@ from demur.wording import listed, option, quoted
 LABEL_NAMES = ("label", "class", "target")
 """Headers that leave no doubt."""
 
-_LIKELY_LABELS = ("true_label", "y_true", "labels", "outcome", "diagnosis", "species", "y")
+TRUTH_NAMES = ("true_label", "y_true", "ground_truth")
+"""Headers that no cell of data is likely to hold."""
+
+_LIKELY_LABELS = (*TRUTH_NAMES, "labels", "outcome", "diagnosis", "species", "y")
 _ID_NAME = re.compile(
     r"(?i:(^|[^a-z])(id|uuid|guid|identifier)$|^id[^a-z]|^(index|idx|#|no\.|nr|unnamed: 0[.0-9]*)$"
     r"|^(row|case|record|serial|sample code)[ _.]?(no\.?|num|number)$)|[a-z](Id|ID)$"
@@ -42,14 +45,14 @@ _SERIALS = (
 
 
 def guess_label(columns: Mapping[str, Cells], survey: Survey, most_classes: int) -> str:
-    """The column that is named like a label, or that a model's outputs are about, or else the one
-    at the table's edge that holds classes. A model's answers are never taken for the truth."""
+    """Of these columns, the one that is named like a label, or that a model's outputs are about,
+    or else the one at the table's edge that holds classes. A model's answers are passed over."""
     by_name = {name.casefold(): name for name in reversed(list(columns))}
     for name in LABEL_NAMES:
         if name in by_name:
-            return truth.instead_of(survey, by_name[name]) or by_name[name]
-    if found_by_content := truth.named_truth(survey) or truth.predicted_column(survey):
-        return found_by_content
+            return truth.instead_of(survey, by_name[name], columns) or by_name[name]
+    if by_content := truth.named_truth(survey, columns) or truth.predicted_column(survey, columns):
+        return by_content
 
     def classes(name: str) -> list[str]:
         cells = columns[name].raw

@@ -47,7 +47,7 @@ def read_dataset(
     When the file splits into columns but one of them is at fault, the error is a `ColumnsError`,
     which carries the preview.
     """
-    expected = [*kinds.LABEL_NAMES, "id"]
+    expected = [*kinds.LABEL_NAMES, *kinds.TRUTH_NAMES, "id"]
     expected += [spec.label] if spec.label and not spec.label.isdigit() else []
     table = read_table(source, spec, settings, expected)
     whole = [*filter(None, [spec.label]), *spec.categorical, *spec.identifier, *spec.ignore]
@@ -155,7 +155,8 @@ class _Reader:
             return
         if label is None:
             free = {name: self._cells(name) for name in self._free}
-            label = kinds.guess_label(free, self._survey(free), self.settings.max_classes)
+            survey = self._survey(self.table.columns)
+            label = kinds.guess_label(free, survey, self.settings.max_classes)
             self.guessed = label.casefold() not in kinds.LABEL_NAMES
         if self.guessed:
             self.warnings.append(
@@ -221,6 +222,8 @@ class _Reader:
         leaks = find_leaks(
             frame[features], label_positions(labels, outputs.classes if outputs else ()), scored
         )
+        if not outputs and len(leaks) == len(features):
+            return  # With no other feature, the table is simply an easy one.
         for name, fault in leaks.items():
             self.warnings.append(
                 f"Column {quoted(name)} {fault}, so it is left out. If it is known before the "

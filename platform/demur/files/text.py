@@ -1,16 +1,12 @@
-"""Text files: their decoding, and the formats ARFF and JSON Lines."""
+"""Text files: their decoding, the choice of their format, and JSON Lines."""
 
 import codecs
 import json
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import islice
 
-import arff
-
-from demur.dataset import ColumnKind
 from demur.errors import InputError, LimitError
 from demur.files import limits
 from demur.files.delimited import lines_of, read_delimited
@@ -19,9 +15,9 @@ from demur.files.nesting import check_nesting
 from demur.files.preview import Layout
 from demur.files.records import from_records
 from demur.files.spec import ReadingSpec
-from demur.files.table import Table, from_columns, gather
+from demur.files.table import Table
+from demur.files.weka import read_arff
 from demur.settings import Settings
-from demur.values import as_text, tidy
 from demur.wording import option
 
 _MARKED = {
@@ -36,7 +32,6 @@ _UNMARKED = ("utf-8", "cp1252", "latin-1")
 _LINE_BYTES = 2**20
 _CONTROL = re.compile(r"[\0-\x08]")
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*("|$)')
-_ARFF_INTEGER = re.compile(r"^(\s*@attribute\s.*\s)integer\s*$", re.IGNORECASE)
 
 
 def read_text(
@@ -48,7 +43,7 @@ def read_text(
     # An ARFF file may start with any number of comments.
     first = next((t for line in lines_of(text) if (t := line.strip()) and t[0] != "%"), "")
     if first.lower().startswith("@relation"):
-        table = _read_arff(lines_of(text), count, layout, settings)
+        table = read_arff(lines_of(text), count, layout, settings)
     elif any(map(_JSON.match, islice(lines_of(text), 10))):
         table = _read_json(lines_of(text), count, layout, settings)
     else:
@@ -99,32 +94,6 @@ def _decode(content: bytes, encoding: str | None) -> tuple[bytes, str]:
             f"Save it as one of these, or set {option('encoding')}."
         )
     return plain.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), tried
-
-
-def _read_arff(lines: Iterable[str], count: int, layout: Layout, settings: Settings) -> Table:
-    layout.format = "ARFF"
-    load: Callable[..., dict[str, list[list[object]]]] = arff.load
-    # The library would silently drop a fraction found in a column declared as integer.
-    at = 0
-    lines = (_ARFF_INTEGER.sub(r"\1numeric", line) for n, line in enumerate(lines, 1) if (at := n))
-    try:
-        parsed = load(lines, return_type=arff.DENSE_GEN)
-        types = {str(name): kind for name, kind in parsed["attributes"]}
-        # A sparse row of a few bytes stands for a cell in every column.
-        limits.check_shape(count - len(types) - HEAD_ROWS, len(types), settings)
-        rows = ((n, [as_text(v) for v in row]) for n, row in enumerate(parsed["data"], 1))
-        table = from_columns(list(types), *gather(rows, len(types), settings), layout)
-        limits.check_rows(len(table), settings)
-    except InputError:
-        raise
-    except (arff.ArffException, ValueError, OverflowError) as error:
-        # Its own messages lack the line's number, and fail on a value with a percent sign.
-        fault = str(getattr(error, "message", error)).replace("%d", str(at))
-        raise InputError(f"The ARFF file cannot be read: {fault}") from None
-    declared: dict[str, ColumnKind] = {
-        tidy(name): "categorical" for name, kind in types.items() if isinstance(kind, list)
-    }
-    return replace(table, declared=declared)
 
 
 def _read_json(lines: Iterable[str], count: int, layout: Layout, settings: Settings) -> Table:

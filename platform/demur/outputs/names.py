@@ -12,13 +12,14 @@ _LOGIT = {"logit", "logits", "logprob", "logprobs", "logp", "logodds"}
 _SCORE = {"score", "scores", "conf", "confidence", "confidences", "certainty", "sigmoid"}
 _PERCENT = {"pct", "percent", "percentage"}
 _ANSWER = {"pred", "preds", "predict", "predicted", "prediction", "predictions", "yhat", "hat"}
-_ANSWER |= {"guess", "guessed", "scored", "inferred", "argmax", "model", "classifier"}
+_ANSWER |= {"guess", "guessed", "scored", "inferred", "argmax"}
+_MODEL = {"model", "classifier"}
 _CLASS = {"label", "labels", "class", "classes", "target", "y", "answer", "category", "outcome"}
 _REPLY = {"response", "output", "decision", "result", "choice", "verdict", "top", "best"}
 _TRUTH = {"actual", "actuals", "truth", "true", "gold", "gt", "groundtruth", "observed", "obs"}
 _TRUTH |= {"reference", "expected"}
 _FILLER = {"positive", "pos", "raw", "of", "max", "function", "log", "odds", "calibrated"}
-_VAGUE = {"p", "pr", "score", "scores", "conf", "confidence", "certainty"}
+_VAGUE = {"p", "pr", "score", "scores", "conf", "confidence", "certainty", *_MODEL}
 _OUTCOME = {"correct", "incorrect", "right", "wrong", "error", "loss", "residual", "match", "hit"}
 
 
@@ -42,13 +43,13 @@ def says_probability(name: str) -> bool:
 def says_score(name: str) -> bool:
     """Whether the name has a word for what a model puts out."""
     own = words(name)
-    cued = own & {*_PROBABILITY, *_SCORE, *_ANSWER} or own >= {"decision", "function"}
+    cued = own & {*_PROBABILITY, *_SCORE, *_ANSWER, *_MODEL} or own >= {"decision", "function"}
     return bool(cued) or says_logits(name)
 
 
 def says_only_score(name: str, topic: set[str]) -> bool:
     """Whether the name says nothing else, apart from the words of the label and its classes."""
-    known = _PROBABILITY | _LOGIT | _SCORE | _PERCENT | _ANSWER | _CLASS | _REPLY | _FILLER
+    known = _PROBABILITY | _LOGIT | _SCORE | _PERCENT | _ANSWER | _MODEL | _CLASS | _REPLY | _FILLER
     return says_score(name) and words(name) <= known | topic
 
 
@@ -59,13 +60,14 @@ def is_vague(name: str) -> bool:
 
 def says_answers(name: str) -> bool:
     own = words(name)
-    return bool(own & _ANSWER) and not own & (_OUTCOME | _TRUTH)
+    cued = own & _ANSWER or (own & _MODEL and own & (_CLASS | _REPLY))
+    return bool(cued) and not own & (_OUTCOME | _TRUTH)
 
 
 def may_say_answers(name: str) -> bool:
     """Whether the name would fit a model's answers, if a score stands beside them."""
     own = {word for word in words(name) if not word.isdecimal()}
-    return says_answers(name) or bool(own and own <= _CLASS | _REPLY)
+    return says_answers(name) or bool(own and own <= _CLASS | _REPLY | _MODEL)
 
 
 def says_truth(name: str) -> bool:

@@ -57,12 +57,13 @@ class Search:
     def is_alone(self, *columns: str | None) -> bool:
         """Whether the table has nothing else to learn from, but for texts and ids."""
         survey = self.survey
-        return not any(
-            survey.classes(name) is not None
-            or (survey.numbers(name) is not None and not names.words(name) & {"id", "index"})
-            for name in survey.names
-            if name not in columns
-        )
+
+        def is_feature(name: str) -> bool:
+            if (numbers := survey.numbers(name)) is None:
+                return survey.classes(name) is not None
+            return bool((numbers % 1).any()) or len(np.unique(numbers)) < len(numbers)
+
+        return not any(is_feature(name) for name in survey.names if name not in columns)
 
 
 def ambiguous(what: str, candidates: list[str], chooser: str) -> InputError:

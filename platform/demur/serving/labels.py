@@ -21,7 +21,7 @@ from demur.serving.tables import BacklogRow, DeploymentRow, LabelRow, Prediction
 from demur.store.database import among, lock
 from demur.store.queue import enqueue
 from demur.store.views import View
-from demur.values import Spellings, plain, tidy
+from demur.values import Spellings, as_text, plain, tidy
 from demur.wording import counted, listed, quoted
 
 
@@ -53,7 +53,7 @@ def label(
     Of several labels for one id, the last holds and the others go into its history. Without
     `correct`, a case that has a label keeps it, since the sender took it to have none.
     """
-    given = [(case_id, tidy(typed)) for case_id, typed in pairs]
+    given = [(case_id, tidy(as_text(typed))) for case_id, typed in pairs]
     with caller.writing() as session:
         deployment = find_deployment(session, caller, reference)
         classes = load_serving(session, deployment, deployment.version).model.classes

@@ -18,6 +18,7 @@ from demur.method.search.plan import Strategy
 from demur.method.search.result import SearchRecord
 from demur.specs.base import Texts, as_words
 from demur.specs.fields import option
+from demur.values import Spellings
 from demur.wording import listed
 
 # More rows support more bins, and with very many, fewer bins seldom win the search.
@@ -85,7 +86,7 @@ class NaiveBayes(ClassifierKind):
             _check_pair(pair, table.classes)
         if self.class_priors:
             decided["prior"], shares = "given", _entries(self.class_priors, "B=0.9")
-            require_classes(shares, table.classes)
+            shares = dict(zip(require_classes(shares, table.classes), shares.values(), strict=True))
             if lacking := [
                 c for c in table.classes if not shares.get(c) and c not in table.withheld
             ]:
@@ -101,11 +102,13 @@ class NaiveBayes(ClassifierKind):
         self, sample: TableRows, classes: Sequence[str], seed: int, test: TableRows | None
     ) -> tuple[Classifier, list[SearchRecord]]:
         template = self.estimator(**self.model_dump(include={"binning", "smoothing", "prior"}))
+        spell = Spellings(classes).spell
         if shares := _entries(self.class_priors, "B=0.9"):
+            shares = {spell(name): share for name, share in shares.items()}
             total = sum(shares[name] for name in classes)
             template.set_params(prior={name: shares[name] / total for name in classes})
         given = _entries(self.costs, "B:M=5").items()
-        cells = {cell: cost for pair, cost in given for cell in _readings(pair)}
+        cells = {cell: cost for pair, cost in given for cell in _readings(pair, classes)}
         costs = [[cells.get((p, a), float(p != a)) for a in classes] for p in classes]
         return search_classifier(
             template,
@@ -141,14 +144,15 @@ def _entries(texts: tuple[str, ...], example: str) -> dict[str, float]:
     return {name: float(number) for text in texts for name, number in _ENTRY.findall(text)}
 
 
-def _readings(pair: str) -> list[tuple[str, str]]:
+def _readings(pair: str, classes: Sequence[str]) -> list[tuple[str, str]]:
     """Each way to split a pair of classes at a colon, since a class's name may hold one too."""
     colons = (at for at, character in enumerate(pair) if character == ":")
-    return [(pair[:at].strip(), pair[at + 1 :].strip()) for at in colons]
+    spell = Spellings(classes).spell
+    return [(spell(pair[:at].strip()), spell(pair[at + 1 :].strip())) for at in colons]
 
 
 def _check_pair(pair: str, classes: list[str]) -> None:
-    if sum(set(cell) <= set(classes) for cell in _readings(pair)) != 1:
+    if sum(set(cell) <= set(classes) for cell in _readings(pair, classes)) != 1:
         raise InputError(
             f"The cost {pair!r} must name the predicted class, a colon, and the actual class. "
             f"The classes are {listed(classes)}."

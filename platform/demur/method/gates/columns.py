@@ -184,7 +184,8 @@ def column_values(
         for rank in range(min(_GAPS, proba.shape[1] - 1)):
             gap = math.log(max(top[0], floor) / max(top[rank + 1], floor))
             out[row, at.gaps + rank] = math.log1p(gap)
-        if (own := proba[row, answers[row]]) < top[0]:  # The answer trails the likeliest class.
+        own = proba[row, answers[row]]
+        if own < top[0]:  # The answer trails the likeliest class.
             out[row, at.gaps] = -math.log1p(math.log(max(top[0], floor) / max(own, floor)))
         for slot in range(len(gains)):
             surprise = -math.log(max(out[row, at.probabilities + slot], floor))
