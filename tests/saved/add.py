@@ -38,7 +38,7 @@ KINDS = {name: {"gate": name} for name in GATES.all()} | {
 
 
 def table(rows, seed):
-    """Numbers with gaps, a category, some model's probabilities, and its answers with a raw score."""
+    """Numbers with gaps, a category, and a model's probabilities, answers and raw score."""
     frame = blobs(rows, seed=seed)
     odds = 2 ** frame[["x0", "x1", "x2"]].set_axis(["p_ash", "p_birch", "p_cedar"], axis=1)
     frame = frame.join(odds.div(odds.sum(axis=1), axis=0))

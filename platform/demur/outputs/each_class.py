@@ -42,7 +42,7 @@ class Group:
     def picks(self) -> Texts:
         """Each row's best class, by the model's name for it."""
         best = np.nan_to_num(self.scores, nan=-np.inf).argmax(axis=1)
-        return np.array(list(self.own.values()), dtype=object).take(best)
+        return np.asarray(np.array(list(self.own.values()), dtype=object)[best])
 
     @cached_property
     def pairing(self) -> dict[str, str]:
