@@ -201,6 +201,9 @@ def test_a_copy_of_the_label_is_left_out_of_an_ordinary_table():
         ("prefix", "prob_elm", None, r"'prob_elm' has no number in row 8 \(line 9\)"),
         ("prefix", "prob_elm", "oops", r"'prob_elm' holds 'oops' in row 8"),
         ("one score", "model_score", "oops", r"'model_score' holds 'oops' in row 8"),
+        ("tidymodels", ".pred_elm", "#DIV/0!", r"'.pred_elm' holds '#DIV/0!' in row 8"),
+        ("the best two", "p_first", None, r"'p_first' has no number in row 8"),
+        ("transformers, the best", "score", "inf", r"'score' holds 'inf' in row 8"),
         ("mlr3", "response", "fir", r"'fir', but must be one of 'ash'.*row 8"),
         ("PyCaret, the best", "prediction_label", None, "is missing.*row 8"),
         ("lists", "scores", "[0.5, 0.", r"'scores' should hold a list.*\[0.5, 0."),
@@ -212,6 +215,14 @@ def test_one_bad_cell_is_refused_and_does_not_hide_the_outputs(name, column, cel
     table.loc[7, column] = cell
     with pytest.raises(InputError, match=message):
         read(table)
+
+
+@pytest.mark.parametrize("name", ["prefix", "logits", "bare classes", "the best two"])
+def test_a_novel_class_does_not_hide_the_outputs(name):
+    shape = SHAPES[name]
+    table = shape.table()[1]
+    table.loc[:9, shape.label] = "fir"
+    assert read(table).dataset.outputs.scores == read(shape.table()[1]).dataset.outputs.scores
 
 
 def test_the_hash_covers_how_the_outputs_are_read():

@@ -121,9 +121,11 @@ class Cells:
         return pd.Series(distinct.take(codes), dtype="str")
 
     def numbers_or_text(self) -> pd.Series:
+        """A few stray words among fractions are missing here, and refused by whoever uses them."""
         with suppress(InputError):
-            if not self.numbers.strays.any():
-                return self.numbers.values
+            values, strays = self.numbers.values, self.numbers.strays
+            if not strays.any() or (strays.mean() <= 0.1 and (values % 1 > 0).any()):
+                return values
         return self.text(missing=[""])
 
     @cached_property

@@ -129,7 +129,7 @@ def _may_be_serial_dates(name: str, numbers: np.ndarray) -> bool:
 def _is_identifier(cells: Cells, numbers: np.ndarray | None) -> bool:
     rows = len(cells.table)
     named = bool(_ID_NAME.search(cells.name))
-    if cells.name == "inst#":  # Weka numbers the rows of each fold from 1.
+    if cells.name.casefold() == "inst#":  # Weka numbers the rows of each fold from 1.
         return True
     if numbers is None:
         texts = cells.text().dropna()

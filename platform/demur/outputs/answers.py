@@ -110,7 +110,7 @@ def best_few(search: Search) -> tuple[list[str], list[str]] | None:
     if len(named) < 2 or len(scores) != len(named):
         return None
     values = survey.matrix(scores)
-    in_order = (np.diff(values, axis=1) <= 0).all() and len(set(cells[named[0]])) > 1
-    within = (values >= 0).all() and (values.sum(axis=1) <= 1 + TOLERANCE).all()
+    in_order = not (np.diff(values, axis=1) > 0).any() and len(set(cells[named[0]])) > 1
+    within = not (values < 0).any() and (np.nansum(values, axis=1) <= 1 + TOLERANCE).all()
     cued = all(map(names.says_score, scores))
     return (named, scores) if (in_order and (within or cued)) or (cued and within) else None

@@ -101,6 +101,8 @@ class Group:
             if worded or (cued and (fits or 2 * matched >= size)):
                 return True
             return self.predicts and (cued or counted or search.is_alone(*self.own) or None)
+        if cued and not names.is_vague(self.stem) and not self.partial and 2 * matched > size:
+            return True
         if not fits or self.partial or not (matched == size or (cued and counted)):
             return False
         if (cued and not names.is_vague(self.stem)) or (search.hints.scale and matched):

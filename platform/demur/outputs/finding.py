@@ -26,6 +26,7 @@ def find_outputs(
     known = Labels(labels.unique(), hints.classes)
     truth = labels.iloc[survey.rows].to_numpy(object)
     search = Search(survey, str(labels.name), known, truth, hints, warnings)
+    warned = len(warnings)
     for name in hints.scores:
         if survey.numbers(name) is None:
             raise NotNumbersError(name)
@@ -41,6 +42,13 @@ def find_outputs(
             f"No model's outputs were found among {listed(survey.names)}. Name their columns with "
             f"{option('score')}, or the prefix that they share with {option('probabilities')}."
         )
+    unread = [
+        n
+        for n in survey.numeric()
+        if names.says_logits(n) or (names.says_score(n) and survey.is_share(n))
+    ]
+    if unread and len(warnings) == warned:
+        warnings.append(one_score.may_be_scores(unread))
     return None
 
 

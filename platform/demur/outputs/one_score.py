@@ -31,10 +31,7 @@ def find_score(search: Search, columns: list[str], answers: Texts | None) -> str
     if len(sure) > 1:
         raise ambiguous("score", sure, "score")
     if not sure and (maybe := [name for name, verdict in judged.items() if verdict is None]):
-        search.warnings.append(
-            f"These columns may hold a model's score, but are read as features: {listed(maybe)}. "
-            f"To gate that model, name its score with {option('score')}."
-        )
+        search.warnings.append(may_be_scores(maybe))
     if sure and scale_of(search, sure[0]) == "scores" and not search.hints.scale:
         raise InputError(
             f"Column {quoted(sure[0])} seems to hold a model's score, but is no probability. Name "
@@ -42,6 +39,13 @@ def find_score(search: Search, columns: list[str], answers: Texts | None) -> str
             "an ordinary feature."
         )
     return sure[0] if sure else None
+
+
+def may_be_scores(columns: list[str]) -> str:
+    return (
+        f"These columns may hold a model's score, but are read as features: {listed(columns)}. "
+        f"To gate that model, name its score with {option('score')}."
+    )
 
 
 def _verdict(search: Search, name: str, answers: Texts | None) -> bool | None:
