@@ -14,8 +14,6 @@ from importlib.metadata import distribution
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from demur.outputs.packed import cell_of
-
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
 # Otherwise MLflow copies the working folder's project files into each model.
@@ -35,6 +33,7 @@ from mlflow.types.schema import AnyType
 from demur.files.cases import read_cases
 from demur.files.models import load_model
 from demur.method.model import Model
+from demur.outputs.packed import cell_of
 from demur.settings import load_settings
 
 _OUTPUTS = {"predicted": "string", "rejected": "boolean", "answer": "string", "score": "double"}
@@ -173,4 +172,4 @@ class _Served:
 
 def _load_pyfunc(data_path: str) -> _Served:
     """MLflow calls this, by this module's name and its own, to load any model ever logged."""
-    return _Served(load_model(Path(data_path).read_bytes(), stored=True))
+    return _Served(load_model(Path(data_path).read_bytes(), as_written=False))

@@ -139,6 +139,15 @@ SHAPES = {
         },
     ),
     "lists": trees("label", lambda m: {"scores": m.proba.tolist()}),
+    "tensors": trees(
+        "target", lambda m: {"probs": [f"tensor({p}, device='cuda:0')" for p in m.proba.tolist()]}
+    ),
+    "unnamed answers": trees(
+        "label", lambda m: {"gpt": TREES[m.best], "logprob": np.log(m.ordered[:, 0])}, known=1
+    ),
+    "the best of the best few": trees(
+        "label", lambda m: {"top1": TREES[m.best], "top1_score": m.ordered[:, 0]}, known=1
+    ),
     "objects": trees("target", lambda m: {"probs": pd.DataFrame(m.named("{}")).to_dict("records")}),
     "transformers, every score": trees("gold", lambda m: {"output": m.pairs()}),
     "transformers, LABEL_0": Shape(
@@ -207,6 +216,17 @@ SHAPES = {
     "a confidence of two classes": binary(
         "actual", lambda m: {"predicted": NO_YES[m.best], "confidence": m.ordered[:, 0]}, NO_YES
     ),
+    "PyCaret 2": binary(
+        "Purchase", lambda m: {"Label": NO_YES[m.best], "Score": m.ordered[:, 0]}, NO_YES
+    ),
+    "SPSS Modeler": binary(
+        "churn",
+        lambda m: {"girth": m.girth, "$R-churn": NO_YES[m.best], "$RC-churn": m.ordered[:, 0]},
+        NO_YES,
+    ),
+    "Keras": binary("label", lambda m: {"prediction": m.proba[:, [1]].tolist()}),
+    "one log-probability": binary("label", lambda m: {"log_prob": np.log(m.proba[:, 1])}),
+    "labels 1 and 2": binary("label", lambda m: {"y_score": m.proba[:, 1]}, (1, 2)),
     "labels as floats": binary("label", lambda m: m.named("p_{}", range(2)), (0.0, 1.0)),
     "labels as booleans": binary("label", lambda m: m.named("p_{}", range(2)), (False, True)),
 }

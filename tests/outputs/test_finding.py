@@ -136,6 +136,13 @@ def test_an_ambiguous_table_names_the_candidates_and_the_option(columns, message
         {"credit_score": 600 + 40 * TWO.truth + RNG.integers(99, size=300), "label": TWO.truth},
         {"p": RNG.random(300), "girth": TWO.girth, "label": TWO.truth},
         {"model": RNG.choice(["A3", "A4"], 300), "girth": TWO.girth, "label": NO_YES[TWO.truth]},
+        {"goals_scored": RNG.integers(3, size=300), "girth": THREE.girth, "label": THREE.truth},
+        {"model_class": RNG.choice(["suv", "van"], 300), "girth": TWO.girth, "label": TWO.truth},
+        {
+            "reference": RNG.choice(["web", "ad"], 300),
+            "girth": TWO.girth,
+            "left": NO_YES[TWO.truth],
+        },
         {"smoker": np.where(RNG.random(300) < 0.8, TWO.truth, 0), "label": TWO.truth},
     ],
 )
@@ -172,6 +179,8 @@ OF_TRUTH = THREE.proba[np.arange(300), THREE.truth]
         (np.array([0.7, 1.1, 1.6])[THREE.truth], "numeric"),
         (THREE.truth, "numeric"),
         (-np.log(OF_TRUTH), "numeric"),
+        (np.r_[np.nan, -np.log(OF_TRUTH[1:])], "numeric"),
+        (np.where(WRONG, RNG.random(300), np.nan), "numeric"),
         (np.char.add(TREES[THREE.truth], TREES[THREE.best]), "categorical"),
     ],
 )
@@ -181,6 +190,38 @@ def test_a_column_that_gives_the_outcome_away_is_left_out_until_it_is_put_back(c
     assert reading.dataset.features == ["girth"]
     assert any("'extra'" in w and f'"{kind}" option' in w for w in reading.preview.warnings)
     assert kinds(read(columns, **{kind: "extra"}))["extra"] == kind
+
+
+def test_leaks_are_found_in_few_rows_and_are_no_answers():
+    for seed in range(10):
+        few = Upstream.of(2, rows=40, seed=seed)
+        columns = {"label": few.truth, "p_1": few.proba[:, 1], "correct": few.best == few.truth}
+        assert not read(columns).dataset.features
+    one_hot = THREE.named("y_{}", range(3), np.eye(3, dtype=int)[THREE.truth])
+    dataset = read({"label": THREE.truth} | THREE.named("p_{}", range(3)) | one_hot).dataset
+    assert (dataset.features, dataset.outputs.predicted) == ([], None)
+
+
+def test_a_model_that_always_gives_the_common_class_is_found_by_its_ranking():
+    rare = RNG.beta(1, 12, 2000)
+    truth, girth = (RNG.random(2000) < rare).astype(int), RNG.normal(size=2000)
+    assert read({"label": truth, "girth": girth, "c0": 1 - rare, "c1": rare}).dataset.outputs
+    listed = {"label": NO_YES[truth], "probs": np.c_[1 - rare, rare].tolist()}
+    assert read(listed).dataset.outputs.scores == ("probs[0]", "probs[1]")
+    sure = {"label": NO_YES[truth], "prediction": "no", "confidence": np.maximum(1 - rare, 0.5)}
+    assert read(sure).dataset.outputs.form == "best few"
+
+
+@pytest.mark.parametrize(
+    ("columns", "warning"),
+    [
+        ({"other_pred": (TWO.proba[:, 1] + RNG.normal(0, 0.3, 300) > 0.5) * 1}, "do not explain"),
+        ({"flagged": np.array(["N", "Y"])[TWO.tuned]}, "If it holds the model's own answers"),
+    ],
+)
+def test_a_doubt_about_the_answers_is_mentioned(columns, warning):
+    reading = read({"label": TWO.truth, "y_score": TWO.proba[:, 1]} | columns)
+    assert warning in reading.preview.warnings[0]
 
 
 def test_a_telling_feature_is_no_leak():
@@ -232,7 +273,10 @@ def test_the_hash_covers_how_the_outputs_are_read():
 
 
 def test_embeddings_in_a_cell_become_inputs_and_other_lists_are_left_out():
-    extra = {"embedding": RNG.normal(size=(300, 4)).tolist(), "nothing": [[]] * 300}
+    extra = {
+        "embedding": RNG.normal(size=(300, 4)).tolist(),
+        "nothing": [[0.5] * (n % 4) for n in range(300)],
+    }
     reading = read(LABELS | THREE.named("p_{}") | extra, "Parquet")
     assert reading.dataset.features == [f"embedding[{n}]" for n in range(4)]
     assert "'nothing' holds lists" in reading.preview.warnings[0]

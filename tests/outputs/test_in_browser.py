@@ -33,6 +33,7 @@ def test_the_preview_says_what_it_found_and_takes_corrections(page, admin, db):
     page.get_by_role("button", name="Run the experiment").click()
     expect(page.get_by_text("Waiting for a worker")).to_be_visible()
     work(db)
+    expect(page.locator("#net-gain")).to_be_visible(timeout=30_000)
     page.goto(f"/deployments/{deployed(admin, get_run(admin, 1).models[0]).id}/predict")
     for field, typed in [("The case's id", "c1"), ("label", "Oak"), ("score", "0.35")]:
         page.get_by_label(field, exact=True).fill(typed)

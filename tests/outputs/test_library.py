@@ -110,6 +110,25 @@ def test_an_input_that_gives_the_outcome_away_is_left_out_unless_it_is_kept():
     assert kept.input_names_ == ("girth", "correct")
 
 
+def test_inputs_may_be_numbered_or_hold_vectors():
+    vectors = np.random.default_rng(0).normal(size=(300, 3))
+    tables = vectors, pd.DataFrame(vectors), pd.DataFrame({"embedding": list(vectors)})
+    gates = [Gate(kind="logistic").fit(THREE.proba, THREE.truth, X, cv=2) for X in tables]
+    for gate, X in zip(gates, tables, strict=True):
+        np.testing.assert_allclose(
+            gate.scores(THREE.proba, X), gates[0].scores(THREE.proba, vectors)
+        )
+    with pytest.raises(InputError, match="must be a list of 3 values"):
+        gates[2].scores(THREE.proba, pd.DataFrame({"embedding": list(vectors[:, :2])}))
+
+
+def test_rare_answers_beside_probabilities_are_no_third_class():
+    rare = (TWO.proba[:, 1] > 0.95).astype(int)
+    frame = pd.DataFrame({"predict": rare} | TWO.named("p{}", range(2)))
+    decided = threshold().fit(frame, TWO.truth).decide(frame, predicted="predict")
+    np.testing.assert_array_equal(decided["predicted"], rare)
+
+
 def figures(table, **options):
     report = evaluate(pd.DataFrame(table), gate="threshold", **options)
     return report["counts"], report["delivered"]["held_out"]

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from demur.audit.verifications import get_verification, verify_run
+from demur.datasets import uploads
 from demur.datasets.datasets import read_upload
 from demur.errors import InputError
 from demur.experiment.spec import ExperimentSpec
@@ -14,6 +15,7 @@ from demur.files.models import load_model
 from demur.files.spec import ReadingSpec
 from demur.method.utilities import DEFAULT_UTILITIES
 from demur.profiles.profiles import typed_profile
+from demur.retraining.state import DeploymentState
 from demur.runs.models import get_model_file
 from demur.runs.runs import get_run
 from demur.runs.submission import submit_file
@@ -22,6 +24,7 @@ from demur.serving.compatibility import IncompatibleError
 from demur.serving.labels import label, label_table
 from demur.serving.predictions import predict, predict_table
 from demur.serving.requests import CaseFileSpec, CaseListing, CaseSpec
+from demur.serving.tables import DeploymentRow
 from tests.outputs.shapes import SHAPES, Upstream, expected, saved
 from tests.support.data import blobs, work
 from tests.support.retraining import Stream
@@ -90,6 +93,9 @@ def test_a_shape_is_replayed_and_retrained(admin, name):
     assert get_run(admin, event.run_id).status == "succeeded"
     proba, own = snapshot.outputs.read(snapshot.frame[-300:])
     np.testing.assert_allclose(proba, expected(shape, later)[0], atol=1e-9)
+    clone = uploads.clone_dataset(admin, get_run(admin, event.run_id).dataset_id)
+    columns = uploads.preview(admin, clone.id).preview.columns
+    assert [column.kind for column in columns] == [column.kind for column in snapshot.columns]
     assert own is None or (own == expected(shape, later)[1]).all()
 
 
@@ -121,8 +127,53 @@ def test_cases_that_the_gate_cannot_judge_are_refused(admin):
 def test_a_model_that_gives_a_score_another_meaning_needs_consent(admin):
     table = SHAPES["one score"].table()[1]
     served(admin, table)
-    with pytest.raises(IncompatibleError, match="another meaning to the scores in 'model_score'"):
+    with pytest.raises(IncompatibleError, match="another meaning to 'model_score'"):
         served(admin, table, positive=0)
+    served(admin, table := SHAPES["H2O"].table()[1], "own")
+    with pytest.raises(IncompatibleError, match="no longer serves the answers in 'predict'"):
+        served(admin, table, "own", ignore="predict")
+
+
+def test_logits_that_sum_to_nearly_one_by_chance_stay_logits(admin):
+    served(admin, SHAPES["logits"].table()[1])
+    near = {"logit_ash": 0.20312344, "logit_elm": 0.30123451, "logit_oak": 0.50012347}
+    found, told = (
+        predict(admin, "trees", CaseSpec(id=str(scale), inputs=near, scale=scale)).score
+        for scale in (None, "logits")
+    )
+    assert found == told
+
+
+def test_an_embedding_must_keep_its_length_and_may_be_missing(admin, api):
+    table = SHAPES["p_"].table()[1]
+    table["embedding"] = np.random.default_rng(0).normal(size=(300, 3)).tolist()
+    served(admin, table, gate="logistic")
+    scores = table.filter(like="p_").iloc[0].to_dict()
+
+    def send(embedding, **more):
+        case = {"id": str(embedding), "inputs": scores | {"embedding": embedding} | more}
+        return api.post("/api/v1/deployments/trees/predict", json=case)
+
+    assert [send(cell).status_code for cell in ([1, 2, 3], [1, None, 3], None)] == [200] * 3
+    for cell in ([1, 2], [1, 2, 3, 4], {"a": 1}):
+        assert "must be a list of 3 values" in send(cell).json["message"]
+        with pytest.raises(InputError, match="must be a list of 3 values"):
+            answers_to(admin, saved(table[:1].assign(id=1, embedding=[cell]), "JSON Lines"))
+    assert answers_to(admin, saved(table[:1].assign(id=1, embedding=None), "CSV"))
+    assert send([0, 0, 0], tags=["\ud800"]).status_code == 422
+    assert "limit of" in send([0, 0, 1], big=list(range(30_000))).json["message"]
+
+
+def test_retraining_learns_nothing_from_a_packed_column_that_was_left_out(admin):
+    def table(seed):
+        model, frame = SHAPES["one score"].table(seed=seed)
+        return frame.rename(columns={"actual": "label"}).assign(after=(model.proba + 1).tolist())
+
+    served(admin, table(0), ignore="after")
+    answers_to(admin, saved(table(1).assign(id=range(300)), "CSV"))
+    with admin.reading() as session:
+        state = DeploymentState(session, admin.db.settings, session.get_one(DeploymentRow, 1))
+        assert [column.name for column in state.inputs] == ["model_score"]
 
 
 def test_labels_and_ids_that_a_program_respelt_are_the_same(admin):
@@ -144,7 +195,9 @@ def test_labels_and_ids_that_a_program_respelt_are_the_same(admin):
     with pytest.raises(InputError, match=r"No label \('no', 'yes'\) is one of .*\('0', '1'\)"):
         label(admin, "trees", [("10000000000", "yes"), ("10000000001", "no")])
     assert label_table(admin, "trees", saved(clean, "CSV")).repeated == 20
-    assert label(admin, "trees", [("10000000000", "2.0")]).corrected == 1
+    assert label(admin, "trees", [("10000000000", "yes")]).corrected == 1
+    with pytest.raises(InputError, match="No label"):
+        label(admin, "trees", [("10000000001", "yes"), ("10000000002", "no")])
 
 
 def test_categories_that_a_program_respelt_change_no_answer_and_no_snapshot(admin):

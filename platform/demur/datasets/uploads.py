@@ -14,11 +14,13 @@ from pathlib import Path
 from typing import IO
 
 from demur.accounts.caller import Caller
+from demur.dataset import Dataset
 from demur.datasets import datasets
 from demur.datasets.datasets import DatasetView
 from demur.datasets.requests import Confirmation
 from demur.errors import InputError, NotFoundError
 from demur.files.limits import check_bytes
+from demur.files.parquet import from_parquet
 from demur.files.preview import Preview
 from demur.files.reading import preview_dataset
 from demur.files.spec import ReadingSpec
@@ -94,8 +96,23 @@ def clone_dataset(caller: Caller, dataset_id: int) -> Upload:
     """Stage a dataset's file again, with its name and options, to be read another way."""
     dataset = datasets.get_dataset(caller, dataset_id)
     file_name, content = datasets.get_file(caller, dataset_id)
-    reading = dataset.reading or ReadingSpec(label=dataset.preview.label)
+    reading = dataset.reading or _as_it_is(from_parquet(content))
     return stage(caller, io.BytesIO(content), file_name, dataset.name, reading, dataset.team_id)
+
+
+def _as_it_is(dataset: Dataset) -> ReadingSpec:
+    """The options under which a table that came from no file reads as it is stored."""
+    outputs = dataset.outputs
+    return ReadingSpec(
+        label=dataset.label,
+        ignore=dataset.names("ignored"),
+        numeric=dataset.names("numeric"),
+        categorical=dataset.names("categorical"),
+        score=list(outputs.scores if outputs else ()),
+        predicted=list(outputs.class_columns if outputs else ()),
+        positive=outputs and outputs.positive,
+        scale=outputs and outputs.stored_scale,
+    )
 
 
 def get_upload(caller: Caller, upload_id: str) -> Upload:

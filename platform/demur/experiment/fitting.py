@@ -21,7 +21,8 @@ from demur.method.splits import Role, Split
 from demur.method.utilities import Utilities
 from demur.method.voting import Voting
 from demur.outputs.calibration import calibrated
-from demur.outputs.frames import read_frame
+from demur.outputs.frames import list_ends, read_frame
+from demur.outputs.packed import cell_of
 from demur.outputs.shape import Outputs, Scored
 
 
@@ -108,6 +109,9 @@ def fit_model(
 
     needed = {*gate.input_names_, *(level.outputs.columns if level.outputs else ())}
     needed.update(level.classifier.feature_names_in_ if level.classifier else ())
+    # A list's last part tells how long the list must be.
+    cells = set(map(cell_of, needed))
+    needed.update(end for cell, end in list_ends(sample.X.columns).items() if cell in cells)
     model = Model(
         classifier=level.classifier,
         gate=gate,

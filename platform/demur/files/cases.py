@@ -20,7 +20,7 @@ from demur.files.records import from_frame
 from demur.files.spec import ReadingSpec
 from demur.files.table import Table
 from demur.files.unpacking import unpacked
-from demur.outputs.frames import may_be_absent, other_scores, packed_cells
+from demur.outputs.frames import check_lengths, may_be_absent, other_scores, packed_cells
 from demur.outputs.packed import cell_of
 from demur.outputs.shape import Outputs
 from demur.settings import Settings
@@ -68,9 +68,9 @@ def read_cases(
     expected = [name for name in (id_column, *map(cell_of, names), *names) if name]
     table = _open(source, spec, settings, [name for name in expected if not name.isdigit()])
     kept = set(filter(None, map(table.match, (*names, *texts, id_column or ""))))
-    table = unpacked(
-        table, settings, forced=packed_cells(names, table.columns), kept=kept, strict=False
-    )
+    packed = packed_cells(names, table.columns)
+    table = unpacked(table, settings, forced=packed, kept=kept, strict=False)
+    check_lengths(names, outputs, table.columns, packed)
     decimal = decimal_mark(table, spec)
     strangers = other_scores(outputs, table.columns) if outputs else []
     cells = {

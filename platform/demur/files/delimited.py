@@ -64,6 +64,14 @@ def _separator(sample: list[str]) -> str:
     text = "\n".join(lines[-_ROWS_TO_JUDGE:])
     present = (name for name, mark in SEPARATORS.items() if mark in text or name == "comma")
     dialects = {name: SimpleDialect(SEPARATORS[name], '"', "") for name in present}
+    # Sentences of one length look like columns too, but a header without spaces rules that out.
+    if (
+        lines
+        and " " not in lines[0]
+        and len({len(row) for row in csv.reader(lines)}) == 1
+        and "," in lines[0]
+    ):
+        dialects.pop("space", None)
     scores = ConsistencyDetector().compute_consistency_scores(text, list(dialects.values()))
     return max(dialects, key=lambda name: scores[dialects[name]].Q or 0)
 

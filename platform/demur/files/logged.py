@@ -14,6 +14,7 @@ from demur.files.preview import Layout, Preview
 from demur.files.records import from_records
 from demur.files.spec import ReadingSpec
 from demur.files.table import Table
+from demur.outputs.packed import cell_of
 from demur.settings import Settings
 from demur.values import tidy
 
@@ -36,7 +37,11 @@ def offered_columns(
     sent = {key: name for key, name in spelling.items() if times[key] >= _NEARLY_ALL * len(latest)}
     old = {name.casefold() for name in (*reserved, *kinds.LABEL_NAMES, "id")}
     old |= {column.name.casefold() for column in known}
-    new = [name for folded, name in sent.items() if folded not in old and tidy(name) == name != ""]
+    new = [
+        name
+        for folded, name in sent.items()
+        if old.isdisjoint((folded, cell_of(folded))) and tidy(name) == name != ""
+    ]
     if not new:
         return offered
     table = _table(latest, new, settings)

@@ -38,10 +38,10 @@ def dump_model(model: Model) -> bytes:
     return file.getvalue()
 
 
-def load_model(data: bytes, *, stored: bool = False) -> Model:
+def load_model(data: bytes, *, as_written: bool = True) -> Model:
     """The model in a file that `dump_model` wrote, in this or an earlier version of Demur.
 
-    It takes outputs as they were written for its run, or else as Demur has `stored` them.
+    It takes outputs `as_written` in its run's file, or else as Demur stores and logs them.
     """
     try:
         with ZipFile(io.BytesIO(data)) as archive:
@@ -58,7 +58,7 @@ def load_model(data: bytes, *, stored: bool = False) -> Model:
                 f"This model has format {document['format_version']}, and this Demur reads up to "
                 f"format {FORMAT_VERSION}. Upgrade Demur."
             )
-        return replace(Model.from_state(document["model"]), as_written=not stored)
+        return replace(Model.from_state(document["model"]), as_written=as_written)
     except DemurError:
         raise
     except (BadZipFile, zlib.error, KeyError, TypeError, ValueError) as error:

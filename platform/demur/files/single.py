@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
@@ -12,11 +11,18 @@ import numpy as np
 from demur.dataset import Column
 from demur.errors import InputError
 from demur.files.cells import BLANKS, is_missing
-from demur.outputs.frames import may_be_absent, other_scores, packed_cells, refuse_unseen_class
+from demur.files.table import text_array
+from demur.outputs.frames import (
+    check_lengths,
+    may_be_absent,
+    other_scores,
+    packed_cells,
+    refuse_unseen_class,
+)
 from demur.outputs.packed import NotPackedError, parts_of
 from demur.outputs.scales import TOLERANCE, rescaled, scale_of_cases
 from demur.outputs.shape import Outputs, Scale
-from demur.values import as_text, plain, tidy
+from demur.values import as_text, loose, plain, tidy
 from demur.wording import listed, quoted
 
 Value = str | int | float | bool | None
@@ -32,7 +38,7 @@ def read_case(
 ) -> dict[str, Value]:
     """The values with `columns` typed and under their own names; any others stay as they came."""
     names = [column.name for column in columns]
-    case = _flat(values, names)
+    case = _flat(values, names, outputs)
     if not all(name in case for name in names):
         _match_names(case, names, may_be_absent(names, outputs, case))
     for column in columns:
@@ -49,16 +55,28 @@ def read_case(
     return case
 
 
-def _flat(values: Mapping[str, Any], needed: Sequence[str]) -> dict[str, Value]:
+def _flat(
+    values: Mapping[str, Any], needed: Sequence[str], outputs: Outputs | None
+) -> dict[str, Value]:
     """Lists and objects as their parts or, if they have none or are needed whole, as JSON."""
     case = dict(values)
     nested = [name for name, value in case.items() if isinstance(value, list | dict)]
-    for name in dict.fromkeys([*nested, *packed_cells(needed, case)]):
-        case[name] = as_text(case[name])
-        with suppress(NotPackedError):
-            if name not in needed and (parts := parts_of(case[name])):
-                del case[name]
-                case = {name + place: text for place, text in parts.items()} | case
+    packed = packed_cells(needed, case)
+    for name in dict.fromkeys([*nested, *packed]):
+        case[name] = cell = text_array([as_text(case[name])])[0].as_py()
+        try:
+            parts = parts_of(cell) if cell and name not in needed else {}
+        except NotPackedError:
+            if name in packed:
+                raise InputError(
+                    f"{quoted(name)} is {quoted(cell)}. Send a list or an object."
+                ) from None
+            continue
+        if parts:
+            del case[name]
+            case = {name + place: text for place, text in parts.items()} | case
+    if packed:
+        check_lengths(needed, outputs, case, packed)
     return case
 
 
@@ -89,6 +107,11 @@ def same_inputs(
     categories = {c.name for c in columns if c.kind == "categorical"} & first.keys() & second.keys()
     if any(_spelt(first[name]) not in (_spelt(second[name]), *BLANKS) for name in categories):
         return False
+    answers = [column.name for column in columns if column.kind == "predicted"]
+    first, second = (
+        dict(case) | {name: loose(as_text(case[name])) for name in answers if name in case}
+        for case in (first, second)
+    )
     return _meanings(first) == _meanings(second)
 
 

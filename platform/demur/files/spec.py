@@ -34,7 +34,7 @@ class ReadingSpec(Spec):
     classes: list[Text] = Field(default=[], title="Classes")
     """Your model's name for a class and its label, as in 0=ash, where the two differ."""
     scale: Scale | None = Field(default=None, title="Scale")
-    """What your model's scores are: probabilities, logits, percentages, or other scores."""
+    """What your model's scores are, such as logits. Found when not given."""
     numeric: list[ColumnName] = Field(default=[], title="Numeric")
     """Columns to read as numeric features."""
     categorical: list[ColumnName] = Field(default=[], title="Categorical")

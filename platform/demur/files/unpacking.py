@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from demur.errors import InputError
 from demur.files import limits
 from demur.files.table import Table
-from demur.outputs.packed import PACKED, NotPackedError, Parts, unpack
+from demur.outputs.packed import PACKED, NotPackedError, Parts, is_ragged, unpack
 from demur.settings import Settings
 from demur.wording import listed, quoted
 
@@ -40,7 +40,7 @@ def unpacked(
                 lambda parts: limits.check_shape(len(table), width + parts - 1, settings),
             )
         except NotPackedError as error:
-            if name in forced or (
+            if (name in forced and error.cell) or (
                 strict and name not in table.nested and _holds_numbers(table.columns[name])
             ):
                 raise InputError(
@@ -56,6 +56,8 @@ def unpacked(
     for name in sorted(lists, key=lambda name: not _holds_numbers(table.columns[name])):
         sure = name in typed or _holds_numbers(table.columns[name])
         found = parts_of(name) if sure or parts else {}
+        if found and strict and name not in forced and is_ragged(found):
+            continue
         if found and (sure or found.keys() in [other.keys() for other in parts.values()]):
             parts[name], width = found, width + len(found) - 1
     columns = [
@@ -83,11 +85,12 @@ def _first_cells(cells: pa.ChunkedArray) -> list[str]:
 
 
 def _holds_numbers(cells: pa.ChunkedArray) -> bool:
-    """Whether the first cells are lists of several values, with fractions among them."""
+    """Whether the first cells are lists or objects, with fractions among their values."""
     texts = pa.array(_first_cells(cells), pa.string())
     if not pc.any(pc.match_substring_regex(texts, f"{_FRACTION}|{_ONE_HOT}")).as_py():
         return False
     try:
-        return len(unpack(pa.chunked_array([texts[:1]]))) > ("{" not in texts[0].as_py())
+        # Accountants write a negative number as (0.5).
+        return len(unpack(pa.chunked_array([texts[:1]]))) > str(texts[0]).startswith("(")
     except NotPackedError:
         return False

@@ -52,7 +52,7 @@ def read_arff(lines: Iterable[str], count: int, layout: Layout, settings: Settin
     }
     if not plain.weighted:
         return replace(from_columns(list(types), columns, numbers, layout), declared=declared)
-    name = "row_weight" if "weight" in types else "weight"
+    name = "row_weight" if "weight" in map(str.casefold, types) else "weight"
     table = from_columns([name, *types], [weights, *columns], numbers, layout)
     note = f"The rows' weights are in the column {quoted(name)}. Name it as a run's weight column."
     return replace(table, declared=declared | {name: "ignored"}, warnings=[note])

@@ -49,6 +49,11 @@ class Features(Stored):
     def categorical(self) -> list[bool]:
         return [values is not None for values in self.categories]
 
+    @cached_property
+    def has_parts(self) -> bool:
+        """Whether some columns may have come packed in one cell."""
+        return any(name.endswith("]") for name in self.names)
+
     def encode(self, X: Table) -> Floats:
         """One row of floats for each row of `X`. Columns that the model does not read are left."""
         if type(X) is np.ndarray and self._is_encoded(X):

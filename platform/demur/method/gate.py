@@ -23,7 +23,9 @@ from demur.method.histograms import check_bins
 from demur.method.search.plan import Strategy, resolve
 from demur.method.state import State, from_state, to_state
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
+from demur.outputs.frames import with_input_parts
 from demur.outputs.leaks import find_leaks
+from demur.outputs.packed import unpack_frame
 from demur.outputs.search import Hints
 from demur.outputs.shape import Outputs, Scale, Scored
 from demur.specs.base import as_list
@@ -89,6 +91,7 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         classes: Classes = None,
         predicted: ArrayLike | None = None,
         score: str | Sequence[str] = (),
+        probabilities: str | None = None,
         positive: object = None,
         scale: Scale | None = None,
         keep: Collection[str] = (),
@@ -98,8 +101,9 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         """Fit to a classifier's outputs for rows that it did not train on, and their labels.
 
         `proba` has a column of probabilities for each class, or is a DataFrame or a Series in any
-        shape that Demur reads from a file; `score`, `positive` and `scale` are then the reading
-        options of those names. `predicted` is the classifier's own answers, or their column.
+        shape that Demur reads from a file; `score`, `probabilities`, `positive` and `scale` are
+        then the reading options of those names. `predicted` is the classifier's own answers, or
+        their column.
 
         `y` holds column numbers, the names of a DataFrame's columns, or labels among `classes`.
         Any other label is a novel class, and always wrong. `X` is the classifier's inputs, which
@@ -109,14 +113,16 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         """
         kinds = self._kinds()
         scores = tuple(map(str, as_list(score)))
-        hints = Hints(scores=scores, positive=as_text(positive) or None, scale=_checked(scale))
+        hints = Hints(
+            probabilities, scores, positive=as_text(positive) or None, scale=_checked(scale)
+        )
         given = read_training(proba, y, classes, predicted, hints)
         (values, own), truth, notes = given.scored, given.truth, given.notes
         names = list(map(as_text, given.known))
         features = None
         if X is not None and any(kind.reads_inputs for kind in kinds):
             if isinstance(X, pd.DataFrame) and not isinstance(proba, Scored):
-                X = _without_leaks(X, given, as_list(keep))
+                X = _without_leaks(_with_vectors_unpacked(X), given, as_list(keep))
             features = None if isinstance(X, pd.DataFrame) and X.empty and notes else Features.of(X)
         evidence = Evidence.of(values, _inputs(features, X, len(values)), own)
         weights, wrong = row_weights(sample_weight, len(values)), evidence.answers != truth
@@ -256,6 +262,12 @@ def _checked(scale: Scale | None) -> Scale | None:
     return scale
 
 
+def _with_vectors_unpacked(X: pd.DataFrame) -> pd.DataFrame:
+    first = dict(zip(X.columns, X.iloc[0], strict=True)) if len(X) else {}
+    vectors = [name for name, cell in first.items() if isinstance(cell, list | np.ndarray)]
+    return unpack_frame(X.rename(columns=str), map(str, vectors)) if vectors else X
+
+
 def _without_leaks(X: pd.DataFrame, given: Given, keep: Collection[object]) -> pd.DataFrame:
     """The inputs without those that give the outcome away, each of which gets a note."""
     if len(X) != len(given.truth) or X.columns.has_duplicates:
@@ -273,6 +285,8 @@ def _inputs(features: Features | None, X: Table | None, rows: int) -> Floats | N
         return None
     if X is None:
         raise InputError("This gate was fitted with the classifier's inputs, so pass X as well.")
+    if features.has_parts and isinstance(X, pd.DataFrame):
+        X = with_input_parts(X, features.names)
     inputs = features.encode(X)
     if len(inputs) != rows:
         raise InputError(f"X has {len(inputs)} rows, but the probabilities have {rows}.")

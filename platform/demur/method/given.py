@@ -80,6 +80,10 @@ def read_cases(
     outputs: Outputs | None,
 ) -> Scored:
     """New cases, in the shape that the training rows had."""
+    if isinstance(predicted, str) and isinstance(proba, pd.DataFrame):
+        if predicted not in proba:
+            raise InputError(f"There is no column {quoted(predicted)}.")
+        proba, predicted = proba.drop(columns=predicted), proba[predicted]
     if outputs:
         frame = _as_frame(proba, None, None)
         if _column_names(proba) is None and frame.shape[1] == len(outputs.scores):
@@ -87,6 +91,8 @@ def read_cases(
             frame = frame.set_axis(given, axis=1)
         if outputs.predicted and predicted is not None:
             frame = frame.assign(**{outputs.predicted: _cells(predicted, len(frame))})
+        elif outputs.predicted == _ANSWERS and _ANSWERS not in frame:
+            raise InputError("This gate judges the model's own answers. Pass them as predicted=.")
         scored = read_frame(outputs, frame)
     else:
         if isinstance(proba, pd.DataFrame):
@@ -126,6 +132,9 @@ def _is_plain(proba: Table) -> bool:
         return not (nested or isinstance(proba, pd.Series)) and _has_columns(proba)
     if proba.shape[1] < 2 or any(kind.kind not in "fiub" for kind in proba.dtypes):
         return False
+    whole = (proba % 1 == 0).all()
+    if whole.any() and proba.loc[:, whole].to_numpy().any() and not whole.all():
+        return False  # One column holds answers.
     return _column_names(proba) is None or bool(
         (abs(proba.sum(axis=1) - 1) <= TOLERANCE).mean() > 0.8
     )

@@ -19,7 +19,7 @@ from demur.method.gate import Gate
 from demur.method.state import State, to_state
 from demur.method.utilities import Utilities
 from demur.method.voting import Ballot, Voting
-from demur.outputs.frames import read_frame, with_parts
+from demur.outputs.frames import read_frame, with_input_parts
 from demur.outputs.shape import Outputs, Scored
 
 _MOST_DRIVERS = 3
@@ -82,7 +82,7 @@ class Model:
         as names and amounts, strongest first, where the kind of gate can tell.
         """
         if self.as_written:
-            frame = with_parts(frame, [column.name for column in self.inputs])
+            frame = with_input_parts(frame, [column.name for column in self.inputs], self.outputs)
         scored = self.scored(frame)
         inputs = self.gate.features_.encode(frame) if self.gate.features_ else None
         decided, ballots, drivers = self._decide(scored, inputs, explain)

@@ -10,7 +10,7 @@ from demur.outputs.packed import cell_of
 from demur.outputs.scales import TOLERANCE
 from demur.outputs.search import Search, ambiguous
 from demur.outputs.shape import Floats
-from demur.outputs.survey import CLEAR, Texts, lead_over_chance, ranking
+from demur.outputs.survey import CLEAR, Texts, follows_from, is_cut_of, lead_over_chance, ranking
 from demur.wording import option, quoted
 
 _NEARLY_ALL = 0.99
@@ -26,25 +26,29 @@ def named_answers(search: Search, *, scored: bool) -> list[str]:
     def could_be(name: str) -> bool:
         cells = survey.classes(name)
         few = cells is not None and 1 < len(set(cells)) <= len(search.labels)
-        return name in of_classes or (few and (scored or names.says_only_score(name, set())))
+        alone = names.says_only_score(name, set()) and not names.is_vague(name)
+        return name in of_classes or (few and (scored or alone))
+
+    def is_made_from_label(name: str) -> bool:
+        return name in of_classes and follows_from(search.truth, of_classes[name])
 
     clear = [name for name in survey.names if names.says_answers(name) and could_be(name)]
     vague = [
         name
         for name in survey.names
         if names.may_say_answers(name)
+        and not is_made_from_label(name)
         and (name in of_classes or (name.casefold() == "label" and could_be(name)))
     ]
     return [n for n in clear if n in of_classes] or clear or (vague * (scored or beside_truth))
 
 
 def choose(search: Search, candidates: list[str], likeliest: Texts | None) -> str | None:
-    """The one of several columns of answers, which is that nearest to the scores if any is."""
+    """The one of several columns of answers, unless they differ, as under two cuts."""
     if len(candidates) > 1 and likeliest is not None and not search.hints.predicted:
         cells = search.of_classes
         near = [n for n in candidates if n in cells and (cells[n] == likeliest).mean() == 1]
-        # A second column that is named so may be the answers under a tuned cut.
-        if len(near) == len(candidates):
+        if near == candidates:
             return near[0]
     if len(candidates) > 1:
         raise ambiguous("answers", candidates, "predicted")
@@ -52,21 +56,51 @@ def choose(search: Search, candidates: list[str], likeliest: Texts | None) -> st
 
 
 def unnamed_answers(search: Search, likeliest: Texts, cut_by: Floats | None) -> str | None:
-    """A column of classes that follows from the scores. One that only mostly does is mentioned."""
-    for name, cells in search.of_classes.items():
-        agreement = (cells == likeliest).mean()
-        area = 0.5 if cut_by is None else ranking(cut_by, cells == cells[0])[0]
-        if (cells == search.truth).mean() >= agreement and agreement < 1:
+    """A column of classes that follows from the scores. One that only seems to is mentioned.
+
+    `cut_by` rises with one of two classes, and is None where there are more.
+    """
+    doubtful = []
+    for name in search.survey.names:
+        cells = search.of_classes.get(name, search.survey.classes(name))
+        if cells is None or follows_from(search.truth, cells):
             continue
-        if lead_over_chance(cells, likeliest) > CLEAR:
-            if agreement >= _NEARLY_ALL or area in (0, 1):
-                return name
-            if agreement >= 0.8:
-                search.warnings.append(
-                    f"Column {quoted(name)} is read as a feature. If it holds the model's own "
-                    f"answers, name it with {option('predicted')}."
-                )
+        cut = cut_by is not None and len(set(cells)) == 2 and is_cut_of(cut_by, cells == cells[0])
+        agreement = (cells == likeliest).mean() * (lead_over_chance(cells, likeliest) > CLEAR)
+        if name in search.of_classes and (cut or agreement >= _NEARLY_ALL):
+            return name
+        if cut or agreement >= max((cells == search.truth).mean(), _most(cut_by)):
+            doubtful.append(name)
+    search.warnings.extend(
+        f"Column {quoted(name)} is read as a feature. If it holds the model's own answers, name it "
+        f"with {option('predicted')}."
+        for name in doubtful
+    )
     return None
+
+
+def _most(cut_by: Floats | None) -> float:
+    """The share of rows on which a model's own answers can be expected to be its likeliest."""
+    return 0.6 if cut_by is None else 0.8
+
+
+def check_against_scores(
+    search: Search, name: str, answers: Texts, likeliest: Texts, cut_by: Floats | None
+) -> None:
+    """Warn of answers that the scores do not explain, since they may be another model's."""
+    explained = (answers == likeliest).mean() >= (_NEARLY_ALL if cut_by is not None else 0.9)
+    if cut_by is not None:
+        area = ranking(cut_by, answers == answers[0])[0]
+        explained = (
+            explained
+            or max(area, 1 - area) >= _NEARLY_ALL
+            or is_cut_of(cut_by, answers == answers[0])
+        )
+    if not (explained or search.hints.predicted):
+        search.warnings.append(
+            f"Column {quoted(name)} is taken for the model's own answers, though its scores do not "
+            f"explain them. If they are another model's, name it with {option('categorical')}."
+        )
 
 
 def answer_classes(search: Search, columns: list[str]) -> dict[str, str]:
@@ -82,7 +116,10 @@ def answer_classes(search: Search, columns: list[str]) -> dict[str, str]:
         gain = (renamed(picks, pairing) == search.truth).sum()
         gain -= (renamed(picks, found) == search.truth).sum()
         if not found or gain > lacking.sum() / 2:
-            raise mismatch(own, labels, pairing)
+            feature = (
+                f" If {quoted(columns[0])} is an ordinary feature, set {option('categorical')}."
+            )
+            raise mismatch(own, labels, pairing, feature)
     return {name: found.get(name, name) for name in own}
 
 

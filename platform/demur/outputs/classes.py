@@ -71,13 +71,15 @@ def count_up(names: Collection[str]) -> bool:
 
 def best_pairing(answers: Texts, labels: Texts) -> dict[str, str]:
     """The class for each of the model's names under which the most answers are right."""
+    return best_assignment(pd.crosstab(answers, labels))
+
+
+def best_assignment(merits: pd.DataFrame) -> dict[str, str]:
+    """A column for each row, with none given twice, such that their merits add up to the most."""
     from scipy.optimize import linear_sum_assignment  # Slow to import, and seldom needed.
 
-    (rows, own), (columns, classes) = pd.factorize(answers), pd.factorize(labels)
-    counts = np.zeros((len(own), len(classes)))
-    np.add.at(counts, (rows, columns), 1)
-    pairs = zip(*linear_sum_assignment(counts, maximize=True), strict=True)
-    return {own[row]: classes[column] for row, column in pairs}
+    rows, columns = linear_sum_assignment(merits, maximize=True)
+    return dict(zip(merits.index[rows], merits.columns[columns], strict=True))
 
 
 def renamed(answers: Texts, classes: Mapping[str, str]) -> Texts:
@@ -85,14 +87,16 @@ def renamed(answers: Texts, classes: Mapping[str, str]) -> Texts:
     return np.array([classes.get(name, name) for name in seen], dtype=object)[codes]
 
 
-def mismatch(names: Iterable[str], labels: Labels, pairing: Mapping[str, str]) -> InputError:
+def mismatch(
+    names: Iterable[str], labels: Labels, pairing: Mapping[str, str], advice: str = ""
+) -> InputError:
     """The refusal of two sets of names, with the pairs that the rows suggest."""
     pairs = [f"{own}={name}" for own, name in sorted(pairing.items())]
     example = quoted(",".join(pairs)) if len(",".join(pairs)) <= 60 else listed(pairs, _SHOWN)
     return InputError(
         f"The model's classes ({listed(names)}) are not named or counted as the labels are "
         f"({listed(labels.classes)}). Pair each with its label in {option('classes')}. The rows "
-        f"suggest {example}."
+        f"suggest {example}.{advice}"
     )
 
 

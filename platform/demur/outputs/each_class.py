@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from demur.errors import InputError
 from demur.outputs import names
-from demur.outputs.classes import best_pairing, count_up, mismatch, renamed
+from demur.outputs.classes import best_assignment, best_pairing, count_up, mismatch, renamed
 from demur.outputs.scales import TOLERANCE
 from demur.outputs.search import Search, ambiguous
 from demur.outputs.shape import Floats, Scale
-from demur.outputs.survey import CLEAR, Texts, lead_over_chance
+from demur.outputs.survey import CLEAR, Texts, Verdict, lead_over_chance
 from demur.values import loose
 from demur.wording import listed, option, quoted
 
@@ -45,8 +46,21 @@ class Group:
         return np.asarray(np.array(list(self.own.values()), dtype=object)[best])
 
     @cached_property
+    def leads(self) -> pd.DataFrame:
+        """By how many standard errors each column ranks each class's rows above the others.
+
+        Unlike the likeliest class, this tells something even where one class is nearly all.
+        """
+        filled = np.nan_to_num(self.scores, nan=np.nanmin(self.scores))
+        ranks = pd.DataFrame(filled - filled.mean(axis=1, keepdims=True)).rank()
+        by_class = ((ranks - ranks.mean()) / ranks.std()).fillna(0).groupby(self.search.truth)
+        rows = by_class.size()
+        spread = (rows * (1 - rows / rows.sum())).clip(lower=1) ** 0.5
+        return by_class.sum().div(spread, axis=0).set_axis(list(self.own.values()), axis=1).T
+
+    @cached_property
     def pairing(self) -> dict[str, str]:
-        return best_pairing(self.picks, self.search.truth)
+        return best_assignment(self.leads)
 
     @property
     def stem(self) -> str:
@@ -84,32 +98,60 @@ class Group:
 
     @property
     def predicts(self) -> bool:
-        classes = self.matched if len(self.matched) > 1 else self.pairing
-        return lead_over_chance(renamed(self.picks, classes), self.search.truth) > CLEAR
+        """Whether the columns clearly tell the classes that they name, or else any classes."""
+        named = {own: name for own, name in self.matched.items() if name in self.leads}
+        pairs = named if len(named) > 1 else self.pairing
+        lead = np.trace(self.leads.loc[list(pairs), list(pairs.values())]) / len(pairs)
+        # The best of all pairings leads by chance too, so its columns cannot add up their leads.
+        return bool(lead * np.sqrt(max(len(named) - 1, 1)) > CLEAR)
 
-    def verdict(self) -> bool | None:
-        """Whether these are a model's outputs, or None if they may be."""
-        search, size, matched = self.search, len(self.own), len(self.matched)
-        cued, fits = names.says_score(self.stem), size == len(search.labels)
-        worded = sum(not loose(name).lstrip("-").isdecimal() for name in self.matched) > 1
-        counted = count_up(self.own.values())
+    @property
+    def _fits(self) -> bool:
+        return len(self.own) == len(self.search.labels)
+
+    @property
+    def _worded(self) -> bool:
+        """Whether the names hold classes that are words. Numbers turn up in any table's names."""
+        return sum(not loose(name).lstrip("-").isdecimal() for name in self.matched) > 1
+
+    def verdict(self) -> Verdict:
+        cued = names.says_score(self.stem)
         if self.usual:
-            return True
-        if not (fits or matched > 1) or (not cued and not np.nansum(self.scores % 1)):
-            return False
-        if self.summed and (not self.partial or cued or (worded and self.suffix == "]")):
-            if worded or (cued and (fits or 2 * matched >= size)):
-                return True
-            return self.predicts and (cued or counted or search.is_alone(*self.own) or None)
-        if cued and not names.is_vague(self.stem) and not self.partial and 2 * matched > size:
-            return True
-        if not fits or self.partial or not (matched == size or (cued and counted)):
-            return False
-        if (cued and not names.is_vague(self.stem)) or (search.hints.scale and matched):
-            return True
-        bounded = bool(np.nanmin(self.scores) >= 0 and np.nanmax(self.scores) <= 1)
-        like_scores = cued or (worded and (bounded or self.scale == "logits"))
-        return self.predicts and (like_scores or None)
+            return "yes"
+        if not (self._fits or len(self.matched) > 1) or not (cued or np.nansum(self.scores % 1)):
+            return "no"
+        if self.summed and (not self.partial or cued or (self._worded and self.suffix == "]")):
+            return self._verdict_on_shares(cued)
+        return "no" if self.partial else self._verdict_on_numbers(cued)
+
+    def _verdict_on_shares(self, cued: bool) -> Verdict:
+        """The rows sum to one whole, but so do the parts of a soil sample."""
+        bare = self._fits and not self.stem.strip() and len(self.matched) == len(self.own)
+        if (
+            self._worded
+            or bare
+            or (cued and (self._fits or 2 * len(self.matched) >= len(self.own)))
+        ):
+            return "yes"
+        numbered = count_up(self.own.values())
+        if self.predicts:
+            return "yes" if cued or numbered or self.search.is_alone(*self.own) else "maybe"
+        return "maybe" if numbered else "no"
+
+    def _verdict_on_numbers(self, cued: bool) -> Verdict:
+        """The rows have no fixed sum, as logits and independent scores have none."""
+        plainly_cued, packed = cued and not names.is_vague(self.stem), self.suffix == "]"
+        if plainly_cued and 2 * len(self.matched) > len(self.own):
+            return "yes"
+        numbered = (cued or packed) and count_up(self.own.values())
+        if not self._fits or not (len(self.matched) == len(self.own) or numbered):
+            return "no"
+        if plainly_cued or (self.search.hints.scale and self.matched):
+            return "yes"
+        if not self.predicts:
+            return "no"
+        in_range = np.nanmax(self.scores) <= 1 or self.scale == "logits"
+        return "yes" if in_range and (cued or packed or self._worded) else "maybe"
 
     def classes(self, answers: Texts | None) -> dict[str, str]:
         """The class of each of the model's names. `answers` are its own, if they are labels."""
@@ -141,12 +183,13 @@ class Group:
         truth, spare = self.search.truth, len(self.own) > len(self.matched)
         novel = ~np.isin(truth, list(self.matched.values()))
         as_named = (renamed(self.picks, self.matched) == truth).sum()
-        if not (spare and novel.any()) and (self.usual or 2 * as_named >= len(truth)):
+        if spare and novel.any():
+            # A column with no rows and a label with no column may well be the same class.
+            gained = (renamed(self.picks, self.pairing) == truth).sum() - as_named
+            return (count_up(self.own.values()) and self._fits) or gained > novel.sum() / 2
+        if self.usual or 2 * as_named >= len(truth):
             return False
         paired = renamed(self.picks, self.pairing)
-        if spare and novel.any():
-            numbered = count_up(self.own.values()) and len(self.own) == len(self.search.labels)
-            return numbered or (paired == truth).sum() - as_named > novel.sum() / 2
         return (paired == truth).sum() > 2 * as_named and lead_over_chance(paired, truth) > CLEAR
 
 
@@ -163,13 +206,15 @@ def find_group(search: Search, columns: list[str]) -> Group | None:
     if not usual.keys() <= set(numeric) and len(search.labels.match_all(usual.values())) > 1:
         raise _not_numbers(usual, numeric)
     judged = [(group, group.verdict()) for group in _distinct(groups)]
-    sure = sorted((group for group, verdict in judged if verdict), key=_merit, reverse=True)
+    sure = sorted(
+        (group for group, verdict in judged if verdict == "yes"), key=_merit, reverse=True
+    )
     if not sure:
         search.warnings.extend(
             f"Columns {listed(group.own)} may be a model's scores, but are read as features. To "
             f"gate that model, name each with {option('score')}."
             for group, verdict in judged
-            if verdict is None
+            if verdict == "maybe"
         )
         return None
     best = sure[0]

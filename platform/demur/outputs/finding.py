@@ -1,6 +1,6 @@
 """Recognising a model's outputs in a table, by what the columns hold and helped by their names."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from demur.outputs.classes import Labels, renamed
 from demur.outputs.each_class import Group, NotNumbersError, find_group
 from demur.outputs.search import Hints, Search
 from demur.outputs.shape import Outputs
-from demur.outputs.survey import CLEAR, Survey, Texts, lead_over_chance
+from demur.outputs.survey import CLEAR, Survey, Texts, lead_over_chance, ranking, skill
 from demur.values import loose, plain
 from demur.wording import listed, option, quoted
 
@@ -70,6 +70,7 @@ def _each_class(search: Search, group: Group) -> Outputs:
         readings[1] = {value: of[name] for value, name in readings[1].items()}
         aliases = max(readings, key=lambda names: (renamed(cells, names) == likeliest).sum())
         aliases = aliases or answers.answer_classes(search, [predicted])
+        answers.check_against_scores(search, predicted, renamed(cells, aliases), likeliest, cut_by)
 
     spelt = {name: _spelling(name, own) for own, name in of.items()}
     if len(spelt) < len(of):
@@ -105,13 +106,16 @@ def _aliases(classes: dict[str, str]) -> dict[str, str]:
 
 def _best_few(search: Search, named: list[str], scores: list[str]) -> Outputs:
     of = answers.answer_classes(search, named)
+    scale = one_score.scale_of(search, *scores) if scores else "probabilities"
+    if scale == "logits":  # One class's logit says nothing without the others'.
+        scale = "log-probabilities" if np.nanmax(search.survey.matrix(scores)) <= 0 else "scores"
     return Outputs(
         form="best few",
         classes=_plainly([*search.labels.classes, *of.values()]),
         scores=tuple(scores),
         named=tuple(named),
         predicted=named[0] if len(named) == 1 else None,
-        scale=one_score.scale_of(search, *scores) if scores else "probabilities",
+        scale=scale,
         aliases=_aliases({own: plain(name) for own, name in of.items()}),
     )
 
@@ -123,11 +127,14 @@ def _plainly(classes: Iterable[str]) -> tuple[str, ...]:
 def _with_one_score(search: Search, free: list[str]) -> Outputs | None:
     """One score for two classes, an answer with its confidence, or the model's answers alone."""
     survey = search.survey
-    scores = [n for n in free if names.says_only_score(n, search.topic) and survey.is_share(n)]
-    scored = bool(scores or search.hints.scores)
-    predicted = answers.choose(search, answers.named_answers(search, scored=scored), None)
-    if not predicted and scored:
-        predicted = _beside_confidence(search, (search.hints.scores or scores)[0])
+    scores = search.hints.scores or [
+        name
+        for name in free
+        if names.says_only_score(name, search.topic)
+        and (survey.is_share(name) or names.says_log_probability(name))
+    ]
+    named = answers.named_answers(search, scored=bool(scores))
+    predicted = answers.choose(search, named or _beside_confidence(search, free, scores), None)
     of, said = {}, None
     if predicted:
         of = answers.answer_classes(search, [predicted])
@@ -138,10 +145,11 @@ def _with_one_score(search: Search, free: list[str]) -> Outputs | None:
     positive = score and one_score.positive_class(search, score, said)
     if not (score and positive):
         return _best_few(search, [predicted], [score] if score else []) if predicted else None
-    if not predicted:
-        predicted = answers.unnamed_answers(
-            search, _likeliest(search, score, positive), survey.values(score)
-        )
+    likeliest, cut_by = _likeliest(search, score, positive), survey.values(score)
+    if predicted and said is not None:
+        answers.check_against_scores(search, predicted, said, likeliest, cut_by)
+    else:
+        predicted = answers.unnamed_answers(search, likeliest, cut_by)
         of = answers.answer_classes(search, [predicted]) if predicted else {}
     classes = _plainly(search.labels.classes)
     return Outputs(
@@ -162,13 +170,22 @@ def _likeliest(search: Search, score: str, positive: str) -> Texts:
     return np.where(values > cut, positive, other).astype(object)
 
 
-def _beside_confidence(search: Search, score: str) -> str | None:
-    """A column of classes, with any name, of whose answers the score could be the confidence."""
-    if np.nanmin(search.survey.values(score)) < 1 / len(search.labels) - 0.005:
-        return None
-    found = [
+def _beside_confidence(search: Search, free: list[str], scores: Collection[str]) -> list[str]:
+    """The columns of classes, with any name, for whose answers another gives the confidence."""
+    survey, truth = search.survey, search.truth
+    confidences = [n for n in free if survey.could_be_confidence(n, len(search.labels))]
+    plainly = any(
+        names.says_log_probability(name) and len(search.labels) > 2 for name in scores
+    ) or any(name in scores and names.words(name) != {"score"} for name in confidences)
+
+    def has_confidence(answers: Texts) -> bool:
+        right, values = answers == truth, map(survey.values, confidences)
+        return plainly or any(ranking(v, right)[1] > CLEAR and skill(v, right) > 0 for v in values)
+
+    return [
         name
         for name, cells in search.of_classes.items()
-        if lead_over_chance(cells, search.truth) > CLEAR and (cells != search.truth).any()
+        if (cells != truth).any()
+        and lead_over_chance(cells, truth) > CLEAR
+        and has_confidence(cells)
     ]
-    return answers.choose(search, found, None)

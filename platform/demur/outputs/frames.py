@@ -1,12 +1,12 @@
 """A model's outputs in a DataFrame of new cases, as the model's own tool wrote them."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from demur.errors import InputError
-from demur.outputs.packed import cell_of, unpack_frame
+from demur.outputs.packed import cell_of, position_of, unpack_frame
 from demur.outputs.scales import rescaled, scale_of_cases
 from demur.outputs.shape import Floats, Outputs, Scale, Scored
 from demur.wording import listed, quoted
@@ -21,18 +21,53 @@ def packed_cells(needed: Iterable[str], given: Collection[str]) -> list[str]:
 
 
 def may_be_absent(needed: Iterable[str], outputs: Outputs | None, given: Iterable[str]) -> set[str]:
-    """The needed columns that cases may lack: parts of a cell that came with others, and the
+    """The needed columns that cases may lack: the parts of a cell that came, be it empty, and the
     scores of a model that gives only its best few. A model's other outputs are never absent."""
-    cells = {cell_of(name).casefold() for name in given if name.endswith("]")}
+    cells = {cell_of(name).casefold() for name in given}
     parts = {name for name in needed if name.endswith("]") and cell_of(name).casefold() in cells}
     if outputs is None:
         return parts
     return parts.difference(outputs.columns).union(outputs.scores if outputs.partial else ())
 
 
+def list_ends(names: Iterable[str]) -> dict[str, str]:
+    """For each cell that held a plain list, the last of its parts among these."""
+    parts = [name for name in names if name.endswith("]") and position_of(name) is not None]
+    return {cell_of(name): name for name in sorted(parts, key=lambda name: position_of(name) or 0)}
+
+
+def check_lengths(
+    needed: Iterable[str], outputs: Outputs | None, given: Iterable[str], cells: Collection[str]
+) -> None:
+    """Refuse inputs in one of these `cells` that are a list of another length, as an embedding of
+    another model is. `given` are the parts that they held."""
+    given, scores = list(given), outputs.columns if outputs else ()
+    sent = {cell.casefold(): position_of(end) for cell, end in list_ends(given).items()}
+    came = {cell_of(name).casefold() for name in given if name.endswith("]")}
+    came.intersection_update(cell.casefold() for cell in cells)
+    for cell, end in list_ends(name for name in needed if name not in scores).items():
+        if cell.casefold() in came and sent.get(cell.casefold()) != position_of(end):
+            length = (position_of(end) or 0) + 1
+            raise InputError(
+                f"{quoted(cell)} must be a list of {length} values, as it was in training."
+            )
+
+
 def with_parts(frame: pd.DataFrame, needed: Iterable[str]) -> pd.DataFrame:
     frame = frame.rename(columns=str)
     return unpack_frame(frame, packed_cells(needed, frame.columns))
+
+
+def with_input_parts(
+    frame: pd.DataFrame, needed: Sequence[str], outputs: Outputs | None = None
+) -> pd.DataFrame:
+    """The same for a gate's inputs, whose lists must be as long as they were in training."""
+    if not (cells := packed_cells(needed, list(map(str, frame.columns)))):
+        return frame
+    frame = with_parts(frame, needed)
+    check_lengths(needed, outputs, frame.columns, cells)
+    absent = may_be_absent(needed, outputs, [*frame.columns, *cells]).difference(frame.columns)
+    return frame.reindex(columns=[*frame.columns, *sorted(absent)])
 
 
 def read_frame(outputs: Outputs, frame: pd.DataFrame, scale: Scale | None = None) -> Scored:

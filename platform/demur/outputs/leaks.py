@@ -17,6 +17,8 @@ _FEWEST = 8
 """With fewer rows on either side, a column may tell them apart by chance."""
 
 _NEARLY_NONE = 0.05
+_IN_STEP = 0.99
+"""A rank correlation that only a function of the true class's probability reaches."""
 
 
 def find_leaks(features: pd.DataFrame, truth: Integers, scored: Scored | None) -> dict[str, str]:
@@ -36,7 +38,7 @@ def find_leaks(features: pd.DataFrame, truth: Integers, scored: Scored | None) -
         follows = follows and _misses(np.zeros_like(codes), codes) >= _FEWEST
         if follows and (outcome or _misses(codes, truth) == 0):
             found[name] = "follows from the label"
-        elif outcome and outcome.is_told_by(codes, numbers, named=names.says_outcome(name)):
+        elif outcome and outcome.is_told_by(codes, numbers, named=names.says_outcome(str(name))):
             found[name] = "tells whether the model is right"
     return found
 
@@ -61,14 +63,23 @@ class _Outcome:
         return self._misses_of_a_cut(self._probability_of(self.answers))
 
     def is_told_by(self, codes: Integers, numbers: Floats | None, *, named: bool) -> bool:
+        wrong, rarer = self.wrong.astype(np.int64), min(self.wrong.sum(), (~self.wrong).sum())
+        flags = [codes] if codes.max() == 1 else [] if numbers is None else [np.isnan(numbers)]
+        exact = any(len(set(flag == self.wrong)) == 1 for flag in flags)
+        if exact and rarer >= (1 if named else 3):
+            return True
         if self.left_by_scores < (_FEWEST // 2 if named else _FEWEST):
             return False
         allowed = self.left_by_scores * (0.5 if named else _NEARLY_NONE)
         groups = (codes, codes * (self.answers.max() + 1) + self.answers)
-        if min(_misses(group, self.wrong.astype(np.int64)) for group in groups) <= allowed:
+        if min(_misses(group, wrong) for group in groups) <= allowed:
             return True
-        if numbers is None or np.isnan(numbers).any():
+        if numbers is None:
             return False
+        if len(known := np.flatnonzero(~np.isnan(numbers))) < len(numbers):
+            rest = _Outcome(self.truth[known], self.scored.take(known))
+            absent = _misses(np.isnan(numbers).astype(np.int64), wrong) <= allowed
+            return absent or rest.is_told_by(codes[known], numbers[known], named=named)
         return self._misses_of_a_cut(numbers) <= allowed or self._is_loss(numbers)
 
     def _probability_of(self, classes: Integers) -> Floats:
@@ -91,7 +102,7 @@ class _Outcome:
         """Whether the column rises or falls with the true class's probability, right or wrong."""
         table = pd.DataFrame({"own": numbers, "true": self._probability_of(self.truth)})
         ties = table.groupby(self.wrong).corr("spearman")["own"].xs("true", level=1)
-        return bool(abs(ties.sum()) > 1.98)
+        return bool(abs(ties.sum()) / 2 > _IN_STEP)
 
 
 def _misses(groups: Integers, target: Integers) -> int:

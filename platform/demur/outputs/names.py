@@ -8,19 +8,21 @@ _MOST_CUTS = 12
 
 _PROBABILITY = {"p", "pr", "prob", "probs", "proba", "probas", "probability", "probabilities"}
 _PROBABILITY |= {"phat", "posterior", "softmax"}
-_LOGIT = {"logit", "logits", "logprob", "logprobs", "logp", "logodds"}
-_SCORE = {"score", "scores", "conf", "confidence", "confidences", "certainty", "sigmoid"}
+_LOG_PROBABILITY = {"logprob", "logprobs", "logp"}
+_LOGIT = {"logit", "logits", "logodds", *_LOG_PROBABILITY}
+_SCORE = {"score", "scores", "conf", "confidence", "confidences", "certainty", "sigmoid", "fitted"}
 _PERCENT = {"pct", "percent", "percentage"}
-_ANSWER = {"pred", "preds", "predict", "predicted", "prediction", "predictions", "yhat", "hat"}
-_ANSWER |= {"guess", "guessed", "scored", "inferred", "argmax"}
-_MODEL = {"model", "classifier"}
+_ANSWER = {"pred", "preds", "predict", "predicted", "prediction", "predictions", "yhat"}
 _CLASS = {"label", "labels", "class", "classes", "target", "y", "answer", "category", "outcome"}
 _REPLY = {"response", "output", "decision", "result", "choice", "verdict", "top", "best"}
-_TRUTH = {"actual", "actuals", "truth", "true", "gold", "gt", "groundtruth", "observed", "obs"}
-_TRUTH |= {"reference", "expected"}
+_TRUTH = {"actual", "actuals", "truth", "true", "gold", "groundtruth"}
 _FILLER = {"positive", "pos", "raw", "of", "max", "function", "log", "odds", "calibrated"}
-_VAGUE = {"p", "pr", "score", "scores", "conf", "confidence", "certainty", *_MODEL}
 _OUTCOME = {"correct", "incorrect", "right", "wrong", "error", "loss", "residual", "match", "hit"}
+
+# Ordinary tables use these words too, so each counts only together with another sign.
+_MODEL = {"model", "classifier", "hat", "guess", "guessed", "scored", "inferred", "argmax"}
+_MAYBE_TRUTH = {"gt", "observed", "obs", "reference", "expected"}
+_VAGUE = {"p", "pr", "score", "scores", "conf", "confidence", "certainty", *_MODEL}
 
 
 def words(name: str) -> set[str]:
@@ -29,7 +31,12 @@ def words(name: str) -> set[str]:
 
 def says_logits(name: str) -> bool:
     own = words(name)
-    return bool(own & _LOGIT or ("log" in own and own & {*_PROBABILITY, "odds"}))
+    return bool(own & _LOGIT or own >= {"log", "odds"}) or says_log_probability(name)
+
+
+def says_log_probability(name: str) -> bool:
+    own = words(name)
+    return bool(own & _LOG_PROBABILITY or ("log" in own and own & _PROBABILITY))
 
 
 def says_percentages(name: str) -> bool:
@@ -37,7 +44,7 @@ def says_percentages(name: str) -> bool:
 
 
 def says_probability(name: str) -> bool:
-    return bool(words(name) & _PROBABILITY) and not says_logits(name) | says_percentages(name)
+    return bool(words(name) & _PROBABILITY) and not (says_logits(name) or says_percentages(name))
 
 
 def says_score(name: str) -> bool:
@@ -50,7 +57,9 @@ def says_score(name: str) -> bool:
 def says_only_score(name: str, topic: set[str]) -> bool:
     """Whether the name says nothing else, apart from the words of the label and its classes."""
     known = _PROBABILITY | _LOGIT | _SCORE | _PERCENT | _ANSWER | _MODEL | _CLASS | _REPLY | _FILLER
-    return says_score(name) and words(name) <= known | topic
+    return says_score(name) and all(
+        word in known | topic or word.isdecimal() for word in words(name)
+    )
 
 
 def is_vague(name: str) -> bool:
@@ -61,7 +70,7 @@ def is_vague(name: str) -> bool:
 def says_answers(name: str) -> bool:
     own = words(name)
     cued = own & _ANSWER or (own & _MODEL and own & (_CLASS | _REPLY))
-    return bool(cued) and not own & (_OUTCOME | _TRUTH)
+    return bool(cued) and not own & (_OUTCOME | _TRUTH | _MAYBE_TRUTH)
 
 
 def may_say_answers(name: str) -> bool:
@@ -70,10 +79,10 @@ def may_say_answers(name: str) -> bool:
     return says_answers(name) or bool(own and own <= _CLASS | _REPLY | _MODEL)
 
 
-def says_truth(name: str) -> bool:
-    own = words(name)
-    cued = own & _TRUTH or ("correct" in own and own & _CLASS)
-    return bool(cued) and own <= _TRUTH | _CLASS | {"ground", "correct", "value"}
+def says_truth(name: str, *, beside_outputs: bool = True) -> bool:
+    own, truth = words(name), _TRUTH | _MAYBE_TRUTH if beside_outputs else _TRUTH
+    cued = own & truth or ("correct" in own and own & _CLASS)
+    return bool(cued) and own <= truth | _CLASS | {"ground", "correct", "value"}
 
 
 def says_outcome(name: str) -> bool:

@@ -4,15 +4,18 @@ import numpy as np
 
 from demur.errors import InputError
 from demur.outputs import names
+from demur.outputs.scales import TOLERANCE
 from demur.outputs.search import Search, ambiguous
 from demur.outputs.shape import Scale
-from demur.outputs.survey import CLEAR, Texts, ranking, skill
+from demur.outputs.survey import CLEAR, Texts, Verdict, is_cut_of, ranking, skill
 from demur.values import loose
 from demur.wording import listed, option, quoted
 
 _POSITIVE = ("1", "yes", "y", "positive", "pos", "t")
+_BESIDE_ONE = ("0", "-1")
 _FEWEST_ROWS = 20
-_SKILFUL = 0.1
+_SKILFUL, _VERY_SKILFUL = 0.1, 0.3
+"""Brier skill scores. A feature that merely goes with the label has none, being uncalibrated."""
 
 
 def find_score(search: Search, columns: list[str], answers: Texts | None) -> str | None:
@@ -25,12 +28,12 @@ def find_score(search: Search, columns: list[str], answers: Texts | None) -> str
     survey = search.survey
     varied = [n for n in survey.numeric() if n in columns and len(np.unique(survey.values(n))) > 2]
     judged = {name: _verdict(search, name, answers) for name in varied}
-    sure = [name for name, verdict in judged.items() if verdict]
+    sure = [name for name, verdict in judged.items() if verdict == "yes"]
     for narrower in (survey.is_share, lambda name: names.says_only_score(name, search.topic)):
         sure = [name for name in sure if narrower(name)] or sure
     if len(sure) > 1:
         raise ambiguous("score", sure, "score")
-    if not sure and (maybe := [name for name, verdict in judged.items() if verdict is None]):
+    if not sure and (maybe := [name for name, verdict in judged.items() if verdict == "maybe"]):
         search.warnings.append(may_be_scores(maybe))
     if sure and scale_of(search, sure[0]) == "scores" and not search.hints.scale:
         raise InputError(
@@ -48,36 +51,30 @@ def may_be_scores(columns: list[str]) -> str:
     )
 
 
-def _verdict(search: Search, name: str, answers: Texts | None) -> bool | None:
-    """Whether the column is the model's score, or None if it may be."""
+def _verdict(search: Search, name: str, answers: Texts | None) -> Verdict:
     survey, values, truth = search.survey, search.survey.values(name), search.truth
-    cued, share = names.says_score(name), survey.is_share(name)
+    cued, share, two = names.says_score(name), survey.is_share(name), len(search.labels) == 2
     if not (cued or share):
-        return False
+        return "no"
     only = names.says_only_score(name, search.topic)
     if only and (answers is not None or not names.is_vague(name)):
-        return True
-    if answers is not None and _decides(search, name, answers):
-        return True
-    two = len(search.labels) == 2
+        return "yes"
+    if answers is not None and two and is_cut_of(values, answers == answers[0]):
+        return "yes"
+
+    # What the score could be the probability of: either class, or that the answer is right.
     events = [truth == label for label in search.labels.classes] if two else []
     events += [] if answers is None else [truth == answers]
     telling = max(ranking(values, event)[1] for event in events) > CLEAR
     best = max(skill(values, event) for event in events) if share else -np.inf
-    if answers is not None and share and np.nanmin(values) >= 1 / len(search.labels) - 0.005:
-        return True if cued or (telling and best > 0) else None if telling else False
+    if answers is not None and survey.could_be_confidence(name, len(search.labels)):
+        return "yes" if cued or (telling and best > 0) else "maybe" if telling else "no"
     alone = answers is None and search.is_alone(name)
-    if (only and (alone or best > 0)) or (telling and best > (_SKILFUL if cued else 1)):
-        return True
-    if telling and alone and best > _SKILFUL:
-        return True
-    return None if (only and share) or (telling and (cued or best > 3 * _SKILFUL)) else False
-
-
-def _decides(search: Search, name: str, answers: Texts) -> bool:
-    """Whether a cut on the column gives nearly all the answers, as a score of one class does."""
-    area, lead = ranking(search.survey.values(name), answers == answers[0])
-    return len(search.labels) == 2 and abs(area - 0.5) >= 0.495 and abs(lead) > CLEAR
+    if only and (alone or best > 0):
+        return "yes"
+    if telling and (cued or alone) and best > _SKILFUL:
+        return "yes"
+    return "maybe" if (only and share) or (telling and (cued or best > _VERY_SKILFUL)) else "no"
 
 
 def _mention_confidence(search: Search, columns: list[str]) -> None:
@@ -104,11 +101,11 @@ def scale_of(search: Search, *columns: str) -> Scale:
     values, name = search.survey.matrix(columns), columns[0]
     if search.hints.scale:
         return search.hints.scale
-    if names.says_logits(name):
-        return "logits"
     low, high = np.nanmin(values), np.nanmax(values)
-    if low >= 0 and high <= 1.01 and not names.says_percentages(name):
+    if low >= 0 and high <= 1 + TOLERANCE:
         return "probabilities"
+    if names.says_logits(name):
+        return "log-probabilities" if names.says_log_probability(name) and high <= 0 else "logits"
     named = names.says_percentages(name) or names.words(name) & {"confidence", "probability"}
     return "percentages" if named and low >= 0 and high <= 100 else "scores"
 
@@ -128,15 +125,18 @@ def positive_class(search: Search, name: str, answers: Texts | None) -> str | No
         if (found := labels.match(asked)) not in labels.classes:
             raise InputError(f"There is no class {quoted(asked)}, only {listed(labels.classes)}.")
         return found
-    in_name = {labels.match(middle) for _, middle in names.patterns(name) if middle != "y"} - {None}
+    # A list of one number, as Keras gives, says nothing by its position.
+    stem = name if name.replace("[0]", "[1]") in search.survey.names else name.removesuffix("[0]")
+    in_name = {labels.match(middle) for _, middle in names.patterns(stem) if middle != "y"} - {None}
     if answers is not None and len(in_name) != 1:
         return _by_answers(search, name, answers)
-    unsure = (
-        len(values) < _FEWEST_ROWS or np.nanmin(values) < 0.5 or not search.survey.is_share(name)
-    )
-    if not (unsure or in_name or search.hints.scores):
+    like_confidence = len(values) >= _FEWEST_ROWS and search.survey.could_be_confidence(name, 2)
+    if like_confidence and not (in_name or search.hints.scores):
         raise _half_missing(search, name)
-    usual = [label for label in labels.classes if loose(label) in _POSITIVE]
+    keys = dict(zip(map(loose, labels.classes), labels.classes, strict=True))
+    if keys.keys().isdisjoint(_BESIDE_ONE):  # Of 1 and 2, scikit-learn scores the second.
+        keys.pop("1", None)
+    usual = [label for key, label in keys.items() if key in _POSITIVE]
     expected = in_name.pop() if len(in_name) == 1 else usual[0] if len(usual) == 1 else None
     leads = {label: ranking(values, search.truth == label)[1] for label in labels.classes}
     likelier = max(leads, key=leads.__getitem__)
@@ -154,10 +154,12 @@ def positive_class(search: Search, name: str, answers: Texts | None) -> str | No
 def _by_answers(search: Search, name: str, answers: Texts) -> str | None:
     values, (first, second) = search.survey.values(name), search.labels.classes
     area = ranking(values, answers == second)[0]
-    if abs(area - 0.5) >= 0.495:
-        return second if area > 0.5 else first
+    rises_with = second if area > 0.5 else first
+    if max(area, 1 - area) >= 0.995:
+        return rises_with
     if not search.survey.is_share(name):
-        return None if abs(area - 0.5) < 0.4 else second if area > 0.5 else first
-    events = {first: first, second: second, None: answers}
+        return rises_with if max(area, 1 - area) >= 0.9 else None
+    # Where all the answers are the same, two readings tie, and the first of them holds.
+    events = {None: answers, first: first, second: second}
     errors = {of: np.nanmean((values - (search.truth == to)) ** 2) for of, to in events.items()}
     return min(errors, key=errors.__getitem__)

@@ -26,6 +26,7 @@ _NUMBERS = re.compile(
     rf"^\s*[A-Za-z]{{0,12}}[\[({{]+\s*({_NUMBER}(?:[,;\s]+{_NUMBER})*)[,\s]*[\])}}]+\s*$"
 )
 _NUMPY_SCALAR = re.compile(r"np\.(?:float|int|str_)[0-9]*\(([^()]*)\)")
+_ARGUMENTS = re.compile(r"(?<=\]),\s*(?:dtype|device|grad_fn|requires_grad)=.*\)$", re.DOTALL)
 _SEPARATOR = r"[,;\s]+"
 _DEEPEST = 4
 _BATCH_ROWS = 10_000
@@ -46,7 +47,7 @@ def cell_of(part: str) -> str:
 def parts_of(cell: str) -> dict[str, str]:
     """The text of each value in a cell, by its place, as in `{"[0]": "0.2", "[1]": "0.8"}`."""
     cell = _NUMPY_SCALAR.sub(r"\1", cell) if "np." in cell else cell
-    if numbers := _NUMBERS.match(cell):
+    if numbers := _NUMBERS.match(_ARGUMENTS.sub(")", cell) if "=" in cell else cell):
         return {f"[{n}]": text for n, text in enumerate(re.split(_SEPARATOR, numbers[1]))}
     try:
         found = list(_flattened(_parsed(cell), "", _DEEPEST))
@@ -142,6 +143,20 @@ def _any_cells(texts: pa.Array, check_width: Callable[[int], None]) -> dict[str,
                 columns[place] = [""] * len(texts)
             columns[place][row] = text
     return {place: pa.array(column, pa.string()) for place, column in columns.items()}
+
+
+def position_of(part: str) -> int | None:
+    """A part's position in its cell, if that is a plain list."""
+    place = part.removeprefix(cell_of(part))[1:-1]
+    return int(place) if place.isascii() and place.isdecimal() and len(place) < 9 else None
+
+
+def is_ragged(parts: Parts) -> bool:
+    """Whether the cells are lists of many lengths, whose positions then mean nothing."""
+    if not all(place[1:-1].isdecimal() for place in parts):
+        return False
+    filled = [pc.sum(pc.not_equal(cells, "")).as_py() for cells in parts.values()]
+    return bool(-np.diff([*filled, 0]).min() < 0.9 * max(filled))
 
 
 def unpack_frame(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:

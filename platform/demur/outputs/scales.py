@@ -12,24 +12,29 @@ TOLERANCE = 0.01
 """How far from 1 a row's sum may be, through rounding, and still be renormalised."""
 
 _ROUNDING = 1e-6
+_ROWS_BEYOND_CHANCE = 3
 
 Place = Callable[[int], str]
 """Names a row, given its position from 0."""
 
 
 def scale_of_cases(scores: Floats, outputs: Outputs) -> Scale:
-    """The scale that the model was fitted on, unless every row is plainly probabilities."""
+    """The scale that the model was fitted on, unless the rows are plainly probabilities."""
     if outputs.scale == "probabilities" or not outputs.complete:
         return outputs.scale
     error = abs(scores.sum(axis=1) - 1)
     if not ((scores >= 0).all() and (error <= TOLERANCE).all()):
         return outputs.scale
-    # One row of logits may come near 1 by chance, but not to many digits.
-    exact = (error <= _ROUNDING).all() and (scores.round(4) != scores).any()
-    if outputs.scale == "logits" and len(scores) == 1 and not exact:
+    if outputs.scale != "logits" or len(scores) >= _ROWS_BEYOND_CHANCE:
+        return "probabilities"
+    # A row of logits may sum to nearly 1 by chance, but hardly to its last digit.
+    decimals = next((n for n in range(6) if (scores.round(n) == scores).all()), 6)
+    if error.max() > scores.shape[1] * 10.0**-decimals / 2:
+        return "logits"
+    if decimals < 5:
         raise InputError(
-            "This model was fitted on logits, and this one row could be either logits or "
-            "probabilities. If it is probabilities, give their logarithms; if logits, subtract "
+            "This model was fitted on logits, and these scores could be either logits or "
+            "probabilities. If they are probabilities, give their logarithms; if logits, subtract "
             "the largest from each. A deployment can instead be told which, with `scale`."
         )
     return "probabilities"
@@ -45,12 +50,14 @@ def rescaled(
         column = quoted(outputs.scores[missing[row].argmax()])
         rule = "Every class needs a value." if outputs.complete else "Every case needs a score."
         raise InputError(f"Column {column} has no number in {place(row)}. {rule}")
+    if outputs.raw and scale != "scores":
+        raise InputError(f"The model was fitted on raw scores, so it cannot take {scale}.")
     if outputs.raw or not outputs.scores:
         return scores
     with np.errstate(over="ignore", invalid="ignore"):
         if not outputs.complete:
             return _each_alone(scores, outputs, scale, place)
-        if scale == "logits":
+        if scale in ("logits", "log-probabilities"):
             scores = np.exp(scores - scores.max(axis=1, keepdims=True))
             return np.asarray(scores / _sums(scores)[:, None])
         return _normalised(scores, scale, place, warnings)
@@ -58,8 +65,8 @@ def rescaled(
 
 def _each_alone(scores: Floats, outputs: Outputs, scale: Scale, place: Place) -> Floats:
     values = scores / 100 if scale == "percentages" else scores
-    if scale == "logits":
-        values = sigmoid(scores) if outputs.form == "one score" else np.exp(scores)
+    if scale in ("logits", "log-probabilities"):
+        values = sigmoid(scores) if scale == "logits" and outputs.positive else np.exp(scores)
     if (outside := (values < 0) | (values > 1 + TOLERANCE)).any():
         row, column = np.argwhere(outside)[0]
         raise InputError(
@@ -105,6 +112,10 @@ def _advice(scores: Floats, sums: Floats, whole: int, share_wrong: float) -> str
     for name, total in (("percentages", 100), ("probabilities", 1)):
         if total != whole and abs(np.median(sums) / total - 1) <= TOLERANCE:
             return f"They look like {name}: set {scale} to {name}."
+    if abs(sums / whole - 1).max() <= 5 * TOLERANCE:
+        return (
+            f"If rounding is the cause, set {scale} to scores, which divides each row by its sum."
+        )
     if share_wrong <= 0.5:
         return "Mend those rows, and give a column for every class."
     lacking = "Give a column for every class. " if sums.max() <= whole else ""

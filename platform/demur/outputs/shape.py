@@ -16,7 +16,7 @@ from demur.wording import listed, quoted
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
-Scale = Literal["probabilities", "logits", "percentages", "scores"]
+Scale = Literal["probabilities", "logits", "log-probabilities", "percentages", "scores"]
 """How a model's outputs are written. `scores` are any numbers that rise with the probability."""
 
 
@@ -122,9 +122,14 @@ class Outputs(BaseModel):
             known[:, self.classes.index(self.positive or "")] = scores[:, 0]
         else:
             for rank in reversed(range(len(self.named))):
-                known[rows, given[rank]] = scores[:, rank] if self.scores else 1.0
+                seen = given[rank] >= 0
+                known[rows[seen], given[rank][seen]] = scores[seen, rank] if self.scores else 1.0
             if answers is None:
-                answers = np.array(given)[scores.argmax(axis=1), rows]
+                best = scores.argmax(axis=1)
+                answers = np.array(given)[best, rows]
+                for row in np.flatnonzero(answers < 0)[:1]:
+                    cell = as_text(list(named[best[row]])[row])
+                    raise NoClassError(self.named[best[row]], cell, self.classes)
         if answers is None and self.partial:
             answers = np.nanargmax(known, axis=1)
         # Of two classes, one's probability gives the other's. Of more, nothing is made up.
@@ -132,7 +137,10 @@ class Outputs(BaseModel):
         return Scored(np.where(np.isnan(known), rest, known), answers)
 
     def positions(self, column: str, cells: Iterable[object]) -> Integers:
-        """The answers in one of the `class_columns`, as positions in `classes`."""
+        """The answers in one of the `class_columns`, as positions in `classes`.
+
+        Past the first of the best few, a class that the run never saw has the position −1.
+        """
         if not isinstance(cells, pd.Series):
             return np.array([self._position(column, cell) for cell in cells], dtype=np.int64)
         codes, seen = pd.factorize(cells, use_na_sentinel=False)
@@ -140,9 +148,9 @@ class Outputs(BaseModel):
 
     def _position(self, column: str, cell: object) -> int:
         spellings, positions = self._lookup
-        if (name := spellings.match(cell)) is None:
+        if (name := spellings.match(cell)) is None and column not in self.named[1:]:
             raise NoClassError(column, as_text(cell), positions)
-        return positions[name]
+        return -1 if name is None else positions[name]
 
     @cached_property
     def _lookup(self) -> tuple[Spellings, dict[str, int]]:

@@ -14,8 +14,10 @@ def summarise(outputs: Outputs, frame: pd.DataFrame, labels: "pd.Series[str]") -
     which = f"{', '.join(classes[:-1])} and {classes[-1]}"
     if len(classes) > _MOST_CLASSES or len(which) > 120 or not which.isprintable():
         which = f"{len(classes):,} classes"
-    noun = outputs.scale if outputs.scale in ("logits", "percentages") else "scores"
+    noun = "scores" if outputs.scale == "probabilities" else outputs.scale
     first = quoted(outputs.columns[0])
+    if outputs.partial and noun == "logits":
+        noun = "log-probabilities"
     if outputs.form == "each class":
         held = f"best few {noun} among {which}" if outputs.partial else f"{noun} for {which}"
     elif outputs.form == "one score":

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cache
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,11 @@ from demur.values import as_text
 
 Texts = NDArray[np.object_]
 
+Verdict = Literal["yes", "maybe", "no"]
+"""Whether some columns are a model's outputs. The user is told of those that may be."""
+
 _ROWS = 10_000
+_ROUNDING = 0.005
 CLEAR = 3.5
 """By how many standard errors a column must beat chance to count as telling something."""
 
@@ -47,6 +52,10 @@ class Survey:
             return False
         low, high = np.nanmin(numbers), np.nanmax(numbers)
         return bool(low >= 0 and high <= 1 + TOLERANCE and (numbers % 1 > 0).any())
+
+    def could_be_confidence(self, name: str, classes: int) -> bool:
+        """Whether the column could be the probability of the likeliest of so many classes."""
+        return self.is_share(name) and bool(np.nanmin(self.values(name)) >= 1 / classes - _ROUNDING)
 
     def distinct(self, name: str) -> list[str]:
         """Every value of the whole column, as text."""
@@ -85,6 +94,21 @@ def ranking(scores: Floats, positive: NDArray[np.bool_]) -> tuple[float, float]:
     ranks = pd.Series(scores).rank().to_numpy()[positive]
     area = float(ranks.sum() - len(ranks) * (len(ranks) + 1) / 2) / pairs
     return area, (area - 0.5) / float(np.sqrt((len(scores) + 1) / (12 * pairs)))
+
+
+def is_cut_of(scores: Floats, above: NDArray[np.bool_]) -> bool:
+    """Whether a cut on the scores gives these flags, or their opposite, on nearly every row."""
+    area, lead = ranking(scores, above)
+    if abs(lead) <= CLEAR:
+        return False
+    low, high = (scores[~above], scores[above]) if area > 0.5 else (scores[above], scores[~above])
+    # Rounded scores tie at the cut, which lowers the area.
+    return max(area, 1 - area) >= 0.995 or bool(np.nanmax(low) <= np.nanmin(high))
+
+
+def follows_from(groups: Texts, cells: Texts) -> bool:
+    """Whether all rows of a group have the same cell."""
+    return bool(pd.Series(cells).groupby(groups).nunique().max() == 1)
 
 
 def skill(probabilities: Floats, happened: NDArray[np.bool_]) -> float:

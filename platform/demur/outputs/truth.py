@@ -1,33 +1,36 @@
 """Telling the true classes from a model's answers, in a table that names neither outright."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from demur.errors import InputError
 from demur.outputs import names
 from demur.outputs.classes import Labels, renamed
-from demur.outputs.survey import CLEAR, Survey, lead_over_chance
+from demur.outputs.survey import CLEAR, Survey, is_cut_of, lead_over_chance, skill
 from demur.wording import option, quoted
 
 
 def instead_of(survey: Survey, label: str, free: Collection[str]) -> str | None:
     """The true classes, if the column named `label` holds answers, as a pipeline's output does."""
     scores = [n for n in survey.names if names.says_only_score(n, set()) and survey.is_share(n)]
-    truth = named_truth(survey, free)
-    if len(scores) != 1 or any(map(names.says_answers, set(survey.names) - set(scores))):
-        if truth and truth == _sharing_classes(survey, label):
+    other_answers = any(map(names.says_answers, set(survey.names) - set(scores)))
+    beside_one_score = len(scores) == 1 and not other_answers
+    if truth := named_truth(survey, free):
+        if beside_one_score:
+            return truth
+        if truth == _sharing_classes(survey, label):
             raise _either(truth, label)
+    if not beside_one_score or (label.casefold(), scores[0].casefold()) != ("label", "score"):
         return None
-    if truth:
-        return truth
-    if (label, *scores) != ("label", "score") or (answers := survey.classes(label)) is None:
+    classes = len(_class_names(survey, label))
+    if not (classes and survey.could_be_confidence(scores[0], classes)):
         return None
-    if np.nanmin(survey.values("score")) < 1 / len(set(answers)) - 0.005:
+    if (other := _sharing_classes(survey, label)) is None or other not in free:
         return None
-    if (other := _sharing_classes(survey, label)) in free:
-        raise _either(str(other), label)
-    return None
+    if (label, *scores) != ("Label", "Score"):  # Only PyCaret writes them so.
+        raise _either(other, label)
+    return other
 
 
 def _either(other: str, label: str) -> InputError:
@@ -38,9 +41,12 @@ def _either(other: str, label: str) -> InputError:
 
 
 def named_truth(survey: Survey, free: Collection[str]) -> str | None:
-    return next(
-        (name for name in free if names.says_truth(name) and _class_names(survey, name)), None
-    )
+    outputs = any(names.says_score(n) and not names.is_vague(n) for n in survey.names)
+    for name in filter(names.says_truth, free):
+        sure = outputs or names.says_truth(name, beside_outputs=False)
+        if _class_names(survey, name) and (sure or _sharing_classes(survey, name)):
+            return name
+    return None
 
 
 def predicted_column(survey: Survey, free: Collection[str]) -> str | None:
@@ -52,16 +58,53 @@ def predicted_column(survey: Survey, free: Collection[str]) -> str | None:
     shares = [name for name in survey.names if survey.is_share(name)]
     if not (cued or shares):
         return None
-    middles = {middle for name in {*cued, *shares} for _, middle in names.patterns(name)}
     others = {n: found for n in free if n not in cued and (found := _class_names(survey, n))}
+    return (
+        _named_in_headers(survey, others, cued, shares)
+        or _lone_binary(others, shares)
+        or _forecast_by_last_columns(survey, others, shares)
+    )
+
+
+def _named_in_headers(
+    survey: Survey, others: Mapping[str, set[str]], cued: list[str], shares: list[str]
+) -> str | None:
+    """The column whose classes, or whose own name, the scores' headers hold."""
+    middles = {middle for name in {*cued, *shares} for _, middle in names.patterns(name)}
     for name, found in others.items():
         worded = survey.numbers(name) is None
         if worded and len(set(Labels(found).match_all(middles).values())) == len(found):
             return name
-    # A strong feature may go with a score as closely as the label does, so only a lone one counts.
+    for name in others:
+        own = names.words(name)
+        about = [score for score in shares if own and own < names.words(score)]
+        if about and own < names.words(_sharing_classes(survey, name) or ""):
+            return name
+    return None
+
+
+def _lone_binary(others: Mapping[str, set[str]], shares: list[str]) -> str | None:
+    """A strong feature may go with a score as closely as the label, so only a lone one counts."""
     scored = any(names.says_only_score(name, set()) and not names.is_vague(name) for name in shares)
     binary = [name for name, found in others.items() if len(found) == 2]
     return binary[0] if scored and len(binary) == 1 else None
+
+
+def _forecast_by_last_columns(
+    survey: Survey, others: Mapping[str, set[str]], shares: list[str]
+) -> str | None:
+    """Tools append a score, and perhaps its cut, so the last column is then not the label."""
+    if not (appended := [name for name in survey.names[-2:] if name in shares]):
+        return None
+    values, skills = survey.values(appended[-1]), {}
+    for name, found in others.items():
+        above = np.asarray(survey.classes(name) == max(found))
+        if len(found) == 2 and not is_cut_of(values, above):
+            skills[name] = skill(values, above)
+        elif name == survey.names[-1] and not is_cut_of(values, above):
+            return None
+    best = max(skills, key=skills.__getitem__, default=None)
+    return best if best and skills[best] > 0.1 and survey.names[-1] not in skills else None
 
 
 def _class_names(survey: Survey, name: str) -> set[str]:

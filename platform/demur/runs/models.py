@@ -48,7 +48,7 @@ def scored_cases(caller: Caller, model_id: int) -> pd.DataFrame:
 
 def scoring_model(session: Session, row: ModelRow) -> Model:
     """The model, to answer a stored table's rows, whose outputs are probabilities by now."""
-    return load_model(get_blob(session, row.model_blob), stored=True)
+    return load_model(get_blob(session, row.model_blob), as_written=False)
 
 
 def scored_rows(session: Session, row: ModelRow, inputs: RunInputs) -> pd.DataFrame:

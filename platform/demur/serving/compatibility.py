@@ -1,7 +1,5 @@
 """Whether a deployment's callers could go on unchanged with another model."""
 
-from collections.abc import Iterator
-
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -31,6 +29,7 @@ def refuse_incompatible(
     new = scoring_model(session, other)
     kinds, sent = {c.name.casefold(): c.kind for c in old.inputs}, _sent(session, deployment, live)
     needed = {column.name.casefold(): column for column in new.inputs}
+    meant, own = _meanings(old), old.outputs.class_columns if old.outputs else ()
     changes = {
         "it never answers": sorted(set(old.classes) - set(new.classes)),
         "it can also answer": sorted(set(new.classes) - set(old.classes)),
@@ -42,11 +41,10 @@ def refuse_incompatible(
             for key, column in needed.items()
             if kinds.get(key, column.kind) != column.kind
         ],
-        "it gives another meaning to the scores in": [
-            name
-            for name, meaning in _meanings(new)
-            if dict(_meanings(old)).get(name, meaning) != meaning
+        "it gives another meaning to": [
+            name for name, meaning in _meanings(new).items() if meant.get(name, meaning) != meaning
         ],
+        "it no longer serves the answers in": [n for n in own if n.casefold() not in needed],
     }
     if found := [f"{change} {listed(names)}" for change, names in changes.items() if names]:
         raise IncompatibleError(
@@ -55,11 +53,15 @@ def refuse_incompatible(
         )
 
 
-def _meanings(model: Model) -> Iterator[tuple[str, tuple[str, str | None]]]:
-    """Each column of scores, with its scale and with its class if it has one."""
-    if outputs := model.outputs:
-        classes = outputs.class_of_scores
-        yield from ((name, (outputs.scale, classes.get(name))) for name in outputs.scores)
+def _meanings(model: Model) -> dict[str, object]:
+    """How the model reads each column of the outputs that callers send."""
+    if (outputs := model.outputs) is None:
+        return {}
+    classes = outputs.class_of_scores
+    scores: dict[str, object] = {
+        name: (outputs.scale, classes.get(name)) for name in outputs.scores
+    }
+    return scores | dict.fromkeys(outputs.class_columns, outputs.aliases)
 
 
 def _sent(session: Session, deployment: DeploymentRow, live: ModelRow) -> set[str]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from demur.errors import InputError
 from demur.files.cases import CaseTable, Source, read_cases
+from demur.files.limits import check_columns
 from demur.files.single import Value, read_case, same_inputs
 from demur.files.spec import ReadingSpec
 from demur.serving.live import Serving
@@ -27,11 +28,13 @@ class Case(NamedTuple):
     upstream_version: str | None
 
 
-def from_spec(serving: Serving, spec: CaseSpec) -> Case:
+def from_spec(serving: Serving, spec: CaseSpec, settings: Settings) -> Case:
+    check_columns(len(spec.inputs), settings)
     try:
         inputs = read_case(spec.inputs, serving.model.inputs, serving.model.outputs, spec.scale)
     except InputError as error:
         raise InputError(f"Case {quoted(spec.id)}: {error}") from None
+    check_columns(len(inputs), settings)  # A list counts for each of its values.
     stream = _stream(serving, spec.stream, inputs)
     return Case(spec.id, inputs, spec.time, stream, spec.upstream_version)
 

@@ -144,12 +144,12 @@ def _refuse_strangers(
     labels = set(map(plain, labels - {""}))
     if len(labels) < 2 or any(each.match(text) for each in known.values() for text in labels):
         return
-    earlier = sa.select(LabelRow.id).filter_by(deployment_id=deployment_id)
-    if session.scalar(earlier.where(among(LabelRow.label, labels)).limit(1)) is None:
+    earlier = sa.select(LabelRow.label).filter_by(deployment_id=deployment_id).distinct()
+    if labels != set(session.scalars(earlier.where(among(LabelRow.label, labels)))):
         raise InputError(
             f"No label ({listed(sorted(labels))}) is one of the model's classes "
-            f"({listed(classes)}), so none was stored. Name the classes as the model does. If all "
-            "are new classes, send one class first."
+            f"({listed(classes)}), so none was stored. Use those names. If all the labels really "
+            "are new classes, send each class on its own."
         )
 
 

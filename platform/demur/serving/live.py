@@ -38,7 +38,7 @@ def stored_model(session: Session, blob: str) -> Model:
 
     A model's outputs reach it as they are logged.
     """
-    return load_model(get_blob(session, blob), stored=True)
+    return load_model(get_blob(session, blob), as_written=False)
 
 
 def live_model(caller: Caller, reference: Reference) -> Model:

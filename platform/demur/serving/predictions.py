@@ -15,7 +15,6 @@ from sqlalchemy.orm import Session
 from demur.accounts.caller import Caller
 from demur.errors import ConflictError, InputError, LimitError
 from demur.files.cases import Source
-from demur.files.limits import check_columns
 from demur.files.spec import ReadingSpec
 from demur.method.model import Decision
 from demur.method.voting import Voting
@@ -71,13 +70,12 @@ _last_seen_lock = Lock()
 def predict(caller: Caller, reference: Reference, spec: CaseSpec) -> Answer:
     """Answer one case. A new one takes a single statement, and waits for no other request."""
     caller.require_writer()
-    check_columns(len(spec.inputs), caller.db.settings)
     with _last_seen_lock:
         serving = _last_seen.get((caller.db, caller.team_id, reference))
     usual = serving and not serving.model.voting and plain(spec.id) == spec.id
     if serving and usual and serving.team_id in caller.teams:
         with suppress(InputError):  # The model may have been switched for one that can read it.
-            case = intake.from_spec(serving, spec)
+            case = intake.from_spec(serving, spec, caller.db.settings)
             record = _record(caller, serving, case, serving.model.decide_cases([case.inputs])[0])
             if logged := log_if_live(caller.db, record):
                 return _answer(record, *logged)
@@ -87,7 +85,6 @@ def predict(caller: Caller, reference: Reference, spec: CaseSpec) -> Answer:
 def predict_many(caller: Caller, reference: Reference, specs: Sequence[CaseSpec]) -> list[Answer]:
     """Answer all the cases, or refuse them all."""
     _check_size(caller, len(specs))
-    check_columns(max((len(spec.inputs) for spec in specs), default=0), caller.db.settings)
     with caller.writing() as session:
         deployment, serving = _open(session, caller, reference)
         # A repeat is read as it was the first time, though a later model reads other columns.
@@ -98,7 +95,9 @@ def predict_many(caller: Caller, reference: Reference, specs: Sequence[CaseSpec]
         version_of = dict(session.execute(earlier.where(among(PredictionRow.case_id, ids))).all())
         readers = {v: load_serving(session, deployment, v) for v in set(version_of.values())}
     cases = [
-        intake.from_spec(readers.get(version_of.get(key, 0), serving), spec)._replace(case_id=key)
+        intake.from_spec(
+            readers.get(version_of.get(key, 0), serving), spec, caller.db.settings
+        )._replace(case_id=key)
         for spec, key in zip(specs, ids, strict=True)
     ]
     new = [case for case in cases if case.case_id not in version_of]
