@@ -44,7 +44,7 @@ def as_text(value: object) -> str:
         return value.date().isoformat()
     try:
         if isinstance(value, list | dict | np.ndarray):
-            return json.dumps(value, default=_as_json, ensure_ascii=False, skipkeys=True)
+            return _ENCODER.encode(value)
         return str(value)
     except RecursionError:
         raise LimitError("A cell nests lists and objects too deeply. Flatten them.") from None
@@ -52,6 +52,9 @@ def as_text(value: object) -> str:
 
 def _as_json(value: object) -> object:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
+
+
+_ENCODER = json.JSONEncoder(default=_as_json, ensure_ascii=False, skipkeys=True)
 
 
 def plain(text: str) -> str:

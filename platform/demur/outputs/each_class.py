@@ -260,7 +260,8 @@ def _by_sums(search: Search, columns: list[str]) -> Iterator[Group]:
     for start, end in enumerate(np.searchsorted(totals, totals + 1 - TOLERANCE / 2)):
         if start + 1 < end < len(totals) and totals[end] - totals[start] <= 1 + TOLERANCE:
             run = shares[start:end]
-            if Group(search, "", "", dict(zip(run, run, strict=True))).summed:
+            sums = search.survey.matrix(run).sum(axis=1)
+            if (abs(sums - 1) <= TOLERANCE).mean() >= _MOST_ROWS:
                 yield from _groups_of_all(search, run)
 
 

@@ -7,7 +7,9 @@ of pairs, such as a transformers pipeline returns, the place is the pair's class
 import ast
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,6 +30,7 @@ _NUMBERS = re.compile(
 _NUMPY_SCALAR = re.compile(r"np\.(?:float|int|str_)[0-9]*\(([^()]*)\)")
 _ARGUMENTS = re.compile(r"(?<=\]),\s*(?:dtype|device|grad_fn|requires_grad)=.*\)$", re.DOTALL)
 _SEPARATOR = r"[,;\s]+"
+_NESTED = (list, tuple, dict)
 _DEEPEST = 4
 _BATCH_ROWS = 10_000
 
@@ -52,7 +55,7 @@ def parts_of(cell: str) -> dict[str, str]:
     try:
         found = list(_flattened(_parsed(cell), "", _DEEPEST))
         texts = "".join(place + text for place, text in found)
-        if "" in (parts := dict(found)) or len(parts) < len(found) or b"\0" in texts.encode():
+        if len(parts := dict(found)) < len(found) or b"\0" in texts.encode():
             raise NotPackedError
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         raise NotPackedError(cell) from None
@@ -68,32 +71,39 @@ def _parsed(cell: str) -> object:
 
 
 def _flattened(value: object, place: str, depth: int) -> Iterator[tuple[str, str]]:
-    if not isinstance(value, list | tuple | dict):
-        yield place, as_text(value)
-        return
-    if not depth:
+    if not isinstance(value, _NESTED) or not depth:
         raise NotPackedError
-    items: Iterable[tuple[object, object]]
+    for key, item in _items(value):
+        if isinstance(item, _NESTED):
+            yield from _flattened(item, place + _place(key), depth - 1)
+        else:
+            yield place + _place(key), as_text(item)
+
+
+def _items(
+    value: list[Any] | tuple[Any, ...] | dict[Any, Any],
+) -> Iterable[tuple[Hashable, object]]:
     if isinstance(value, dict):
-        items = value.items()
-        if value.get("type") == 1 and "values" in value:  # Spark's dense vector.
-            items = enumerate(value["values"])
-    elif value and all(pairs := [_pair(item) for item in value]):
-        items = filter(None, pairs)
-    elif len(value) == 1 and isinstance(value[0], list):  # A batch of one case.
-        yield from _flattened(value[0], place, depth - 1)
-        return
-    else:
-        items = enumerate(value)
-    for key, item in items:
-        yield from _flattened(item, f"{place}[{tidy(as_text(key))}]", depth - 1)
+        is_vector = value.get("type") == 1 and "values" in value  # As Spark saves a dense one.
+        return enumerate(value["values"]) if is_vector else value.items()
+    if value and all(pairs := [_pair(item) for item in value]):
+        return filter(None, pairs)
+    is_batch_of_one = len(value) == 1 and isinstance(value[0], list)
+    return _items(value[0]) if is_batch_of_one else enumerate(value)
 
 
-def _pair(item: object) -> tuple[object, object] | None:
+@lru_cache(maxsize=2**12, typed=True)
+def _place(key: Hashable) -> str:
+    return f"[{tidy(as_text(key))}]"
+
+
+def _pair(item: object) -> tuple[Hashable, object] | None:
     """A class and its score, from an item such as `{"label": "oak", "score": 0.9}`."""
-    if not isinstance(item, dict | list | tuple):
+    if not isinstance(item, _NESTED):
         return None
     values = list(item.values() if isinstance(item, dict) else item)
+    if len(values) == 2 and type(values[0]) is str and type(values[1]) is float:
+        return values[0], values[1]
     names = [value for value in values if isinstance(value, str)]
     wholes = [value for value in values if isinstance(value, int)]
     scores = [value for value in values if isinstance(value, float)] or wholes[-1:]

@@ -30,28 +30,24 @@ class Survey:
         self.names, self.column = list(names), cache(column)
         self.rows = np.sort(np.random.default_rng(0).choice(rows, min(rows, _ROWS), replace=False))
         self.numbers, self.classes = cache(self._numbers), cache(self._classes)
+        self.values = cache(self._values)
 
     def numeric(self) -> list[str]:
         return [name for name in self.names if self.numbers(name) is not None]
 
     def matrix(self, names: Iterable[str]) -> Floats:
-        return np.column_stack(
-            [self.cells(name).to_numpy(float, na_value=np.nan) for name in names]
-        )
+        return np.column_stack(list(map(self.values, names)))
 
     def cells(self, name: str) -> pd.Series:
         cells = self.column(name).iloc[self.rows]
         return cells.map(as_text, na_action="ignore") if cells.dtype == object else cells
-
-    def values(self, name: str) -> Floats:
-        return self.matrix([name])[:, 0]
 
     def is_share(self, name: str) -> bool:
         """Whether the column holds numbers from 0 to 1, and not only those two."""
         if (numbers := self.numbers(name)) is None:
             return False
         low, high = np.nanmin(numbers), np.nanmax(numbers)
-        return bool(low >= 0 and high <= 1 + TOLERANCE and (numbers % 1 > 0).any())
+        return bool(low >= 0 and high <= 1 + TOLERANCE and (numbers > np.floor(numbers)).any())
 
     def could_be_confidence(self, name: str, classes: int) -> bool:
         """Whether the column could be the probability of the likeliest of so many classes."""
@@ -61,6 +57,9 @@ class Survey:
         """Every value of the whole column, as text."""
         return sorted(set(map(as_text, self.column(name).dropna().unique())))
 
+    def _values(self, name: str) -> Floats:
+        return np.asarray(self.cells(name).to_numpy(float, na_value=np.nan))
+
     def _numbers(self, name: str) -> Floats | None:
         if self.column(name).dtype.kind not in "fiu":
             return None
@@ -68,11 +67,11 @@ class Survey:
 
     def _classes(self, name: str) -> Texts | None:
         """The cells as text, unless they are fractions, or too varied to be classes."""
-        codes, seen = pd.factorize(self.cells(name))
         numbers = self.numbers(name)
-        if not 0 < len(seen) <= max(len(codes) // 2, 12) or (
-            numbers is not None and (numbers % 1 > 0).any()
-        ):
+        if numbers is not None and (numbers > np.floor(numbers)).any():
+            return None
+        codes, seen = pd.factorize(self.cells(name))
+        if not 0 < len(seen) <= max(len(codes) // 2, 12):
             return None
         return np.array([*map(as_text, seen), ""], dtype=object)[codes]
 
