@@ -139,6 +139,23 @@ SHAPES = {
         },
     ),
     "lists": trees("label", lambda m: {"scores": m.proba.tolist()}),
+    "numbers with spaces": trees(
+        "label", lambda m: {"out": [" ".join(map(str, p)) for p in m.proba]}
+    ),
+    "pairs with bars": trees(
+        "label",
+        lambda m: {"out": ["|".join(map("{}:{}".format, TREES, p)) for p in m.proba]},
+    ),
+    "no gaps in the names": trees("树", lambda m: {"girth": m.girth} | m.named("{}概率")),
+    "no one pattern": trees(
+        "label", lambda m: dict(zip(["p_ash", "elm_prob", "Oak"], m.proba.T, strict=True))
+    ),
+    "answers first, in another language": trees(
+        "Wahrheit", lambda m: {"Vorhersage": TREES[m.best]} | m.named("W_{}")
+    ),
+    "no telling name at all": binary(
+        "label", lambda m: {"girth": m.girth, "x7": m.proba[:, 1], "x8": m.tuned}, answers="tuned"
+    ),
     "tensors": trees(
         "target", lambda m: {"probs": [f"tensor({p}, device='cuda:0')" for p in m.proba.tolist()]}
     ),

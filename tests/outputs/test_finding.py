@@ -55,6 +55,13 @@ def test_a_label_beside_a_column_that_is_named_as_the_truth_is_not_guessed():
     assert read(columns | {"score": THREE.ordered[:, 0]}, score="score").dataset.label == "gold"
 
 
+def test_two_columns_of_classes_beside_a_confidence_are_both_named():
+    columns = {"a": TREES[THREE.truth], "b": TREES[THREE.best], "c": THREE.ordered[:, 0]}
+    with pytest.raises(InputError, match="could be in 'a', with a model's answers in 'b'"):
+        read(columns)
+    assert read(columns, label="a").dataset.outputs.columns == ("c", "b")
+
+
 def test_the_preview_says_what_was_found():
     found = read(SHAPES["prefix"].table()[1]).preview.found
     share = np.mean(THREE.best == THREE.truth)
@@ -152,12 +159,19 @@ def test_an_ordinary_table_stays_one(columns):
     assert reading.dataset.features == list(columns)[:-1]
 
 
-def test_a_score_that_is_read_as_a_feature_is_mentioned():
-    reading = read({"girth": TWO.girth, "risk": TWO.proba[:, 1], "label": TWO.truth})
+@pytest.mark.parametrize("whole", [1, 100])
+def test_a_score_that_is_read_as_a_feature_is_mentioned(whole):
+    reading = read({"girth": TWO.girth, "risk": whole * TWO.proba[:, 1], "label": TWO.truth})
     assert reading.dataset.outputs is None
     assert (
         "may hold a model's score, but are read as features: 'risk'" in reading.preview.warnings[0]
     )
+
+
+def test_outputs_that_no_name_bears_out_are_read_with_a_warning():
+    soil = LABELS | THREE.named("{}")
+    assert "Only the values" in read(soil).preview.warnings[0]
+    assert read(soil, numeric=list(TREES)).dataset.outputs is None
 
 
 def test_a_column_can_be_told_to_be_an_ordinary_feature():
@@ -181,6 +195,8 @@ OF_TRUTH = THREE.proba[np.arange(300), THREE.truth]
         (-np.log(OF_TRUTH), "numeric"),
         (np.r_[np.nan, -np.log(OF_TRUTH[1:])], "numeric"),
         (np.where(WRONG, RNG.random(300), np.nan), "numeric"),
+        (np.where(WRONG, [f"note {n}" for n in range(300)], ""), "categorical"),
+        ([f"img/{tree}/{n % 50}" for n, tree in enumerate(TREES[THREE.truth])], "categorical"),
         (np.char.add(TREES[THREE.truth], TREES[THREE.best]), "categorical"),
     ],
 )

@@ -129,6 +129,14 @@ def test_rare_answers_beside_probabilities_are_no_third_class():
     np.testing.assert_array_equal(decided["predicted"], rare)
 
 
+def test_a_doubt_about_the_frame_is_refused_and_not_left_in_the_notes():
+    frame = pd.DataFrame({"y_score": TWO.proba[:, 1], "flagged": np.array(["N", "Y"])[TWO.tuned]})
+    with pytest.raises(InputError, match=r"'flagged'.*predicted. option"):
+        threshold().fit(frame, TWO.truth)
+    with pytest.raises(InputError, match="No model's outputs were found among 'girth', 'note'"):
+        threshold().fit(pd.DataFrame({"girth": TWO.girth, "note": "a"}), TWO.truth)
+
+
 def figures(table, **options):
     report = evaluate(pd.DataFrame(table), gate="threshold", **options)
     return report["counts"], report["delivered"]["held_out"]

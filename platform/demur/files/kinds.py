@@ -51,8 +51,15 @@ def guess_label(columns: Mapping[str, Cells], survey: Survey, most_classes: int)
     for name in LABEL_NAMES:
         if name in by_name:
             return truth.instead_of(survey, by_name[name], columns) or by_name[name]
-    if by_content := truth.named_truth(survey, columns) or truth.predicted_column(survey, columns):
-        return by_content
+    if named := truth.named_truth(survey, columns):
+        return named
+    if not (guess := truth.predicted_column(survey, columns)):
+        truth.refuse_twins(survey, columns)
+    return truth.behind(survey, guess or _at_an_edge(columns, most_classes), columns)
+
+
+def _at_an_edge(columns: Mapping[str, Cells], most_classes: int) -> str:
+    by_name = {name.casefold(): name for name in reversed(list(columns))}
 
     def classes(name: str) -> list[str]:
         cells = columns[name].raw

@@ -14,7 +14,7 @@ from demur.settings import Settings
 from demur.wording import listed, quoted
 
 _FIRST_CELLS = 100
-_FRACTION = r"[0-9]\.[0-9]*[1-9]|[0-9]e-[0-9]"
+_FRACTION = r"[0-9]\.[0-9]*[1-9]|[0-9]e-[0-9]|[0-9]%\)"
 _ONE_HOT = r"^\W*(?:[01]\.0?\W+)+$"
 
 

@@ -23,7 +23,7 @@ from demur.outputs.search import Hints
 from demur.outputs.shape import Outputs, Scored
 from demur.outputs.survey import Survey
 from demur.values import as_classes, as_text, with_one_spelling
-from demur.wording import listed, quoted
+from demur.wording import listed, option, quoted
 
 Classes = ArrayLike | Mapping[object, object] | None
 
@@ -186,7 +186,15 @@ def _found_in(frame: pd.DataFrame, y: ArrayLike, hints: Hints) -> Given | None:
     if len(numeric) + len(hints.predicted) == len(names) and (hints.scale or len(numeric) == 1):
         scores = scores or tuple(numeric)
     notes: list[str] = []
-    if (outputs := find_outputs(survey, labels, replace(hints, scores=scores), notes)) is None:
+    outputs = find_outputs(survey, labels, replace(hints, scores=scores, expected=True), notes)
+    if doubts := [note for note in notes if option("predicted") in note]:
+        raise InputError(f"{doubts[0]} If not, leave it out of the model's outputs.")
+    if outputs is None and len(numeric) < len(names):
+        raise InputError(
+            f"No model's outputs were found among {listed(names)}. Name the scores with score=, "
+            "and any answers with predicted=."
+        )
+    if outputs is None:
         return None
     labels = as_classes(labels, outputs.classes)
     outputs = calibrated(outputs, frame, labels)

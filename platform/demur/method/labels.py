@@ -12,6 +12,7 @@ from demur.errors import InputError
 from demur.method.arrays import Floats, Integers
 from demur.method.decision import choose_answers
 from demur.method.probabilities import class_names
+from demur.outputs.classes import Labels
 from demur.values import Spellings, as_text, spelt_as
 from demur.wording import listed
 
@@ -95,7 +96,8 @@ def _inferred(labels: list[object], n_columns: int, columns: list[str] | None) -
     def explained(names: Sequence[str]) -> int:
         return len(set(spelt_as(names, map(as_text, labels)).values()).intersection(names))
 
-    names = max(class_names(columns), key=explained)
+    held = Labels(map(as_text, labels)).held_by(columns)
+    names = max([*class_names(columns), held], key=explained)
     return numbers if explained(names) < sum(label in numbers for label in labels) else names
 
 

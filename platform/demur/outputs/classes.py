@@ -22,6 +22,7 @@ class Labels:
 
     def __init__(self, classes: Iterable[str], given: Mapping[str, str] | None = None) -> None:
         self.classes = sorted(classes)
+        self.words = [name for name in self.classes if any(map(str.isalpha, name))]
         self._spellings = Spellings(self.classes)
         self.given = {own: self._spellings.spell(name) for own, name in (given or {}).items()}
         self._own = Spellings(self.given)
@@ -44,6 +45,14 @@ class Labels:
         exact = set(self.classes).intersection(names).difference(self.given)
         found = {name: self.match(name) for name in names}
         return {n: of for n, of in found.items() if of and (n == of or of not in exact)}
+
+    def held_by(self, headers: Sequence[str]) -> list[str]:
+        """The class that each header holds among its words, if each holds a different one."""
+        held = [
+            max((m for _, m in naming.patterns(header) if self.match(m)), key=len, default="")
+            for header in headers
+        ]
+        return held if all(held) and len(set(map(self.match, held))) == len(held) else []
 
     def match_answers(self, names: Collection[str]) -> dict[str, str]:
         """The same for a column's cells, which may share a prefix, as `LABEL_0` does."""

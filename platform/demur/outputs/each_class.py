@@ -133,7 +133,7 @@ class Group:
             or (cued and (self._fits or 2 * len(self.matched) >= len(self.own)))
         ):
             return "yes"
-        numbered = count_up(self.own.values())
+        numbered = count_up(self.own.values()) or len(self.matched) == len(self.own)
         if self.predicts:
             return "yes" if cued or numbered or self.search.is_alone(*self.own) else "maybe"
         return "maybe" if numbered else "no"
@@ -144,8 +144,10 @@ class Group:
         if plainly_cued and 2 * len(self.matched) > len(self.own):
             return "yes"
         numbered = (cued or packed) and count_up(self.own.values())
-        if not self._fits or not (len(self.matched) == len(self.own) or numbered):
+        if not (len(self.matched) == len(self.own) or (numbered and self._fits)):
             return "no"
+        if not self._fits:  # Some classes have no column.
+            return "maybe" if self._worded and self.predicts else "no"
         if plainly_cued or (self.search.hints.scale and self.matched):
             return "yes"
         if not self.predicts:
@@ -207,7 +209,7 @@ def find_group(search: Search, columns: list[str]) -> Group | None:
         raise _not_numbers(usual, numeric)
     judged = [(group, group.verdict()) for group in _distinct(groups)]
     sure = sorted(
-        (group for group, verdict in judged if verdict == "yes"), key=_merit, reverse=True
+        (group for group, verdict in judged if search.accepts(verdict)), key=_merit, reverse=True
     )
     if not sure:
         search.warnings.extend(
@@ -236,7 +238,7 @@ def _merit(group: Group) -> tuple[bool, bool, bool, bool, int]:
 
 def _by_pattern(search: Search, columns: Iterable[str]) -> Iterator[Group]:
     """Each pattern's columns, and also those alone that name a class, if these sum to 1."""
-    for (prefix, suffix), own in _patterns(columns).items():
+    for (prefix, suffix), own in _patterns(search, columns).items():
         if len(own) > 1:
             yield (group := Group(search, prefix, suffix, own))
             if 1 < len(group.matched) < len(own):
@@ -245,10 +247,13 @@ def _by_pattern(search: Search, columns: Iterable[str]) -> Iterator[Group]:
                     yield part
 
 
-def _patterns(columns: Iterable[str]) -> dict[tuple[str, str], dict[str, str]]:
+def _patterns(search: Search, columns: Iterable[str]) -> dict[tuple[str, str], dict[str, str]]:
     found: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for column in columns:
-        for pattern, middle in names.patterns(column):
+        for pattern, middle in (
+            *names.patterns(column),
+            *names.around(column, search.labels.words),
+        ):
             found[pattern][column] = middle
     return found
 
@@ -266,8 +271,12 @@ def _by_sums(search: Search, columns: list[str]) -> Iterator[Group]:
 
 
 def _groups_of_all(search: Search, columns: Iterable[str]) -> list[Group]:
-    size = len(columns := list(columns))
-    return [Group(search, *key, own) for key, own in _patterns(columns).items() if len(own) == size]
+    """Each way to read all these names: by a pattern, or each by the class that it holds."""
+    size, patterns = len(columns := list(columns)), _patterns(search, columns)
+    groups = [Group(search, *key, own) for key, own in patterns.items() if len(own) == size]
+    if own := search.labels.held_by(columns):
+        groups.append(Group(search, "", "", dict(zip(columns, own, strict=True))))
+    return groups
 
 
 def _distinct(groups: Iterable[Group]) -> list[Group]:

@@ -11,7 +11,7 @@ from demur.outputs.classes import Labels, renamed
 from demur.outputs.each_class import Group, NotNumbersError, find_group
 from demur.outputs.search import Hints, Search
 from demur.outputs.shape import Outputs
-from demur.outputs.survey import CLEAR, Survey, Texts, lead_over_chance, ranking, skill
+from demur.outputs.survey import CLEAR, Survey, Texts, lead_over_chance
 from demur.values import loose, plain
 from demur.wording import listed, option, quoted
 
@@ -27,6 +27,31 @@ def find_outputs(
     truth = labels.iloc[survey.rows].to_numpy(object)
     search = Search(survey, str(labels.name), known, truth, hints, warnings)
     warned = len(warnings)
+    if outputs := _find(search):
+        told = hints != Hints() or any(map(names.says_score, outputs.columns))
+        if outputs.scores and not told:
+            warnings.append(
+                f"Only the values, and not the names, suggest a model's scores in "
+                f"{listed(outputs.scores, 3)}. For ordinary features, set {option('numeric')}."
+            )
+        return outputs
+    if hints.scale not in (None, "probabilities") or hints.positive or hints.classes:
+        raise InputError(
+            f"No model's outputs were found among {listed(survey.names)}. Name their columns with "
+            f"{option('score')}, or the prefix that they share with {option('probabilities')}."
+        )
+    unread = [
+        name
+        for name in survey.numeric()
+        if names.says_logits(name) or (names.says_score(name) and survey.is_share(name))
+    ]
+    if unread and len(warnings) == warned:
+        warnings.append(one_score.may_be_scores(unread))
+    return None
+
+
+def _find(search: Search) -> Outputs | None:
+    survey, hints = search.survey, search.hints
     for name in hints.scores:
         if survey.numbers(name) is None:
             raise NotNumbersError(name)
@@ -35,21 +60,7 @@ def find_outputs(
         return _best_few(search, *few)
     if len(hints.scores) != 1 and (group := find_group(search, free)):
         return _each_class(search, group)
-    if found := _with_one_score(search, free):
-        return found
-    if hints.scale not in (None, "probabilities") or hints.positive or hints.classes:
-        raise InputError(
-            f"No model's outputs were found among {listed(survey.names)}. Name their columns with "
-            f"{option('score')}, or the prefix that they share with {option('probabilities')}."
-        )
-    unread = [
-        n
-        for n in survey.numeric()
-        if names.says_logits(n) or (names.says_score(n) and survey.is_share(n))
-    ]
-    if unread and len(warnings) == warned:
-        warnings.append(one_score.may_be_scores(unread))
-    return None
+    return _with_one_score(search, free)
 
 
 def _each_class(search: Search, group: Group) -> Outputs:
@@ -179,8 +190,8 @@ def _beside_confidence(search: Search, free: list[str], scores: Collection[str])
     ) or any(name in scores and names.words(name) != {"score"} for name in confidences)
 
     def has_confidence(answers: Texts) -> bool:
-        right, values = answers == truth, map(survey.values, confidences)
-        return plainly or any(ranking(v, right)[1] > CLEAR and skill(v, right) > 0 for v in values)
+        classes, right = len(search.labels), answers == truth
+        return plainly or any(survey.is_confidence(name, classes, right) for name in confidences)
 
     return [
         name

@@ -38,7 +38,14 @@ def find_leaks(features: pd.DataFrame, truth: Integers, scored: Scored | None) -
         follows = follows and _misses(np.zeros_like(codes), codes) >= _FEWEST
         if follows and (outcome or _misses(codes, truth) == 0):
             found[name] = "follows from the label"
-        elif outcome and outcome.is_told_by(codes, numbers, named=names.says_outcome(str(name))):
+        elif outcome and outcome.label_is_told_by(codes):
+            found[name] = "tells the label"
+        elif outcome and (
+            outcome.is_told_by(
+                survey.cells(name).isna().to_numpy().astype(np.int64), None, named=False
+            )
+            or outcome.is_told_by(codes, numbers, named=names.says_outcome(str(name)))
+        ):
             found[name] = "tells whether the model is right"
     return found
 
@@ -62,10 +69,18 @@ class _Outcome:
         """The rows whose outcome the model's own confidence does not tell."""
         return self._misses_of_a_cut(self._probability_of(self.answers))
 
+    def label_is_told_by(self, codes: Integers) -> bool:
+        """Whether rows with the same value always have the same label, as under a file's path."""
+        groups = len(np.unique(codes))
+        if len(np.unique(codes * (self.truth.max() + 1) + self.truth)) > groups:
+            return False
+        # Copies of one row agree whatever the column is, so only rows with other scores count.
+        repeats = len(np.unique(np.c_[codes, self.scored.probabilities], axis=0)) - groups
+        return bool(repeats * self.wrong.mean() >= 2 * _FEWEST)
+
     def is_told_by(self, codes: Integers, numbers: Floats | None, *, named: bool) -> bool:
         wrong, rarer = self.wrong.astype(np.int64), min(self.wrong.sum(), (~self.wrong).sum())
-        flags = [codes] if codes.max() == 1 else [] if numbers is None else [np.isnan(numbers)]
-        exact = any(len(set(flag == self.wrong)) == 1 for flag in flags)
+        exact = codes.max() == 1 and np.ptp(codes ^ wrong) == 0
         if exact and rarer >= (1 if named else 3):
             return True
         if self.left_by_scores < (_FEWEST // 2 if named else _FEWEST):
@@ -78,8 +93,7 @@ class _Outcome:
             return False
         if len(known := np.flatnonzero(~np.isnan(numbers))) < len(numbers):
             rest = _Outcome(self.truth[known], self.scored.take(known))
-            absent = _misses(np.isnan(numbers).astype(np.int64), wrong) <= allowed
-            return absent or rest.is_told_by(codes[known], numbers[known], named=named)
+            return rest.is_told_by(codes[known], numbers[known], named=named)
         return self._misses_of_a_cut(numbers) <= allowed or self._is_loss(numbers)
 
     def _probability_of(self, classes: Integers) -> Floats:

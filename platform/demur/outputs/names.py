@@ -1,7 +1,7 @@
 """What a column's name suggests, judged by its words. Names only help: the cells must agree."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 _WORD = re.compile(r"[0-9]+|[A-Z]+(?![a-z])|[^\W\d_][^\W\dA-Z_]*")
 _MOST_CUTS = 12
@@ -98,6 +98,14 @@ def patterns(name: str) -> Iterator[tuple[tuple[str, str], str]]:
         for end in cuts[-_MOST_CUTS:]:
             if start < end and (middle := name[start:end].strip()):
                 yield (folded(name[:start]), folded(name[end:])), middle
+
+
+def around(name: str, classes: Iterable[str]) -> Iterator[tuple[tuple[str, str], str]]:
+    """The same around each of these classes, for names with no gaps, such as `proba`."""
+    for each in classes:
+        start = -1
+        while (start := name.find(each, start + 1)) >= 0:
+            yield (folded(name[:start]), folded(name[start + len(each) :])), each
 
 
 def folded(text: str) -> str:

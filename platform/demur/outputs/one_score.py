@@ -14,7 +14,7 @@ from demur.wording import listed, option, quoted
 _POSITIVE = ("1", "yes", "y", "positive", "pos", "t")
 _BESIDE_ONE = ("0", "-1")
 _FEWEST_ROWS = 20
-_SKILFUL, _VERY_SKILFUL = 0.1, 0.3
+_SKILFUL, _VERY_SKILFUL = 0.1, 0.2
 """Brier skill scores. A feature that merely goes with the label has none, being uncalibrated."""
 
 
@@ -28,7 +28,7 @@ def find_score(search: Search, columns: list[str], answers: Texts | None) -> str
     survey = search.survey
     varied = [n for n in survey.numeric() if n in columns and len(np.unique(survey.values(n))) > 2]
     judged = {name: _verdict(search, name, answers) for name in varied}
-    sure = [name for name, verdict in judged.items() if verdict == "yes"]
+    sure = [name for name, verdict in judged.items() if search.accepts(verdict)]
     for narrower in (survey.is_share, lambda name: names.says_only_score(name, search.topic)):
         sure = [name for name in sure if narrower(name)] or sure
     if len(sure) > 1:
@@ -54,7 +54,8 @@ def may_be_scores(columns: list[str]) -> str:
 def _verdict(search: Search, name: str, answers: Texts | None) -> Verdict:
     survey, values, truth = search.survey, search.survey.values(name), search.truth
     cued, share, two = names.says_score(name), survey.is_share(name), len(search.labels) == 2
-    if not (cued or share):
+    probabilities = survey.as_probabilities(name)
+    if not cued and probabilities is None:
         return "no"
     only = names.says_only_score(name, search.topic)
     if only and (answers is not None or not names.is_vague(name)):
@@ -66,15 +67,18 @@ def _verdict(search: Search, name: str, answers: Texts | None) -> Verdict:
     events = [truth == label for label in search.labels.classes] if two else []
     events += [] if answers is None else [truth == answers]
     telling = max(ranking(values, event)[1] for event in events) > CLEAR
-    best = max(skill(values, event) for event in events) if share else -np.inf
+    best = -np.inf if probabilities is None else max(skill(probabilities, e) for e in events)
     if answers is not None and survey.could_be_confidence(name, len(search.labels)):
-        return "yes" if cued or (telling and best > 0) else "maybe" if telling else "no"
+        if (cued and share) or (telling and best > 0):
+            return "yes"
+        return "maybe" if telling and (cued or share) else "no"
     alone = answers is None and search.is_alone(name)
     if only and (alone or best > 0):
         return "yes"
-    if telling and (cued or alone) and best > _SKILFUL:
-        return "yes"
-    return "maybe" if (only and share) or (telling and (cued or best > _VERY_SKILFUL)) else "no"
+    if telling and best > (_SKILFUL if cued or alone else _VERY_SKILFUL):
+        cuts = (is_cut_of(values, cells == cells[0]) for cells in search.of_classes.values())
+        return "yes" if (share and (cued or alone)) or any(cuts) else "maybe"
+    return "maybe" if (only and share) or (telling and cued) else "no"
 
 
 def _mention_confidence(search: Search, columns: list[str]) -> None:

@@ -20,8 +20,14 @@ from demur.values import as_text, tidy
 
 Parts = dict[str, pa.ChunkedArray]
 
-PACKED = r"(?s)^\s*(?:[A-Za-z]{0,12}\(.*\)|\[.*\]|\{.*\})\s*$"
-"""What a packed cell looks like. An interval, such as (0, 5], is none."""
+_SHARE = r"(?:0?\.[0-9]+|[01](?:\.0*)?|[0-9](?:\.[0-9]+)?[eE]-[0-9]+)"
+_SHARES = rf"{_SHARE}(?:[,;|\s]+{_SHARE})+"
+_PAIR = rf"([^:=(),;|]{{1,200}})(?:[:=]\s*({_SHARE})|\(({_SHARE}|[0-9]+(?:\.[0-9]+)?%)\))"
+_PAIRS = rf"{_PAIR}(?:[,;|\s]{_PAIR})+"
+
+PACKED = rf"(?s)^\s*(?:[A-Za-z]{{0,12}}\(.*\)|\[.*\]|\{{.*\}}|{_SHARES}|{_PAIRS})\s*$"
+"""What a packed cell looks like. An interval, such as (0, 5], is none. Without brackets, it must
+hold probabilities, as `0.2 0.8` and `ash:0.2|oak:0.8` do."""
 
 _NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _NUMBERS = re.compile(
@@ -53,13 +59,24 @@ def parts_of(cell: str) -> dict[str, str]:
     if numbers := _NUMBERS.match(_ARGUMENTS.sub(")", cell) if "=" in cell else cell):
         return {f"[{n}]": text for n, text in enumerate(re.split(_SEPARATOR, numbers[1]))}
     try:
-        found = list(_flattened(_parsed(cell), "", _DEEPEST))
+        found = list(_flattened(_without_brackets(cell) or _parsed(cell), "", _DEEPEST))
         texts = "".join(place + text for place, text in found)
         if len(parts := dict(found)) < len(found) or b"\0" in texts.encode():
             raise NotPackedError
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         raise NotPackedError(cell) from None
     return parts
+
+
+def _without_brackets(cell: str) -> list[object]:
+    if cell.lstrip()[:1] in "[{(":
+        return []
+    if re.fullmatch(_SHARES, cell := cell.strip()):
+        return list(map(float, re.split(r"[,;|\s]+", cell)))
+    if re.sub(_PAIR, "", cell).strip(",;| "):
+        return []
+    pairs = ((name, "".join(score)) for name, *score in re.findall(_PAIR, cell))
+    return [(name.strip(), float(score.replace("%", "e-2"))) for name, score in pairs]
 
 
 def _parsed(cell: str) -> object:

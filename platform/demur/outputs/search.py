@@ -10,7 +10,7 @@ from demur.errors import InputError
 from demur.outputs import names
 from demur.outputs.classes import Labels, renamed
 from demur.outputs.shape import Scale
-from demur.outputs.survey import Survey, Texts
+from demur.outputs.survey import Survey, Texts, Verdict
 from demur.wording import listed, option
 
 
@@ -24,6 +24,8 @@ class Hints:
     positive: str | None = None
     scale: Scale | None = None
     classes: dict[str, str] = field(default_factory=dict)
+    expected: bool = False
+    """Whether the table is known to hold outputs, so that columns which may be them are."""
 
 
 @dataclass
@@ -53,6 +55,9 @@ class Search:
                 if np.isin(seen, list(classes))[codes].mean() >= 0.75:
                     found[name] = renamed(cells, classes)
         return found
+
+    def accepts(self, verdict: Verdict) -> bool:
+        return verdict == "yes" or (verdict == "maybe" and self.hints.expected)
 
     def is_alone(self, *columns: str | None) -> bool:
         """Whether the table has nothing else to learn from, but for texts and ids."""

@@ -19,6 +19,7 @@ Verdict = Literal["yes", "maybe", "no"]
 
 _ROWS = 10_000
 _ROUNDING = 0.005
+_FEW_VALUES = 12
 CLEAR = 3.5
 """By how many standard errors a column must beat chance to count as telling something."""
 
@@ -49,9 +50,26 @@ class Survey:
         low, high = np.nanmin(numbers), np.nanmax(numbers)
         return bool(low >= 0 and high <= 1 + TOLERANCE and (numbers > np.floor(numbers)).any())
 
+    def as_probabilities(self, name: str) -> Floats | None:
+        """The column's values, if they could be probabilities or percentages."""
+        if self.is_share(name):
+            return self.values(name)
+        numbers = self.numbers(name)
+        if numbers is None or not 0 <= np.nanmin(numbers) <= np.nanmax(numbers) <= 100:
+            return None
+        return numbers / 100 if len(np.unique(numbers)) > _FEW_VALUES else None
+
     def could_be_confidence(self, name: str, classes: int) -> bool:
         """Whether the column could be the probability of the likeliest of so many classes."""
-        return self.is_share(name) and bool(np.nanmin(self.values(name)) >= 1 / classes - _ROUNDING)
+        values = self.as_probabilities(name)
+        return values is not None and bool(np.nanmin(values) >= 1 / classes - _ROUNDING)
+
+    def is_confidence(self, name: str, classes: int, right: NDArray[np.bool_]) -> bool:
+        """Whether it also forecasts which answers are right, as a model's confidence does."""
+        values = self.as_probabilities(name)
+        if values is None or not self.could_be_confidence(name, classes):
+            return False
+        return ranking(values, right)[1] > CLEAR and skill(values, right) > 0
 
     def distinct(self, name: str) -> list[str]:
         """Every value of the whole column, as text."""
@@ -71,7 +89,7 @@ class Survey:
         if numbers is not None and (numbers > np.floor(numbers)).any():
             return None
         codes, seen = pd.factorize(self.cells(name))
-        if not 0 < len(seen) <= max(len(codes) // 2, 12):
+        if not 0 < len(seen) <= max(len(codes) // 2, _FEW_VALUES):
             return None
         return np.array([*map(as_text, seen), ""], dtype=object)[codes]
 

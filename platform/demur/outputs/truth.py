@@ -3,12 +3,17 @@
 from collections.abc import Collection, Mapping
 
 import numpy as np
+import pandas as pd
 
 from demur.errors import InputError
 from demur.outputs import names
 from demur.outputs.classes import Labels, renamed
-from demur.outputs.survey import CLEAR, Survey, is_cut_of, lead_over_chance, skill
+from demur.outputs.survey import CLEAR, Survey, is_cut_of, lead_over_chance, ranking, skill
 from demur.wording import option, quoted
+
+_MOST_COLUMNS = 64
+_DETERMINED = 0.96
+"""The area under the ROC curve that the likeliest class reaches with that class's own score."""
 
 
 def instead_of(survey: Survey, label: str, free: Collection[str]) -> str | None:
@@ -56,8 +61,6 @@ def predicted_column(survey: Survey, free: Collection[str]) -> str | None:
         if names.says_answers(name) and (other := _sharing_classes(survey, name)) in free:
             return other
     shares = [name for name in survey.names if survey.is_share(name)]
-    if not (cued or shares):
-        return None
     others = {n: found for n in free if n not in cued and (found := _class_names(survey, n))}
     return (
         _named_in_headers(survey, others, cued, shares)
@@ -66,11 +69,37 @@ def predicted_column(survey: Survey, free: Collection[str]) -> str | None:
     )
 
 
+def behind(survey: Survey, guess: str, free: Collection[str]) -> str:
+    """The guessed label or, if that follows from the scores as answers do, the truth beside it."""
+    shares = [name for name in survey.names if survey.is_share(name)][:_MOST_COLUMNS]
+    if not shares or (other := _sharing_classes(survey, guess)) is None or other not in free:
+        return guess
+
+    def told_by_scores(name: str) -> float:
+        cells = np.asarray(survey.classes(name))
+        commonest = pd.Series(cells).value_counts().index[:3]
+        areas = [[ranking(survey.values(s), cells == c)[0] for s in shares] for c in commonest]
+        return float((abs(np.array(areas) - 0.5).max(axis=1) + 0.5).mean())
+
+    return other if told_by_scores(guess) > max(_DETERMINED, told_by_scores(other)) else guess
+
+
+def refuse_twins(survey: Survey, free: Collection[str]) -> None:
+    """Of two columns beside a confidence, nothing but a name tells the truth from the answers."""
+    worded = [n for n in free if survey.numbers(n) is None and _class_names(survey, n)]
+    for name in worded[:_MOST_COLUMNS]:
+        if (other := _sharing_classes(survey, name)) is not None:
+            right = np.asarray(survey.classes(name) == survey.classes(other))
+            if survey.is_confidence(survey.names[-1], len(_class_names(survey, name)), right):
+                raise _either(name, other)
+
+
 def _named_in_headers(
     survey: Survey, others: Mapping[str, set[str]], cued: list[str], shares: list[str]
 ) -> str | None:
     """The column whose classes, or whose own name, the scores' headers hold."""
-    middles = {middle for name in {*cued, *shares} for _, middle in names.patterns(name)}
+    headers = {*cued, *shares}
+    middles = {middle for name in headers for _, middle in names.patterns(name)}
     for name, found in others.items():
         worded = survey.numbers(name) is None
         if worded and len(set(Labels(found).match_all(middles).values())) == len(found):
