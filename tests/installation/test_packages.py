@@ -43,9 +43,9 @@ def test_it_runs_the_demo_and_mlflow_serves_its_model(
             base_url=link.partition("/sign-in")[0], follow_redirects=True, timeout=60
         )
         follow_link(site, link)
-        uri = eventually(lambda: re.search(r"file://[^<\s\"&]+", site.get("/models/1").text), 600)[
-            0
-        ]
+        # Run 1 is on the glass data, but another run may finish first and get model 1.
+        model = eventually(lambda: re.search(r"/models/\d+", site.get("/runs/1").text), 600)[0]
+        uri = eventually(lambda: re.search(r"file://[^<\s\"&]+", site.get(model).text), 600)[0]
         eventually(lambda: "promoted" in site.get("/deployments/1/timeline").text, 600)
         assert "net gain" in site.get("/runs/1").text
         assert site.get("/assets/vega.js").is_success
@@ -61,4 +61,5 @@ def test_it_runs_the_demo_and_mlflow_serves_its_model(
         answer = served.post(
             f"http://127.0.0.1:{port}/invocations", json={"dataframe_records": [case]}
         )
+        assert answer.is_success, answer.text
         assert answer.json()["predictions"][0]["predicted"] in "123567"

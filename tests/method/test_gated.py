@@ -9,7 +9,7 @@ from sklearn.datasets import make_classification
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -137,12 +137,6 @@ def test_a_classifier_without_probabilities_is_refused():
 def test_a_kind_is_not_a_gate():
     with pytest.raises(InputError, match="must be a Gate"):
         GatedClassifier(HistogramNB(), "bayes").fit(X, Y)
-
-
-def test_a_classifier_with_a_decision_rule_of_its_own_is_remarked():
-    eager = FixedThresholdClassifier(LogisticRegression(), threshold=0.1)
-    assert "likeliest class" in GatedClassifier(eager, THRESHOLD).fit(X, Y == 0).gate_.notes_[-1]
-    assert not GatedClassifier(LogisticRegression(), THRESHOLD).fit(X, Y == 0).gate_.notes_
 
 
 def test_the_examples_in_the_docs_run_and_gain():

@@ -132,7 +132,7 @@ def test_a_downloaded_model_takes_outputs_as_its_run_did(admin, pages, tmp_path,
     assert served.score == pytest.approx(scores[0])
     if scale == "logits":
         with pytest.raises(InputError, match="either logits or probabilities"):
-            load_model(file.read_bytes()).decide(proba[:1])
+            load_model(file.read_bytes()).decide(proba[:1].round(3))
 
 
 def test_the_deploy_form_does_not_replace_a_model_that_its_sender_never_saw(world):

@@ -99,6 +99,6 @@ def test_a_notebook_can_send_the_logits_that_its_model_was_fitted_on(client, db)
         client.deploy(model, name)
 
     with pytest.raises(InputError, match='"scale" option to logits'):
-        client.predict("logits", logits)
-    scores = client.predict("logits", logits, scale="logits")["score"]
+        client.predict("logits", logits, scale="probabilities")
+    scores = client.predict("logits", logits)["score"]
     assert scores.tolist() == pytest.approx(client.predict("plain", table)["score"].tolist())

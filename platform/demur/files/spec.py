@@ -7,10 +7,10 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from demur.outputs.classes import pairs_of
 from demur.outputs.shape import Scale
-from demur.specs.base import Spec, Text, as_list, value_as_text, whole_as_text
+from demur.specs.base import Spec, Text, as_list, number_as_text, value_as_text
 from demur.values import as_text
 
-ColumnName = Annotated[Text, BeforeValidator(whole_as_text)]
+ColumnName = Annotated[Text, BeforeValidator(number_as_text)]
 """A column's header, or its position counted from 1."""
 
 ClassName = Annotated[Text, BeforeValidator(value_as_text)]

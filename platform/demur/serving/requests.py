@@ -4,7 +4,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, field_validator
 
 from demur.files.spec import ColumnName
 from demur.outputs.shape import Scale
-from demur.specs.base import Name, RowId, Spec, Text, value_as_text
+from demur.specs.base import Name, RowId, Spec, Text, number_as_text, value_as_text
 from demur.specs.moments import LastMoment, Moment
 
 Period = Literal["hour", "day", "week", "month"]
@@ -14,7 +14,7 @@ LONGEST_ID = 200
 
 
 Key = Annotated[
-    Text, StringConstraints(min_length=1, max_length=LONGEST_ID), BeforeValidator(value_as_text)
+    Text, StringConstraints(min_length=1, max_length=LONGEST_ID), BeforeValidator(number_as_text)
 ]
 """Text kept as typed. A number is taken as its digits."""
 

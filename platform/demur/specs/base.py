@@ -22,13 +22,13 @@ Text = Annotated[str, pydantic.AfterValidator(_storable)]
 """Text as typed, provided that PostgreSQL can store it."""
 
 
-def whole_as_text(value: object) -> object:
-    """JSON may carry a whole number where a person means its digits."""
-    return str(value) if type(value) is int else value
+def number_as_text(value: object) -> object:
+    """JSON may carry a number where a person means its digits."""
+    return as_text(value) if type(value) in (int, float) else value
 
 
 def value_as_text(value: object) -> object:
-    """JSON may carry a class or an id as a number, or as true or false."""
+    """JSON may carry a class as a number, or as true or false."""
     return as_text(value) if isinstance(value, int | float) else value
 
 
