@@ -47,7 +47,7 @@ def main() -> int:
             costs = []
             for rows in SIZES:
                 fresh.submit(write, file := Path(folder) / "table", name, rows).result()
-                costs.append(fresh.submit(read, file).result())
+                costs.append(min(fresh.submit(read, file).result() for _ in range(2)))
             for (start, small, large), unit in zip(
                 zip(*costs, strict=True), ("s", "MB"), strict=True
             ):

@@ -282,6 +282,17 @@ def test_a_novel_class_does_not_hide_the_outputs(name):
     assert read(table).dataset.outputs.scores == read(shape.table()[1]).dataset.outputs.scores
 
 
+def test_a_stray_label_does_not_silently_change_the_reading():
+    table = SHAPES["numbers with spaces"].table()[1]
+    table.loc[0, "label"] = "fir"
+    assert any("may be a model's scores" in warning for warning in read(table).preview.warnings)
+    table = SHAPES["PyCaret, the best"].table()[1]
+    table = table.assign(prediction_label=table.prediction_label.str.upper())
+    table.loc[:150, "species"] = table.species.replace("oak", "Oak")
+    with pytest.raises(InputError, match="not named or counted as the labels are"):
+        read(table)
+
+
 def test_the_hash_covers_how_the_outputs_are_read():
     table = {"label": TWO.truth, "probability": TWO.proba[:, 1]}
     readings = [read(table), read(table, positive=0), read(table, scale="scores")]

@@ -54,7 +54,7 @@ def test_a_study_from_the_form_to_its_plot(page, admin, small):
 
 
 def test_a_gate_study_through_the_api(api, pages, admin):
-    top = np.linspace(0.5, 0.99, 40)
+    top = np.linspace(0.51, 0.99, 40)
     frame = pd.DataFrame({"p_yes": top, "p_no": 1 - top, "label": ["no"] * 8 + ["yes"] * 32})
     dataset = create_dataset(admin, upload(admin, frame))
     refused = api.post("/api/v1/studies", json={"dataset_id": dataset.id, "spec": {"rule": "lda"}})
@@ -77,7 +77,7 @@ def test_a_gate_study_through_the_api(api, pages, admin):
 
 
 def test_a_gate_that_changes_nothing_shows_no_figure_but_0(api, pages, admin):
-    top = np.linspace(0.5, 0.99, 40)
+    top = np.linspace(0.51, 0.99, 40)
     frame = pd.DataFrame({"p_yes": top, "p_no": 1 - top, "label": ["yes"] * 39 + ["no"]})
     dataset = create_dataset(admin, upload(admin, frame))
     api.post("/api/v1/studies", json={"dataset_id": dataset.id, "spec": {"trials": 1000}})

@@ -11,6 +11,7 @@ from demur.outputs.scales import TOLERANCE
 from demur.outputs.search import Search, ambiguous
 from demur.outputs.shape import Floats
 from demur.outputs.survey import CLEAR, Texts, follows_from, is_cut_of, lead_over_chance, ranking
+from demur.values import loose
 from demur.wording import option, quoted
 
 _NEARLY_ALL = 0.99
@@ -115,7 +116,8 @@ def answer_classes(search: Search, columns: list[str]) -> dict[str, str]:
         pairing = best_pairing(picks, search.truth)
         gain = (renamed(picks, pairing) == search.truth).sum()
         gain -= (renamed(picks, found) == search.truth).sum()
-        if not found or gain > lacking.sum() / 2:
+        alike = {loose(name) for name in own if name not in found} & set(map(loose, labels.classes))
+        if not found or alike or gain > lacking.sum() / 2:
             feature = (
                 f" If {quoted(columns[0])} is an ordinary feature, set {option('categorical')}."
             )

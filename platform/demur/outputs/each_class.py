@@ -118,8 +118,11 @@ class Group:
         cued = names.says_score(self.stem)
         if self.usual:
             return "yes"
-        if not (self._fits or len(self.matched) > 1) or not (cued or np.nansum(self.scores % 1)):
+        if not (cued or np.nansum(self.scores % 1)):
             return "no"
+        if not (self._fits or len(self.matched) > 1):
+            shares = count_up(self.own.values()) and self.summed and not self.partial
+            return "maybe" if shares and self.predicts else "no"
         if self.summed and (not self.partial or cued or (self._worded and self.suffix == "]")):
             return self._verdict_on_shares(cued)
         return "no" if self.partial else self._verdict_on_numbers(cued)
