@@ -112,7 +112,7 @@ class Group:
     @property
     def _worded(self) -> bool:
         """Whether the names hold classes that are words. Numbers turn up in any table's names."""
-        return sum(not loose(name).lstrip("-").isdecimal() for name in self.matched) > 1
+        return sum(map(_is_word, self.matched)) > 1
 
     def verdict(self) -> Verdict:
         cued = names.says_score(self.stem)
@@ -180,8 +180,7 @@ class Group:
         """As scikit-learn orders them. Labels that are numbers may be counted otherwise."""
         classes = self.search.labels.classes
         in_order = dict(zip(sorted(self.own.values(), key=float), classes, strict=False))
-        worded = not any(loose(name).lstrip("-").isdecimal() for name in classes)
-        return worded and len(self.own) == len(classes) and self.pairing == in_order
+        return all(map(_is_word, classes)) and self._fits and self.pairing == in_order
 
     def _misnamed(self) -> bool:
         """Whether the rows show that the columns stand for other classes than they name."""
@@ -232,6 +231,10 @@ def find_group(search: Search, columns: list[str]) -> Group | None:
         ]
         raise ambiguous("scores", affixes, "probabilities")
     return best
+
+
+def _is_word(name: str) -> bool:
+    return not loose(name).lstrip("-").isdecimal()
 
 
 def _merit(group: Group) -> tuple[bool, bool, bool, bool, int]:

@@ -57,8 +57,7 @@ class _Outcome:
 
     @cached_property
     def answers(self) -> Integers:
-        probabilities, own = self.scored
-        return probabilities.argmax(axis=1) if own is None else own
+        return self.scored.chosen
 
     @cached_property
     def wrong(self) -> Flags:

@@ -29,6 +29,13 @@ class Scored(NamedTuple):
     probabilities: Floats
     answers: Integers | None = None
 
+    @property
+    def chosen(self) -> Integers:
+        """Each case's own answer, or else the first of its likeliest classes."""
+        return (
+            np.asarray(self.probabilities.argmax(axis=1)) if self.answers is None else self.answers
+        )
+
     def take(self, rows: Integers) -> "Scored":
         return Scored(
             self.probabilities[rows], None if self.answers is None else self.answers[rows]
@@ -127,7 +134,8 @@ class Outputs(BaseModel):
             if answers is None:
                 best = scores.argmax(axis=1)
                 answers = np.array(given)[best, rows]
-                for row in np.flatnonzero(answers < 0)[:1]:
+                if (answers < 0).any():
+                    row = int((answers < 0).argmax())
                     cell = as_text(list(named[best[row]])[row])
                     raise NoClassError(self.named[best[row]], cell, self.classes)
         if answers is None and self.partial:

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from demur.outputs.classes import label_positions
 from demur.outputs.shape import Outputs
 from demur.outputs.survey import ranking
 from demur.wording import counted, quoted
@@ -30,12 +31,12 @@ def summarise(outputs: Outputs, frame: pd.DataFrame, labels: "pd.Series[str]") -
     if outputs.predicted and outputs.form != "best few":
         held += f", with its own answers in {quoted(outputs.predicted)}"
 
-    probabilities, answers = outputs.read(frame)
-    if outputs.raw and answers is None:
+    scored = outputs.read(frame)
+    if outputs.raw and scored.answers is None:
         scores = frame[outputs.scores[0]].to_numpy()
         area = ranking(scores, (labels == outputs.positive).to_numpy())[0]
         return f"Your model's {held}; its AUC is {area:.2f}. Each run calibrates it."
-    truth = pd.Index(classes).get_indexer(pd.Index(labels))
-    right = ((probabilities.argmax(axis=1) if answers is None else answers) == truth).mean()
+    truth = label_positions(labels, classes)
+    right = (scored.chosen == truth).mean()
     share = f"{right:.0%}" if right <= 0.99 or right == 1 else f"{min(right, 0.9999):.2%}"
     return f"Your model's {held}; it is right on {share} of the rows."
