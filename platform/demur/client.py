@@ -20,6 +20,7 @@ from demur.errors import (
     NotFoundError,
     UnavailableError,
 )
+from demur.method.money import Money
 from demur.method.utilities import Utilities
 from demur.outputs.shape import Scale
 
@@ -90,12 +91,14 @@ class Client:
     ) -> Record:
         """Queue an experiment, and return its run. `spec` takes `gate`, `protocol` and so on.
 
-        Each profile is a `Utilities`, or a stored profile's id. The stored ones come first.
+        Each profile is a stored profile's id, a `Utilities` or a `Money`. They come in that order.
         """
+        typed = [each for each in profiles if isinstance(each, Utilities)]
         body = {
             "dataset_id": _id(dataset),
             "profile_ids": [_id(each) for each in profiles if not isinstance(each, Utilities)],
-            "utilities": [str(each) for each in profiles if isinstance(each, Utilities)],
+            "utilities": [str(each) for each in typed if not isinstance(each, Money)],
+            "money": [each.to_dict()["money"] for each in typed if isinstance(each, Money)],
             "name": name,
             "spec": {option: _plain(value) for option, value in spec.items()},
         }
@@ -112,9 +115,10 @@ class Client:
             raise ConflictError(f"Run {found['id']}: {found['status']}. {found['error'] or ''}")
         return found
 
-    def deploy(self, model: Record | int, name: str) -> Record:
-        """Serve one of a run's `models` under a name."""
-        return self.request("POST", "/deployments", json={"model_id": _id(model), "name": name})
+    def deploy(self, model: Record | int, name: str, **options: object) -> Record:
+        """Serve one of a run's `models` under a name. `options` takes `allow_unmet_limits` too."""
+        body = {"model_id": _id(model), "name": name, **options}
+        return self.request("POST", "/deployments", json=body)
 
     def predict(
         self,

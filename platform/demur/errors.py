@@ -31,3 +31,7 @@ class ConflictError(DemurError):
 
 class UnavailableError(DemurError):
     """Something that Demur needs is missing, unreachable or of the wrong version."""
+
+
+class LimitsWarning(UserWarning):
+    """A gate was fitted, but cannot keep to all of its limits."""

@@ -8,12 +8,14 @@ import pandas as pd
 
 from demur.dataset import frame_as_file
 from demur.errors import InputError
+from demur.experiment.in_money import in_money
 from demur.experiment.resolve import check
 from demur.experiment.run import run_experiment
 from demur.experiment.spec import ExperimentSpec
 from demur.experiment.splitting import make_split
 from demur.files.reading import read_dataset
 from demur.files.spec import ReadingSpec
+from demur.method.money import scale_of
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
 from demur.settings import Settings
 
@@ -37,5 +39,6 @@ def evaluate(
     dataset = reading.dataset
     check(dataset, spec, [utilities], settings.max_subsets)
     (result,) = run_experiment(dataset, make_split(dataset, spec), spec, [utilities]).profiles
-    report = result.report.model_dump(mode="json")
+    report, scale = result.report.model_dump(mode="json"), scale_of(utilities)
+    report["money"] = scale and in_money(result.report, scale).model_dump(mode="json")
     return report | {"warnings": [*reading.preview.warnings, *report["warnings"]]}

@@ -21,3 +21,21 @@ def counted(count: int, noun: str) -> str:
 def option(name: str) -> str:
     """A reading option, in words that fit both its flag and its form field."""
     return f'the "{name}" option'
+
+
+def percent(share: float) -> str:
+    """A share that someone typed, with all its digits."""
+    return f"{100 * share:.10g}%"
+
+
+def amount(money: float, currency: str = "") -> str:
+    """Money with two decimals, or none if it is large, or more if it would vanish."""
+    size = abs(money)
+    text = (
+        f"{money:z,.0f}"
+        if size >= 1000
+        else f"{money:.3g}"
+        if 1e-4 <= size < 0.1
+        else f"{money:z,.2f}"
+    )
+    return f"{text.replace('-', '−')} {currency}".strip()

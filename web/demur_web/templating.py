@@ -10,9 +10,11 @@ from jinja2 import StrictUndefined
 from jinja2.runtime import Macro
 from markupsafe import Markup
 
+from demur.method.gaps import SMALL_GROUP
 from demur.method.utilities import OUTCOMES
 from demur.runs.experiments import OFFERED_PROFILES
 from demur.specs.fields import spec_fields
+from demur.wording import amount
 
 _SHARED_MACROS = ("catalogue", "forms", "lists", "parts")
 """Every template can call the macros of these files without importing them."""
@@ -34,11 +36,13 @@ def install(app: Flask) -> None:
         when=when,
         duration=duration,
         readable=readable,
+        amount=amount,
     )
     environment.globals.update(
         navigation={title: endpoint for _, title, endpoint in links},
         most_profiles=OFFERED_PROFILES,
         outcomes=OUTCOMES,
+        small_group=SMALL_GROUP,
         spec_fields=spec_fields,
         url_with=url_with,
     )

@@ -20,7 +20,7 @@ _MOST_DIFFERENCES = 10
 # Curves are stored to six decimals, so rounding alone can move one by a millionth.
 _TOLERANCE = 2e-6
 # These keys hold sentences, which a later Demur may reword. Their seal still covers them.
-_WORDS = ("warnings", "notes", "summary", "skipped")
+_WORDS = ("warnings", "notes", "summary", "skipped", "group_gaps")
 
 
 class ReplayCheck(View):

@@ -16,7 +16,14 @@ from demur.experiment.challenge import ModelFigures
 from demur.experiment.report import Estimate
 from demur.retraining import decisions, events, policies
 from demur.retraining.events import EventView
-from demur.retraining.requests import EventPaging, MomentSpec, PolicySpec, ReasonSpec, RollbackSpec
+from demur.retraining.requests import (
+    ApprovalSpec,
+    EventPaging,
+    MomentSpec,
+    PolicySpec,
+    ReasonSpec,
+    RollbackSpec,
+)
 from demur.serving.deployments import DeploymentView, VersionView, get_deployment
 from demur.specs.fields import spec_fields
 
@@ -68,9 +75,9 @@ def retrain(name: str, spec: ReasonSpec, as_json: bool) -> None:
 
 @click.command()
 @click.argument("event", type=int)
-@spec_options(ReasonSpec)
+@spec_options(ApprovalSpec)
 @json_option
-def approve(event: int, spec: ReasonSpec, as_json: bool) -> None:
+def approve(event: int, spec: ApprovalSpec, as_json: bool) -> None:
     """Promote the challenger of the retraining event EVENT."""
     with administrator() as caller, waiter(caller.db) as wait:
         decided = decisions.approve(caller, event, spec)

@@ -10,6 +10,7 @@ from pydantic.main import IncEx
 
 from demur.accounts.caller import Caller
 from demur.cli.datasets import read_file
+from demur.cli.figures import print_groups, print_money, with_bounds
 from demur.cli.host import administrator
 from demur.cli.options import FILE, json_option, spec_options
 from demur.cli.output import console, figure, print_json, print_table
@@ -17,6 +18,7 @@ from demur.cli.waiting import waiter
 from demur.experiment.spec import ExperimentSpec
 from demur.experiment.study.spec import MAX_ROWS
 from demur.files.spec import ReadingSpec
+from demur.method.money import EXAMPLE, Money
 from demur.method.utilities import DEFAULT_UTILITIES, OUTCOMES, Utilities
 from demur.profiles.profiles import ProfileView, get_profile, typed_profile
 from demur.profiles.requests import ProfileSpec
@@ -29,6 +31,12 @@ from demur.work import attempts
 @click.command()
 @click.argument("file", type=FILE)
 @click.option(
+    "--money",
+    multiple=True,
+    help=f"What mistakes and reviews cost, as in {EXAMPLE}; may repeat. It also takes mistake, "
+    "reviewer_accuracy, currency, volume and per.",
+)
+@click.option(
     "--utilities",
     multiple=True,
     help=f"What each outcome is worth; may repeat.  [default: {DEFAULT_UTILITIES}]",
@@ -40,6 +48,7 @@ from demur.work import attempts
 @json_option
 def run(
     file: Path,
+    money: tuple[str, ...],
     utilities: tuple[str, ...],
     profiles: tuple[str, ...],
     name: str | None,
@@ -48,7 +57,7 @@ def run(
     as_json: bool,
 ) -> None:
     """Store FILE, run an experiment on it, and print what its model is worth on held-out rows."""
-    typed = [typed_profile(Utilities.parse(text)) for text in utilities]
+    typed = map(typed_profile, [*map(Money.parse, money), *map(Utilities.parse, utilities)])
     wanted: list[ProfileSpec | str] = [*typed, *profiles] or [typed_profile(DEFAULT_UTILITIES)]
     new = read_file(file, reading, name)
 
@@ -84,22 +93,33 @@ def _as_json(result: RunView) -> dict[str, object]:
     results = [
         {"profile": model.profile, "model_id": model.id, "model_uri": model.model_uri}
         | model.report.model_dump(exclude=curves)
+        | model.model_dump(include={"money"})
         for model in result.models
     ]
     own = result.model_dump(include={"id", "status", "error", "dataset_id", "evaluations", "spec"})
     return own | (results[0] if results else {}) | {"results": results}
 
 
-def _print_model(result: RunView, model: ModelView, profile: ProfileView) -> None:
+def _print_answer(model: ModelView) -> None:
     report, say = model.report, console().print
-    say(f"\nRun {result.id}, {result.name}, under the profile {profile.title}", style="bold")
+    if model.money:
+        print_money(model.money, report)
+    if report.limits.summary:
+        say(f"Its limits are {'met' if report.limits.met else 'NOT met'}. {report.limits.summary}")
     say(report.summary)
-    if (cost := profile.cost_per_case(report.delivered.held_out)) is not None:
-        say(f"That is a cost of {cost:,.2f} {profile.currency} per case.")
+    if error := report.accepted_error:
+        wrong = with_bounds(error.held_out, error.low, error.high)
+        say(f"It rejects {report.rejection_rate:.1%}, and {wrong} of accepted answers are wrong.")
     say(
         f"Held-out net gain {figure(model.net_gain)} per case (95% interval {figure(model.low)} "
         f"to {figure(model.high)}) on {report.cases:,} rows. Verdict: {model.verdict}.\n"
     )
+
+
+def _print_model(result: RunView, model: ModelView, profile: ProfileView) -> None:
+    report, say = model.report, console().print
+    say(f"\nRun {result.id}, {result.name}, under the profile {profile.title}", style="bold")
+    _print_answer(model)
     rows: list[tuple[str, object]] = [
         ("Delivered by the classifier alone", report.alternatives.accept_all),
         ("Net gain of rejecting everything", report.baselines.reject_all),
@@ -125,6 +145,7 @@ def _print_model(result: RunView, model: ModelView, profile: ProfileView) -> Non
     if report.voting:
         rows.append(("Net gain without voting", report.voting.net_gain_without))
     print_table(("", ""), rows)
+    print_groups([each.group for each in report.groups], report.group_gaps, profile.scale)
     for warning in report.warnings:
         if warning not in report.summary:
             say(f"Warning: {warning}")

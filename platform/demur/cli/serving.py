@@ -9,6 +9,7 @@ from typing import get_args
 import click
 
 from demur.accounts.caller import Caller
+from demur.cli.figures import print_groups
 from demur.cli.host import administrator
 from demur.cli.options import FILE, json_option, spec_options
 from demur.cli.output import console, figure, print_json, print_notes, print_result, print_table
@@ -48,6 +49,11 @@ _ABOUT_DATASETS = (
     "--allow-incompatible",
     is_flag=True,
     help=DeploymentSpec.model_fields["allow_incompatible"].description,
+)
+@click.option(
+    "--allow-unmet-limits",
+    is_flag=True,
+    help=DeploymentSpec.model_fields["allow_unmet_limits"].description,
 )
 @json_option
 def deploy(run: int, profile: str | None, as_json: bool, **values: object) -> None:
@@ -160,20 +166,26 @@ def _print_status(found: DeploymentStatus, profile: ProfileView) -> None:
     if live.mismatched:
         say(f"Warning: run {live.run_id} did not match its last replay.")
     _print_worth(own)
-    if (cost := profile.cost_per_case(own.delivered.realised)) is not None:
-        say(f"What it delivered is a cost of {cost:,.2f} {profile.currency} per case.")
     say()
+    if own.predictions:
+        say(found.promises_verdict, style="bold")
+        say("\n".join(check.summary for check in found.promises))
+        if not found.limits.met:
+            say(f"It went live with limits that were not met. {found.limits.summary}")
+        say()
     rows: list[tuple[str, object]] = [
         ("Delivered utility that its run promised", live.promised_delivered.held_out),
         ("Net gain that its run promised", live.promised.held_out),
         ("Predictions", f"{own.predictions:,}"),
         ("Labelled", f"{own.labelled:,}"),
         ("Rejection rate", _percent(own.rejection_rate)),
+        ("Error among accepted answers", _percent(own.accepted_error.realised)),
         ("Share of rejected cases labelled", _percent(own.coverage.rejected)),
         ("Share of accepted cases labelled", _percent(own.coverage.accepted)),
         *((f"{name.upper()}: {OUTCOMES[name]}", f"{count:,}") for name, count in own.counts),
     ]
     print_table(("", ""), rows)
+    print_groups([each.group for each in found.groups], found.group_gaps, profile.scale)
     if found.predictions > own.predictions:
         say(f"\nAll versions together, on {counted(found.predictions, 'prediction')}", style="bold")
         _print_worth(found)

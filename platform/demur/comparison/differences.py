@@ -70,8 +70,7 @@ def omissions(
 
 
 def _foreign_classes(entry: PendingLine) -> str | None:
-    named = {name for cell in entry.profile.utilities.refined for name in cell[1:3]}
-    if not (foreign := sorted(named - set(entry.gate.classes))):
+    if not (foreign := entry.profile.utilities.build().unknown_classes(entry.gate.classes)):
         return None
     return (
         f"The profile {entry.profile.label!r} refines classes that the results on "

@@ -95,7 +95,7 @@ def shared_features(caller: Caller, search_id: int, profile_id: int) -> SharedFe
 
 def _ranked(search: SearchView, profile: ProfileView) -> Select[Any]:
     require_gate(search)
-    if (u := profile.utilities).refined:
+    if (u := profile.utilities).by_class:
         raise InputError(
             f"The profile {profile.title!r} is refined by class, and a search stores only four "
             "counts for each subset. Run a new search under it."

@@ -93,7 +93,7 @@ def gate_loss(utilities: Utilities) -> Floats:
     """The loss by decision (accept, reject) and class (RIGHT, WRONG)."""
     if not isinstance(utilities, Utilities):
         raise InputError(f"utilities is {utilities!r}; it must be a demur.Utilities.")
-    if utilities.refined:
+    if utilities.by_class:
         raise InputError(
             "A small sample cannot value utilities refined by class. Give tp, fn, fp and tn only."
         )

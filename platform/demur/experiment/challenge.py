@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from demur.dataset import Dataset
+from demur.experiment.assurance import breaches
 from demur.experiment.held_out import final_answers
-from demur.experiment.report import Estimate, Part
+from demur.experiment.report import Estimate, LimitFigures, Part
 from demur.experiment.spec import ExperimentSpec
 from demur.method.arrays import Floats
 from demur.method.intervals import Verdict, time_blocks
@@ -63,6 +64,10 @@ class Challenge(Part):
     """The figure that decides. Events that ended under schema 0007 used expected utility."""
     challenger_has_learned: bool | None = None
     """Whether it is clearly better than having no model, under the deployment's profile."""
+    challenger_misses: str | None = None
+    """How the challenger misses its limits, if it does."""
+    live_breaks: str | None = None
+    """Which of the challenger's limits the live model clearly breaks on the window, if any."""
 
 
 def answer_window(model: Model, dataset: Dataset, rows: Rows, spec: ExperimentSpec) -> pd.DataFrame:
@@ -80,11 +85,12 @@ def compare(
     weights: Floats,
     profiles: Sequence[Profile],
     unlabelled: GateDecision | None = None,
+    limits: LimitFigures | None = None,
 ) -> Challenge:
     """Compare two models' decisions on the same labelled cases, which come in order of time.
 
     Delivered utility decides. Net gain and expected utility both reward a classifier for being
-    wrong where its gate can tell.
+    wrong where its gate can tell. `limits` are those of the challenger's run.
     """
     classes = sorted({*labels, *live["predicted"], *challenger["predicted"]})
     clusters = time_blocks(np.arange(len(labels)))
@@ -116,19 +122,40 @@ def compare(
 
     deciding = profiles[0].utilities
     against = AgainstBaselines.of(value(new, deciding), best_constant(labels, weights, deciding))
+    limits = limits or LimitFigures()
+    broken = [] if unlabelled else breaches(limits.promised, value(old, deciding))
     return Challenge(
         cases=len(labels),
         unlabelled=unlabelled,
         profiles=list(map(under, profiles)),
         measure="delivered utility",
         challenger_has_learned=against.has_learned,
+        challenger_misses=None if limits.met else limits.summary,
+        live_breaks=" ".join(broken) or None,
     )
 
 
 def judge(
     comparison: Challenge, evidence: Literal["interval", "estimate"], *, stale: bool
 ) -> tuple[bool | None, str]:
-    """Whether to promote, or None if the window cannot tell, and why.
+    """Whether to promote, or None if only a person can say, and why.
+
+    Limits come before worth, since a model can deliver more by breaking them.
+    """
+    better, why = _by_worth(comparison, evidence, stale=stale)
+    if comparison.challenger_misses:
+        consent = "It does not meet its limits, so only a person can promote it."
+        return (better, why) if better is False else (None, f"{why} {consent}")
+    if comparison.live_breaks and comparison.challenger_has_learned:
+        keeps = "The challenger keeps to the limits, and the live model does not."
+        return True, f"{keeps} {comparison.live_breaks}"
+    return better, why
+
+
+def _by_worth(
+    comparison: Challenge, evidence: Literal["interval", "estimate"], *, stale: bool
+) -> tuple[bool | None, str]:
+    """Whether the challenger is worth promoting, or None if the window cannot tell, and why.
 
     A `stale` gate was fitted to another upstream model or to other utilities. It stays only if
     the challenger is clearly worse, or has learned nothing.

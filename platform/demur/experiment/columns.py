@@ -41,6 +41,13 @@ def row_codes(dataset: Dataset, column: str | None) -> NDArray[np.intp]:
     return pd.factorize(_filled(dataset, column))[0]
 
 
+def row_clusters(
+    dataset: Dataset, spec: ExperimentSpec, rows: NDArray[np.intp]
+) -> NDArray[np.intp] | None:
+    """A number for each set of these rows that must stay together, if the spec has such sets."""
+    return row_codes(dataset, spec.group_column)[rows] if spec.group_column else None
+
+
 def row_moments(dataset: Dataset, spec: ExperimentSpec) -> NDArray[np.intp]:
     """Each row's rank in time; rows of the same moment share a rank."""
     if not spec.time_column:

@@ -1,41 +1,28 @@
-"""Fitting a classifier and its gates. Nothing here reads a held-out row."""
+"""Fitting each profile's gate to a classifier's answers. Nothing here reads a held-out row."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import clone
 
-from demur.dataset import Dataset
-from demur.experiment.columns import feature_names, row_weights
+from demur.dataset import Column, Dataset
+from demur.experiment.columns import row_clusters
+from demur.experiment.object_level import ObjectLevel
 from demur.experiment.spec import ExperimentSpec
+from demur.method.answering import answers_by_cost, fit_answer_rule, likeliest
 from demur.method.arrays import Flags, Floats
-from demur.method.classifiers.base import CLASSIFIERS, Classifier, TableRows
-from demur.method.decision import above_cut, as_probabilities, choose_answers
+from demur.method.decision import AnswerRule, above_cut, as_probabilities, choose_answers
 from demur.method.gate import Gate
 from demur.method.gates.base import GATES
 from demur.method.model import Model
-from demur.method.monitor import current_monitor
-from demur.method.search.result import SearchRecord
-from demur.method.splits import Role, Split
 from demur.method.utilities import Utilities
 from demur.method.voting import Voting
-from demur.outputs.calibration import calibrated
-from demur.outputs.frames import list_ends, read_frame
+from demur.outputs.frames import list_ends
 from demur.outputs.packed import cell_of
-from demur.outputs.shape import Outputs, Scored
-
-
-@dataclass(frozen=True, eq=False)
-class ObjectLevel:
-    """The classifier or a model's outputs, and what it says of the rows that train its gates."""
-
-    classifier: Classifier | None
-    classes: tuple[str, ...]
-    searches: tuple[SearchRecord, ...]
-    sample: TableRows
-    scored: Scored
-    outputs: Outputs | None = None
+from demur.outputs.shape import Scored
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,60 +31,44 @@ class Fitted:
 
     model: Model
     threshold: Gate
-
-
-def fit_object_level(dataset: Dataset, split: Split, spec: ExperimentSpec) -> ObjectLevel:
-    """Fit the classifier. Its gates get answers on rows that it was not fitted on."""
-    role = Role.TEST if spec.protocol == "paper" else Role.TRAINING
-    sample = _sample(dataset, split, spec, role)
-    if spec.classifier == "probabilities" and dataset.outputs:
-        frame = dataset.frame[list(dataset.outputs.columns)].iloc[split.rows(role)]
-        outputs = calibrated(dataset.outputs, frame, sample.y, sample.weights)
-        scored = read_frame(outputs, frame, outputs.stored_scale)
-        return ObjectLevel(None, outputs.classes, (), sample, scored, outputs)
-
-    test = sample if role == Role.TEST else None
-    training = sample if test is None else _sample(dataset, split, spec, Role.TRAINING)
-    classes = tuple(sorted(training.y.unique()))
-    kind = CLASSIFIERS.create(spec.classifier, spec.options_of(CLASSIFIERS))
-    classifier, searches = kind.train(training, classes, spec.seed, test)
-    if test is None:
-        proba = _cross_fit(classifier, classes, training)
-    else:
-        proba = classifier.predict_proba(test.X)
-    return ObjectLevel(classifier, classes, tuple(searches), sample, Scored(proba))
+    better_answers: AnswerRule | None
+    """A rule that did better on the training rows than the team's own answers, which were kept."""
 
 
 def fit_model(
     dataset: Dataset, spec: ExperimentSpec, level: ObjectLevel, utilities: Utilities
 ) -> Fitted:
     """Fit one profile's gate, and its second level, on the classifier's answers."""
-    sample, paper = level.sample, spec.protocol == "paper"
+    sample, scored, paper = level.sample, level.scored, spec.protocol == "paper"
+    if (
+        not spec.own_answers
+        and level.can_answer_otherwise
+        and answers_by_cost(utilities, level.classes)
+    ):
+        scored = Scored(scored.probabilities)
 
-    def fit(gate: Gate) -> Gate:
+    def fit(kind: str, **parameters: Any) -> Gate:
+        gate = Gate(
+            utilities, kind, None, spec.seed, paper=paper, **dict(spec.limits), **parameters
+        )
         return gate.fit(
-            level.scored,
+            scored,
             sample.y,
             sample.X if spec.use_inputs and len(sample.X.columns) else None,
             classes=level.classes,
             sample_weight=sample.weights,
             cv=None if paper else sample.folds,
+            groups=None if spec.max_error is None else row_clusters(dataset, spec, level.rows),
+            by=dataset.frame[list(spec.by)].iloc[level.rows] if spec.limits_by_group else None,
+            reserved=level.reserved,
         )
 
-    options = spec.options_of(GATES)
-    gate = fit(
-        Gate(utilities, spec.gate, random_state=spec.seed, paper=paper).set_params(
-            options=options, candidates=spec.gate_candidates
-        )
-    )
-    if "threshold" in gate.candidates_:
-        threshold = gate.candidate("threshold")
-    else:
-        threshold = fit(Gate(utilities, "threshold", random_state=spec.seed, paper=paper))
+    gate = fit(spec.gate, options=spec.options_of(GATES), candidates=spec.gate_candidates)
+    threshold = gate.candidate("threshold") if "threshold" in gate.candidates_ else fit("threshold")
 
     second_level = None
     if spec.second_level:
-        predicted = np.array(level.classes, dtype=object)[choose_answers(*level.scored)]
+        predicted = np.array(level.classes, dtype=object)[choose_answers(*scored, gate.answering_)]
         second_level = fit_second_level(
             Utilities.parse(spec.second_level),
             gate.cv_scores_,
@@ -117,38 +88,34 @@ def fit_model(
         gate=gate,
         utilities=utilities,
         classes=level.classes,
-        inputs=tuple(replace(c, missing=0) for c in dataset.columns if c.name in needed),
+        inputs=_inputs(dataset, needed, gate.groups_.names if gate.groups_ else ()),
         second_level=second_level,
         voting=Voting(spec.vote_top, spec.vote_window) if spec.vote_window else None,
         outputs=level.outputs,
     )
-    return Fitted(model, threshold)
+    own = scored.answers is not None and level.can_answer_otherwise
+    return Fitted(model, threshold, _better_answers(level, utilities) if own else None)
 
 
-def _sample(dataset: Dataset, split: Split, spec: ExperimentSpec, role: Role) -> TableRows:
-    """The rows of one role: all that fitting may know of a dataset."""
-    rows, weights = split.rows(role), row_weights(dataset, spec)
-    return TableRows(
-        X=dataset.frame[feature_names(dataset, spec)].iloc[rows],
-        y=dataset.labels.iloc[rows],
-        # With mean 1, a weight's unit does not change how much smoothing counts.
-        weights=None if weights is None else weights[rows] / weights[rows].mean(),
-        folds=split.folds[rows],
+def _inputs(dataset: Dataset, needed: set[str], groups: Collection[str]) -> tuple[Column, ...]:
+    """The columns that new cases need. One that only sets the cut is read as a category."""
+    return tuple(
+        replace(column, missing=0, kind=column.kind if column.name in needed else "categorical")
+        for column in dataset.columns
+        if column.name in needed or column.name in groups
     )
 
 
-def _cross_fit(classifier: Classifier, classes: tuple[str, ...], sample: TableRows) -> Floats:
-    """Each row's probabilities from a copy of the classifier, fitted on the other folds."""
-    X = sample.X[list(classifier.feature_names_in_)]
-    proba = np.empty((len(X), len(classes)))
-    folds = np.unique(sample.folds)
-    for done, fold in enumerate(folds):
-        current_monitor().progress("Cross-fitting the classifier", done, len(folds))
-        others = sample.folds != fold
-        weights = None if sample.weights is None else sample.weights[others]
-        twin = clone(classifier).fit(X[others], sample.y[others], weights, classes=classes)
-        proba[~others] = twin.predict_proba(X[~others])
-    return proba
+def _better_answers(level: ObjectLevel, utilities: Utilities) -> AnswerRule | None:
+    (proba, own), sample = level.scored, level.sample
+    classes = [*level.classes, *sorted(set(sample.y.unique()).difference(level.classes))]
+    actual, worth = pd.Index(classes).get_indexer(pd.Index(sample.y)), utilities.table(classes)[0]
+    weights = np.ones(len(actual)) if sample.weights is None else sample.weights
+    rule: AnswerRule = likeliest(len(level.classes))
+    if answers_by_cost(utilities, level.classes):
+        rule = fit_answer_rule(proba, actual, weights, worth)
+    lead = worth[rule.answers(proba), actual] - worth[own, actual]
+    return rule if weights @ lead > 0 else None
 
 
 FEWEST_REJECTIONS = 10

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from demur.dataset import Dataset
-from demur.experiment.columns import row_codes, row_moments, row_weights
+from demur.experiment.columns import row_clusters, row_codes, row_moments, row_weights
 from demur.experiment.spec import ExperimentSpec
 from demur.method.intervals import NESTED_WIDENING, time_blocks
 from demur.method.valuation import Codes, Decisions
@@ -24,10 +24,8 @@ def held_out_decisions(
     """
     rows, weights = scored["row"].to_numpy(), row_weights(dataset, spec)
     cases = scored.assign(answer=final_answers(scored, dataset, spec))
-    clusters = None
-    if spec.split == "group":
-        clusters = row_codes(dataset, spec.group_column)[rows]
-    elif spec.split == "time":
+    clusters = row_clusters(dataset, spec, rows)
+    if spec.split == "time":
         clusters = time_blocks(row_moments(dataset, spec)[rows])
     nested = spec.protocol == "nested"
     return replace(

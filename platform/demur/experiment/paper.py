@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from demur.dataset import Dataset
-from demur.experiment.fitting import fit_model, fit_object_level
+from demur.experiment.fitting import fit_model
+from demur.experiment.object_level import fit_object_level
 from demur.experiment.report import Part
 from demur.experiment.reporting import before_voting
 from demur.experiment.resolve import resolve

@@ -7,12 +7,15 @@ import pandas as pd
 
 from demur.dataset import Dataset
 from demur.experiment import report
+from demur.experiment.assurance import group_figures, limit_figures
 from demur.experiment.columns import row_weights
 from demur.experiment.held_out import held_out_decisions, streams_of
 from demur.experiment.spec import ExperimentSpec
 from demur.method.bands import ScoreBands, band_edges
 from demur.method.decision import above_cut
+from demur.method.gaps import gaps
 from demur.method.model import Model
+from demur.method.money import scale_of
 from demur.method.splits import Role, Split
 from demur.method.utilities import Utilities
 from demur.method.valuation import AgainstBaselines, Decisions, Valuation, best_constant, value
@@ -46,6 +49,8 @@ def measure(
     delivered, error = report.HeldOut.of(valuation.delivered), valuation.accepted_error
     beats_constant = against.beats_constant
     second = next(filter(None, (each.second_level for each in model.fold_models or [model])), None)
+    by_group = list(group_figures(valuation, dataset, scored["row"], spec.by))
+    groups = [each.group for each in by_group]
     return report.Performance(
         **dict(figures(valuation)),
         delivered=delivered,
@@ -57,6 +62,9 @@ def measure(
         by_class=_by_class(decisions, len(model.classes)),
         second_level=_second_level(valuation, scored, second.utilities) if second else None,
         voting=_voting(valuation, scored, dataset, spec) if model.voting else None,
+        limits=limit_figures(model.gate.limits_, valuation, groups),
+        groups=by_group,
+        group_gaps=gaps(groups, scale_of(model.utilities)),
         summary=_summary(delivered, alternatives, beats_constant),
     )
 

@@ -15,8 +15,9 @@ from demur.experiment.spec import ExperimentSpec
 from demur.experiment.splitting import outer_folds
 from demur.method.intervals import NESTED_WIDENING
 from demur.method.model import Model
+from demur.method.money import scale_of
 from demur.method.splits import Role, Split
-from demur.wording import listed, quoted
+from demur.wording import amount, listed, quoted
 
 _FEW_CASES = 100
 _FEW_GROUPS = 10
@@ -28,6 +29,7 @@ def warnings(
     report: Report, dataset: Dataset, split: Split, spec: ExperimentSpec, model: Model
 ) -> list[str]:
     return [
+        *_about_the_answers(report, model),
         *_about_the_outcome(report),
         *_about_the_evidence(report, dataset, split, spec),
         *_about_the_copies(dataset, split, spec),
@@ -40,7 +42,7 @@ def notes(
     report: Report, dataset: Dataset, split: Split, spec: ExperimentSpec, model: Model
 ) -> list[str]:
     """Notes on how the result was obtained."""
-    found = [_protocol(report, spec), *_about_the_search(report, split)]
+    found = [_protocol(report, spec), *_about_the_search(report, model)]
     found += _about_the_outputs(model)
     if spec.split == "time":
         order = f"the column {spec.time_column!r}" if spec.time_column else "the file's own order"
@@ -66,7 +68,7 @@ def notes(
             f"No second level was fitted: it needs {FEWEST_REJECTIONS} rejected training rows, "
             "from more than one fold."
         )
-    warned = model.utilities.warnings()
+    warned = [*model.utilities.warnings(), *model.utilities.class_warnings(model.classes)]
     return found + [note for note in model.gate.notes_ if note not in warned]
 
 
@@ -93,7 +95,24 @@ def _protocol(report: Report, spec: ExperimentSpec) -> str:
     )
 
 
+def _about_the_answers(report: Report, model: Model) -> Iterator[str]:
+    lead = report.no_review and report.no_review.over_own
+    if lead and lead.direction == "helps":
+        scale = scale_of(model.utilities)
+        worse = (
+            f"cost {amount(lead.value * scale.spread, scale.currency)} more"
+            if scale
+            else f"deliver {lead.value:.3f} less"
+        )
+        yield (
+            f"Before any review, your model's own answers {worse} per case than answers chosen "
+            'from its scores by these costs. To have those, turn off the "own answers" option.'
+        )
+
+
 def _about_the_outputs(model: Model) -> Iterator[str]:
+    if model.gate.answering_:
+        yield model.gate.answering_.describe(model.classes)
     if model.outputs and model.outputs.predicted:
         ranked = ", which are not always its likeliest class" if model.gate.own_answers_ else ""
         yield (
@@ -104,9 +123,9 @@ def _about_the_outputs(model: Model) -> Iterator[str]:
         yield "The model's score is no probability, so it was calibrated on the training rows."
 
 
-def _about_the_search(report: Report, split: Split) -> Iterator[str]:
+def _about_the_search(report: Report, model: Model) -> Iterator[str]:
     scored = report.classifier.details.get("search_rows")
-    offered = len(split.rows(Role.TEST if report.in_sample else Role.TRAINING))
+    offered = len(model.gate.cv_scores_)
     if isinstance(scored, int) and scored < offered:
         yield (
             f"To bound its memory, the feature search scored a random sample of {scored:,} of the "
@@ -136,8 +155,7 @@ def _about_the_copies(dataset: Dataset, split: Split, spec: ExperimentSpec) -> I
 
 
 def _about_the_outcome(report: Report) -> Iterator[str]:
-    counts, reject_all = report.counts, report.baselines.reject_all
-    gain = report.net_gain.held_out
+    counts, gain = report.counts, report.net_gain.held_out
     if report.voting:
         counts, gain = report.voting.counts_without, report.voting.net_gain_without
     if not report.beats_constant:
@@ -150,12 +168,17 @@ def _about_the_outcome(report: Report) -> Iterator[str]:
         yield "The gate rejected none of the held-out rows, so it gained nothing."
     if not counts.tp + counts.fp:
         yield "The gate rejected every held-out row, so the accuracy of the accepted is undefined."
-    if reject_all >= gain - _NOISE:
+    if report.limits.max_rejected is None:  # Otherwise rejecting everything is no choice.
+        yield from _about_rejecting_all(report, gain)
+    if (report.over_threshold.high or 0) < 0:
+        yield "A tuned threshold does clearly better than this gate."
+
+
+def _about_rejecting_all(report: Report, gain: float) -> Iterator[str]:
+    if (reject_all := report.baselines.reject_all) >= gain - _NOISE:
         yield "Rejecting everything does as well as this gate or better, under these utilities."
     elif reject_all > 0 and (report.over_reject_all.low or 0) <= 0:
         yield "Rejecting everything may do as well as this gate: the difference is within chance."
-    if (report.over_threshold.high or 0) < 0:
-        yield "A tuned threshold does clearly better than this gate."
 
 
 def _about_the_evidence(
@@ -206,6 +229,7 @@ def _about_the_classes(
         )
     elif spec.withhold and report.novelty is None:
         yield "No row of a withheld class was scored, so novelty was not measured."
+    yield from model.utilities.class_warnings(model.classes)
     if strangers := model.utilities.unknown_classes(labels | known):
         yield f"The profile refines classes that this dataset lacks: {listed(strangers)}."
 

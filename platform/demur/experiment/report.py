@@ -5,7 +5,9 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, JsonValue
 
 from demur.experiment.spec import ProtocolName
+from demur.method.gaps import Group, group_name
 from demur.method.intervals import Interval, Verdict
+from demur.method.promises import Promised
 
 
 class Part(BaseModel):
@@ -130,6 +132,7 @@ class Curve(Part):
     rejection_rate: list[float]
     risk: list[float | None]
     gain: list[float]
+    delivered: list[float] = []
     aurc: float
     augrc: float
 
@@ -203,6 +206,60 @@ class Description(Part):
     details: dict[str, JsonValue]
 
 
+class GroupFigures(Part):
+    """The scored rows that have one value in a column. `value` is None for those that have none."""
+
+    column: str
+    value: str | None
+    cases: int
+    small: bool
+    rejection_rate: HeldOut | None
+    accepted_error: HeldOut | None
+    delivered: HeldOut | None
+
+    @property
+    def group(self) -> Group:
+        figures = self.rejection_rate, self.accepted_error, self.delivered
+        found = (Interval(f.held_out, f.low, f.high) if f else None for f in figures)
+        return Group(self.column, group_name(self.value), self.cases, *found)
+
+
+class LimitFigures(Part):
+    """The limits of a run, and what its model attains. With no limits, they are met."""
+
+    met: bool = True
+    """False if they conflict, if rows are too few, or if the held-out rows clearly break one."""
+    max_rejected: float | None = None
+    max_error: float | None = None
+    confidence: float | None = None
+    by_group: bool = False
+    rows: int = 0
+    """How many training rows set the cut."""
+    error_promised: bool = False
+    """Whether the model promises `max_error` for the answers that it accepts."""
+    rejected_for_error: float | None = None
+    """The share that would have to be reviewed to promise `max_error`, if the limits conflict."""
+    error_bound: float | None = None
+    """The error that can be promised within `max_rejected`, if `max_error` cannot."""
+    rows_needed: int | None = None
+    summary: str = ""
+
+    @property
+    def promised(self) -> Promised:
+        max_error = self.max_error if self.error_promised else None
+        return Promised(self.max_rejected, max_error, self.by_group, self.rows)
+
+
+class NoReview(Part):
+    """The best answers with nothing rejected, from which the worth of reviewing is measured."""
+
+    delivered: float
+    saved: Estimate
+    """The model's lead over them."""
+    over_own: Estimate | None
+    """Their lead over the team's own answers, if the model keeps those and these are others."""
+
+
 class Performance(Figures):
     """What a model is worth on its held-out rows as it would be deployed, with any votes.
 
@@ -223,6 +280,10 @@ class Performance(Figures):
     second_level: SecondLevelEffect | None
     """None unless one was fitted."""
     voting: VotingEffect | None
+    limits: LimitFigures = LimitFigures()
+    groups: list[GroupFigures] = []
+    group_gaps: list[str] = []
+    """The gaps between groups that are more than chance, in sentences."""
     summary: str
 
 
@@ -242,6 +303,7 @@ class Report(Performance):
     share_of_ceiling: float | None
     over_threshold: Estimate
     over_reject_all: Estimate
+    no_review: NoReview | None = None
     in_sample: InSample | None
     classifier: Description
     gate: Description

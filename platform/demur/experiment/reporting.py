@@ -18,6 +18,7 @@ from demur.experiment.report import (
     Description,
     Estimate,
     InSample,
+    NoReview,
     Novelty,
     Report,
     TriedGate,
@@ -72,6 +73,7 @@ def build_report(
             else gate.gain_over(_instead(gate, cases["by_threshold"].to_numpy()))
         ),
         over_reject_all=Estimate.of(gate.gain_over(_instead(gate, True))),
+        no_review=_no_review(model, cases, dataset, spec),
         in_sample=_in_sample(dataset, split, spec, fitted) if spec.protocol == "paper" else None,
         classifier=_describe_classifier(spec, model, searches),
         gate=Description(kind=model.gate.kind_, details=model.gate.description_),
@@ -110,6 +112,23 @@ def _baselines(gate: Valuation, cases: pd.DataFrame) -> Baselines:
         reject_all=mean(possible),
         threshold=mean(_instead(gate, cases["by_threshold"].to_numpy()).gains),
         ceiling=mean(_instead(gate, possible > 0).gains),
+    )
+
+
+def _no_review(
+    model: Model, cases: pd.DataFrame, dataset: Dataset, spec: ExperimentSpec
+) -> NoReview:
+    decisions = held_out_decisions(cases, dataset, spec, model.classes, model.gate.kind_)
+    answers = pd.Index(decisions.classes).get_indexer(pd.Index(cases["best_answer"]))
+    deployed, own, best = (
+        value(each, model.utilities)
+        for each in (decisions, decisions.rejecting(False), decisions.answering(answers))
+    )
+    differs = bool((answers != decisions.predicted).any())
+    return NoReview(
+        delivered=decisions.mean(best.deliveries),
+        saved=Estimate.of(deployed.lead_over(best) if differs or decisions.gated else ZERO),
+        over_own=Estimate.of(best.lead_over(own)) if differs else None,
     )
 
 
@@ -160,14 +179,19 @@ def _candidates(valuation: Valuation, gate: Gate, answers: ScoredRows) -> list[T
 
 
 def _curve(gate: Valuation, confidence: Floats) -> Curve:
-    cases = gate.decisions
-    full = risk_coverage(confidence, cases.wrong, _instead(gate, True).gains, cases.weights)
+    cases, rejecting, accepting = gate.decisions, _instead(gate, True), _instead(gate, False)
+    full, by_delivery = (
+        risk_coverage(confidence, cases.wrong, gains, cases.weights)
+        for gains in (rejecting.gains, rejecting.deliveries - accepting.deliveries)
+    )
+    delivered = cases.mean(accepting.deliveries) + by_delivery.gain
     points = full.thinned(_CURVE_POINTS)[::-1]
     coverage, errors = full.coverage[points], full.errors[points]
     return Curve(
         rejection_rate=(1 - coverage).round(_CURVE_DECIMALS).tolist(),
         risk=[*(errors[:-1] / coverage[:-1]).round(_CURVE_DECIMALS).tolist(), None],
         gain=full.gain[points].round(_CURVE_DECIMALS).tolist(),
+        delivered=delivered[points].round(_CURVE_DECIMALS).tolist(),
         aurc=full.aurc,
         augrc=full.augrc,
     )

@@ -3,17 +3,22 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from demur.dataset import Dataset
+from demur.dataset import Dataset, named
 from demur.errors import InputError
 from demur.experiment.columns import feature_names, find_column, row_codes, row_moments, row_weights
 from demur.experiment.spec import ExperimentSpec
 from demur.method.classifiers.base import CLASSIFIERS
+from demur.method.gate_fitting import require_rows
 from demur.method.gates.base import GATES
+from demur.method.groups import Combinations, group_columns
+from demur.method.guarantee import RESERVED_FROM_CLASSIFIER
 from demur.method.kinds import Kind, Kinds, TableOutline
 from demur.method.labels import require_classes
+from demur.method.money import refuse_unknown_classes
 from demur.method.utilities import Utilities
 
 _COLUMN_FIELDS = ("group_column", "time_column", "weight_column", "stream_column")
+_MOST_GROUP_COLUMNS = 10
 
 
 def check(
@@ -29,6 +34,15 @@ def check(
     row_moments(dataset, spec)
     row_codes(dataset, spec.group_column)
     row_codes(dataset, spec.stream_column)
+    for utilities in profiles:
+        refuse_unknown_classes(utilities, _classes(dataset))
+    if spec.by:
+        columns = group_columns(dataset.frame[list(spec.by)])
+        if spec.limits_by_group:
+            Combinations.of(columns)
+    held_out = 1 / spec.folds if spec.protocol == "nested" else spec.held_out_share
+    tested = 1.0 if spec.classifier == "probabilities" else RESERVED_FROM_CLASSIFIER
+    require_rows(spec.limits, len(dataset), (1 - held_out) * tested)
 
 
 def resolve(dataset: Dataset, spec: ExperimentSpec) -> ExperimentSpec:
@@ -36,11 +50,12 @@ def resolve(dataset: Dataset, spec: ExperimentSpec) -> ExperimentSpec:
 
     The gate's kind and bins may stay open, since cross-validation chooses them for each profile.
     """
-    named = {field: getattr(spec, field) for field in _COLUMN_FIELDS}
+    given = {field: getattr(spec, field) for field in _COLUMN_FIELDS}
     spec = spec.model_copy(
         update={
-            field: find_column(dataset, name) if name else None for field, name in named.items()
+            field: find_column(dataset, name) if name else None for field, name in given.items()
         }
+        | {"by": _group_columns(dataset, spec.by)}
     )
     decided: dict[str, object] = {
         "classifier": _classifier(dataset, spec),
@@ -89,6 +104,15 @@ def _classifier(dataset: Dataset, spec: ExperimentSpec) -> str:
     if kind != "probabilities" and not feature_names(dataset, spec):
         raise InputError(f"The dataset has no features for the {kind} classifier to learn from.")
     return kind
+
+
+def _group_columns(dataset: Dataset, asked: tuple[str, ...]) -> tuple[str, ...]:
+    headers = [column.name for column in dataset.columns]
+    parts = ([text] if named(headers, text) else text.split(",") for text in asked)
+    names = (find_column(dataset, name) for part in parts for name in part if name.strip())
+    if len(found := tuple(dict.fromkeys(names))) > _MOST_GROUP_COLUMNS:
+        raise InputError(f"A run reports by at most {_MOST_GROUP_COLUMNS} columns.")
+    return found
 
 
 def _withheld(asked: tuple[str, ...], classes: list[str]) -> tuple[str, ...]:

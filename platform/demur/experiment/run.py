@@ -7,7 +7,8 @@ import pandas as pd
 
 from demur.dataset import Dataset
 from demur.errors import InputError
-from demur.experiment.fitting import Fitted, fit_model, fit_object_level
+from demur.experiment.fitting import Fitted, fit_model
+from demur.experiment.object_level import fit_object_level
 from demur.experiment.performance import score_bands
 from demur.experiment.report import Report
 from demur.experiment.reporting import build_report
@@ -47,7 +48,7 @@ class Result:
     profiles: tuple[ProfileResult, ...]
 
 
-METHOD_VERSION = 3
+METHOD_VERSION = 4
 """Raised whenever the method's results change, so that a replay can say why its refit differs."""
 
 

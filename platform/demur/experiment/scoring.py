@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from demur.dataset import Dataset
 from demur.experiment.fitting import Fitted
-from demur.method.decision import Evidence
+from demur.method.decision import choose_answers
 from demur.method.model import Model
 from demur.method.splits import Rows
 
@@ -19,8 +20,9 @@ class ScoredRows:
     """A line for each scored row, in the table's order, in two tables.
 
     `cases` holds the model's decisions, and with them `confidence` (the answer's probability),
-    `novel` (the classifier lacks the row's class) and `by_threshold` (the tuned threshold's
-    decision). `candidates` holds the scores of each kind of gate that was tried.
+    `best_answer` (the best one with no review), `novel` (the classifier lacks the row's class) and
+    `by_threshold` (the tuned threshold's decision). `candidates` holds the scores of each kind of
+    gate that was tried.
     """
 
     cases: pd.DataFrame
@@ -35,13 +37,17 @@ def decisions(model: Model, dataset: Dataset, rows: Rows) -> pd.DataFrame:
 def answer(fitted: Fitted, dataset: Dataset, rows: Rows) -> ScoredRows:
     model, frame = fitted.model, dataset.frame.iloc[rows]
     scored = model.scored(frame)
+    gate, evidence = model.gate, model.gate.evidence(*scored, None, None)
+    best = choose_answers(scored.probabilities, evidence.answers, fitted.better_answers)
     cases = decisions(model, dataset, rows).assign(
-        confidence=Evidence.of(scored.probabilities, own=scored.answers).confidence,
+        confidence=evidence.confidence,
+        best_answer=np.array(model.classes, dtype=object)[best],
         novel=~dataset.labels.iloc[rows].isin(model.classes).to_numpy(),
-        by_threshold=fitted.threshold.rejects(scored),
+        by_threshold=fitted.threshold.rejects(scored, by=frame),
     )
-    gate = model.gate
-    scores = {kind: gate.candidate(kind).scores(scored, frame) for kind in gate.candidates_}
+    scores = {
+        kind: gate.candidate(kind).scores(scored, frame, by=frame) for kind in gate.candidates_
+    }
     return ScoredRows(cases, pd.DataFrame(scores, index=cases.index))
 
 

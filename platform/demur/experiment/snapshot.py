@@ -15,7 +15,8 @@ from demur.experiment.report import Part
 from demur.experiment.resolve import resolve
 from demur.experiment.spec import ExperimentSpec
 from demur.method.arrays import Flags
-from demur.values import Spellings
+from demur.outputs.shape import Outputs
+from demur.values import Spellings, as_text
 
 # Labels are too sparse if this share of the accepted, or rejected, cases lie in one gap.
 _WIDEST_GAP = 1 / 3
@@ -95,9 +96,20 @@ class Origin:
         return resolve(self.dataset, self.spec)
 
     @property
+    def outputs(self) -> Outputs | None:
+        given = self.dataset.outputs
+        return given.without_answers() if given and not self.spec.own_answers else given
+
+    @property
     def inputs(self) -> list[Column]:
-        names = {*feature_names(self.dataset, self.resolved), *self.dataset.names(*OUTPUT_KINDS)}
+        outputs = self.outputs.columns if self.outputs else ()
+        names = {*feature_names(self.dataset, self.resolved), *outputs}
         return [column for column in self.dataset.columns if column.name in names]
+
+    def group_columns(self, features: Sequence[Column]) -> list[Column]:
+        """The columns to report by, but for any that are among these features."""
+        taken = {column.name for column in features}
+        return [Column(name, "ignored") for name in self.resolved.by if name not in taken]
 
 
 def spelt_as_origin(origin: Dataset, inputs: Dataset) -> Dataset:
@@ -145,12 +157,17 @@ def assemble(
             weight: cases["weight"],
         }
     )
-    grouping = [name for name in dict.fromkeys([spec.stream_column, spec.group_column]) if name]
+    for name in inputs.names("ignored"):
+        old[name] = old[name].map(as_text, na_action="ignore").astype("str")
+    named = dict.fromkeys([spec.stream_column, spec.group_column])
+    grouping = [name for name in named if name and name not in spec.by]
     for name in grouping:
         # A case that names no stream is a group of its own.
         old[name], new[name] = old[name].astype("str"), cases["stream"].fillna(cases["case_id"])
+    for name in set(spec.by).intersection(named):
+        new[name] = new[name].fillna(cases["stream"]).fillna(cases["case_id"])
 
-    outputs = base.outputs if spec.classifier == "probabilities" else None
+    outputs = origin.outputs if spec.classifier == "probabilities" else None
     columns = [
         *(column for column in inputs.columns if outputs or column.kind not in OUTPUT_KINDS),
         Column(base.label, "label"),
@@ -167,6 +184,7 @@ def assemble(
         "weight_column": weight,
         "group_column": spec.group_column,
         "stream_column": spec.stream_column,
+        "by": spec.by,
     }
     return Snapshot(
         Dataset(frame, tuple(columns), outputs),

@@ -1,5 +1,6 @@
 """The options of an experiment, from which its form and the command's flags are generated."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, create_model, field_validator, model_validator
@@ -10,6 +11,7 @@ from demur.method.classifiers.base import CLASSIFIERS
 from demur.method.gates.auto import kinds_to_try
 from demur.method.gates.base import GATES
 from demur.method.kinds import AnyKind, Kinds
+from demur.method.limits import Limits
 from demur.method.utilities import Utilities
 from demur.specs.base import Spec, Text, Texts, Words
 from demur.specs.fields import STORED, OneOf, option
@@ -17,8 +19,16 @@ from demur.specs.fields import STORED, OneOf, option
 ProtocolName = Literal["held-out", "nested", "paper"]
 
 
-class _Choices(Spec):
+class _Choices(Limits):
     """The options that belong to no one kind of gate or classifier."""
+
+    by: Annotated[Texts, option("Groups", "Report by")] = ()
+    """Columns such as sex or region, for whose groups the figures are given apart. The classifier
+    and the gate do not read them."""
+    by_in_model: Annotated[bool, option("Groups", "Let the model read them")] = False
+    """The columns to report by stay among the features."""
+    limits_by_group: Annotated[bool, option("Groups", "Keep the limits within each group")] = False
+    """Each group gets a cut of its own, so new cases must come with those columns."""
 
     gate: Annotated[str, OneOf(lambda: ("auto", *GATES.all())), option("Gate", "Kind of gate")] = (
         "auto"
@@ -39,6 +49,10 @@ class _Choices(Spec):
         option("Classifier", "Kind of classifier"),
     ] = "auto"
     """With auto, the dataset's own probabilities if it has any, and otherwise naive Bayes."""
+
+    own_answers: Annotated[bool, option("Classifier", "Keep your model's own answers")] = True
+    """If the dataset has a column of answers, the gate judges those. Without this, each answer is
+    chosen from the model's scores by what mistakes cost."""
 
     protocol: Annotated[ProtocolName, option("Protocol", "Protocol")] = "held-out"
     """held-out keeps some rows out of training and scores them once. nested cross-validates the
@@ -107,7 +121,12 @@ class ExperimentSpec(_KindOptions, _Choices):
 
     @property
     def gates(self) -> list[str]:
-        return kinds_to_try(self.gate, self.gate_candidates, self.protocol == "paper")
+        paper, must_reject = self.protocol == "paper", self.max_error is not None
+        return kinds_to_try(self.gate, self.gate_candidates, paper, must_reject)
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(**self.model_dump(include=set(Limits.model_fields)))
 
     def options_of(self, kinds: Kinds[AnyKind]) -> dict[str, object]:
         """The options of all these kinds, by the names under which the kinds declare them."""
@@ -126,6 +145,10 @@ class ExperimentSpec(_KindOptions, _Choices):
             "use_inputs": not any(kind.reads_inputs for kind in gates),
             "held_out_share": self.protocol == "nested",
             "vote_top": not self.vote_window,
+            "confidence": self.max_error is None,
+            "by_in_model": not self.by,
+            "limits_by_group": not self.by,
+            "own_answers": self.classifier not in ("auto", "probabilities"),
         }
         of_kinds = {*GATES.options(), *CLASSIFIERS.options()}
         return {name for name, holds in unused.items() if holds} | (of_kinds - used)
@@ -164,9 +187,38 @@ class ExperimentSpec(_KindOptions, _Choices):
             ),
             "The paper's protocol has no second level": paper and self.second_level,
         }
-        if found := [fault for fault, holds in faults.items() if holds]:
+        if found := [fault for fault, holds in {**faults, **self._about_limits}.items() if holds]:
             raise ValueError(". ".join(found))
         return self
+
+    @property
+    def can_promise_errors(self) -> bool:
+        return not any(self.model_copy(update={"max_error": 0.5})._about_limits.values())
+
+    @property
+    def _about_limits(self) -> Mapping[str, object]:
+        promised = self.max_error is not None
+        return {
+            "The paper's protocol is in-sample, so it takes no limits": (
+                self.limited and self.protocol == "paper"
+            ),
+            "A vote changes which cases are rejected, so no limit would hold. Leave out one": (
+                self.limited and self.vote_window
+            ),
+            "Errors cannot be promised for rows in time order, since later cases may differ from "
+            "earlier ones. Leave out the limit on errors, or the split by time": (
+                promised and self.split_kind == "time" and not self.vote_window
+            ),
+            "A second level accepts rejected answers, which would break the limit on errors": (
+                promised and self.second_level
+            ),
+            "The gate 'none' rejects nothing, so it cannot keep to a limit on errors": (
+                promised and self.gate == "none"
+            ),
+            "To keep limits within each group, give a limit and a column to report by": (
+                self.limits_by_group and not (self.limited and self.by)
+            ),
+        }
 
     @property
     def split_kind(self) -> Literal["stratified", "group", "time"]:
@@ -180,7 +232,7 @@ class ExperimentSpec(_KindOptions, _Choices):
     def structural_columns(self) -> set[str]:
         """The columns that group, order or weight the rows, and so are never features."""
         named = (self.group_column, self.time_column, self.weight_column, self.stream_column)
-        return {name for name in named if name}
+        return {name for name in named if name}.union(() if self.by_in_model else self.by)
 
 
 StoredSpec = Annotated[ExperimentSpec, BeforeValidator(ExperimentSpec.stored)]

@@ -13,15 +13,31 @@ from scipy.special import expit
 
 from demur.method.arrays import Flags, Floats, Integers
 from demur.method.metafeatures import NAMES, metafeatures_of_answers, presorted
+from demur.method.rejection import Rejection
 from demur.method.state import Stored
-from demur.wording import quoted
 
 
-def choose_answers(probabilities: Floats, own: Integers | None = None) -> Integers:
+@dataclass(frozen=True, eq=False)
+class AnswerRule(Stored):
+    """A fitted rule that chooses each case's answer by what mistakes cost."""
+
+    def answers(self, probabilities: Floats) -> Integers:
+        raise NotImplementedError
+
+    def describe(self, classes: tuple[str, ...]) -> str:
+        raise NotImplementedError
+
+
+def choose_answers(
+    probabilities: Floats, own: Integers | None = None, by_cost: AnswerRule | None = None
+) -> Integers:
     """Each case's answer, as a column of its probabilities.
 
-    That is the classifier's `own` if it gave one, and otherwise the first of the likeliest.
+    A gate has a rule `by_cost` only if it was fitted without the classifier's `own` answers. With
+    neither, the answer is the first of the likeliest classes.
     """
+    if by_cost is not None:
+        return by_cost.answers(probabilities)
     answers: Integers = probabilities.argmax(axis=1) if own is None else own
     return answers
 
@@ -38,6 +54,7 @@ class Evidence:
     `probabilities` has a column for each class, with 0 where the classifier gave none. `answers`
     holds the column that was chosen, which need not be the likeliest.
     `inputs` are the classifier's features as numbers, for the kinds of gate that read them.
+    `groups` are the columns within whose groups the limits hold, which only the cut depends on.
 
     >>> evidence = Evidence.of(np.array([[0.2, 0.8], [0.6, 0.4]]))
     >>> evidence.answers, evidence.confidence
@@ -50,6 +67,7 @@ class Evidence:
     probabilities: Floats
     answers: Integers
     inputs: Floats | None = None
+    groups: Floats | None = None
 
     @classmethod
     def of(
@@ -67,8 +85,8 @@ class Evidence:
         return self._metafeatures.take([NAMES.index(name) for name in names], axis=1)
 
     def take(self, rows: Flags | Integers) -> "Evidence":
-        inputs = None if self.inputs is None else self.inputs[rows]
-        return Evidence(self.probabilities[rows], self.answers[rows], inputs)
+        inputs, groups = (None if b is None else b[rows] for b in (self.inputs, self.groups))
+        return Evidence(self.probabilities[rows], self.answers[rows], inputs, groups)
 
     @cached_property
     def _metafeatures(self) -> Floats:
@@ -88,7 +106,7 @@ class Rule(Stored):
     ...
     ...     def scores(self, evidence):
     ...         return self.cut - evidence.confidence
-    >>> decide(Doubt(cut=0.7), np.array([[0.2, 0.8], [0.6, 0.4]])).rejected
+    >>> decide(Doubt(cut=0.7), Evidence.of(np.array([[0.2, 0.8], [0.6, 0.4]]))).rejected
     array([False,  True])
     """
 
@@ -103,9 +121,13 @@ class Rule(Stored):
         """How far each named term pushes each case toward rejection, if the rule has terms."""
         return {}
 
-    def reason(self, answer: int, driver: str, push: float) -> str:
-        """One driver of a rejected answer, as a sentence."""
-        return f"The gate's term {quoted(driver)} pushed it toward rejection by {push:.3g}."
+    def reasons(self, case: Rejection) -> list[str]:
+        """Why a case was rejected, as one or more sentences for its reviewer."""
+        return [case.doubt()]
+
+    def shifted(self, cut: float) -> "Rule":
+        """The rule that rejects where this one scores above `cut`. Limits set that cut."""
+        return Shifted(self, cut)
 
     def describe(self, classes: Sequence[str]) -> dict[str, Any]:
         """JSON values that say what the rule does, with a sentence under "summary"."""
@@ -117,6 +139,30 @@ class Rule(Stored):
         return 0
 
 
+@dataclass(frozen=True, eq=False)
+class Shifted(Rule):
+    """Another rule with its cut moved. Demur's own rules move theirs without this extra step."""
+
+    tag = "shifted"
+
+    rule: Rule
+    cut: float
+
+    def scores(self, evidence: Evidence) -> Floats:
+        return self.rule.scores(evidence) - self.cut
+
+    def drivers(self, evidence: Evidence) -> dict[str, Floats]:
+        return self.rule.drivers(evidence)
+
+    def reasons(self, case: Rejection) -> list[str]:
+        """The rule's own reasons may quote its own cut, so they serve only where it rejects."""
+        return self.rule.reasons(case) if case.score + self.cut > 0 else [case.doubt()]
+
+    def describe(self, classes: Sequence[str]) -> dict[str, Any]:
+        own = self.rule.describe(classes)
+        return own | {"summary": f"{own['summary']} The limits moved its cut by {self.cut:.6g}."}
+
+
 class Decided(NamedTuple):
     """Each case's answer, as a column of its probabilities, with its score and its rejection."""
 
@@ -125,22 +171,13 @@ class Decided(NamedTuple):
     rejected: Flags
 
 
-def decide(
-    rule: Rule,
-    probabilities: Floats,
-    inputs: Floats | None = None,
-    second_level: Rule | None = None,
-    own: Integers | None = None,
-) -> Decided:
-    """Answer each case, and accept or reject the answer. A second level may overrule rejections.
-
-    `own` holds the classifier's answers, if it does not always give its likeliest class.
-    """
-    evidence = Evidence.of(probabilities, inputs, own)
+def decide(rule: Rule, evidence: Evidence, second_level: Rule | None = None) -> Decided:
+    """Accept or reject each case's answer. A second level may overrule rejections."""
     scores = rule.scores(evidence)
     rejected = above_cut(scores)
     if second_level is not None and rejected.any():
-        rejected[rejected] = ~decide(second_level, as_probabilities(scores[rejected])).rejected
+        rejections = Evidence.of(as_probabilities(scores[rejected]))
+        rejected[rejected] = ~decide(second_level, rejections).rejected
     return Decided(evidence.answers, scores, rejected)
 
 

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
-from sklearn.model_selection import BaseCrossValidator
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.model_selection import BaseCrossValidator, KFold, StratifiedKFold
 
 from demur.errors import InputError
 from demur.method.arrays import Flags, Integers
@@ -15,18 +17,49 @@ CrossValidation: TypeAlias = int | BaseCrossValidator | Iterable[Any] | None
 DEFAULT_FOLDS = 5
 
 
-def fold_numbers(cv: CrossValidation, strata: Integers, random_state: int | None) -> Integers:
-    """Read `cv`: a count of stratified folds, a fold for each row, a splitter, or its splits."""
+def fold_numbers(
+    cv: CrossValidation,
+    strata: Integers,
+    random_state: int | None,
+    clusters: Integers | None = None,
+) -> Integers:
+    """Read `cv`: a count of folds, a fold for each row, a splitter, or its splits.
+
+    Counted folds are stratified, or else keep each of the `clusters` whole.
+    """
     if len(strata) < 2:
         raise InputError("Cross-validation needs at least 2 rows, but there is 1 sample or none.")
     if cv is None or isinstance(cv, int | np.integer):
         count = DEFAULT_FOLDS if cv is None else max(int(cv), 1)
-        folds = stratified_folds(strata, count, np.random.default_rng(random_state))
+        rng = np.random.default_rng(random_state)
+        if clusters is None:
+            folds = stratified_folds(strata, count, rng)
+        else:
+            folds = rng.permutation(clusters.max() + 1)[clusters] % count
     else:
-        folds = _given(_listed(cv, strata), len(strata))
+        folds = _given(_listed(cv, strata, clusters), len(strata))
     if folds.max() < 1:
         raise InputError("cv must make at least 2 folds.")
     return folds
+
+
+def read_clusters(groups: ArrayLike | None, rows: int) -> Integers | None:
+    """scikit-learn's `groups`, as a number for each set of rows that depend on each other."""
+    if groups is None:
+        return None
+    if np.shape(groups) != (rows,) or pd.isna(np.asarray(groups)).any():
+        raise InputError(f"groups must hold one value for each of the {rows} rows, none missing.")
+    return pd.factorize(np.asarray(groups))[0].astype(np.int64)
+
+
+def refuse_dependent_rows(cv: CrossValidation, groups: ArrayLike | None) -> None:
+    """Folds of a caller's own making are a sign of rows that no plain test of errors allows for."""
+    plain = cv is None or isinstance(cv, int | np.integer | KFold | StratifiedKFold)
+    if not plain and groups is None:
+        raise InputError(
+            "max_error needs independent rows, and this cv suggests that they are not. If rows "
+            "come in groups, pass groups= too. Nothing can be promised for rows in time order."
+        )
 
 
 def each_fold(folds: Integers) -> Iterator[Flags]:
@@ -34,9 +67,11 @@ def each_fold(folds: Integers) -> Iterator[Flags]:
         yield folds == fold
 
 
-def _listed(cv: BaseCrossValidator | Iterable[Any], strata: Integers) -> np.ndarray | list[Any]:
+def _listed(
+    cv: BaseCrossValidator | Iterable[Any], strata: Integers, clusters: Integers | None
+) -> np.ndarray | list[Any]:
     try:
-        given = cv.split(strata, strata) if hasattr(cv, "split") else cv
+        given = cv.split(strata, strata, clusters) if hasattr(cv, "split") else cv
         return given if isinstance(given, np.ndarray) else list(given)
     except (TypeError, ValueError) as error:
         raise InputError(

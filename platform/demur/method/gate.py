@@ -1,5 +1,6 @@
 """The gate: it accepts or rejects each answer of a classifier known by its probabilities."""
 
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from typing import Any, Self, get_args
@@ -10,22 +11,27 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from demur.errors import InputError
-from demur.method.arrays import Flags, Floats
-from demur.method.decision import Decided, Evidence, Rule, choose_answers, decide
+from demur.errors import InputError, LimitsWarning
+from demur.method.answering import answers_by_cost
+from demur.method.arrays import Flags, Floats, Integers
+from demur.method.decision import AnswerRule, Decided, Evidence, Rule, choose_answers, decide
 from demur.method.decision_table import decision_table
+from demur.method.explaining import explain
 from demur.method.features import Features, Table, row_weights
-from demur.method.folds import CrossValidation, fold_numbers
-from demur.method.gates.auto import choose, kinds_to_try
+from demur.method.folds import CrossValidation, fold_numbers, read_clusters, refuse_dependent_rows
+from demur.method.gate_fitting import GateTask
+from demur.method.gate_inputs import encoded_groups, encoded_inputs, usable_inputs
+from demur.method.gates.auto import kinds_to_try
 from demur.method.gates.base import GATES, GateKind, TrainingRows
 from demur.method.given import Classes, Given, read_cases, read_training
+from demur.method.groups import Combinations, as_group_frame, group_columns
+from demur.method.guarantee import RESERVED_FROM_GATE, ample_rows, reserve
 from demur.method.histograms import check_bins
+from demur.method.limits import Limits, LimitsKept
+from demur.method.money import refuse_unknown_classes, utilities_from
 from demur.method.search.plan import Strategy, resolve
 from demur.method.state import State, from_state, to_state
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
-from demur.outputs.frames import with_input_parts
-from demur.outputs.leaks import find_leaks
-from demur.outputs.packed import unpack_frame
 from demur.outputs.search import Hints
 from demur.outputs.shape import Outputs, Scale, Scored
 from demur.specs.base import as_list
@@ -34,6 +40,13 @@ from demur.wording import listed
 
 _MOST_FOLDS = 10
 _STORED = ("kind_", "classes_", "columns_", "features_", "rule_", "selection_score_", "notes_")
+_STORED_IF_SET = {
+    "own_answers_": False,
+    "answering_": None,
+    "groups_": None,
+    "limits_": LimitsKept(),
+}
+"""What model file 1 lacks, with the values that stand for that."""
 
 
 class Gate(BaseEstimator):  # type: ignore[misc]
@@ -53,13 +66,20 @@ class Gate(BaseEstimator):  # type: ignore[misc]
     With `paper`, that gate is fitted, searched and scored on the same rows, as published, and
     "auto" means "bayes".
 
+    `max_rejected` is the largest share of cases to reject. `max_error` is the largest share of
+    wrong answers among the accepted, which the gate promises with this `confidence`.
+
     After fitting, `kind_` is the kind in use, `description_` says what it does, and `notes_` what
-    was unusual. `candidates_` holds every kind that was tried, `searches_` the searches of
-    metafeatures, and `cv_scores_` each training row's out-of-fold score. `selection_score_` is
-    their net gain. It was used to choose, so measure performance on other rows.
+    was unusual. `limits_.met` says whether it keeps its limits, and `limits_.summary` what it
+    promises. `candidates_` holds every kind that was tried, `searches_` the searches of
+    metafeatures, and `cv_scores_` the out-of-fold score of each row that was fitted to.
+    `selection_score_` is their net gain. It was used to choose, so measure on other rows.
     """
 
     rule_: Rule
+    limits_: LimitsKept
+    answering_: AnswerRule | None
+    groups_: Features | None
 
     def __init__(
         self,
@@ -68,6 +88,9 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         bins: int | None = None,
         random_state: int | None = 0,
         *,
+        max_rejected: float | None = None,
+        max_error: float | None = None,
+        confidence: float = 0.95,
         search: Strategy = "auto",
         paper: bool = False,
         candidates: Sequence[str] = (),
@@ -77,6 +100,9 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         self.kind = kind
         self.bins = bins
         self.random_state = random_state
+        self.max_rejected = max_rejected
+        self.max_error = max_error
+        self.confidence = confidence
         self.search = search
         self.paper = paper
         self.candidates = candidates
@@ -97,6 +123,9 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         keep: Collection[str] = (),
         sample_weight: ArrayLike | None = None,
         cv: CrossValidation = None,
+        groups: ArrayLike | None = None,
+        by: Table | None = None,
+        reserved: Flags | None = None,
     ) -> Self:
         """Fit to a classifier's outputs for rows that it did not train on, and their labels.
 
@@ -109,71 +138,105 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         Any other label is a novel class, and always wrong. `X` is the classifier's inputs, which
         the learned kinds can use. A column of it that gives the outcome away is left out, unless
         `keep` names it. `cv` is a number of folds, each row's fold, or splits; more than ten folds
-        are merged into ten.
+        are merged into ten. Rows of one of the `groups` may depend on each other.
+
+        The limits hold within each group of the column or columns `by`. To test `max_error`, some
+        rows are kept out of the fit: the `reserved` ones, or else a random two thirds.
         """
-        kinds = self._kinds()
+        limits, from_caller = self.limits, not isinstance(proba, Scored)
+        kinds, clusters = self._kinds(), read_clusters(groups, np.size(y))
+        aside = None if limits.max_error is None else reserved
+        if limits.max_error is not None and reserved is None:
+            aside = reserve(np.size(y), RESERVED_FROM_GATE, clusters, self.random_state)
         scores = tuple(map(str, as_list(score)))
         hints = Hints(
             probabilities, scores, positive=as_text(positive) or None, scale=_checked(scale)
         )
-        given = read_training(proba, y, classes, predicted, hints)
-        (values, own), truth, notes = given.scored, given.truth, given.notes
-        names = list(map(as_text, given.known))
-        features = None
-        if X is not None and any(kind.reads_inputs for kind in kinds):
-            if isinstance(X, pd.DataFrame) and not isinstance(proba, Scored):
-                X = _without_leaks(_with_vectors_unpacked(X), given, as_list(keep))
-            features = None if isinstance(X, pd.DataFrame) and X.empty and notes else Features.of(X)
-        evidence = Evidence.of(values, _inputs(features, X, len(values)), own)
-        weights, wrong = row_weights(sample_weight, len(values)), evidence.answers != truth
-        rows = TrainingRows(
-            evidence,
-            truth,
-            classes=[*names, *given.novel],
-            utilities=self.utilities,
-            weights=weights / weights.mean(),
-            folds=fold_numbers(cv, wrong.astype(np.int64), self.random_state) % _MOST_FOLDS,
-            features=features,
-            seed=int(np.random.default_rng(self.random_state).integers(2**30)),
-            paper=self.paper,
-            kinds=tuple(kind.name for kind in kinds),
-        )
-        self.candidates_ = {kind.name: kind.candidate(rows) for kind in kinds}
-        self.classes_, self.columns_ = tuple(names), tuple(given.columns)
-        self.labels_, self._offered, self.outputs_ = tuple(given.known), features, given.outputs
-        self.own_answers_ = bool((evidence.answers != choose_answers(values)).any())
+        given = read_training(proba, y, classes, predicted, hints, aside)
+        self.classes_, self.columns_ = tuple(map(as_text, given.known)), tuple(given.columns)
+        self.labels_, self.outputs_ = tuple(given.known), given.outputs
+        if from_caller:
+            self.check_request([*self.classes_, *given.novel], cv, groups)
+        if not any(kind.reads_inputs for kind in kinds):
+            X = None
+        elif from_caller and isinstance(X, pd.DataFrame):
+            X = usable_inputs(X, given, as_list(keep))
+        rows = self._training_rows(given, X, by, sample_weight, cv, clusters)
+        values, own = given.scored
+        self.own_answers_ = own is not None and bool((own != choose_answers(values)).any())
+        by_cost = own is None and not self.paper and answers_by_cost(self.utilities, self.classes_)
+        if aside is not None and reserved is None and not (by_cost or _raw(given.outputs)):
+            kinds, aside = self._unless_threshold_suffices(kinds, aside)
+        combinations = Combinations.of(self.groups_) if self.groups_ else None
+        found = GateTask(rows, by_cost, limits, aside, clusters, combinations).fit(kinds)
+        self.answering_, self.candidates_ = found.answering, found.candidates
         self.searches_ = [record for each in self.candidates_.values() for record in each.searches]
-        self._adopt(choose(self.candidates_, rows))
-        notes += _notes(rows)
-        notes += [note for each in self.candidates_.values() for note in each.notes]
-        self.notes_ = tuple(dict.fromkeys(notes))
+        self._adopt(found.chosen)
+        self.notes_ = tuple(dict.fromkeys([*given.notes, *found.notes]))
+        if from_caller:
+            self.warn_of_unmet_limits()
         return self
 
     def decide(
-        self, proba: Table, X: Table | None = None, *, predicted: ArrayLike | None = None
+        self,
+        proba: Table,
+        X: Table | None = None,
+        *,
+        predicted: ArrayLike | None = None,
+        by: Table | None = None,
     ) -> pd.DataFrame:
         """Each row's `predicted` class, whether it is `rejected`, and the `answer` if accepted."""
-        return decision_table(self._decide(proba, X, predicted), np.array(self.labels_), proba)
+        decided = self._decide(self.read(proba, X, predicted, by))
+        return decision_table(decided, np.array(self.labels_), proba)
 
     def rejects(
-        self, proba: Table | Scored, X: Table | None = None, *, predicted: ArrayLike | None = None
+        self,
+        proba: Table | Scored,
+        X: Table | None = None,
+        *,
+        predicted: ArrayLike | None = None,
+        by: Table | None = None,
     ) -> Flags:
         """Whether each row's answer is rejected."""
-        return self._decide(proba, X, predicted).rejected
+        return self._decide(self.read(proba, X, predicted, by)).rejected
 
     def scores(
-        self, proba: Table | Scored, X: Table | None = None, *, predicted: ArrayLike | None = None
+        self,
+        proba: Table | Scored,
+        X: Table | None = None,
+        *,
+        predicted: ArrayLike | None = None,
+        by: Table | None = None,
     ) -> Floats:
         """Each row's rejection score. A row whose score is above 0 is rejected."""
-        return self._decide(proba, X, predicted).scores
+        return self._decide(self.read(proba, X, predicted, by)).scores
 
     def drivers(
-        self, proba: Table, X: Table | None = None, *, predicted: ArrayLike | None = None
+        self,
+        proba: Table,
+        X: Table | None = None,
+        *,
+        predicted: ArrayLike | None = None,
+        by: Table | None = None,
     ) -> pd.DataFrame:
         """Each term's contribution to each row's rejection score."""
-        (values, own), inputs = self.read(proba, X, predicted)
-        index = proba.index if isinstance(proba, pd.DataFrame | pd.Series) else range(len(values))
-        return pd.DataFrame(self.rule_.drivers(Evidence.of(values, inputs, own)), index=index)
+        evidence = self.read(proba, X, predicted, by)
+        return pd.DataFrame(self.rule_.drivers(evidence), _index_of(proba, len(evidence.answers)))
+
+    def reasons(
+        self,
+        proba: Table | Scored,
+        X: Table | None = None,
+        *,
+        predicted: ArrayLike | None = None,
+        by: Table | None = None,
+    ) -> "pd.Series[str]":
+        """Why each row is rejected, in sentences. It is missing where the answer is accepted."""
+        evidence = self.read(proba, X, predicted, by)
+        decided = decide(self.rule_, evidence)
+        explained = explain(self.rule_, evidence, decided, self.classes_, self.features_)
+        texts = [" ".join(each.reasons) or None for each in explained]
+        return pd.Series(texts, _index_of(proba, len(texts)), dtype="str", name="reason")
 
     def candidate(self, kind: str) -> Self:
         """A copy of this gate that uses another of its `candidates_`."""
@@ -186,7 +249,12 @@ class Gate(BaseEstimator):  # type: ignore[misc]
     @property
     def description_(self) -> dict[str, Any]:
         """JSON values that say what the rule does, with a sentence under "summary"."""
-        return {"kind": self.kind_} | self.rule_.describe(self.classes_)
+        answer = {"answer": self.answering_.describe(self.classes_)} if self.answering_ else {}
+        return {"kind": self.kind_} | self.rule_.describe(self.classes_) | answer
+
+    @property
+    def limits(self) -> Limits:
+        return Limits.parse({name: getattr(self, name) for name in Limits.model_fields})
 
     @property
     def input_names_(self) -> tuple[str, ...]:
@@ -197,7 +265,7 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         """The fitted gate as JSON values and arrays, which `from_state` turns back."""
         parameters = {name: to_state(value) for name, value in self.get_params().items()}
         fitted = {
-            name: to_state(getattr(self, name)) for name in (*_STORED, "labels_", "own_answers_")
+            name: to_state(getattr(self, name)) for name in (*_STORED, *_STORED_IF_SET, "labels_")
         }
         fitted["outputs_"] = self.outputs_ and self.outputs_.model_dump(mode="json")
         return {"parameters": parameters | {"utilities": self.utilities.to_dict()}} | fitted
@@ -205,15 +273,28 @@ class Gate(BaseEstimator):  # type: ignore[misc]
     @classmethod
     def from_state(cls, state: State) -> Self:
         kind, parameters = GATES[state["kind_"]], state["parameters"]
-        gate = cls(**parameters | {"utilities": Utilities.from_dict(parameters["utilities"])})
+        gate = cls(**parameters | {"utilities": utilities_from(parameters["utilities"])})
         gate.candidates = tuple(gate.candidates)
         for name in _STORED:
             setattr(gate, name, from_state(state[name]))
         gate.labels_ = from_state(state.get("labels_", state["classes_"]))
-        gate.own_answers_ = state.get("own_answers_", False)
+        for name, otherwise in _STORED_IF_SET.items():
+            setattr(gate, name, from_state(state.get(name, otherwise)))
         gate.outputs_ = Outputs(**shape) if (shape := state.get("outputs_")) else None
         gate.features_ = gate.features_ if kind.reads_inputs else None
         return gate
+
+    def check_request(
+        self, classes: Sequence[str], cv: CrossValidation, groups: ArrayLike | None
+    ) -> None:
+        """Refuse what only a caller of the library can get wrong. A run is checked earlier."""
+        refuse_unknown_classes(self.utilities, classes)
+        if self.max_error is not None:
+            refuse_dependent_rows(cv, groups)
+
+    def warn_of_unmet_limits(self) -> None:
+        if not self.limits_.met:
+            warnings.warn(self.limits_.summary, LimitsWarning, stacklevel=3)
 
     def _kinds(self) -> list[GateKind]:
         if not isinstance(self.utilities, Utilities):
@@ -224,28 +305,73 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         options = {"bins": self.bins, "search": self.search, **(self.options or {})}
         if unknown := [name for name in options if GATES.prefix + name not in GATES.options()]:
             raise InputError(f"No kind of gate has the option {unknown[0]!r}.")
-        names = kinds_to_try(self.kind, self.candidates, self.paper)
+        if self.paper and self.limits.limited:
+            raise InputError("The paper's gate is scored in-sample, so it takes no limits.")
+        names = kinds_to_try(self.kind, self.candidates, self.paper, self.max_error is not None)
         return [GATES.create(name, options) for name in names]
 
-    def _decide(
-        self, proba: Table | Scored, X: Table | None, predicted: ArrayLike | None
-    ) -> Decided:
-        (values, own), inputs = self.read(proba, X, predicted)
-        return decide(self.rule_, values, inputs, own=own)
+    def _training_rows(
+        self,
+        given: Given,
+        X: Table | None,
+        by: Table | None,
+        sample_weight: ArrayLike | None,
+        cv: CrossValidation,
+        clusters: Integers | None,
+    ) -> TrainingRows:
+        if by is not None and not self.limits.limited:
+            raise InputError("by= makes limits hold in each group. Set max_rejected or max_error.")
+        (values, own), count = given.scored, len(given.truth)
+        self._offered = None if X is None else Features.of(X)
+        self.groups_ = None if by is None else group_columns(as_group_frame(by))
+        blocks = encoded_inputs(self._offered, X, count), encoded_groups(self.groups_, by, count)
+        evidence = Evidence(values, choose_answers(values, own), *blocks)
+        weights, wrong = row_weights(sample_weight, count), evidence.answers != given.truth
+        folds = fold_numbers(cv, wrong.astype(np.int64), self.random_state, clusters)
+        return TrainingRows(
+            evidence,
+            given.truth,
+            classes=[*self.classes_, *given.novel],
+            utilities=self.utilities,
+            weights=weights / weights.mean(),
+            folds=folds % _MOST_FOLDS,
+            features=self._offered,
+            seed=int(np.random.default_rng(self.random_state).integers(2**30)),
+            paper=self.paper,
+        )
+
+    def _unless_threshold_suffices(
+        self, kinds: list[GateKind], reserved: Flags
+    ) -> tuple[list[GateKind], Flags | None]:
+        """A threshold fits nothing to rank cases by, so every row can test it. With too few rows
+        to spare any, `auto` tries no other kind."""
+        limits = self.limits
+        assert limits.max_error is not None
+        few = reserved.sum() < ample_rows(limits.max_error, 1 - limits.confidence)
+        plain = [kind for kind in kinds if kind.name == "threshold"]
+        return (plain, None) if plain and (few or plain == kinds) else (kinds, reserved)
+
+    def _decide(self, evidence: Evidence) -> Decided:
+        return decide(self.rule_, evidence)
 
     def _adopt(self, kind: str) -> None:
         chosen = self.candidates_[kind]
-        self.kind_, self.rule_ = kind, chosen.rule
+        self.kind_, self.rule_, self.limits_ = kind, chosen.rule, chosen.limits
         self.selection_score_, self.cv_scores_ = chosen.score, chosen.cv_scores
         # Categories are values from the training rows, so none is kept that the rule does not read.
         self.features_ = self._offered if GATES[kind].reads_inputs else None
 
     def read(
-        self, proba: Table | Scored, X: Table | None, predicted: ArrayLike | None
-    ) -> tuple[Scored, Floats | None]:
-        """The checked outputs in the order of the classes, and the inputs that the rule reads."""
+        self, proba: Table | Scored, X: Table | None, predicted: ArrayLike | None, by: Table | None
+    ) -> Evidence:
+        """What a caller gave, checked and in the order of the classes, with each row's answer."""
         if not hasattr(self, "rule_"):
             raise NotFittedError("This Gate is not fitted yet; call fit first.")
+        if self.answering_ and predicted is not None:
+            raise InputError(
+                "This gate chooses each answer by cost. To judge the classifier's own answers, "
+                "pass them to fit as predicted= too."
+            )
         if not isinstance(proba, Scored):
             proba = read_cases(proba, predicted, self.classes_, self.columns_, self.outputs_)
         if self.own_answers_ and proba.answers is None:
@@ -253,7 +379,18 @@ class Gate(BaseEstimator):  # type: ignore[misc]
                 "This gate judges the classifier's own answers, which are not always its likeliest "
                 "class. Pass them as predicted=."
             )
-        return proba, _inputs(self.features_, X, len(proba.probabilities))
+        rows = len(proba.probabilities)
+        inputs = encoded_inputs(self.features_, X, rows)
+        return self.evidence(*proba, inputs, encoded_groups(self.groups_, by, rows))
+
+    def evidence(
+        self, proba: Floats, own: Integers | None, inputs: Floats | None, groups: Floats | None
+    ) -> Evidence:
+        return Evidence(proba, choose_answers(proba, own, self.answering_), inputs, groups)
+
+
+def _raw(outputs: Outputs | None) -> bool:
+    return outputs is not None and outputs.raw
 
 
 def _checked(scale: Scale | None) -> Scale | None:
@@ -262,49 +399,5 @@ def _checked(scale: Scale | None) -> Scale | None:
     return scale
 
 
-def _with_vectors_unpacked(X: pd.DataFrame) -> pd.DataFrame:
-    first = dict(zip(X.columns, X.iloc[0], strict=True)) if len(X) else {}
-    vectors = [name for name, cell in first.items() if isinstance(cell, list | np.ndarray)]
-    return unpack_frame(X.rename(columns=str), map(str, vectors)) if vectors else X
-
-
-def _without_leaks(X: pd.DataFrame, given: Given, keep: Collection[object]) -> pd.DataFrame:
-    """The inputs without those that give the outcome away, each of which gets a note."""
-    if len(X) != len(given.truth) or X.columns.has_duplicates:
-        return X  # To be refused.
-    leaks = find_leaks(X.loc[:, ~X.columns.isin(keep)], given.truth, given.scored)
-    given.notes.extend(
-        f"Column {name!r} {fault}, so it is left out. To use it, name it in keep=."
-        for name, fault in leaks.items()
-    )
-    return X.drop(columns=list(leaks))
-
-
-def _inputs(features: Features | None, X: Table | None, rows: int) -> Floats | None:
-    if features is None:
-        return None
-    if X is None:
-        raise InputError("This gate was fitted with the classifier's inputs, so pass X as well.")
-    if features.has_parts and isinstance(X, pd.DataFrame):
-        X = with_input_parts(X, features.names)
-    inputs = features.encode(X)
-    if len(inputs) != rows:
-        raise InputError(f"X has {len(inputs)} rows, but the probabilities have {rows}.")
-    return inputs
-
-
-def _notes(rows: TrainingRows) -> list[str]:
-    classes, novel = rows.classes[: rows.n_classes], rows.classes[rows.n_classes :]
-    counts = np.bincount(rows.actual, minlength=len(classes))
-    empty = [name for name, count in zip(classes, counts, strict=False) if not count]
-    strangers = rows.utilities.unknown_classes(rows.classes)
-    notes = {
-        f"Novel classes have no probability column, and are always wrong: {', '.join(novel)}.": (
-            novel
-        ),
-        f"The gate saw no rows of these classes: {', '.join(empty)}.": empty,
-        f"The utilities name classes that are not here: {', '.join(strangers)}.": strangers,
-        "The gate saw no wrong answers.": not rows.wrong.any(),
-        "The gate saw no right answers.": rows.wrong.all(),
-    }
-    return [note for note, holds in notes.items() if holds] + rows.utilities.warnings()
+def _index_of(proba: Table | Scored, rows: int) -> pd.Index:
+    return proba.index if isinstance(proba, pd.DataFrame | pd.Series) else pd.RangeIndex(rows)

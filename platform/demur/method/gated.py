@@ -14,17 +14,21 @@ from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.validation import has_fit_parameter
 
 from demur.errors import InputError
-from demur.method.arrays import Floats, Integers
+from demur.method.answering import answers_by_cost
+from demur.method.arrays import Flags, Floats, Integers
 from demur.method.classifiers.base import Classifier
 from demur.method.decision import choose_answers, decide
 from demur.method.decision_table import decision_table
 from demur.method.features import Table, row_weights
-from demur.method.folds import CrossValidation, each_fold, fold_numbers
+from demur.method.folds import CrossValidation, each_fold, fold_numbers, read_clusters
 from demur.method.gate import Gate
+from demur.method.gate_fitting import require_rows
+from demur.method.guarantee import RESERVED_FROM_CLASSIFIER, reserve
 from demur.method.labels import read_labels
 from demur.method.monitor import current_monitor
 from demur.method.probabilities import read_probabilities
 from demur.outputs.shape import Scored
+from demur.values import as_text
 
 
 class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
@@ -58,8 +62,20 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         self.cv = cv
         self.use_inputs = use_inputs
 
-    def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Cross-fit the classifier, fit the gate to its answers, and refit it to all the rows."""
+    def fit(
+        self,
+        X: Table,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        by: Table | None = None,
+    ) -> Self:
+        """Fit the classifier, and fit the gate to its cross-fitted answers.
+
+        `groups` and `by` are the gate's. If the gate has a `max_error`, a third of the rows is
+        reserved to test it, and the classifier is fitted to the others.
+        """
         if not hasattr(self.estimator, "predict_proba"):
             raise InputError(f"{type(self.estimator).__name__} has no predict_proba to gate.")
         if not isinstance(self.gate, Gate | None):
@@ -69,42 +85,73 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         labels = names[truth]
         weights = None if sample_weight is None else row_weights(sample_weight, len(truth))
         gate = Gate() if self.gate is None else clone(self.gate)
-        self.estimator_ = self._fitted(X, labels, weights)
-        self.classes_ = np.asarray(self.estimator_.classes_)
-        folds = fold_numbers(self.cv, truth, gate.random_state)
+        gate.check_request(list(map(as_text, names)), self.cv, groups)
+        clusters, reserved = read_clusters(groups, len(truth)), None
+        folds = fold_numbers(self.cv, truth, gate.random_state, clusters)
         if isinstance(self.estimator, FrozenEstimator):
+            self._fit_classifier(X, labels, weights)
             proba, own = self._answers_of(self.estimator_, X)
-        else:
+        elif gate.max_error is None:
+            self._fit_classifier(X, labels, weights)
             proba, own = self._cross_fitted(X, labels, weights, folds)
-        scored = Scored(read_probabilities(proba)[0], own)
-        inputs = X if self.use_inputs and _is_table(X) else None
-        gate.fit(scored, labels, inputs, classes=self.classes_, sample_weight=weights, cv=folds)
+        else:
+            require_rows(gate.limits, len(truth), RESERVED_FROM_CLASSIFIER)
+            reserved = reserve(len(truth), RESERVED_FROM_CLASSIFIER, clusters, gate.random_state)
+            proba, own = self._fitted_without(reserved, X, labels, weights, folds)
+        has_own_rule = (own != choose_answers(proba)).any()
+        by_cost = not has_own_rule and answers_by_cost(
+            gate.utilities, list(map(as_text, self.classes_))
+        )
+        gate.fit(
+            Scored(read_probabilities(proba)[0], None if by_cost else own),
+            labels,
+            X if self.use_inputs and _is_table(X) else None,
+            classes=self.classes_,
+            sample_weight=weights,
+            cv=folds,
+            groups=clusters,
+            by=by,
+            reserved=reserved,
+        )
+        gate.warn_of_unmet_limits()
         if rare := [str(name) for name in names[np.bincount(truth) <= folds.max()]]:
             gate.notes_ += (f"These classes have fewer rows than folds: {', '.join(rare)}.",)
         self.gate_ = gate
         return self
 
     def predict(self, X: Table) -> np.ndarray:
-        """The classifier's own predictions, whether or not the gate would reject them."""
-        return np.asarray(self._classifier.predict(X))
+        """The answers, whether or not the gate would reject them.
+
+        They are the classifier's own, unless the gate chooses them by cost.
+        """
+        classifier = self._classifier
+        if self.gate_.answering_ is None:
+            return np.asarray(classifier.predict(X))
+        return np.asarray(
+            self.classes_[self.gate_.answering_.answers(self._scored(X).probabilities)]
+        )
 
     def predict_proba(self, X: Table) -> Floats:
         """The classifier's own probabilities."""
         return np.asarray(self._classifier.predict_proba(X))
 
-    def decide(self, X: Table) -> pd.DataFrame:
+    def decide(self, X: Table, *, by: Table | None = None) -> pd.DataFrame:
         """What `predict` gives, whether it is `rejected`, and the `answer`, missing if it is."""
-        classifier = self._classifier
-        if isinstance(classifier, Classifier):
+        classifier, gate = self._classifier, self.gate_
+        if isinstance(classifier, Classifier) and gate.groups_ is None:
             # Both parts were fitted to the same columns, and Demur's probabilities need no check.
             inputs = classifier.features_.encode(X)
             proba = classifier.predictor_.proba(inputs)
-            decided = decide(self.gate_.rule_, proba, inputs if self.gate_.features_ else None)
+            evidence = gate.evidence(proba, None, inputs if gate.features_ else None, None)
         else:
-            proba, own = self._answers_of(classifier, X)
-            (proba, _), read = self.gate_.read(Scored(read_probabilities(proba)[0], own), X, None)
-            decided = decide(self.gate_.rule_, proba, read, own=own)
-        return decision_table(decided, self.classes_, X)
+            evidence = gate.read(self._scored(X), X, None, by)
+        return decision_table(decide(gate.rule_, evidence), self.classes_, X)
+
+    def reasons(self, X: Table, *, by: Table | None = None) -> "pd.Series[str]":
+        """Why each row is rejected, in sentences. It is missing where the answer is accepted."""
+        scored = self._scored(X)
+        reasons = self.gate_.reasons(scored, X, by=by)
+        return reasons.set_axis(X.index) if isinstance(X, pd.DataFrame | pd.Series) else reasons
 
     @property
     def n_features_in_(self) -> int:
@@ -124,6 +171,26 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         if not hasattr(self, "gate_"):
             raise NotFittedError("This GatedClassifier is not fitted yet; call fit first.")
         return self.estimator_
+
+    def _scored(self, X: Table) -> Scored:
+        proba, own = self._answers_of(self._classifier, X)
+        return Scored(read_probabilities(proba)[0], own)
+
+    def _fit_classifier(self, X: Table, labels: np.ndarray, weights: Floats | None) -> None:
+        self.estimator_ = self._fitted(X, labels, weights)
+        self.classes_ = np.asarray(self.estimator_.classes_)
+
+    def _fitted_without(
+        self, reserved: Flags, X: Table, labels: np.ndarray, weights: Floats | None, folds: Integers
+    ) -> tuple[Floats, Integers]:
+        """The reserved rows get their answers from the very classifier that is kept."""
+        train, held = np.flatnonzero(~reserved), np.flatnonzero(reserved)
+        rows = _take_rows(X, train), labels[train], None if weights is None else weights[train]
+        self._fit_classifier(*rows)
+        proba, own = np.zeros((len(labels), len(self.classes_))), np.empty(len(labels), np.int64)
+        proba[train], own[train] = self._cross_fitted(*rows, folds[train])
+        proba[held], own[held] = self._answers_of(self.estimator_, _take_rows(X, held))
+        return proba, own
 
     def _fitted(self, X: Table, labels: np.ndarray, weights: Floats | None) -> BaseEstimator:
         estimator = clone(self.estimator)

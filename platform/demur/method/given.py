@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from demur.errors import InputError
-from demur.method.arrays import Integers
+from demur.method.arrays import Flags, Integers
 from demur.method.features import Table
 from demur.method.labels import match_labels, read_labels, typed_as
 from demur.method.probabilities import class_columns, read_probabilities
@@ -47,8 +47,14 @@ class Given:
 
 
 def read_training(
-    proba: Table | Scored, y: ArrayLike, classes: Classes, predicted: ArrayLike | None, hints: Hints
+    proba: Table | Scored,
+    y: ArrayLike,
+    classes: Classes,
+    predicted: ArrayLike | None,
+    hints: Hints,
+    reserved: Flags | None = None,
 ) -> Given:
+    """The `reserved` rows have no part in calibrating a raw score."""
     if isinstance(proba, Scored):
         return Given(proba, *match_labels(y, proba.probabilities, np.asarray(classes), None))
     if isinstance(predicted, str):
@@ -59,7 +65,7 @@ def read_training(
     if hints != Hints() or not _is_plain(proba):
         frame = _as_frame(proba, predicted, classes)
         hints = hints if predicted is None else replace(hints, predicted=(_ANSWERS,))
-        if found := _found_in(frame, y, hints):
+        if found := _found_in(frame, y, hints, reserved):
             return found
     columns = _column_names(proba)
     values, renormalised = read_probabilities(proba)
@@ -166,7 +172,9 @@ def _as_frame(proba: Table, predicted: ArrayLike | None, classes: ArrayLike | No
     return frame if predicted is None else frame.assign(**{_ANSWERS: _cells(predicted, len(frame))})
 
 
-def _found_in(frame: pd.DataFrame, y: ArrayLike, hints: Hints) -> Given | None:
+def _found_in(
+    frame: pd.DataFrame, y: ArrayLike, hints: Hints, reserved: Flags | None
+) -> Given | None:
     seen, codes = read_labels(y, len(frame))
     name = str(getattr(y, "name", None) or "y")
     labels = with_one_spelling(pd.Series(list(map(as_text, seen)), dtype="str")).take(codes)
@@ -197,7 +205,8 @@ def _found_in(frame: pd.DataFrame, y: ArrayLike, hints: Hints) -> Given | None:
     if outputs is None:
         return None
     labels = as_classes(labels, outputs.classes)
-    outputs = calibrated(outputs, frame, labels)
+    fitting = slice(None) if reserved is None else ~reserved
+    outputs = calibrated(outputs, frame[fitting], labels[fitting])
     if unread := [n for n in names if n not in outputs.columns]:
         notes.append(
             f"These columns are no outputs, so are read only if X has them: {listed(unread)}."

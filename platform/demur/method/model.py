@@ -1,9 +1,8 @@
 """A classifier and its gate, kept together, since a gate is valid for its own classifier only."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from operator import itemgetter
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,15 +13,15 @@ from demur.errors import InputError
 from demur.method.arrays import Floats, Integers
 from demur.method.classifiers.base import Classifier
 from demur.method.decision import Decided, Evidence, decide
+from demur.method.explaining import explain
 from demur.method.features import Case
 from demur.method.gate import Gate
+from demur.method.money import utilities_from
 from demur.method.state import State, to_state
 from demur.method.utilities import Utilities
 from demur.method.voting import Ballot, Voting
 from demur.outputs.frames import read_frame, with_input_parts
 from demur.outputs.shape import Outputs, Scored
-
-_MOST_DRIVERS = 3
 
 
 class Decision(NamedTuple):
@@ -34,6 +33,7 @@ class Decision(NamedTuple):
     score: float
     ballot: Ballot
     drivers: dict[str, float]
+    reasons: list[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,38 +74,38 @@ class Model:
         assert self.classifier
         return Scored(self.classifier.predict_proba(frame))
 
-    def decide(self, frame: pd.DataFrame, *, explain: bool = False) -> pd.DataFrame:
+    def decide(self, frame: pd.DataFrame) -> pd.DataFrame:
         """`predicted`, `rejected`, `answer` (missing where rejected) and `score` for each row.
 
         A higher score is more reason to reject. A model that votes adds each row's `ballot`, for
-        `Voting.answers`. `explain` adds `drivers`: what pushed a rejected row toward rejection,
-        as names and amounts, strongest first, where the kind of gate can tell.
+        `Voting.answers`.
         """
         if self.as_written:
             frame = with_input_parts(frame, [column.name for column in self.inputs], self.outputs)
+        gate = self.gate
         scored = self.scored(frame)
-        inputs = self.gate.features_.encode(frame) if self.gate.features_ else None
-        decided, ballots, drivers = self._decide(scored, inputs, explain)
+        inputs, groups = (r.encode(frame) if r else None for r in (gate.features_, gate.groups_))
+        decided, ballots = self._decide(gate.evidence(*scored, inputs, groups))
         predicted = pd.Series(self.classes, dtype="str").array.take(decided.answers)
         table = pd.DataFrame({"predicted": predicted, "rejected": decided.rejected}, frame.index)
         table["answer"], table["score"] = table["predicted"].mask(decided.rejected), decided.scores
         if self.voting:
             table["ballot"] = pd.Series(list[object](ballots), frame.index, dtype=object)
-        if explain:
-            table["drivers"] = pd.Series(drivers, frame.index, dtype=object)
         return table
 
     def decide_cases(self, cases: Sequence[Case]) -> list[Decision]:
-        """The same decisions with their drivers, for cases that are checked and ready to log."""
+        """The same decisions with their reasons, for cases that are checked and ready to log."""
         if not cases:
             return []
-        decided, ballots, drivers = self._decide(*self._read_cases(cases), explain=True)
+        gate, (scored, inputs) = self.gate, self._read_cases(cases)
+        groups = gate.groups_.encode_cases(cases) if gate.groups_ else None
+        evidence = gate.evidence(*scored, inputs, groups)
+        decided, ballots = self._decide(evidence)
+        explained = explain(gate.rule_, evidence, decided, self.classes, gate.features_)
         columns = map(np.ndarray.tolist, decided)
         return [
-            Decision(
-                name := self.classes[answer], out, None if out else name, score, ballot, pushes
-            )
-            for answer, score, out, ballot, pushes in zip(*columns, ballots, drivers, strict=True)
+            Decision(name := self.classes[answer], out, None if out else name, score, ballot, *why)
+            for answer, score, out, ballot, why in zip(*columns, ballots, explained, strict=True)
         ]
 
     def to_state(self) -> State:
@@ -128,7 +128,7 @@ class Model:
         return cls(
             classifier=state["classifier"] and Classifier.from_state(state["classifier"]),
             gate=Gate.from_state(state["gate"]),
-            utilities=Utilities.from_dict(state["utilities"]),
+            utilities=utilities_from(state["utilities"]),
             classes=tuple(state["classes"]),
             inputs=inputs,
             second_level=state["second_level"] and Gate.from_state(state["second_level"]),
@@ -156,24 +156,15 @@ class Model:
         own = self.classifier and to_state(self.classifier.features_)
         return bool(own == to_state(self.gate.features_))
 
-    def _decide(
-        self, scored: Scored, inputs: Floats | None, explain: bool
-    ) -> tuple[Decided, Sequence[Ballot], list[dict[str, float]]]:
-        """The decisions, with each case's ballot if the model votes, and its drivers if asked."""
-        rule, second_level, (proba, own) = self.gate.rule_, self.second_level, scored
-        decided = decide(rule, proba, inputs, second_level.rule_ if second_level else None, own)
-        rejected: list[bool] = decided.rejected.tolist()
-        ballots: list[Ballot] = [None] * len(rejected)
-        if self.voting:
-            ranked = self._ranked(proba, decided.answers, self.voting.top)
-            ballots = [None if out else names for names, out in zip(ranked, rejected, strict=True)]
-        terms: dict[str, Floats] = {}
-        if explain and any(rejected):
-            evidence = Evidence(proba, decided.answers, inputs)
-            terms = rule.drivers(evidence if all(rejected) else evidence.take(decided.rejected))
-        pushes = zip(*map(np.ndarray.tolist, terms.values()), strict=True)
-        drivers = [_strongest(terms, next(pushes)) if out and terms else {} for out in rejected]
-        return decided, ballots, drivers
+    def _decide(self, evidence: Evidence) -> tuple[Decided, Sequence[Ballot]]:
+        """The decisions, with each case's ballot if the model votes."""
+        second_level = self.second_level.rule_ if self.second_level else None
+        decided = decide(self.gate.rule_, evidence, second_level)
+        if not self.voting:
+            return decided, [None] * len(decided.answers)
+        ranked = self._ranked(evidence.probabilities, decided.answers, self.voting.top)
+        pairs = zip(ranked, decided.rejected.tolist(), strict=True)
+        return decided, [None if out else names for names, out in pairs]
 
     def _ranked(self, proba: Floats, answers: Integers, top: int) -> list[list[str]]:
         """Each case's answer, and then the likeliest of the other classes that have a score."""
@@ -184,8 +175,3 @@ class Model:
         if self.outputs is None or self.outputs.complete:
             return ranked
         return [names[:count] for names, count in zip(ranked, (merit > 0).sum(axis=1), strict=True)]
-
-
-def _strongest(names: Iterable[str], pushes: Iterable[float]) -> dict[str, float]:
-    ranked = sorted(zip(names, pushes, strict=True), key=itemgetter(1), reverse=True)
-    return {name: push for name, push in ranked[:_MOST_DRIVERS] if push > 0}

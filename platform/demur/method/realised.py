@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import betaincinv
 
 from demur.method.arrays import Floats, Integers
 from demur.method.bands import BANDS, Measure, Outlook, ScoreBands, Stakes
@@ -92,6 +93,39 @@ def realised(
     interval = Interval(value, min(float(low), value), max(float(high), value))
     least, most = min(value, *(s.lowest for s in stakes)), max(value, *(s.highest for s in stakes))
     return Realised(interval.within(least, most), cases, round(unreached))
+
+
+def realised_error(tallies: Tallies, bands: Mapping[int, ScoreBands]) -> Realised | None:
+    """The share of wrong answers among the accepted, in the versions that have labelled some.
+
+    A version that votes is left out, since its tallies count the gate's decisions.
+    """
+    accepted, strata = of_decision(tallies, rejected=False), []
+    accepted["gain"] = accepted["gain_squared"] = accepted["fp"]
+    for number in np.unique(accepted["version"][labelled(accepted) > 0]).tolist():
+        own = accepted[accepted["version"] == number]
+        if number in bands and bands[number].outlook("gain", rejected=False).stakes.fixed:
+            level = [own["fp"].sum() / labelled(own).sum()] * BANDS
+            strata.append(_Stratum(own, Outlook(level, Stakes(0, 1, 0, 1)), "gain"))
+    if not (cases := sum(stratum.cases for stratum in strata)):
+        return None
+    rng = np.random.default_rng(0)
+    found = [(s.cases / cases, s.estimate(1 / len(strata), rng)) for s in strata]
+    value = float(sum(share * each.mean for share, each in found))
+    draws = np.sum([share * each.draws for share, each in found], axis=0)
+    low, high = np.quantile(draws, TAILS) + sum(each.slack for _, each in found) / cases
+    interval = Interval(value, min(float(low), value), max(float(high), value)).within(0, 1)
+    return Realised(interval, cases, round(sum(each.unreached for _, each in found)))
+
+
+def rejection_rate(tallies: Tallies) -> Interval | None:
+    """The share rejected, with Jeffreys's interval."""
+    cases, rejected = tallies["predictions"].sum(), of_decision(tallies, True)["predictions"].sum()
+    if not cases:
+        return None
+    low, high = betaincinv(rejected + 0.5, cases - rejected + 0.5, TAILS).tolist()
+    share = float(rejected / cases)
+    return Interval(share, min(low, share), max(high, share))
 
 
 class _Estimate(NamedTuple):

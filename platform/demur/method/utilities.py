@@ -1,6 +1,6 @@
 """What each outcome of a gated classification is worth, on a scale of 0 to 1."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, Self
@@ -114,6 +114,15 @@ class Utilities:
         stake = round(saved + lost, _GAIN_DECIMALS)
         return min(max(saved / stake, 0.0), 1.0) if stake else 0.5
 
+    @property
+    def by_class(self) -> bool:
+        """Whether an outcome's worth depends on the classes."""
+        return bool(self.refined)
+
+    @property
+    def named_classes(self) -> set[str]:
+        return {name for _, *pair in self.refined for name in pair}
+
     def table(self, classes: Iterable[object]) -> NDArray[np.float64]:
         """The utilities by decision (0 accepts, 1 rejects), predicted class and actual class."""
         position = {str(name): index for index, name in enumerate(classes)}
@@ -127,9 +136,14 @@ class Utilities:
         return table
 
     def unknown_classes(self, classes: Iterable[str]) -> list[str]:
-        """The classes that refined cells name, and that are not among these."""
+        """The classes that the utilities name, and that are not among these."""
         spellings = Spellings(classes)
-        return sorted({n for _, *pair in self.refined for n in pair if spellings.match(n) is None})
+        return sorted(name for name in self.named_classes if spellings.match(name) is None)
+
+    def values_like(self, other: "Utilities") -> bool:
+        """Whether both give every outcome the same utility, however they were stated."""
+        classes = [*(self.named_classes | other.named_classes), "\0one", "\0other"]
+        return bool(np.allclose(self.table(classes), other.table(classes), rtol=0, atol=1e-12))
 
     def gains(self, classes: Iterable[object]) -> NDArray[np.float64]:
         """What rejecting gains over accepting, by predicted class and actual class."""
@@ -161,8 +175,12 @@ class Utilities:
         }
         return [sentence for sentence, holds in unusual.items() if holds]
 
+    def class_warnings(self, classes: Sequence[str]) -> list[str]:
+        """What these utilities leave unsaid about a model's classes."""
+        return []
+
     def _check_counts(self, *counts: float) -> None:
-        if self.refined:
+        if self.by_class:
             raise InputError("Four counts cannot value refined utilities, which depend on classes.")
         if not (min(counts) >= 0 and sum(counts) > 0):
             raise InputError("The counts must hold at least one case, and none may be negative.")

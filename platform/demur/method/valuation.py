@@ -5,9 +5,9 @@ differ only in the cases that they give it.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -79,10 +79,19 @@ class Decisions:
         rejects = np.broadcast_to(rejected, len(self))
         return replace(self, answered=self.predicted, rejected=rejects, gated=rejected is not False)
 
+    def answering(self, answers: Codes) -> Self:
+        """Other answers to the same cases, with none rejected."""
+        return replace(self, predicted=answers).rejecting(False)
+
+    def take(self, rows: Flags) -> Self:
+        given = {field.name: getattr(self, field.name) for field in fields(self)}
+        parts: dict[str, Any] = {n: v[rows] for n, v in given.items() if isinstance(v, np.ndarray)}
+        return replace(self, **parts)
+
     def always(self, name: str) -> Self:
         classes = self.classes if name in self.classes else [*self.classes, name]
         answers = np.full(len(self), classes.index(name))
-        return replace(self, classes=classes, predicted=answers).rejecting(False)
+        return replace(self, classes=classes).answering(answers)
 
     def mean(self, values: Floats | Flags) -> float:
         mean = float(np.average(values, weights=self.weights))
@@ -154,6 +163,14 @@ class Valuation:
         if not weights.any():
             return None
         found = intervals.share_interval(cases.wrong, weights=weights, clusters=cases.clusters)
+        return found.widened(cases.widening).within(0, 1)
+
+    @cached_property
+    def rejection_rate(self) -> intervals.Interval:
+        cases = self.decisions
+        found = intervals.share_interval(
+            cases.rejected, weights=cases.weights, clusters=cases.clusters
+        )
         return found.widened(cases.widening).within(0, 1)
 
     def lead_over(self, other: "Valuation") -> intervals.Interval:

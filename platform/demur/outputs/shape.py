@@ -108,6 +108,9 @@ class Outputs(BaseModel):
     def stored_scale(self) -> Scale:
         return "scores" if self.raw else "probabilities"
 
+    def without_answers(self) -> "Outputs":
+        return Outputs(**dict(self) | {"predicted": None})
+
     def read(self, frame: pd.DataFrame) -> Scored:
         """The outputs in a stored table, whose scores are checked and on their stored scale."""
         scores = frame[list(self.scores)].to_numpy(np.float64)

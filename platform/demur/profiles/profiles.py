@@ -1,3 +1,5 @@
+from functools import cached_property
+
 from pydantic import computed_field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -6,6 +8,7 @@ from demur.accounts.caller import Caller
 from demur.catalogue.lists import get_row, list_rows, refuse_twin, versions
 from demur.catalogue.requests import Listing
 from demur.method.elicitation import Question, refined_warnings
+from demur.method.money import CostScale, scale_of
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
 from demur.profiles.requests import CostsSpec, LotteriesSpec, ProfileSpec, UtilitiesSpec
 from demur.profiles.tables import ProfileRow
@@ -49,19 +52,18 @@ class ProfileView(CataloguedView):
     def title(self) -> str:
         return self.name if self.version == 1 else f"{self.name} v{self.version}"
 
+    @cached_property
+    def scale(self) -> CostScale | None:
+        """What its utilities stand for in money, if they came from costs."""
+        costs = self.answers.costs if self.answers else None
+        return costs.scale if costs else scale_of(self.utilities.build())
+
     def in_money(self, gain: float | None) -> float | None:
         """A gain per case as money per 1,000 cases, if the utilities came from costs."""
-        if gain is None or self.money_per_unit is None:
-            return None
-        return gain * self.money_per_unit * 1000
+        return None if gain is None or not self.scale else gain * self.scale.spread * 1000
 
     def cost_per_case(self, utility: float | None) -> float | None:
-        """The cost that a utility stands for, if the utilities came from costs."""
-        costs = self.answers.costs if self.answers else None
-        if utility is None or costs is None:
-            return None
-        dearest = max(costs.tp, costs.fn, costs.fp, costs.tn, *(cell[3] for cell in costs.refined))
-        return dearest - utility * costs.spread
+        return None if utility is None or not self.scale else self.scale.cost(utility)
 
 
 def create_profile(caller: Caller, spec: ProfileSpec) -> ProfileView:
@@ -80,6 +82,7 @@ def add_profile(
     for row in earlier:
         if reuse and row.utilities == utilities and row.archived_at is None:
             return row
+    scale = spec.costs.scale if spec.costs else scale_of(spec.build())
     row = ProfileRow(
         team_id=team_id,
         author_id=caller.user_id,
@@ -88,8 +91,8 @@ def add_profile(
         utilities=utilities,
         rationale=spec.rationale,
         answers=_answers(spec),
-        money_per_unit=spec.costs.spread if spec.costs else None,
-        currency=spec.costs.currency if spec.costs else None,
+        money_per_unit=scale.spread if scale else None,
+        currency=scale.currency if scale else None,
     )
     create(session, caller, row, name=row.name, version=row.version)
     return row
@@ -136,7 +139,7 @@ def next_question(lotteries: LotteriesSpec) -> InterviewView:
 
 
 def _answers(spec: ProfileSpec) -> Json | None:
-    if spec.utilities:
+    if spec.utilities or spec.money:
         return None
     questions = spec.lotteries.interview().answered if spec.lotteries else []
     answers = ProfileAnswers(costs=spec.costs, questions=questions)

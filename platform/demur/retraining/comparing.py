@@ -5,6 +5,7 @@ from sqlalchemy.orm import Session
 
 from demur.experiment.challenge import Challenge, Profile, answer_window, compare, judge
 from demur.experiment.columns import row_weights
+from demur.experiment.report import LimitFigures
 from demur.experiment.snapshot import SnapshotData
 from demur.method.splits import Role
 from demur.profiles.tables import ProfileRow
@@ -34,7 +35,9 @@ def compare_models(session: Session, event: EventRow) -> tuple[int, Challenge]:
     assert weights is not None  # Every snapshot has a column of weights.
     profiles = list(map(Profile, run.profile_ids, names, inputs.profiles))
     labels, data = dataset.labels.iloc[window], SnapshotData.model_validate(event.data)
-    return challenger.id, compare(old, new, labels, weights[window], profiles, data.unlabelled)
+    limits = LimitFigures.model_validate(challenger.report.get("limits", {}))
+    found = compare(old, new, labels, weights[window], profiles, data.unlabelled, limits)
+    return challenger.id, found
 
 
 def store_comparison(session: Session, event: EventRow, comparison: Challenge) -> bool | None:

@@ -9,7 +9,7 @@ from demur.errors import ConflictError, ForbiddenError
 from demur.retraining import ledger
 from demur.retraining.events import EventView, get_event, replay_switches
 from demur.retraining.hooks import queue_review
-from demur.retraining.requests import ReasonSpec, RollbackSpec
+from demur.retraining.requests import ApprovalSpec, ReasonSpec, RollbackSpec
 from demur.retraining.second_person import barred, refuse_unapproved
 from demur.retraining.tables import EventRow
 from demur.runs.tables import ModelRow
@@ -42,7 +42,7 @@ def retrain(caller: Caller, reference: deployments.Reference, spec: ReasonSpec) 
     return get_event(caller, event.id)
 
 
-def approve(caller: Caller, event_id: int, spec: ReasonSpec) -> EventView:
+def approve(caller: Caller, event_id: int, spec: ApprovalSpec) -> EventView:
     with caller.writing() as session:
         deployment, event = _hold_open(session, caller, event_id)
         if event.status != "pending":
@@ -52,7 +52,10 @@ def approve(caller: Caller, event_id: int, spec: ReasonSpec) -> EventView:
                 "You asked for this event, or wrote the policy that did, so the policy needs "
                 "someone else to approve it."
             )
-        ledger.promote(session, caller, deployment, event, _with_reason(event, spec))
+        challenger = session.get_one(ModelRow, event.challenger_id)
+        reason = _with_reason(event, spec)
+        reason = deployments.with_consent(challenger, reason, allowed=spec.allow_unmet_limits)
+        ledger.promote(session, caller, deployment, event, reason)
         queue_review(session, deployment.id)
     # Raised only now, so that the event's end is stored.
     decided = get_event(caller, event_id)

@@ -3,6 +3,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from demur.catalogue.requests import PageNumber
+from demur.serving.requests import UnmetLimits
 from demur.specs.base import Spec, Text
 from demur.specs.fields import option, spec_fields
 from demur.specs.moments import PastMoment
@@ -71,6 +72,10 @@ class PolicySpec(Spec):
 class ReasonSpec(Spec):
     reason: Text = Field(default="", max_length=2000, title="Reason")
     """Why, for the record."""
+
+
+class ApprovalSpec(ReasonSpec):
+    allow_unmet_limits: UnmetLimits = False
 
 
 class RollbackSpec(ReasonSpec):

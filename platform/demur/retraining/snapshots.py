@@ -96,7 +96,7 @@ def take_snapshot(
     cases["held_out"], training = held_out, training & ~repeated
     used = cases[~concurrent & ~repeated].sort_values(["held_out", "time"], kind="stable")
     filled = inputs.frame[training].count()
-    old = {column.name for column in (*origin.inputs, *now.fitted_inputs)}
+    old = {column.name for column in (*origin.inputs, *now.fitted_inputs)}.union(origin.resolved.by)
     columns = tuple(
         c for c in inputs.columns if c.name in old or filled[c.name] >= _FEWEST_EXAMPLES
     )
@@ -204,6 +204,7 @@ def _inputs(now: DeploymentState, origin: Origin, logged: list[dict[str, object]
     columns = [original.get(column.name, column) for column in now.inputs]
     if not columns:
         raise TooEarlyError("It needs cases with values: the latest ones are all empty.")
+    columns += origin.group_columns(columns)
     return spelt_as_origin(origin.dataset, read_inputs(logged, columns, now.settings))
 
 

@@ -14,6 +14,7 @@ from demur.experiment.spec import ExperimentSpec
 from demur.files.logged import offered_columns
 from demur.files.preview import Preview
 from demur.method.model import Model
+from demur.profiles.profiles import stored_utilities
 from demur.profiles.tables import ProfileRow
 from demur.retraining.tables import EventRow
 from demur.runs.tables import ModelRow, RunRow
@@ -66,7 +67,9 @@ class DeploymentState:
     @property
     def profile_revised(self) -> bool:
         own = self.session.get_one(ProfileRow, self.live.profile_id)
-        return self.profiles[0].utilities != own.utilities
+        return not stored_utilities(own.utilities).values_like(
+            stored_utilities(self.profiles[0].utilities)
+        )
 
     @cached_property
     def origin_upstream(self) -> str | None:
@@ -138,10 +141,13 @@ class DeploymentState:
 
     def _columns(self, run: RunRow) -> tuple[list[Column], list[str]]:
         """A finished run's input columns, and the names of its other columns."""
-        structural = ExperimentSpec.stored(run.spec).structural_columns
+        spec, columns = ExperimentSpec.stored(run.spec), self._preview(run).columns
+        unread = spec.structural_columns
+        if not spec.own_answers and (outputs := self.model.outputs):
+            unread |= {c.name for c in columns if c.kind == "predicted"} - set(outputs.columns)
         inputs, others = [], []
-        for column in self._preview(run).columns:
-            if column.kind in INPUT_KINDS and column.name not in structural:
+        for column in columns:
+            if column.kind in INPUT_KINDS and column.name not in unread:
                 inputs.append(Column(column.name, column.kind))
             else:
                 others.append(column.name)

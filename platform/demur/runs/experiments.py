@@ -10,8 +10,10 @@ from demur.catalogue.requests import Listing
 from demur.datasets.datasets import load_dataset
 from demur.datasets.tables import DatasetRow
 from demur.errors import InputError
-from demur.experiment.spec import StoredSpec
+from demur.experiment.spec import ExperimentSpec, StoredSpec
 from demur.files.spec import ReadingSpec
+from demur.method.limits import Limits
+from demur.method.money import Money
 from demur.method.utilities import Utilities
 from demur.profiles.profiles import ProfileView, add_profile, stored_utilities, typed_profile
 from demur.profiles.tables import ProfileRow
@@ -51,7 +53,8 @@ def create_experiment(caller: Caller, new: NewExperiment, *, last_leads: bool = 
 
     The first profile gives the run its headline. Stored profiles come first, unless `last_leads`.
     """
-    typed = [typed_profile(Utilities.parse(text)) for text in new.utilities]
+    given = [*map(Utilities.parse, new.utilities), *(money.build() for money in new.money)]
+    typed = list(map(typed_profile, given))
     with caller.writing() as session:
         stored = caller.get(session, DatasetRow, new.dataset_id)
         dataset = load_dataset(session, stored)
@@ -84,6 +87,21 @@ def get_experiment(caller: Caller, experiment_id: int) -> ExperimentView:
         )
 
 
+def run_with_limits(caller: Caller, experiment_id: int, profile_id: int, limits: Limits) -> int:
+    """Queue the experiment under other limits, with this profile first, and return its run's id."""
+    source = get_experiment(caller, experiment_id)
+    if source.window:
+        raise InputError("This run holds out a deployment's cases. Start from its first run.")
+    changes = limits.model_dump(include={"max_rejected", "max_error"})
+    new = NewExperiment(
+        dataset_id=source.dataset_id,
+        profile_ids=sorted(source.profile_ids, key=lambda each: each != profile_id),
+        name=source.name,
+        spec=ExperimentSpec.parse(source.spec.model_dump() | changes),
+    )
+    return create_experiment(caller, new)
+
+
 def list_experiments(caller: Caller, listing: Listing) -> Page[ExperimentSummary]:
     return list_rows(caller, ExperimentRow, ExperimentSummary, listing, **by_setting(ExperimentRow))
 
@@ -112,9 +130,12 @@ def _run_command(dataset: DatasetRow, profiles: Sequence[ProfileRow], spec: Spec
         return None
     words = ["--name", dataset.name]
     # Utilities written out mean the same on any installation, whatever versions a profile gains.
-    typed = [_as_text(stored_utilities(profile.utilities)) for profile in profiles]
-    for profile, text in zip(profiles, typed, strict=True):
-        words += ["--utilities", text] if all(typed) else ["--profile", str(profile.id)]
+    stated = [stored_utilities(profile.utilities) for profile in profiles]
+    flags = ["--money" if isinstance(each, Money) else "--utilities" for each in stated]
+    typed = list(map(_as_text, stated))
+    written = all(typed) and flags == sorted(flags)  # The command puts money first.
+    for profile, flag, text in zip(profiles, flags, typed, strict=True):
+        words += [flag, text] if written else ["--profile", str(profile.id)]
     reading = ReadingSpec.model_validate(dataset.reading or {})
     return file_command("run", dataset.file_name, [reading, spec], words)
 
@@ -122,6 +143,6 @@ def _run_command(dataset: DatasetRow, profiles: Sequence[ProfileRow], spec: Spec
 def _as_text(utilities: Utilities) -> str:
     """Empty if the text would not read back, as when a refined class has a comma in its name."""
     with suppress(InputError):
-        if Utilities.parse(str(utilities)) == utilities:
+        if type(utilities).parse(str(utilities)) == utilities:
             return str(utilities)
     return ""

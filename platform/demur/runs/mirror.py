@@ -99,6 +99,8 @@ def _entry(session: Session, model: ModelRow) -> "Entry":
             "net_gain_high": model.high,
             "selection_score": report.net_gain.selection,
             "rejection_rate": report.rejection_rate,
+            "accepted_error": report.accepted_error.held_out if report.accepted_error else None,
+            "limits_met": float(report.limits.met),
             **dict(report.counts),
             **{f"baseline_{name}": value for name, value in report.baselines},
             **{f"accuracy_{name}": value for name, value in report.accuracies},

@@ -4,13 +4,14 @@ import pandas as pd
 from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
-from demur.catalogue.lists import get_row, list_rows
+from demur.catalogue.lists import list_rows
 from demur.catalogue.requests import Listing
 from demur.experiment.held_out import final_answers
 from demur.experiment.run import rescore
 from demur.experiment.scoring import SCORED_COLUMNS
 from demur.files.models import load_model
 from demur.method.model import Model
+from demur.profiles.tables import ProfileRow
 from demur.runs.execution import RunInputs, load_inputs
 from demur.runs.runs import ModelSummary, ModelView
 from demur.runs.tables import ModelRow, RunRow
@@ -23,7 +24,9 @@ def list_models(caller: Caller, listing: Listing) -> Page[ModelSummary]:
 
 
 def get_model(caller: Caller, model_id: int) -> ModelView:
-    return get_row(caller, ModelRow, ModelView, model_id)
+    with caller.reading() as session:
+        row = caller.get(session, ModelRow, model_id)
+        return ModelView.of(row, session.get_one(ProfileRow, row.profile_id))
 
 
 def get_model_file(caller: Caller, model_id: int) -> bytes:

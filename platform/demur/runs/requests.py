@@ -4,6 +4,7 @@ from pydantic import Field
 
 from demur.catalogue.requests import Listing, Paging
 from demur.experiment.spec import ExperimentSpec, ProtocolName
+from demur.profiles.requests import MoneySpec
 from demur.specs.base import Name, RowId, Spec, Text
 
 _Verdict = Literal["helps", "hurts", "unclear"]
@@ -44,6 +45,8 @@ class NewExperiment(Spec):
     profile_ids: list[RowId] = Field(default=[], max_length=20)
     utilities: list[Text] = Field(default=[], max_length=20)
     """Utilities that have no profile yet, each as in tp=1,fn=0.35,fp=0,tn=0.85."""
+    money: list[MoneySpec] = Field(default=[], max_length=20)
+    """Costs that have no profile yet. They come last, after those utilities."""
     name: Name | None = None
     """The dataset's name, if none is given."""
     spec: ExperimentSpec = ExperimentSpec()

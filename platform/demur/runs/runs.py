@@ -1,3 +1,5 @@
+from typing import Self
+
 from pydantic import AliasChoices, Field, JsonValue, ValidationError
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session, defer
@@ -6,9 +8,11 @@ from demur.accounts.caller import Caller
 from demur.catalogue.lists import Filter, get_row, list_rows
 from demur.catalogue.requests import Listing
 from demur.datasets.tables import DatasetRow
+from demur.experiment.in_money import MoneyFigures, in_money
 from demur.experiment.report import Report
 from demur.experiment.spec import ExperimentSpec, StoredSpec
 from demur.method.intervals import Verdict
+from demur.profiles.profiles import ProfileView
 from demur.profiles.tables import ProfileRow
 from demur.runs.hooks import snapshot_origins
 from demur.runs.tables import ExperimentRow, ModelRow, RunRow, SearchRow, SplitRow
@@ -71,6 +75,14 @@ class ModelView(ModelSummary):
     mlflow_run_id: str | None
     model_uri: str | None
     mirror_error: str | None
+    money: MoneyFigures | None = Field(
+        default=None, description="The report's results in money, if its profile came from costs."
+    )
+
+    @classmethod
+    def of(cls, row: ModelRow, profile: ProfileRow) -> Self:
+        view, scale = cls.model_validate(row), ProfileView.model_validate(profile).scale
+        return view.model_copy(update={"money": scale and in_money(view.report, scale)})
 
 
 class RunRecord(RunSummary):
@@ -111,11 +123,13 @@ def get_run_summary(caller: Caller, run_id: int) -> RunSummary:
 def get_run(caller: Caller, run_id: int) -> RunView:
     with caller.reading() as session:
         run = _in_context(session, caller, run_id)
-        models = select(ModelRow).filter_by(run_id=run_id).order_by(ModelRow.position)
+        models = select(ModelRow, ProfileRow).filter_by(run_id=run_id).join(ProfileRow)
         stored = select(func.sum(SearchRow.stored)).filter_by(run_id=run_id)
         return RunView(
             **dict(run),
-            models=[ModelView.model_validate(model) for model in session.scalars(models)],
+            models=[
+                ModelView.of(*rows) for rows in session.execute(models.order_by(ModelRow.position))
+            ],
             evaluations=session.scalar(stored) or 0,
         )
 

@@ -13,7 +13,7 @@ from demur.errors import NotFoundError
 from demur.files.single import Value
 from demur.serving.deployments import Reference, find_deployment
 from demur.serving.labels import latest_label
-from demur.serving.live import load_serving
+from demur.serving.live import logged_reasons
 from demur.serving.predictions import Answer
 from demur.serving.requests import CaseListing
 from demur.serving.tables import (
@@ -52,7 +52,7 @@ class LabelView(View):
 
 class PredictionRecord(PredictionView):
     author: str
-    reasons: list[str] = Field(description="Its `drivers`, as sentences.")
+    reasons: list[str] = Field(description="Its `reason`, sentence by sentence.")
     labels: list[LabelView] = Field(description="The label that holds, then those it corrected.")
 
 
@@ -70,8 +70,12 @@ def list_predictions(caller: Caller, reference: Reference, listing: CaseListing)
             ids = session.scalars(_unlabelled(deployment.id, listing)).all()
             filters = [PredictionRow.id.in_(ids)]
         query = _newest_first(query.where(*filters), listing)
-        rows = session.execute(query.limit(listing.per_page + 1))
-        found = [PredictionView.model_validate(dict(row)) for row in rows.mappings()]
+        rows = session.execute(query.limit(listing.per_page + 1)).mappings().all()
+        reasons = logged_reasons(session, deployment.id, rows)
+    found = [
+        PredictionView.model_validate({**row, "reason": " ".join(why) or None})
+        for row, why in zip(rows, reasons, strict=True)
+    ]
     items = found[: listing.per_page]
     return Predictions(items=items, next=items[-1].prediction_id if found != items else None)
 
@@ -116,14 +120,9 @@ def get_prediction(caller: Caller, prediction_id: int) -> PredictionRecord:
         if (row := session.execute(query).mappings().first()) is None:
             raise NotFoundError(f"There is no prediction {prediction_id}.")
         labels = [LabelView.model_validate(each) for each in session.execute(history)]
-        case = PredictionRecord.model_validate(dict(row) | {"labels": labels, "reasons": []})
-        if not case.drivers:
-            return case
-        deployment = session.get_one(DeploymentRow, case.deployment_id)
-        model = load_serving(session, deployment, case.version).model
-    answer = model.classes.index(case.predicted)
-    reasons = [model.gate.rule_.reason(answer, *driver) for driver in case.drivers.items()]
-    return case.model_copy(update={"reasons": reasons})
+        (reasons,) = logged_reasons(session, row["deployment_id"], [row])
+    told = {"labels": labels, "reasons": reasons, "reason": " ".join(reasons) or None}
+    return PredictionRecord.model_validate(dict(row) | told)
 
 
 def _with_labels() -> sa.Select[Any]:

@@ -9,6 +9,7 @@ from demur.accounts.caller import Caller
 from demur.catalogue.lists import find_named, list_rows, refuse_twin
 from demur.catalogue.requests import Listing
 from demur.errors import ConflictError, InputError, NotFoundError
+from demur.experiment.report import LimitFigures
 from demur.runs.hooks import snapshot_origins
 from demur.runs.tables import ModelRow, RunRow
 from demur.serving.compatibility import refuse_incompatible
@@ -27,6 +28,10 @@ Reference = int | str
 _LABELLED = TallyRow.tp + TallyRow.fn + TallyRow.fp + TallyRow.tn
 _GAIN = ("net_gain", "low", "high")
 _DELIVERED = ("delivered", "delivered_low", "delivered_high")
+
+
+class UnmetLimitsError(ConflictError):
+    """The model does not keep to its limits, so serving it needs explicit consent."""
 
 
 class DeploymentSummary(CataloguedView):
@@ -106,8 +111,9 @@ def deploy(caller: Caller, spec: DeploymentSpec) -> DeploymentView:
         if row.version and not spec.allow_incompatible:
             live = session.get_one(ModelRow, live_version(session, row).model_id)
             refuse_incompatible(session, row, live, model)
+        reason = with_consent(model, spec.reason, allowed=spec.allow_unmet_limits)
         deploying(session, caller, row, model)
-        switch_model(session, caller, row, model, "deployed", spec.reason)
+        switch_model(session, caller, row, model, "deployed", reason)
         deployment_changed(session, row.id)
         return describe(session, row)
 
@@ -141,6 +147,19 @@ def switch_model(
     record(session, caller, Action.DEPLOYED, deployment, seals=[version], **detail)
     enqueue(session, MIRROR_DEPLOYMENT, {"deployment_id": deployment.id})
     return version
+
+
+def with_consent(model: ModelRow, reason: str, *, allowed: bool) -> str:
+    """The reason to record for serving a model. One that misses its limits needs consent."""
+    limits = LimitFigures.model_validate(model.report.get("limits", {}))
+    if limits.met:
+        return reason
+    if not allowed:
+        raise UnmetLimitsError(
+            f"The model of run {model.run_id} does not meet its limits. {limits.summary} Run it "
+            "with other limits, or allow unmet limits."
+        )
+    return f"{reason} (Its unmet limits were allowed.)".strip()
 
 
 def lock_version(session: Session, deployment: DeploymentRow) -> None:

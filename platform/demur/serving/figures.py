@@ -11,8 +11,9 @@ from demur.accounts.caller import Caller
 from demur.experiment.report import Counts
 from demur.method.bands import ScoreBands
 from demur.method.intervals import Verdict
-from demur.method.realised import Realised, Tallies, labelled, of_decision, realised
+from demur.method.realised import Realised, Tallies, labelled, of_decision, realised, realised_error
 from demur.method.utilities import OUTCOMES
+from demur.serving.assurance import Assurance, LiveEstimate, assurance
 from demur.serving.deployments import DeploymentView, Reference, describe, find_deployment
 from demur.serving.log import in_backlog, oldest_waiting
 from demur.serving.tallies import MOST_UNSETTLED, Counting
@@ -21,12 +22,9 @@ from demur.store.views import View
 _MOST_POINTS = 40
 
 
-class RealisedFigure(View):
+class RealisedFigure(LiveEstimate):
     """A figure per case with its 95% interval. All three are null while labels are lacking."""
 
-    realised: float | None = None
-    low: float | None = None
-    high: float | None = None
     predictions: int = Field(
         default=0, description="The predictions that count: those of each version that has labels."
     )
@@ -68,6 +66,9 @@ class LiveFigures(View):
     delivered: RealisedFigure = Field(
         description="Delivered utility. It needs labels of accepted cases."
     )
+    accepted_error: RealisedFigure = Field(
+        description="The share of wrong answers among the accepted. It needs labels of those."
+    )
     net_gain: RealisedGain = Field(description="Net gain. It needs labels of rejected cases.")
     left_out: int = Field(
         description="Predictions that the gain leaves out: their version has no labelled rejection."
@@ -105,8 +106,8 @@ class Series(View):
     points: list[Point]
 
 
-class DeploymentStatus(LiveFigures):
-    """The figures of all versions together, each under its own profile."""
+class DeploymentStatus(LiveFigures, Assurance):
+    """The figures of all versions together, and the live one's promises and groups."""
 
     deployment: DeploymentView
     live: LiveFigures = Field(description="The figures of the live version alone.")
@@ -135,7 +136,8 @@ def get_status(caller: Caller, reference: Reference) -> DeploymentStatus:
         beyond = oldest_waiting(row.id, "predictions", 1).offset(MOST_UNSETTLED).scalar_subquery()
         waiting, catching_up = session.execute(select(labels, beyond.is_not(None))).one()
         deployment, counting = describe(session, row), Counting.of(session, row)
-        tallies = counting.tallies(session)
+        tallies, live = counting.tallies(session), deployment.versions[0]
+        assured = assurance(session, counting, live, tallies[tallies["version"] == live.number])
     by_version = {
         number: summarise(tallies[tallies["version"] == number], counting.bands)
         for number in sorted(counting.utilities, reverse=True)
@@ -143,6 +145,7 @@ def get_status(caller: Caller, reference: Reference) -> DeploymentStatus:
     alone = len(by_version) == 1
     return DeploymentStatus(
         **dict(by_version[row.version] if alone else summarise(tallies, counting.bands)),
+        **dict(assured),
         deployment=deployment,
         live=by_version[deployment.version],
         by_version=by_version,
@@ -191,6 +194,7 @@ def summarise(tallies: Tallies, bands: Mapping[int, ScoreBands]) -> LiveFigures:
             rejected=_share(counts.fn + counts.tn, rejected),
         ),
         delivered=RealisedFigure.of(realised(tallies, bands, "delivered")),
+        accepted_error=RealisedFigure.of(realised_error(tallies, bands)),
         net_gain=RealisedGain(
             **dict(RealisedFigure.of(gain)), verdict=gain and gain.interval.verdict
         ),

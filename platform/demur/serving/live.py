@@ -1,13 +1,16 @@
 """A deployment's model, loaded once in each process and ready to answer."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from threading import Lock
 
 from cachetools import LRUCache, cached
-from sqlalchemy import select
+from sqlalchemy import RowMapping, select
 from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
+from demur.errors import DemurError
 from demur.experiment.spec import ExperimentSpec
 from demur.files.models import load_model
 from demur.method.model import Model
@@ -58,3 +61,21 @@ def load_serving(session: Session, deployment: DeploymentRow, version: int) -> S
     run = ExperimentSpec.stored(spec) if model.voting else None
     column = (run.stream_column or run.group_column) if run else None
     return Serving(deployment.id, deployment.team_id, version, model, column)
+
+
+def logged_reasons(
+    session: Session, deployment_id: int, rows: Sequence[RowMapping]
+) -> list[list[str]]:
+    """Why each logged prediction was rejected. Reasons quote inputs, so they are not stored."""
+    reasons: list[list[str]] = [[] for _ in rows]
+    for version in {row["version"] for row in rows if row["rejected"]}:
+        own = [n for n, row in enumerate(rows) if row["rejected"] and row["version"] == version]
+        with suppress(
+            DemurError, KeyError
+        ):  # The log stays readable beside a damaged model or row.
+            deployment = session.get_one(DeploymentRow, deployment_id)
+            model = load_serving(session, deployment, version).model
+            decisions = model.decide_cases([rows[n]["inputs"] for n in own])
+            for n, decision in zip(own, decisions, strict=True):
+                reasons[n] = decision.reasons
+    return reasons

@@ -22,7 +22,7 @@ from demur.serving import intake
 from demur.serving.deployments import Reference, find_deployment
 from demur.serving.intake import Case
 from demur.serving.jobs import SETTLE_DEPLOYMENT
-from demur.serving.live import LOADED_MODELS, Serving, load_serving
+from demur.serving.live import LOADED_MODELS, Serving, load_serving, logged_reasons
 from demur.serving.log import log_all, log_if_live, logged_ids
 from demur.serving.requests import CaseFileSpec, CaseSpec
 from demur.serving.tables import DeploymentRow, PredictionRow
@@ -33,7 +33,7 @@ from demur.store.views import View
 from demur.values import plain
 from demur.wording import listed
 
-ANSWER_COLUMNS = ("id", "predicted", "rejected", "answer", "score", "drivers", "version")
+ANSWER_COLUMNS = ("id", "predicted", "rejected", "answer", "score", "drivers", "version", "reason")
 """The header of a file of answers."""
 
 
@@ -51,6 +51,7 @@ class Answer(View):
     drivers: dict[str, float] | None = Field(
         description="What pushed a rejected case toward rejection, strongest first."
     )
+    reason: str | None = Field(description="Why a rejected case was rejected, for its reviewer.")
 
     def cells(self) -> list[object]:
         drivers = "; ".join(self.drivers or ())
@@ -213,7 +214,13 @@ def _stored_answers(
     rows = session.execute(query.where(among(PredictionRow.case_id, cases))).mappings().all()
     stored = [Case(*(row[name] for name in Case._fields)) for row in rows]
     _refuse_changes(serving, stored, cases, "were answered before, with other inputs")
-    return {row["case_id"]: _answer(dict(row), row["id"], row["created_at"]) for row in rows}
+    reasons = logged_reasons(session, serving.deployment_id, rows)
+    return {
+        row["case_id"]: _answer(
+            {**row, "reason": " ".join(why) or None}, row["id"], row["created_at"]
+        )
+        for row, why in zip(rows, reasons, strict=True)
+    }
 
 
 def _refuse_changes(
@@ -256,6 +263,7 @@ def _record(caller: Caller, serving: Serving, case: Case, decision: Decision) ->
         **decision._asdict(),
         "score": decision.score if math.isfinite(decision.score) else None,
         "drivers": decision.drivers or None,
+        "reason": " ".join(decision.reasons) or None,
     }
 
 

@@ -19,6 +19,15 @@ Key = Annotated[
 """Text kept as typed. A number is taken as its digits."""
 
 
+UnmetLimits = Annotated[
+    bool,
+    Field(
+        title="Serve it although its limits are not met",
+        description="Consents to a model that does not keep to all the limits of its run.",
+    ),
+]
+
+
 class DeploymentSpec(Spec):
     model_id: RowId = Field(title="Model")
     """The model to serve."""
@@ -32,6 +41,7 @@ class DeploymentSpec(Spec):
     allow_incompatible: bool = Field(default=False, title="Switch although callers may break")
     """Consents to a model with other classes than the live one, or one that needs columns which
     callers do not send."""
+    allow_unmet_limits: UnmetLimits = False
 
     @field_validator("name")
     @classmethod

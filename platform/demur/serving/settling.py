@@ -16,6 +16,7 @@ from sqlalchemy.orm import QueryableAttribute, Session
 
 from demur.accounts.caller import Caller
 from demur.serving.deployments import Reference, find_deployment
+from demur.serving.group_tallies import add_sums, counting_groups, settled_sums
 from demur.serving.hooks import deployment_changed
 from demur.serving.jobs import SETTLE_DEPLOYMENT, SWEEP_BACKLOG
 from demur.serving.log import in_backlog, oldest_waiting
@@ -23,6 +24,7 @@ from demur.serving.sealing import seal
 from demur.serving.tables import (
     BacklogRow,
     DeploymentRow,
+    GroupTallyRow,
     LabelRow,
     Log,
     OutcomeRow,
@@ -78,7 +80,7 @@ def backlog_span(caller: Caller, reference: Reference, log: Log) -> range:
 def count_again(session: Session, deployment: DeploymentRow) -> None:
     """Derive the outcomes and the tallies afresh from the rows that have been settled."""
     lock(session, "settling", deployment.id)
-    for derived in (OutcomeRow, UnlabelledRow, TallyRow):
+    for derived in (OutcomeRow, UnlabelledRow, TallyRow, GroupTallyRow):
         session.execute(delete(derived).filter_by(deployment_id=deployment.id))
     counting, changes = Counting.of(session, deployment), _no_changes()
     for table, count in ((PredictionRow, _count_predictions), (LabelRow, _judge_labels)):
@@ -89,6 +91,7 @@ def count_again(session: Session, deployment: DeploymentRow) -> None:
             count(session, counting, row_ids[start : start + BATCH_ROWS], changes)
     if changes:
         _add_to_tallies(session, deployment, changes)
+    add_sums(session, deployment.id, settled_sums(session, counting))
 
 
 def _no_changes() -> Changes:
@@ -109,12 +112,15 @@ def _settle_some(job: Job, deployment_id: int) -> bool:
         )
         # Read after the rows, so that it knows every version that answered them.
         counting = Counting.of(session, deployment)
-        if predictions:
-            _take(session, deployment, "predictions", predictions)
-            _count_predictions(session, counting, predictions, changes)
-        if labels and len(predictions) < BATCH_ROWS:
-            _take(session, deployment, "labels", labels)
-            _judge_labels(session, counting, labels, changes)
+        labelled = select(LabelRow.prediction_id).where(among(LabelRow.id, labels))
+        touched = among(PredictionRow.id, [*predictions, *session.scalars(labelled)])
+        with counting_groups(session, counting, touched):
+            if predictions:
+                _take(session, deployment, "predictions", predictions)
+                _count_predictions(session, counting, predictions, changes)
+            if labels and len(predictions) < BATCH_ROWS:
+                _take(session, deployment, "labels", labels)
+                _judge_labels(session, counting, labels, changes)
         if changes:
             _add_to_tallies(session, deployment, changes)
             deployment_changed(session, deployment_id)

@@ -128,7 +128,7 @@ class BatchRow(rows.Sealed):
     digest: Mapped[str]
 
 
-# Workers derive the three tables below from the predictions and labels.
+# Workers derive the four tables below from the predictions and labels.
 
 
 class OutcomeRow(rows.Base):
@@ -178,6 +178,29 @@ class TallyRow(rows.Base):
     gain_squared: Mapped[Decimal] = mapped_column(Numeric, server_default="0")
     delivered: Mapped[Decimal] = mapped_column(Numeric, server_default="0")
     delivered_squared: Mapped[Decimal] = mapped_column(Numeric, server_default="0")
+
+
+class GroupTallyRow(rows.Base):
+    """One version's settled cases in one group, and in one band of the gate's score.
+
+    `place` numbers the values that the version's run saw in the column. The next number stands for
+    a missing value, and the one after it for any other.
+    """
+
+    __tablename__ = "group_tallies"
+
+    deployment_id: Mapped[int] = mapped_column(primary_key=True)
+    version: Mapped[int] = mapped_column(primary_key=True)
+    by_column: Mapped[str] = mapped_column(primary_key=True)
+    place: Mapped[int] = mapped_column(primary_key=True)
+    band: Mapped[int] = mapped_column(primary_key=True)
+    predictions: Mapped[int]
+    tp: Mapped[int]
+    fn: Mapped[int]
+    fp: Mapped[int]
+    tn: Mapped[int]
+    delivered: Mapped[Decimal] = mapped_column(Numeric)
+    delivered_squared: Mapped[Decimal] = mapped_column(Numeric)
 
 
 # With these, a filtered list of predictions costs no more as the log grows.

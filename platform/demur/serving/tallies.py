@@ -56,7 +56,7 @@ class Counting:
         end = start + sa.cast(f"1 {self.deployment.period}", sa.Interval)
         gone, length = (sa.func.date_part("epoch", moment - start) for moment in (CASE_TIME, end))
         quarter = sa.cast(sa.func.floor(QUARTERS * gone / length), sa.BigInteger)
-        columns = PredictionRow.version, start, quarter, self._band
+        columns = PredictionRow.version, start, quarter, self.band
         return [column.label(name) for name, column in zip(KEYS, columns, strict=True)]
 
     def worth(self, cases: pd.DataFrame) -> pd.DataFrame:
@@ -103,7 +103,7 @@ class Counting:
         return np.sort(tallies, order=KEYS)
 
     @property
-    def _band(self) -> sa.ColumnElement[int]:
+    def band(self) -> sa.ColumnElement[int]:
         def within(rejected: bool) -> sa.ColumnElement[int]:
             edges = {
                 v: sa.literal(b.edges[rejected], sa.ARRAY(sa.Double)) for v, b in self.bands.items()

@@ -3,16 +3,18 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import pandas as pd
 from sqlalchemy import ColumnElement, Select, exists, func, select
 from sqlalchemy.orm import Session
 
+from demur.serving import group_tallies
 from demur.serving.tables import (
     BacklogRow,
     DeploymentRow,
+    GroupTallyRow,
     LabelRow,
     OutcomeRow,
     PredictionRow,
@@ -34,7 +36,8 @@ _LISTED = (
 def changed_totals(session: Session) -> Iterator[Finding]:
     """The outcomes, lists of unlabelled cases and totals that do not follow from the log."""
     for (deployment,) in each_row(session, select(DeploymentRow).order_by(DeploymentRow.id)):
-        faults = _faults(session, Counting.of(session, deployment))
+        counting = Counting.of(session, deployment)
+        faults = chain(_faults(session, counting), _group_faults(session, counting))
         if first := "; ".join(islice(faults, _FAULTS_NAMED)):
             more = f"; and {count:,} more" if (count := sum(1 for _ in faults)) else ""
             predicate = f"shows figures that do not follow from its log: {first}{more}"
@@ -68,6 +71,19 @@ def _faults(session: Session, counting: Counting) -> Iterator[str]:
                     f"{name} is {float(found):g} and should be {due[key][name]:g} for version "
                     f"{version}, in the period from {period:%Y-%m-%d %H:%M} (quarter {quarter}, "
                     f"band {band})"
+                )
+
+
+def _group_faults(session: Session, counting: Counting) -> Iterator[str]:
+    due = group_tallies.settled_sums(session, counting)
+    stored = group_tallies.stored_sums(session, counting.deployment.id)
+    for key in sorted(due.keys() | stored.keys()):
+        version, column, place, band = key
+        for name, found, right in zip(group_tallies.SUMS, stored[key], due[key], strict=True):
+            if not _same(found, right):
+                yield (
+                    f"{name} is {float(found):g} and should be {float(right):g} for version "
+                    f"{version}, in group {place} of {_shown(column)} (band {band})"
                 )
 
 
@@ -129,6 +145,7 @@ def _strays(session: Session) -> Iterator[Finding]:
         OutcomeRow: PredictionRow.id == OutcomeRow.prediction_id,
         UnlabelledRow: _LISTED,
         TallyRow: DeploymentRow.id == TallyRow.deployment_id,
+        GroupTallyRow: DeploymentRow.id == GroupTallyRow.deployment_id,
     }
     for table, owner in owners.items():
         strays = select(func.count()).select_from(table).where(~exists().where(owner))

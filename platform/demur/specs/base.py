@@ -98,4 +98,15 @@ def as_words(value: object) -> list[str]:
 Words = Annotated[tuple[Text, ...], pydantic.BeforeValidator(as_words)]
 
 
+def as_share(value: object) -> object:
+    """Let a share be typed as a percentage, or with a decimal comma."""
+    if not isinstance(value, str):
+        return value
+    text = value.strip().replace(",", ".")
+    try:
+        return round(float(text[:-1]) / 100, 15) if text.endswith("%") else float(text)
+    except ValueError:
+        raise ValueError(f"{value!r:.60} is no share. Write one as 0.08 or 8%") from None
+
+
 RowId = Annotated[int, pydantic.Field(ge=1, le=2**63 - 1)]

@@ -72,16 +72,18 @@ def spec_fields(spec: type[BaseModel]) -> list[SpecField]:
         choices = get_args(annotation) if get_origin(annotation) is Literal else ()
         choices += tuple(c for m in info.metadata if isinstance(m, OneOf) for c in m.choices())
         extra = info.json_schema_extra if isinstance(info.json_schema_extra, dict) else {}
+        parses_text = any(isinstance(m, BeforeValidator) for m in info.metadata)
+        shape = "text" if parses_text and annotation is float else _SHAPES.get(annotation, "text")
         fields.append(
             SpecField(
                 name=name,
                 title=info.title or name.replace("_", " ").capitalize(),
                 description=" ".join((info.description or "").split()),
                 section=str(extra.get("section", "")),
-                shape="choice" if choices else _SHAPES.get(annotation, "text"),
+                shape="choice" if choices else shape,
                 choices=choices,
                 multiple=multiple,
-                splits_text=multiple and any(isinstance(m, BeforeValidator) for m in info.metadata),
+                splits_text=multiple and parses_text,
                 required=info.is_required(),
                 default=None if info.is_required() else info.get_default(call_default_factory=True),
             )

@@ -14,9 +14,10 @@ from demur.method.elicitation import all_cells, wording
 from demur.method.utilities import DEFAULT_UTILITIES, OUTCOMES, Cell
 from demur.profiles import profiles
 from demur.profiles.profiles import ProfileView
-from demur.profiles.requests import MOST_CLASSES, CostsSpec, ProfileSpec, UtilitiesSpec
+from demur.profiles.requests import MOST_CLASSES, CostsSpec, MoneySpec, ProfileSpec, UtilitiesSpec
 from demur.profiles.tables import ProfileRow
 from demur.specs.fields import spec_fields
+from demur.values import as_text
 from demur_web.edits import Values, unless_changed
 from demur_web.errors import showing_refusal
 from demur_web.forms import from_query
@@ -24,9 +25,13 @@ from demur_web.guard import caller
 from demur_web.lists import list_page
 from demur_web.marks import in_navigation, shows
 from demur_web.profiles.interviews import lotteries_of, query_of
+from demur_web.profiles.money import typed_money, wrong_field
 
 blueprint = Blueprint("profiles", __name__, url_prefix="/profiles")
 blueprint.add_app_template_filter(wording)
+blueprint.add_app_template_filter(as_text)
+blueprint.add_app_template_global(wrong_field)
+blueprint.add_app_template_global(MoneySpec, "money_spec")
 blueprint.add_app_template_global(query_of, "interview_query")
 
 
@@ -46,10 +51,12 @@ def show(profile_id: int) -> str:
 
 @blueprint.route("/new", methods=["GET", "POST"])
 def new() -> str | Redirect:
-    """Typed utilities or, with `?by=costs`, money; filled in from the version `like` if given."""
+    """Typed utilities, or `?by=money` or `?by=costs`; filled in from any version `like`."""
     caller().require_writer()
-    by = "costs" if request.args.get("by") == "costs" else "utilities"
-    like = revised()
+    by, like = request.args.get("by"), revised()
+    if by == "money":
+        return _from_money(like)
+    by = "costs" if by == "costs" else "utilities"
     start = _starting_values(by, like)
     cells = {cell[:3]: cell[3] for cell in start.refined} if start else {}
     stored = [name for cell in cells for name in cell[1:]]
@@ -67,6 +74,26 @@ def new() -> str | Redirect:
         cells=cells,
         classes=classes,
         field_of=_field_of,
+        datasets=dataset_choices(),
+    )
+
+
+def _from_money(like: ProfileView | None) -> str | Redirect:
+    start = like.utilities.money if like else None
+    classes = request.form.getlist("shown") or (
+        [*start.wrong, *sorted(start.build().named_classes)] if start else []
+    )
+    with showing_refusal():
+        classes = _few_enough(classes)
+        if request.method == "POST" and "refine" not in request.form:
+            return save({"money": typed_money()}, like)
+        classes = chosen_classes(classes)
+    return render_template(
+        "profiles/money.html",
+        by="money",
+        like=like,
+        start=start,
+        classes=classes[:MOST_CLASSES],
         datasets=dataset_choices(),
     )
 

@@ -2,7 +2,14 @@ from demur.errors import NotFoundError
 from demur.retraining import decisions, events, policies
 from demur.retraining.events import EventView
 from demur.retraining.policies import PolicyView
-from demur.retraining.requests import EventPaging, MomentSpec, PolicySpec, ReasonSpec, RollbackSpec
+from demur.retraining.requests import (
+    ApprovalSpec,
+    EventPaging,
+    MomentSpec,
+    PolicySpec,
+    ReasonSpec,
+    RollbackSpec,
+)
 from demur.serving.deployments import DeploymentView, VersionView
 from demur.store.views import Page
 from demur_web.guard import caller
@@ -45,7 +52,7 @@ def get_event(event_id: int) -> EventView:
 
 
 @blueprint.post("/events/<int:event_id>/approve")
-def approve(event_id: int, spec: ReasonSpec) -> EventView:
+def approve(event_id: int, spec: ApprovalSpec) -> EventView:
     """Promote the challenger of a pending event."""
     return decisions.approve(caller(), event_id, spec)
 

@@ -8,14 +8,21 @@ from demur.accounts.caller import Caller
 from demur.errors import NotFoundError
 from demur.retraining import decisions, events, policies
 from demur.retraining.events import EventView
-from demur.retraining.requests import EventPaging, MomentSpec, PolicySpec, ReasonSpec, RollbackSpec
+from demur.retraining.requests import (
+    ApprovalSpec,
+    EventPaging,
+    MomentSpec,
+    PolicySpec,
+    ReasonSpec,
+    RollbackSpec,
+)
 from demur.retraining.second_person import AwaitsSecondPersonError
 from demur.retraining.tables import EventRow, PolicyRow
 from demur.runs import runs
 from demur.serving.deployments import get_deployment
 from demur_web.edits import Values, unless_changed
 from demur_web.errors import showing_refusal
-from demur_web.forms import from_form, from_query
+from demur_web.forms import AnySpec, from_form, from_query
 from demur_web.guard import caller
 from demur_web.marks import shows
 from demur_web.responses import chart
@@ -102,17 +109,19 @@ def roll_back(deployment_id: int) -> ResponseReturnValue:
 def show(event_id: int) -> str:
     event = events.get_event(caller(), event_id)
     run = runs.get_run_summary(caller(), event.run_id) if event.run_id else None
-    return render_template("retraining/show.html", event=event, run=run, spec=event.policy)
+    return render_template(
+        "retraining/show.html", event=event, run=run, spec=event.policy, approval=ApprovalSpec
+    )
 
 
 @blueprint.post("/events/<int:event_id>/approve")
 def approve(event_id: int) -> ResponseReturnValue:
-    return _decide(decisions.approve, event_id)
+    return _decide(decisions.approve, ApprovalSpec, event_id)
 
 
 @blueprint.post("/events/<int:event_id>/decline")
 def decline(event_id: int) -> ResponseReturnValue:
-    return _decide(decisions.decline, event_id)
+    return _decide(decisions.decline, ReasonSpec, event_id)
 
 
 @contextmanager
@@ -124,9 +133,9 @@ def _showing_request() -> Iterator[None]:
 
 
 def _decide(
-    decision: Callable[[Caller, int, ReasonSpec], EventView], event_id: int
+    decision: Callable[[Caller, int, AnySpec], EventView], spec: type[AnySpec], event_id: int
 ) -> ResponseReturnValue:
     with showing_refusal():
-        decision(caller(), event_id, from_form(ReasonSpec))
+        decision(caller(), event_id, from_form(spec))
         return redirect(url_for(".show", event_id=event_id))
     return show(event_id)

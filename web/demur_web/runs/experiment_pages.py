@@ -8,8 +8,10 @@ from demur.catalogue.requests import Listing
 from demur.datasets import datasets
 from demur.errors import InputError
 from demur.experiment.spec import ExperimentSpec
+from demur.method.groups import MOST_GROUPS
 from demur.method.utilities import DEFAULT_UTILITIES
 from demur.profiles.profiles import typed_profile
+from demur.profiles.requests import MoneySpec
 from demur.runs import experiments, runs, submission
 from demur.runs.experiments import ExperimentSummary
 from demur.runs.requests import ExperimentListing, NewExperiment, RunListing
@@ -20,11 +22,13 @@ from demur_web.forms import forget, from_form, from_query, typed_values, was_typ
 from demur_web.guard import caller
 from demur_web.lists import list_page
 from demur_web.marks import repeatable, shows
+from demur_web.profiles.money import money_was_typed, typed_money
 from demur_web.repeats import FIELDS
 
 blueprint = Blueprint("experiments", __name__, url_prefix="/experiments")
 
 _LONGEST_ADDRESS = 3000
+_CLASSES_PRICED = 12
 
 
 @blueprint.get("")
@@ -47,7 +51,7 @@ def new() -> ResponseReturnValue:
         with showing_refusal():
             typed = "".join(request.form.getlist("utilities")[-1:]).strip()
             run_id = experiments.create_experiment(
-                caller(), _typed_experiment(dataset_id), last_leads=bool(typed)
+                caller(), _typed_experiment(dataset_id), last_leads=bool(typed) or money_was_typed()
             )
             return redirect(url_for("runs.show", run_id=run_id))
     dataset = datasets.get_dataset(caller(), dataset_id)
@@ -65,6 +69,9 @@ def new() -> ResponseReturnValue:
         profiles=experiments.offered_profiles(caller(), dataset.team_id, chosen),
         chosen=chosen,
         options=ExperimentSpec,
+        money_typed=money_was_typed(),
+        most_groups=MOST_GROUPS,
+        classes_priced=_CLASSES_PRICED,
         default_utilities=DEFAULT_UTILITIES,
         default_name=typed_profile(DEFAULT_UTILITIES).name,
     )
@@ -75,7 +82,9 @@ def new() -> ResponseReturnValue:
 def create_profile() -> ResponseReturnValue:
     """Go on to make a profile, with the form in the address as a `draft` to come back to."""
     unchanged = [f.name for f in spec_fields(ExperimentSpec) if was_typed(f.name, f.default)]
-    forget([*FIELDS, *unchanged])
+    unchanged += [f.name for f in spec_fields(MoneySpec) if was_typed(f.name, f.default)]
+    empty = [name for name, text in request.form.items() if name.startswith("wrong ") and not text]
+    forget([*FIELDS, *unchanged, *empty, "shown"])
     draft = urlencode(list(request.form.items(multi=True)))
     dataset_id = request.args.get("dataset_id", type=int)
     address = url_for("profiles.new", dataset_id=dataset_id, draft=draft)
@@ -105,4 +114,5 @@ def run_again(experiment_id: int) -> ResponseReturnValue:
 def _typed_experiment(dataset_id: int) -> NewExperiment:
     values = typed_values(NewExperiment, request.form)
     values |= {"dataset_id": dataset_id, "profile_ids": request.form.getlist("profile_id")}
+    values["money"] = [typed_money()] if money_was_typed() else []
     return NewExperiment.parse(values | {"spec": from_form(ExperimentSpec)})

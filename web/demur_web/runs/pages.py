@@ -4,6 +4,7 @@ from flask.typing import ResponseReturnValue
 from demur.errors import NotFoundError
 from demur.experiment.spec import ExperimentSpec
 from demur.experiment.study.spec import MAX_ROWS
+from demur.experiment.trade_off import points
 from demur.runs import evaluations, experiments, models, runs, searches
 from demur.runs.requests import EvaluationListing, RunListing
 from demur.runs.runs import ListedRun, ModelView
@@ -13,6 +14,7 @@ from demur_web.forms import from_query, typed_values
 from demur_web.guard import caller
 from demur_web.lists import list_page
 from demur_web.marks import in_navigation, shows
+from demur_web.runs import trade_off
 from demur_web.runs.confusion import excerpt
 
 blueprint = Blueprint("runs", __name__)
@@ -41,10 +43,13 @@ def show(run_id: int) -> str:
     if model_id not in own:
         raise NotFoundError(f"Run {run_id} has no model {model_id}.")
     model = models.get_model(caller(), model_id)
+    profile, others = experiment.profiles[own.index(model_id)], points(model.report, run.spec)
     return render_template(
         "runs/show.html",
         model=model,
-        profile=experiment.profiles[own.index(model_id)],
+        profile=profile,
+        has_trade_off=bool(others),
+        other_limits=[] if experiment.window else trade_off.choices(others, profile.scale),
         study_rows=MAX_ROWS,
         confusion=excerpt(model.report.confusion),
         **context,

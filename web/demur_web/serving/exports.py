@@ -16,11 +16,12 @@ def predictions_csv(reference: Reference, listing: CaseListing) -> Response:
     deployment = deployments.get_deployment(caller(), reference)
     rows = (
         [
-            *case.cells(),
+            *case.cells()[:-1],
             *(getattr(case, name) for name in _LOGGED_COLUMNS),
             to_json(case.inputs).decode(),
+            case.reason,
         ]
         for case in cases.every_prediction(caller(), deployment.id, listing)
     )
-    header = (*ANSWER_COLUMNS, *_LOGGED_COLUMNS, "inputs")
+    header = (*ANSWER_COLUMNS[:-1], *_LOGGED_COLUMNS, "inputs", "reason")
     return csv_download(f"{deployment.name}-predictions", header, rows)

@@ -12,7 +12,7 @@ from demur.runs.requests import ModelListing
 from demur.runs.runs import ModelSummary
 from demur.serving import deployments, figures
 from demur.serving.compatibility import IncompatibleError
-from demur.serving.deployments import DeploymentItem, DeploymentSummary
+from demur.serving.deployments import DeploymentItem, DeploymentSummary, UnmetLimitsError
 from demur.serving.requests import DeploymentSpec
 from demur.serving.tables import DeploymentRow
 from demur_web.edits import unless_changed
@@ -57,7 +57,7 @@ def new() -> ResponseReturnValue:
         in_use=in_use,
         live=_live_versions(in_use) | _live_under_typed_name(),
         spec=DeploymentSpec,
-        incompatible=isinstance(g.get("refusal"), IncompatibleError),
+        consents=_consents_to_ask(),
     )
 
 
@@ -92,6 +92,15 @@ def gain_chart(deployment_id: int) -> Response:
 @blueprint.get("/<int:deployment_id>/charts/coverage")
 def coverage_chart(deployment_id: int) -> Response:
     return chart(charts.coverage_chart, figures.get_series(caller(), deployment_id))
+
+
+def _consents_to_ask() -> list[str]:
+    """A consent is offered once a refusal has said what it is for, and then stays on the form."""
+    errors = {"allow_incompatible": IncompatibleError, "allow_unmet_limits": UnmetLimitsError}
+    refusal = g.get("refusal")
+    return [
+        name for name, kind in errors.items() if isinstance(refusal, kind) or name in request.form
+    ]
 
 
 def _live_versions(found: Iterable[DeploymentSummary]) -> dict[str, object]:

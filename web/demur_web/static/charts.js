@@ -14,7 +14,7 @@ async function draw(element) {
     ]);
     if (!response.ok) throw new Error(response.statusText);
     const { config, ...spec } = await response.json();
-    await vegaEmbed(element, { width: "container", ...spec }, {
+    const { view } = await vegaEmbed(element, { width: "container", ...spec }, {
       config: theme(),
       renderer: "svg",
       actions: false,
@@ -22,6 +22,12 @@ async function draw(element) {
       ast: true,
       defaultStyle: false,
       tooltip: { disableDefaultStyle: true },
+    });
+    view.addEventListener("click", (_, item) => {
+      const control = document.getElementById(element.dataset.picks);
+      if (!control || item?.datum?.pick === undefined) return;
+      control.value = item.datum.pick ?? "";
+      control.form.querySelector("button").focus({ preventScroll: true });
     });
     element.dataset.drawn = "";
   } catch (error) {

@@ -87,6 +87,21 @@ class Forest(Stored):
     def margins(self, values: Floats) -> Floats:
         return forest_margins(values, self.arrays)
 
+    def contributions(self, values: Floats) -> Floats:
+        """How far each column moves each row's margin, for a forest that has one margin.
+
+        A step down a tree is credited to the column that it tests (Saabas's method).
+        """
+        return _contributions(values, self.arrays, self._node_values)
+
+    @cached_property
+    def _node_values(self) -> Floats:
+        """A leaf's value, or the mean of a node's two children, which come after it."""
+        values = self.numbers.copy()
+        for node in np.flatnonzero(self.columns != _LEAF)[::-1]:
+            values[node] = values[self.children[node]].mean()
+        return values
+
 
 def _lightgbm() -> ModuleType:
     """Import LightGBM, which only fitting needs."""
@@ -138,3 +153,19 @@ def forest_margins(values: Floats, forest: ForestArrays) -> Floats:
                 margin += numbers[nodes[np.uintp(tree)]]
             margins[row, output] = margin
     return margins
+
+
+@kernel
+def _contributions(values: Floats, forest: ForestArrays, node_values: Floats) -> Floats:
+    _, roots, steps, numbers = forest
+    moved = np.zeros(values.shape)
+    for row in range(len(values)):
+        for root in roots:
+            node = root
+            while steps[node, 0] != _LEAF:
+                column = steps[node, 0]
+                value = values[row, column]
+                child = steps[node, 1 + (value > numbers[node]) + 2 * np.isnan(value)]
+                moved[row, column] += node_values[child] - node_values[node]
+                node = child
+    return moved

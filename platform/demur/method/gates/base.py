@@ -11,9 +11,9 @@ from demur.method.decision import Evidence, Rule, above_cut
 from demur.method.features import Features
 from demur.method.folds import each_fold
 from demur.method.kinds import Kind, Kinds
+from demur.method.limits import LimitsKept
 from demur.method.search.result import SearchRecord
 from demur.method.utilities import Utilities
-from demur.method.valuation import Decisions, value
 
 MOST_ROWS = 20_000
 """Past this many rows, the slower kinds of gate are fitted to a weighted sample."""
@@ -45,6 +45,8 @@ class TrainingRows:
     paper: bool = False
     kinds: tuple[str, ...] = ()
     """The kinds of gate that are being compared on these rows."""
+    prices: tuple[float, float] = (0.0, 0.0)
+    """What limits take from the gain of rejecting a right answer, and of rejecting a wrong one."""
     shared: dict[str, Any] = field(default_factory=dict, init=False)
     """Where those kinds may keep work that they have in common."""
 
@@ -63,9 +65,14 @@ class TrainingRows:
     @cached_property
     def gains(self) -> Floats:
         """What rejecting each row gains over accepting it, times its weight."""
-        answers, every = self.evidence.answers, np.ones(len(self), dtype=bool)
-        rejecting = Decisions(self.classes, answers, answers, every, self.actual)
-        return value(rejecting, self.utilities).gains * self.weights
+        return np.asarray(self.gain_table[self.evidence.answers, self.actual] * self.weights)
+
+    @cached_property
+    def gain_table(self) -> Floats:
+        """What rejecting gains, by answer and actual class, with the prices that limits set."""
+        if_right, if_wrong = self.prices
+        right = np.eye(len(self.classes), dtype=bool)
+        return self.utilities.gains(self.classes) - np.where(right, if_right, if_wrong)
 
     def take(self, rows: Flags | Integers) -> Self:
         parts = {name: getattr(self, name)[rows] for name in ("actual", "weights", "folds")}
@@ -93,6 +100,7 @@ class Candidate:
     score: float
     searches: tuple[SearchRecord, ...] = ()
     notes: tuple[str, ...] = ()
+    limits: LimitsKept = field(default_factory=LimitsKept)
 
     @classmethod
     def of(cls, rule: Rule, cv_scores: Floats, rows: TrainingRows, **more: Any) -> Self:
@@ -125,6 +133,8 @@ class GateKind(Kind):
     """Whether `auto` tries it by default."""
     in_paper: ClassVar[bool] = False
     """Whether the paper's protocol allows it."""
+    memorises: ClassVar[bool] = True
+    """Whether its rule may score its own training rows otherwise than it scores new cases."""
     lead_needed: ClassVar[float] = 2.0
     """By how many standard errors it must beat a tuned threshold for `auto` to choose it."""
 
@@ -142,6 +152,10 @@ class GateKind(Kind):
         for held in each_fold(rows.folds):
             scores[held] = self.fit(rows.take(~held)).scores(rows.evidence.take(held))
         return scores
+
+    def scores_as_of_new_cases(self, rule: Rule, cv_scores: Floats, rows: TrainingRows) -> Floats:
+        """A score for each training row, spread as the rule's scores of new cases will be."""
+        return cv_scores if self.memorises else rule.scores(rows.evidence)
 
     def _readable(self, rows: TrainingRows) -> TrainingRows:
         if self.reads_inputs or rows.features is None:

@@ -33,6 +33,7 @@ _PAPER_RUN_BINS = 64
 _SMOOTHING = 1.0
 _PAPER_SMOOTHING = 0.01
 _BEYOND_ANY_SUM = len(NAMES) * GATE_CLIP + 1
+_TIE_BREAK = 0.25 / SCALE
 _IN_SAMPLE = "The gate's selection score is in-sample: the same rows fitted and chose the gate."
 
 
@@ -41,7 +42,8 @@ class BayesRule(Rule):
     """Rejects when the sum of the metafeatures' `terms`, times a sign, is above a cut.
 
     Each predicted class has its sign and cut. The sign is −1 where the utilities favour rejecting
-    right answers and accepting wrong ones.
+    right answers and accepting wrong ones. Limits take `offset` from the score, and `tie_break`
+    times the confidence, so that their cut can fall among cases that share their bins.
     """
 
     tag = "bayes"
@@ -52,6 +54,8 @@ class BayesRule(Rule):
     terms: NDArray[np.int16]
     signs: NDArray[np.int16]
     cuts: NDArray[np.int32]
+    offset: float = 0.0
+    tie_break: float = 0.0
 
     def scores(self, evidence: Evidence) -> Floats:
         scores, proba = np.empty(len(evidence.answers)), evidence.probabilities
@@ -64,6 +68,9 @@ class BayesRule(Rule):
         cells = self.bins.cells(evidence.metafeatures(*self.metafeatures))
         terms = self.signed_terms(cells, evidence.answers)
         return dict(zip(self.metafeatures, terms / SCALE, strict=True))
+
+    def shifted(self, cut: float) -> Rule:
+        return replace(self, offset=self.offset + cut, tie_break=_TIE_BREAK)
 
     def describe(self, classes: Sequence[str]) -> dict[str, Any]:
         basis = ", ".join(self.metafeatures) or "the share of wrong answers alone"
@@ -83,10 +90,11 @@ class BayesRule(Rule):
         return np.array([NAMES.index(name) for name in self.metafeatures], dtype=np.int64)
 
     @cached_property
-    def _arrays(self) -> tuple[Floats, Integers, Floats, Floats]:
+    def _arrays(self) -> tuple[Floats, Integers, Floats, Floats, float]:
         # The scale is a power of two, so these floats add up as exactly as the integers do.
         by_class = np.outer(self.terms, self.signs) / SCALE
-        return self.bins.edges, self.bins.starts, by_class, -self.cuts / SCALE
+        offsets = -self.cuts / SCALE - self.offset
+        return self.bins.edges, self.bins.starts, by_class, offsets, self.tie_break
 
 
 @kernel
@@ -100,6 +108,7 @@ def _fill_scores(
     starts: Integers,
     terms: Floats,
     offsets: Floats,
+    tie_break: float,
 ) -> None:
     metafeatures = metafeatures_of_answers(proba, ordered, answers)
     values, by_class = np.empty((1, len(columns))), np.empty((1, len(offsets)))
@@ -107,12 +116,13 @@ def _fill_scores(
         for position, column in enumerate(columns):
             values[0, position] = metafeatures[row, column]
         fill_totals(by_class, values, edges, starts, terms, offsets)
-        scores[row] = by_class[0, answers[row]]
+        scores[row] = by_class[0, answers[row]] - tie_break * proba[row, answers[row]]
 
 
 class BayesGate(GateKind):
     name = "bayes"
     complexity = 30
+    memorises = False
     exact = in_paper = by_class = True
 
     search: Annotated[Strategy, option("Gate", "Metafeature search")] = "auto"
@@ -211,7 +221,7 @@ def _break_even(rows: TrainingRows, train: Flags) -> tuple[Floats, Floats]:
     k, wrong = rows.n_classes, np.flatnonzero(train & rows.wrong)
     weight = np.bincount(rows.evidence.answers[wrong], rows.weights[wrong], minlength=k)
     gain = np.bincount(rows.evidence.answers[wrong], rows.gains[wrong], minlength=k)
-    table = rows.utilities.gains(rows.classes)[:k, :k]
+    table = rows.gain_table[:k, :k]
     if_right = table.diagonal()
     unseen = table.mean(axis=1, where=~np.eye(k, dtype=bool))
     if_wrong = np.divide(gain, weight, out=unseen, where=weight > 0).round(12)

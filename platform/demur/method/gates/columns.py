@@ -26,6 +26,11 @@ _METAFEATURES = (
     "top_three_entropy",
     "entropy_without_highest",
 )
+INPUT = "input "
+"""What the name of a column starts with, if it holds one of the classifier's inputs."""
+SHAPE = frozenset({*_METAFEATURES, "log_margin", "lower_log_gaps", "class_probabilities"})
+"""The names of the columns that describe the probabilities alone."""
+
 _METAFEATURE_COLUMNS = np.array([NAMES.index(name) for name in _METAFEATURES])
 _GAPS = 3
 _MOST_SLOTS = 32
@@ -102,7 +107,7 @@ class Columns(Stored):
             *["lower_log_gaps"] * (_GAPS - 1),
             "predicted_class",
             *["class_probabilities"] * (at.inputs - at.log_probabilities),
-            *(f"input {name}" for name in self.input_names),
+            *(INPUT + name for name in self.input_names),
             *["similar_cases"] * (at.end - at.similar_cases),
         ]
 

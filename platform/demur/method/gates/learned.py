@@ -23,7 +23,9 @@ from demur.method.compiled import kernel
 from demur.method.decision import Evidence, Rule
 from demur.method.gates.base import MOST_ROWS, Candidate, GateKind, TrainingRows
 from demur.method.gates.columns import (
+    INPUT,
     NO_INPUTS,
+    SHAPE,
     ColumnArrays,
     Columns,
     column_values,
@@ -32,6 +34,7 @@ from demur.method.gates.columns import (
 from demur.method.gates.kernel_ridge import KernelRidgeArrays, ridge_estimates
 from demur.method.metafeatures import presorted
 from demur.method.monitor import current_monitor
+from demur.method.rejection import Rejection
 
 _BATCH = 256
 _CERTAIN = 10.0
@@ -39,6 +42,9 @@ _STAGE = "Fitting learned gates"
 _C = 0.01
 _TRUSTED = ("similar_cases", "log_margin", "highest")
 _TRUST = 6.0
+_MOST_REASONS = 3
+_WORTH_NAMING = 0.2
+"""A reason names a term that pushes at least this share as hard as the strongest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,12 +74,38 @@ class LearnedRule(Rule):
         return margins
 
     def drivers(self, evidence: Evidence) -> dict[str, Floats]:
-        """The logistic model's terms. Trees have none."""
-        if self._terms is None:
-            return {}
-        names, terms = self._terms
-        columns = self.standardiser.transform(self.evidence.values(evidence))
-        return dict(zip(names, terms.margins(columns).T, strict=True))
+        """Each thing that the columns describe, with its share of the score under both models."""
+        names, linear, trees = self._terms
+        columns = self.evidence.values(evidence)
+        terms = linear.margins(self.standardiser.transform(columns))
+        if self.boosted is not None:
+            terms += trees.margins(self.boosted.contributions(columns))
+        return dict(zip(names, terms.T, strict=True))
+
+    def reasons(self, case: Rejection) -> list[str]:
+        """The probabilities, and then the strongest of the other things that count against it."""
+        pushes = {name: push for name, push in case.drivers.items() if name not in SHAPE}
+        by_shape = sum(case.drivers.values()) - sum(pushes.values())
+        least = _WORTH_NAMING * max([by_shape, *pushes.values()])
+        named = [name for name, push in pushes.items() if push >= least][:_MOST_REASONS]
+        inputs = [case.stated(n.removeprefix(INPUT)) for n in named if n.startswith(INPUT)]
+        reasons = [case.doubt() if by_shape >= least else f"{case.chances()}."]
+        if inputs:
+            reasons.append(f"It counts against this answer that {', and that '.join(inputs)}.")
+        if "similar_cases" in named:
+            reasons.append(f"Similar past cases were too often not {case.answer_name}.")
+        if "predicted_class" in named:
+            reasons.append(f"The answer {case.answer_name} is riskier to accept than others.")
+        return reasons
+
+    def shifted(self, cut: float) -> Rule:
+        """Both models move, so that their mean does."""
+        logistic, boosted = self.logistic, self.boosted
+        return replace(
+            self,
+            logistic=logistic and replace(logistic, intercepts=logistic.intercepts - cut),
+            boosted=boosted and replace(boosted, intercepts=boosted.intercepts - cut),
+        )
 
     def describe(self, classes: Sequence[str]) -> dict[str, Any]:
         model = "Boosted trees" if self.logistic is None else "A logistic model"
@@ -105,14 +137,17 @@ class LearnedRule(Rule):
         return (self.logistic is not None) + (self.boosted is not None)
 
     @cached_property
-    def _terms(self) -> tuple[list[str], Linear] | None:
-        """The things that the columns describe, and a model of each one's share of the score."""
-        if self.logistic is None:
-            return None
-        described = np.array(self.evidence.names)[self.standardiser.sources]
-        names = list(dict.fromkeys(described.tolist()))
-        weights = self.logistic.weights / self._n_models
-        return names, Linear(weights * (described[:, None] == names), np.zeros(len(names)))
+    def _terms(self) -> tuple[list[str], Linear, Linear]:
+        """The things that the columns describe, and what sums each model's terms by those."""
+        names = list(dict.fromkeys(self.evidence.names))
+        shares = (np.array(self.evidence.names)[:, None] == names) / self._n_models
+        weights = 0.0 if self.logistic is None else self.logistic.weights
+        none = np.zeros(len(names))
+        return (
+            names,
+            Linear(weights * shares[self.standardiser.sources], none),
+            Linear(shares, none),
+        )
 
 
 @kernel
@@ -150,6 +185,13 @@ class _LearnedGate(GateKind):
             rows.shared["learned"] = _fit_learned(rows)
         found: Candidate = rows.shared["learned"][self.name]
         return found
+
+    def scores_as_of_new_cases(self, rule: Rule, cv_scores: Floats, rows: TrainingRows) -> Floats:
+        """The folds' models vary more than their mean, which in turn knows its training rows a
+        little. Half of each comes closer than either."""
+        scores, some = cv_scores.copy(), np.arange(0, min(len(rows), 2 * MOST_ROWS), 2)
+        scores[some] = rule.scores(rows.evidence.take(some))
+        return scores
 
 
 class LogisticGate(_LearnedGate):

@@ -10,6 +10,7 @@ from demur.method.arrays import Floats
 from demur.method.decision import Evidence, Rule
 from demur.method.gates.base import GateKind, TrainingRows
 from demur.method.histograms import between
+from demur.method.rejection import Rejection
 
 _ABOVE_ONE = float(np.nextafter(1.0, 2.0))
 _ROUNDING = 1e-12
@@ -23,6 +24,9 @@ class AcceptAll(Rule):
 
     def scores(self, evidence: Evidence) -> Floats:
         return -evidence.confidence
+
+    def shifted(self, cut: float) -> Rule:
+        return self if cut >= 0 else Threshold(0.0, 0.0, 0.0).shifted(cut)
 
     def describe(self, classes: Sequence[str]) -> dict[str, Any]:
         return {"summary": "Accepts every answer."}
@@ -47,8 +51,12 @@ class Threshold(Rule):
     def drivers(self, evidence: Evidence) -> dict[str, Floats]:
         return {"highest": self.scores(evidence)}
 
-    def reason(self, answer: int, driver: str, push: float) -> str:
-        return _below(self.cut - push, self.cut)
+    def reasons(self, case: Rejection) -> list[str]:
+        return _below(case, self.cut)
+
+    def shifted(self, cut: float) -> Rule:
+        moved = min(max(self.cut - cut, 0.0), _ABOVE_ONE)
+        return Threshold(moved, moved, moved) if cut else self
 
     def describe(self, classes: Sequence[str]) -> dict[str, Any]:
         summary = f"Rejects an answer whose probability is below {self.cut:.6g}."
@@ -73,8 +81,12 @@ class ClassThresholds(Rule):
     def drivers(self, evidence: Evidence) -> dict[str, Floats]:
         return {"highest": self.scores(evidence)}
 
-    def reason(self, answer: int, driver: str, push: float) -> str:
-        return _below(self.cuts[answer] - push, self.cuts[answer])
+    def reasons(self, case: Rejection) -> list[str]:
+        return _below(case, float(self.cuts[case.answer]))
+
+    def shifted(self, cut: float) -> Rule:
+        moved = self.cuts - cut
+        return ClassThresholds(moved, moved, moved) if cut else self
 
     def describe(self, classes: Sequence[str]) -> dict[str, Any]:
         ranges = np.column_stack([self.lows, self.highs]).tolist()
@@ -88,6 +100,7 @@ class ClassThresholds(Rule):
 class NoGate(GateKind):
     name = "none"
     complexity = 0
+    memorises = False
     exact = in_paper = True
 
     def fit(self, rows: TrainingRows) -> AcceptAll:
@@ -97,6 +110,7 @@ class NoGate(GateKind):
 class ThresholdGate(GateKind):
     name = "threshold"
     complexity = 10
+    memorises = False
     exact = in_paper = True
 
     def fit(self, rows: TrainingRows) -> Threshold:
@@ -106,6 +120,7 @@ class ThresholdGate(GateKind):
 class ClassThresholdGate(GateKind):
     name = "class-threshold"
     complexity = 20
+    memorises = False
     exact = in_paper = by_class = True
 
     def fit(self, rows: TrainingRows) -> ClassThresholds:
@@ -131,8 +146,11 @@ def _sweep(highest: Floats, gains: Floats) -> Threshold:
     return Threshold(float(between(bounds[first], bounds[first + 1])), low, high)
 
 
-def _below(confidence: float, cut: float) -> str:
-    if cut > 1:
-        return "The gate rejects such an answer whatever its confidence."
+def _below(case: Rejection, cut: float) -> list[str]:
+    confidence = case.confidence
     digits = next((n for n in range(3, 16) if round(confidence, n) < round(cut, n)), 16)
-    return f"Its confidence, {confidence:.{digits}f}, is below the cut of {cut:.{digits}f}."
+    reasons = [f"Its confidence, {confidence:.{digits}f}, is below the cut of {cut:.{digits}f}."]
+    if cut > 1:
+        reasons = [f"The gate rejects the answer {case.answer_name} whatever its confidence."]
+    trails = confidence < max(case.probabilities)
+    return [*reasons, f"{case.chances()}."] if trails else reasons

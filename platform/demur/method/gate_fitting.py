@@ -1,0 +1,130 @@
+"""Fitting the kinds of gate to the same rows: the answers first, then the scores, then the cuts."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from demur.errors import InputError
+from demur.method.answering import fit_answer_rule
+from demur.method.arrays import Flags, Integers
+from demur.method.decision import AnswerRule
+from demur.method.gates.auto import PLAIN, choose
+from demur.method.gates.base import Candidate, GateKind, TrainingRows
+from demur.method.groups import Combinations
+from demur.method.guarantee import fewest_rows
+from demur.method.limiting import Limiter
+from demur.method.limits import Limits
+from demur.method.pricing import prices
+from demur.wording import percent
+
+
+@dataclass(frozen=True, eq=False)
+class GateFit:
+    answering: AnswerRule | None
+    candidates: dict[str, Candidate]
+    chosen: str
+    notes: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class GateTask:
+    """All the `rows`, of which the `reserved` ones only set the cuts that the limits demand."""
+
+    rows: TrainingRows
+    by_cost: bool
+    limits: Limits
+    reserved: Flags | None = None
+    clusters: Integers | None = None
+    combinations: Combinations | None = None
+
+    def fit(self, kinds: Sequence[GateKind]) -> GateFit:
+        self._require_rows()
+        rows = replace(self.rows, kinds=tuple(kind.name for kind in kinds))
+        answering = self._answer_rule()
+        if answering:
+            answers = answering.answers(rows.evidence.probabilities)
+            rows = replace(rows, evidence=replace(rows.evidence, answers=answers))
+        fitted, priced = self._part(rows, reserved=False), (0.0, 0.0)
+        if self.limits.limited and not set(rows.kinds) <= set(PLAIN):
+            priced = prices(fitted, self.limits)
+        at_prices = replace(fitted, prices=priced) if any(priced) else fitted
+        candidates = {kind.name: kind.candidate(at_prices) for kind in kinds}
+        if self.limits.limited:
+            setting, clusters = self._part(rows, reserved=True), self.clusters
+            if clusters is not None and self.reserved is not None:
+                clusters = clusters[self.reserved]
+            limiter = Limiter(
+                self.limits, fitted, setting, clusters, self.combinations, any(priced)
+            )
+            candidates = limiter.applied(kinds, candidates)
+        notes = [*_about_the_rows(rows), *self._about_the_limits(candidates, any(priced))]
+        notes += [note for each in candidates.values() for note in each.notes]
+        return GateFit(answering, candidates, choose(candidates, fitted), notes)
+
+    def _answer_rule(self) -> AnswerRule | None:
+        if not self.by_cost:
+            return None
+        rows = self._part(self.rows, reserved=False)
+        worth = rows.utilities.table(rows.classes)[0]
+        return fit_answer_rule(rows.evidence.probabilities, rows.actual, rows.weights, worth)
+
+    def _part(self, rows: TrainingRows, *, reserved: bool) -> TrainingRows:
+        if self.reserved is None:
+            return rows
+        part = rows.take(self.reserved == reserved)
+        if not part.weights.any() or not (reserved or np.ptp(part.folds)):
+            raise InputError(
+                "Too few rows or groups are left to fit to, once some are reserved to test "
+                "max_error. Add data, or leave that limit out."
+            )
+        return replace(part, weights=part.weights / part.weights.mean())
+
+    def _require_rows(self) -> None:
+        share = 1.0 if self.reserved is None else float(self.reserved.mean())
+        require_rows(self.limits, len(self.rows), share)
+
+    def _about_the_limits(self, candidates: dict[str, Candidate], priced: bool) -> list[str]:
+        reserved = 0 if self.reserved is None else int(self.reserved.sum())
+        notes = {
+            f"{reserved:,} of the {len(self.rows):,} training rows were reserved to test the limit "
+            "on errors. They had no part in fitting or choosing.": reserved,
+            "The scores of the bayes gate's searches include the price that the limits set.": (
+                priced and any(each.searches for each in candidates.values())
+            ),
+        }
+        return [note for note, holds in notes.items() if holds]
+
+
+def require_rows(limits: Limits, rows: int, tested: float) -> None:
+    """Refuse a promise that these rows could not support, if only this share of them is tested."""
+    if limits.max_error is None:
+        return
+    fewest = fewest_rows(limits.max_error, 1 - limits.confidence)
+    if round(rows * tested) < fewest:
+        needed = math.ceil(fewest / tested)
+        raise InputError(
+            f"To promise at most {percent(limits.max_error)} errors with "
+            f"{percent(limits.confidence)} confidence, at least {needed:,} rows "
+            f"are needed even if no answer is wrong, and there are {rows:,}. Add rows, or allow "
+            "more errors."
+        )
+
+
+def _about_the_rows(rows: TrainingRows) -> list[str]:
+    classes, novel = rows.classes[: rows.n_classes], rows.classes[rows.n_classes :]
+    counts = np.bincount(rows.actual, minlength=len(classes))
+    empty = [name for name, count in zip(classes, counts, strict=False) if not count]
+    unusual = [*rows.utilities.warnings(), *rows.utilities.class_warnings(classes)]
+    strangers = rows.utilities.unknown_classes(rows.classes)
+    notes = {
+        f"Novel classes have no probability column, and are always wrong: {', '.join(novel)}.": (
+            novel
+        ),
+        f"The gate saw no rows of these classes: {', '.join(empty)}.": empty,
+        f"The utilities name classes that are not here: {', '.join(strangers)}.": strangers,
+        "The gate saw no wrong answers.": not rows.wrong.any(),
+        "The gate saw no right answers.": rows.wrong.all(),
+    }
+    return [note for note, holds in notes.items() if holds] + unusual

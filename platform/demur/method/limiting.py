@@ -1,0 +1,161 @@
+"""Moving each candidate's cut until it keeps to the limits."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from demur.method import cuts
+from demur.method.arrays import Floats, Integers
+from demur.method.gates.base import Candidate, GateKind, TrainingRows
+from demur.method.groups import Combinations, CutByGroup
+from demur.method.guarantee import ErrorTest, fewest_rows, independent_rows
+from demur.method.limits import Attained, Limits, LimitsKept
+
+_TIE_BREAK = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """The rows that set one cut, and those among them that the test of its error may count."""
+
+    number: int
+    name: str
+    rows: Integers
+    tested: Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Limiter:
+    """`fitted` are the rows that the candidates were fitted to, at their true utilities.
+
+    `setting` are the rows that set the cuts: the same ones, or else those that were reserved, with
+    any `clusters` of theirs. With `combinations`, each group gets a cut of its own.
+    """
+
+    limits: Limits
+    fitted: TrainingRows
+    setting: TrainingRows
+    clusters: Integers | None
+    combinations: Combinations | None
+    priced: bool
+
+    def applied(
+        self, kinds: Sequence[GateKind], candidates: dict[str, Candidate]
+    ) -> dict[str, Candidate]:
+        """The candidates with their cuts moved, and scored for `auto` at the limits too.
+
+        No label of the `setting` rows reaches those scores, so the choice leaves the test valid.
+        """
+        rows, limits = self.fitted, self.limits
+        tie_break = _TIE_BREAK * rows.evidence.confidence
+        ranked = {kind: each.cv_scores - tie_break for kind, each in candidates.items()}
+        # Each kind's own share for the error would be noisy, and the luckiest kind would win.
+        needed = [
+            cuts.share_for_error(scores, rows.wrong, rows.weights, limits.max_error)
+            for scores in ranked.values()
+            if limits.max_error is not None
+        ]
+        least = float(np.median(needed or [0.0]))
+        capacity = 1.0 if limits.max_rejected is None else limits.max_rejected
+        moved = {}
+        for kind in kinds:
+            candidate, scores = candidates[kind.name], ranked[kind.name]
+            own = cuts.share_rejected(scores, rows.weights, 0.0)
+            if self.priced and kind.name != "none":
+                own = cuts.share_of_best_gain(scores, rows.gains, rows.weights)
+            share = min(max(own, least), capacity)
+            if self.priced or share != own:
+                scores = scores - cuts.cut_for_share(scores, rows.weights, share)
+            else:
+                scores = candidate.cv_scores
+            scored = Candidate.of(candidate.rule, scores, rows)
+            moved[kind.name] = replace(
+                self._with_cuts(kind, candidate, own), cv_scores=scores, score=scored.score
+            )
+        return moved
+
+    def _with_cuts(self, kind: GateKind, candidate: Candidate, best_share: float) -> Candidate:
+        rule, rows, limits = candidate.rule.shifted(0.0), self.setting, self.limits
+        if rows is self.fitted:
+            scores = kind.scores_as_of_new_cases(rule, candidate.cv_scores, rows)
+        else:
+            scores = rule.scores(rows.evidence)
+        wanted = 0.0
+        if self.priced:
+            wanted = cuts.cut_for_share(scores, rows.weights, best_share)
+        found = [self._cut(part, scores, wanted) for part in self._parts]
+        if self.combinations:
+            unseen, _ = self._cut(_Part(0, "", *np.empty((2, 0), np.int64)), scores, wanted)
+            by_group = np.full(self.combinations.count, unseen)
+            by_group[[part.number for part in self._parts]] = [cut for cut, _ in found]
+            rule = CutByGroup(rule, self.combinations.columns, by_group)
+        else:
+            rule = rule.shifted(found[0][0])
+        parts = tuple(attained for _, attained in found)
+        kept = LimitsKept(limits.max_rejected, limits.max_error, limits.confidence, parts)
+        return replace(candidate, rule=rule, limits=kept)
+
+    def _cut(self, part: _Part, scores: Floats, wanted: float) -> tuple[float, Attained]:
+        """What the utilities or the error demand, whichever rejects more, up to the capacity."""
+        limits, own, weights = self.limits, scores[part.rows], self.setting.weights[part.rows]
+        capacity = 1.0 if limits.max_rejected is None else limits.max_rejected
+        strictest = cuts.cut_for_share(own, weights, capacity)
+        wanted, attained = max(wanted, strictest), Attained(part.name, _effective(weights))
+        if limits.max_error is None:
+            return wanted, attained
+        wrong = self.setting.wrong[part.tested]
+        test = ErrorTest(scores[part.tested], wrong, limits.max_error, self._risk)
+        cut = test.most_lenient_cut(wanted)
+        if cut is not None and cut >= strictest:
+            return cut, attained
+        attained = replace(attained, error_bound=test.error_bound(strictest))
+        if cut is not None:
+            share = cuts.share_rejected(own, weights, cut)
+            return strictest, replace(attained, fault="conflict", rejected_for_error=share)
+        if (needed := test.rows_needed(wanted)) is None:
+            return strictest, replace(attained, fault="unattainable")
+        reserved = 0 if self.setting is self.fitted else len(self.setting)
+        in_all = needed * (len(self.fitted) + reserved) / max(len(part.tested), 1)
+        return strictest, replace(attained, fault="too few rows", rows_needed=_rounded_up(in_all))
+
+    @cached_property
+    def _parts(self) -> list[_Part]:
+        setting = self.setting
+        if not self.combinations:
+            return [self._part(0, "", np.arange(len(setting)))]
+        assert setting.evidence.groups is not None
+        assert self.fitted.evidence.groups is not None
+        numbers = self.combinations.numbers(setting.evidence.groups)
+        known = np.union1d(numbers, self.combinations.numbers(self.fitted.evidence.groups))
+        order = np.argsort(numbers, kind="stable")
+        each = np.split(order, numbers[order].searchsorted(known[1:]))
+        return list(map(self._part, known.tolist(), map(self.combinations.name, known), each))
+
+    def _part(self, number: int, name: str, rows: Integers) -> _Part:
+        if self.limits.max_error is None:
+            return _Part(number, name, rows, rows[:0])
+        clusters = None if self.clusters is None else self.clusters[rows]
+        kept = independent_rows(self.setting.weights[rows], clusters, self.fitted.seed)
+        return _Part(number, name, rows, rows[kept])
+
+    @cached_property
+    def _risk(self) -> float:
+        """Each test's share of the risk, so that all the groups' promises hold together."""
+        risk, max_error = 1 - self.limits.confidence, self.limits.max_error
+        assert max_error is not None
+        testable = sum(len(part.tested) >= fewest_rows(max_error, risk) for part in self._parts)
+        return risk / max(testable, 1)
+
+
+def _effective(weights: Floats) -> int:
+    """How many equally weighted rows would tell as much."""
+    return round(float(weights.sum() ** 2 / (weights @ weights))) if weights.any() else 0
+
+
+def _rounded_up(rows: float) -> int:
+    """To two significant digits."""
+    step = 10 ** max(len(str(int(rows))) - 2, 0)
+    return int(math.ceil(rows / step) * step)
