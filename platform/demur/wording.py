@@ -39,3 +39,9 @@ def amount(money: float, currency: str = "") -> str:
         else f"{money:z,.2f}"
     )
     return f"{text.replace('-', '−')} {currency}".strip()
+
+
+def significant(probability: float) -> str:
+    """Three digits, or as many as keep a probability apart from 1."""
+    digits = next((n for n in range(3, 17) if float(f"{probability:.{n}g}") < 1), 3)
+    return f"{probability:.{digits}g}"

@@ -88,7 +88,7 @@ def _await(caller: Caller, run_id: int) -> RunView:
 
 def _as_json(result: RunView) -> dict[str, object]:
     """The run as JSON, with the first profile's figures repeated at the top level."""
-    curves: dict[str, IncEx | bool] = {"curve": True, "confidence_curve": True}
+    curves: dict[str, IncEx | bool] = {"curve": True, "confidence_curve": True, "trade_off": True}
     curves["candidates"] = {"__all__": {"curve"}}
     results = [
         {"profile": model.profile, "model_id": model.id, "model_uri": model.model_uri}

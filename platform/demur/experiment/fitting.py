@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.stats import rankdata
 
 from demur.dataset import Column, Dataset
 from demur.experiment.columns import row_clusters
@@ -14,10 +15,11 @@ from demur.experiment.object_level import ObjectLevel
 from demur.experiment.spec import ExperimentSpec
 from demur.method.answering import answers_by_cost, fit_answer_rule, likeliest
 from demur.method.arrays import Flags, Floats
-from demur.method.decision import AnswerRule, above_cut, as_probabilities, choose_answers
+from demur.method.decision import AnswerRule, Evidence, above_cut, as_probabilities, choose_answers
 from demur.method.gate import Gate
 from demur.method.gates.base import GATES
 from demur.method.model import Model
+from demur.method.splits import Rows
 from demur.method.utilities import Utilities
 from demur.method.voting import Voting
 from demur.outputs.frames import list_ends
@@ -33,6 +35,8 @@ class Fitted:
     threshold: Gate
     better_answers: AnswerRule | None
     """A rule that did better on the training rows than the team's own answers, which were kept."""
+    ranks_by_cost: bool
+    """Whether `expected_gains` ranked the training rows better than the gate, over all cuts."""
 
 
 def fit_model(
@@ -94,7 +98,34 @@ def fit_model(
         outputs=level.outputs,
     )
     own = scored.answers is not None and level.can_answer_otherwise
-    return Fitted(model, threshold, _better_answers(level, utilities) if own else None)
+    better = _better_answers(level, utilities) if own else None
+    return Fitted(model, threshold, better, _ranks_by_cost(gate, level, scored))
+
+
+def expected_gains(gate: Gate, evidence: Evidence) -> Floats:
+    """What rejecting each answer would gain, if the classifier's probabilities were true."""
+    gains = gate.utilities.gains(gate.classes_)[evidence.answers]
+    return np.asarray((gains * evidence.probabilities).sum(axis=1))
+
+
+def _ranks_by_cost(gate: Gate, level: ObjectLevel, scored: Scored) -> bool:
+    """A plain cut may be right at its own share, and far from the best at others."""
+    if not gate.utilities.by_class or GATES[gate.kind_].memorises or gate.groups_:
+        return False
+    evidence, (classes, actual, weights) = gate.evidence(*scored, None, None), _truth(level)
+    gains = weights * gate.utilities.gains(classes)[evidence.answers, actual]
+    by_cost, by_gate = rankdata(
+        [expected_gains(gate, evidence), gate.rule_.scores(evidence)], axis=1
+    )
+    return bool(gains @ (by_cost - by_gate) > 0)
+
+
+def _truth(level: ObjectLevel) -> tuple[list[str], Rows, Floats]:
+    """The classes with any novel ones, each row's position among them, and its weight."""
+    labels, weights = pd.Index(level.sample.y), level.sample.weights
+    classes = [*level.classes, *sorted(set(labels.unique()).difference(level.classes))]
+    actual = pd.Index(classes).get_indexer(labels)
+    return classes, actual, np.ones(len(actual)) if weights is None else weights
 
 
 def _inputs(dataset: Dataset, needed: set[str], groups: Collection[str]) -> tuple[Column, ...]:
@@ -107,10 +138,8 @@ def _inputs(dataset: Dataset, needed: set[str], groups: Collection[str]) -> tupl
 
 
 def _better_answers(level: ObjectLevel, utilities: Utilities) -> AnswerRule | None:
-    (proba, own), sample = level.scored, level.sample
-    classes = [*level.classes, *sorted(set(sample.y.unique()).difference(level.classes))]
-    actual, worth = pd.Index(classes).get_indexer(pd.Index(sample.y)), utilities.table(classes)[0]
-    weights = np.ones(len(actual)) if sample.weights is None else sample.weights
+    (proba, own), (classes, actual, weights) = level.scored, _truth(level)
+    worth = utilities.table(classes)[0]
     rule: AnswerRule = likeliest(len(level.classes))
     if answers_by_cost(utilities, level.classes):
         rule = fit_answer_rule(proba, actual, weights, worth)

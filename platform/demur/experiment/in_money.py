@@ -37,9 +37,7 @@ class MoneyFigures(Part):
         """The model and each simpler decision, with its cost per case and at the volume."""
         titles = (
             "This model",
-            "The best answers, with no review"
-            if report.no_review
-            else "Its answers, with no review",
+            "Best with no review" if report.no_review else "No review",
             f"Always answering {quoted(report.alternatives.constant_class)}",
             "Reviewing everything",
         )

@@ -132,9 +132,16 @@ class Curve(Part):
     rejection_rate: list[float]
     risk: list[float | None]
     gain: list[float]
-    delivered: list[float] = []
     aurc: float
     augrc: float
+
+
+class TradeOffPoint(Part):
+    """The accepted error and the delivered utility, if this share of the cases were rejected."""
+
+    rejected: float
+    error: float
+    delivered: float
 
 
 class TriedGate(Part):
@@ -310,6 +317,7 @@ class Report(Performance):
     candidates: list[TriedGate]
     curve: Curve
     confidence_curve: Curve
+    trade_off: list[TradeOffPoint] = []
     novelty: Novelty | None
     number_format: dict[str, JsonValue]
     warnings: list[str]

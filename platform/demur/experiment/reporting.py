@@ -21,6 +21,7 @@ from demur.experiment.report import (
     NoReview,
     Novelty,
     Report,
+    TradeOffPoint,
     TriedGate,
 )
 from demur.experiment.scoring import ScoredRows, answer
@@ -38,6 +39,7 @@ from demur.method.valuation import Decisions, Valuation, value
 
 _CURVE_POINTS = 200
 _CURVE_DECIMALS = 6
+_PERCENTS = (*range(20), *range(20, 100, 2))
 _INTERVAL_METHODS = {"stratified": "dirichlet", "group": "groups", "time": "blocks"}
 _NUMBER_FORMAT: dict[str, JsonValue] = {
     "type": "int16",
@@ -79,6 +81,7 @@ def build_report(
         gate=Description(kind=model.gate.kind_, details=model.gate.description_),
         candidates=_candidates(gate, model.gate, answers),
         curve=_curve(gate, -cases["score"].to_numpy()),
+        trade_off=[] if model.voting else _trade_off(gate, cases["ranking"].to_numpy()),
         confidence_curve=_curve(gate, cases["confidence"].to_numpy()),
         novelty=_novelty(gate.decisions, cases["novel"].to_numpy()),
         number_format=_NUMBER_FORMAT,
@@ -179,22 +182,31 @@ def _candidates(valuation: Valuation, gate: Gate, answers: ScoredRows) -> list[T
 
 
 def _curve(gate: Valuation, confidence: Floats) -> Curve:
-    cases, rejecting, accepting = gate.decisions, _instead(gate, True), _instead(gate, False)
-    full, by_delivery = (
-        risk_coverage(confidence, cases.wrong, gains, cases.weights)
-        for gains in (rejecting.gains, rejecting.deliveries - accepting.deliveries)
-    )
-    delivered = cases.mean(accepting.deliveries) + by_delivery.gain
+    cases = gate.decisions
+    full = risk_coverage(confidence, cases.wrong, _instead(gate, True).gains, cases.weights)
     points = full.thinned(_CURVE_POINTS)[::-1]
     coverage, errors = full.coverage[points], full.errors[points]
     return Curve(
         rejection_rate=(1 - coverage).round(_CURVE_DECIMALS).tolist(),
         risk=[*(errors[:-1] / coverage[:-1]).round(_CURVE_DECIMALS).tolist(), None],
         gain=full.gain[points].round(_CURVE_DECIMALS).tolist(),
-        delivered=delivered[points].round(_CURVE_DECIMALS).tolist(),
         aurc=full.aurc,
         augrc=full.augrc,
     )
+
+
+def _trade_off(gate: Valuation, ranking: Floats) -> list[TradeOffPoint]:
+    cases, accepting = gate.decisions, _instead(gate, False).deliveries
+    gains = _instead(gate, True).deliveries - accepting
+    curve, shares = (
+        risk_coverage(-ranking, cases.wrong, gains, cases.weights),
+        np.divide(_PERCENTS, 100),
+    )
+    errors, gained = (np.interp(1 - shares, curve.coverage, y) for y in (curve.errors, curve.gain))
+    columns = np.round(
+        [shares, errors / (1 - shares), cases.mean(accepting) + gained], _CURVE_DECIMALS
+    )
+    return [TradeOffPoint(rejected=r, error=e, delivered=d) for r, e, d in columns.T]
 
 
 def _novelty(cases: Decisions, novel: Flags) -> Novelty | None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from demur.dataset import Dataset
-from demur.experiment.fitting import Fitted
+from demur.experiment.fitting import Fitted, expected_gains
 from demur.method.decision import choose_answers
 from demur.method.model import Model
 from demur.method.splits import Rows
@@ -20,9 +20,9 @@ class ScoredRows:
     """A line for each scored row, in the table's order, in two tables.
 
     `cases` holds the model's decisions, and with them `confidence` (the answer's probability),
-    `best_answer` (the best one with no review), `novel` (the classifier lacks the row's class) and
-    `by_threshold` (the tuned threshold's decision). `candidates` holds the scores of each kind of
-    gate that was tried.
+    `ranking` (the order in which to review more or fewer cases), `best_answer` (the best one with
+    no review), `novel` (the classifier lacks the row's class) and `by_threshold` (the tuned
+    threshold's decision). `candidates` holds the scores of each kind of gate that was tried.
     """
 
     cases: pd.DataFrame
@@ -41,6 +41,7 @@ def answer(fitted: Fitted, dataset: Dataset, rows: Rows) -> ScoredRows:
     best = choose_answers(scored.probabilities, evidence.answers, fitted.better_answers)
     cases = decisions(model, dataset, rows).assign(
         confidence=evidence.confidence,
+        ranking=expected_gains(gate, evidence) if fitted.ranks_by_cost else pd.col("score"),
         best_answer=np.array(model.classes, dtype=object)[best],
         novel=~dataset.labels.iloc[rows].isin(model.classes).to_numpy(),
         by_threshold=fitted.threshold.rejects(scored, by=frame),

@@ -12,6 +12,7 @@ from demur.method.compiled import kernel
 from demur.method.decision import AnswerRule, choose_answers
 from demur.method.histograms import between
 from demur.method.utilities import Utilities
+from demur.wording import significant
 
 _SMOOTHING = 3.0
 """A cut that loses this many typical mistakes to the best one counts 1/e as much as that one."""
@@ -35,7 +36,7 @@ class AnswerCut(AnswerRule):
         if not 0 < self.cut <= 1:
             return f"The answer is always {first if self.cut else second}, which costs least."
         return (
-            f"The answer is {second} if its probability is at least {self.cut:.6g}, and otherwise "
+            f"The answer is {second} if its probability is at least {significant(self.cut)}, and otherwise "
             f"{first}, since that costs least."
         )
 

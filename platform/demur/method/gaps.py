@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from demur.method.intervals import TAILS, Interval
 from demur.method.money import CostScale
-from demur.wording import amount, quoted
+from demur.wording import amount, counted, quoted
 
 SMALL_GROUP = 100
 """A group with fewer cases than this is marked as small."""
@@ -60,8 +60,8 @@ def gaps(groups: Sequence[Group], scale: CostScale | None = None) -> list[str]:
                     f"{shown(getattr(group, figure).value)} where {column} is {group.name}"
                     for group in max(clear, key=lambda gap: gap[0])[1:]
                 )
-                more = f" Other pairs differ too ({len(clear) - 1:,})." if clear[1:] else ""
-                found.append(f"{subject} is {high}, and {low}. That is more than chance.{more}")
+                more = f", as with {counted(len(clear) - 1, 'other pair')}" if clear[1:] else ""
+                found.append(f"{subject} is {high}, and {low}. That is more than chance{more}.")
         unclear = f"No gap between the groups of {column} is more than chance."
         said += found or [unclear if compared[1:] else f"{column} has no two groups to compare."]
     return said

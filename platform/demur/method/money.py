@@ -13,7 +13,7 @@ from demur.method.arrays import Floats
 from demur.method.intervals import Interval
 from demur.method.utilities import Cell, Utilities
 from demur.values import Spellings, as_text
-from demur.wording import listed, quoted
+from demur.wording import listed, percent, quoted
 
 Per = Literal["day", "week", "month", "year"]
 
@@ -21,7 +21,6 @@ EXAMPLE = "wrong:yes=400,wrong:no=60,review=25"
 LONGEST_CURRENCY = 12
 
 _LARGEST = 1e15
-_MOST_TOLD = 4
 _FIELDS = ("review", "mistake", "reviewer_accuracy", "currency", "volume", "per")
 
 
@@ -121,14 +120,15 @@ class Money(Utilities):
         return cls(**named)
 
     def in_words(self) -> str:
-        costs = [
-            f"a wrong {' for '.join(map(quoted, key))} {as_text(cost)}"
-            for key, cost in self._listed
-        ]
-        costs[_MOST_TOLD:] = [f"{len(costs) - _MOST_TOLD} more"] if costs[_MOST_TOLD:] else []
+        """Such as "Wrong 'yes' 400, wrong 'no' 60, review 25 EUR"."""
+        said = [f"wrong {' for '.join(map(repr, key))} {as_text(c)}" for key, c in self._listed]
         if self.mistake is not None:
-            costs.append(f"{'any other' if costs else 'a'} mistake {as_text(self.mistake)}")
-        return f"{', '.join(costs)}, a review {as_text(self.review)} {self.currency}".strip()
+            said.append(f"{'other mistakes' if said else 'mistake'} {as_text(self.mistake)}")
+        said.append(f"review {as_text(self.review)} {self.currency}".strip())
+        if self.reviewer_accuracy < 1:
+            said.append(f"reviewers {percent(self.reviewer_accuracy)} right")
+        text = ", ".join(said)
+        return text[0].upper() + text[1:]
 
     def to_dict(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in (*_FIELDS, "wrong")}

@@ -8,7 +8,7 @@ from demur.accounts.caller import Caller
 from demur.catalogue.lists import get_row, list_rows, refuse_twin, versions
 from demur.catalogue.requests import Listing
 from demur.method.elicitation import Question, refined_warnings
-from demur.method.money import CostScale, scale_of
+from demur.method.money import CostScale, Money, scale_of
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
 from demur.profiles.requests import CostsSpec, LotteriesSpec, ProfileSpec, UtilitiesSpec
 from demur.profiles.tables import ProfileRow
@@ -107,7 +107,8 @@ def typed_profile(utilities: Utilities) -> ProfileSpec:
     if utilities == DEFAULT_UTILITIES:
         name, rationale = "Cautious", "The utilities of Pittarelli's glass and yeast studies."
     else:
-        name, rationale = str(utilities)[:200], "Typed when an experiment was submitted."
+        name = utilities.in_words() if isinstance(utilities, Money) else str(utilities)
+        name, rationale = name[:200], "Typed when an experiment was submitted."
     return ProfileSpec(name=name, utilities=UtilitiesSpec.of(utilities), rationale=rationale)
 
 

@@ -17,12 +17,13 @@ from demur.method.utilities import OUTCOMES
 from demur.runs.tables import ModelRow, RunRow
 from demur.serving.log import in_backlog
 from demur.serving.tables import BacklogRow, GroupTallyRow, OutcomeRow, PredictionRow, VersionRow
-from demur.serving.tallies import Counting
+from demur.serving.tallies import Counting, judged
 from demur.values import Spellings, tidy
 
 KEYS = ("version", "by_column", "place", "band")
 SUMS = ("predictions", *OUTCOMES, "delivered", "delivered_squared")
 
+Ids = sa.Select[int] | sa.CompoundSelect[int]
 Sums = defaultdict[tuple[int, str, int, int], list[Decimal]]
 """The `SUMS` of each tally, by its `KEYS`."""
 
@@ -60,16 +61,24 @@ def groupings(session: Session, deployment_id: int) -> list[Grouping]:
     return [Grouping(*key, values) for key, values in found.items()]
 
 
-def settled_sums(session: Session, counting: Counting, *which: sa.ColumnElement[bool]) -> Sums:
-    """What those of these predictions that are settled add to the tallies, with their outcomes."""
+def settled_sums(session: Session, counting: Counting) -> Sums:
+    """What the tallies should hold, from all the predictions that are settled."""
+    deployment_id = counting.deployment.id
+    waiting = sa.select(BacklogRow.row_id).where(in_backlog(deployment_id, "predictions"))
+    settled = sa.select(PredictionRow.id).filter_by(deployment_id=deployment_id).except_(waiting)
+    return sums_of(session, counting, settled)
+
+
+def sums_of(session: Session, counting: Counting, ids: Ids) -> Sums:
+    """What these predictions add to the tallies, with the outcomes that they have now."""
     sums: Sums = defaultdict(lambda: [Decimal()] * len(SUMS))
     every = groupings(session, counting.deployment.id)
     for column in dict.fromkeys(grouping.column for grouping in every):
         own = {grouping.version: grouping for grouping in every if grouping.column == column}
-        query = _by_value(counting, column, PredictionRow.version.in_(own), *which)
-        for version, sent, band, *amounts in session.execute(query):
-            key = version, column, own[version].place_of(sent), band
-            sums[key] = [old + (new or 0) for old, new in zip(sums[key], amounts, strict=True)]
+        for version, sent, band, *amounts in session.execute(_by_value(counting, column, ids)):
+            if version in own:
+                key = version, column, own[version].place_of(sent), band
+                sums[key] = [old + (new or 0) for old, new in zip(sums[key], amounts, strict=True)]
     return sums
 
 
@@ -82,13 +91,11 @@ def stored_sums(session: Session, deployment_id: int, *which: sa.ColumnElement[b
 
 
 @contextmanager
-def counting_groups(
-    session: Session, counting: Counting, which: sa.ColumnElement[bool]
-) -> Iterator[None]:
-    """Add to the tallies whatever the block changes about these predictions."""
-    before = settled_sums(session, counting, which)
+def recounting(session: Session, counting: Counting, ids: Ids) -> Iterator[None]:
+    """Add to the tallies whatever the block changes about the outcomes of these predictions."""
+    before = sums_of(session, counting, ids)
     yield
-    after = settled_sums(session, counting, which)
+    after = sums_of(session, counting, ids)
     for key, amounts in before.items():
         after[key] = [new - old for new, old in zip(after[key], amounts, strict=True)]
     add_sums(session, counting.deployment.id, after)
@@ -107,30 +114,30 @@ def add_sums(session: Session, deployment_id: int, sums: Sums) -> None:
         )
 
 
-def _by_value(
-    counting: Counting, column: str, *which: sa.ColumnElement[bool]
-) -> sa.Select[*tuple[Any, ...]]:
+def _by_value(counting: Counting, column: str, ids: Ids) -> sa.Select[*tuple[Any, ...]]:
     """A column that the model does not read is logged under the name that it was sent with."""
-    case, deployment_id = PredictionRow, counting.deployment.id
+    case, wanted = PredictionRow, ids.subquery()
     cells = sa.func.json_each_text(case.inputs).table_valued("key", "value")
     alike = sa.func.lower(sa.func.btrim(cells.c.key)) == sa.func.lower(column)
     respelt = sa.select(cells.c.value).where(alike).limit(1).scalar_subquery()
     sent = sa.func.coalesce(case.inputs[column].as_string(), respelt)
-    waiting = sa.exists().where(
-        in_backlog(deployment_id, "predictions"), BacklogRow.row_id == case.id
-    )
-    cases = (
+    # The limit makes PostgreSQL look each up by key, however stale its statistics are.
+    one = (
         sa.select(case.version, sent.label("sent"), counting.band.label("band"))
-        .add_columns(OutcomeRow.outcome, OutcomeRow.delivered)
-        .outerjoin_from(case, OutcomeRow, OutcomeRow.prediction_id == case.id)
-        .where(case.deployment_id == deployment_id, ~waiting, *which)
-        .subquery()
-        .c
+        .add_columns(*(judged(c).label(c.key) for c in (OutcomeRow.outcome, OutcomeRow.delivered)))
+        .where(case.id == wanted.c[0])
+        .limit(1)
+        .lateral()
     )
-    return sa.select(
-        *(keys := (cases.version, cases.sent, cases.band)),
-        sa.func.count(),
-        *(sa.func.count().filter(cases.outcome == name) for name in OUTCOMES),
-        sa.func.sum(cases.delivered),
-        sa.func.sum(cases.delivered * cases.delivered),
-    ).group_by(*keys)
+    cases = one.c
+    return (
+        sa.select(
+            *(keys := (cases.version, cases.sent, cases.band)),
+            sa.func.count(),
+            *(sa.func.count().filter(cases.outcome == name) for name in OUTCOMES),
+            sa.func.sum(cases.delivered),
+            sa.func.sum(cases.delivered * cases.delivered),
+        )
+        .join_from(wanted, one, sa.true())
+        .group_by(*keys)
+    )

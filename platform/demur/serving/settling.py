@@ -7,16 +7,16 @@ any instant neither loses nor doubles one.
 from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
-from sqlalchemy import ColumnElement, delete, exists, func, select
+from sqlalchemy import delete, exists, func, select
 from sqlalchemy.dialects.postgresql import insert
-from sqlalchemy.orm import QueryableAttribute, Session
+from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
 from demur.serving.deployments import Reference, find_deployment
-from demur.serving.group_tallies import add_sums, counting_groups, settled_sums
+from demur.serving.group_tallies import add_sums, recounting, settled_sums, sums_of
 from demur.serving.hooks import deployment_changed
 from demur.serving.jobs import SETTLE_DEPLOYMENT, SWEEP_BACKLOG
 from demur.serving.log import in_backlog, oldest_waiting
@@ -32,14 +32,12 @@ from demur.serving.tables import (
     TallyRow,
     UnlabelledRow,
 )
-from demur.serving.tallies import KEYS, SUMS, WORTH, Counting
+from demur.serving.tallies import KEYS, SUMS, WORTH, Counting, judged
 from demur.store.database import among, driver_connection, lock
 from demur.store.queue import enqueue
 from demur.work.attempts import Interrupted, Job
 
 BATCH_ROWS = 10_000
-
-Value = TypeVar("Value")
 
 _COPY_OUTCOMES = (
     "COPY outcomes (prediction_id, deployment_id, label_id, label, outcome, gain, delivered) "
@@ -112,14 +110,15 @@ def _settle_some(job: Job, deployment_id: int) -> bool:
         )
         # Read after the rows, so that it knows every version that answered them.
         counting = Counting.of(session, deployment)
-        labelled = select(LabelRow.prediction_id).where(among(LabelRow.id, labels))
-        touched = among(PredictionRow.id, [*predictions, *session.scalars(labelled)])
-        with counting_groups(session, counting, touched):
-            if predictions:
-                _take(session, deployment, "predictions", predictions)
-                _count_predictions(session, counting, predictions, changes)
-            if labels and len(predictions) < BATCH_ROWS:
-                _take(session, deployment, "labels", labels)
+        if predictions:
+            _take(session, deployment, "predictions", predictions)
+            _count_predictions(session, counting, predictions, changes)
+            ids = select(PredictionRow.id).where(among(PredictionRow.id, predictions))
+            add_sums(session, deployment_id, sums_of(session, counting, ids))
+        if labels and len(predictions) < BATCH_ROWS:
+            _take(session, deployment, "labels", labels)
+            ids = select(LabelRow.prediction_id).where(among(LabelRow.id, labels)).distinct()
+            with recounting(session, counting, ids):
                 _judge_labels(session, counting, labels, changes)
         if changes:
             _add_to_tallies(session, deployment, changes)
@@ -155,16 +154,16 @@ def _judge_labels(
     latest = (
         select(*counting.keys, LabelRow.id, LabelRow.prediction_id, LabelRow.label)
         .add_columns(PredictionRow.predicted, PredictionRow.rejected, PredictionRow.answer)
-        .add_columns(_judged(OutcomeRow.outcome).label("was"), *map(_judged, earlier))
+        .add_columns(judged(OutcomeRow.outcome).label("was"), *map(judged, earlier))
         .join_from(LabelRow, PredictionRow, PredictionRow.id == LabelRow.prediction_id)
         .where(among(LabelRow.id, row_ids))
         .order_by(LabelRow.id)
     )
     found = session.execute(latest)
     rows = {row.prediction_id: row for row in found}
-    judged = counting.worth(pd.DataFrame(list(rows.values()), columns=list(found.keys())))
+    worths = counting.worth(pd.DataFrame(list(rows.values()), columns=list(found.keys())))
     outcomes = []
-    for row, (outcome, *amounts) in zip(rows.values(), judged.itertuples(index=False), strict=True):
+    for row, (outcome, *amounts) in zip(rows.values(), worths.itertuples(index=False), strict=True):
         sums, worth = changes[row[: len(KEYS)]], [Decimal(f"{each:.12f}") for each in amounts]
         _count(sums, outcome, worth, 1)
         if row.was:
@@ -179,11 +178,6 @@ def _judge_labels(
         .filter_by(deployment_id=deployment.id)
         .where(UnlabelledRow.rejected.in_([False, True]), among(UnlabelledRow.prediction_id, rows))
     )
-
-
-def _judged(column: QueryableAttribute[Value]) -> ColumnElement[Value]:
-    """A column of the prediction's outcome. Unlike a join, this is always looked up by key."""
-    return select(column).where(OutcomeRow.prediction_id == PredictionRow.id).scalar_subquery()
 
 
 def _count(sums: dict[str, Decimal], outcome: str, worth: Sequence[Decimal], times: int) -> None:

@@ -1,12 +1,12 @@
 """The tallies: counts of a deployment's cases by version, time and band of the gate's score."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 import sqlalchemy as sa
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import QueryableAttribute, Session
 
 from demur.method.bands import BANDS, ScoreBands
 from demur.method.realised import QUARTERS, TALLY, Tallies
@@ -17,11 +17,20 @@ from demur.profiles.tables import ProfileRow
 from demur.runs.tables import ModelRow
 from demur.runs.valuations import BANDS_AS_JSON
 from demur.serving.log import oldest_waiting
-from demur.serving.tables import CASE_TIME, DeploymentRow, PredictionRow, TallyRow, VersionRow
+from demur.serving.tables import (
+    CASE_TIME,
+    DeploymentRow,
+    OutcomeRow,
+    PredictionRow,
+    TallyRow,
+    VersionRow,
+)
 
 KEYS = ("version", "period", "quarter", "band")
 WORTH = ("gain", "delivered")
 SUMS = ("predictions", "rejected", *OUTCOMES, *WORTH, *(f"{name}_squared" for name in WORTH))
+
+Value = TypeVar("Value")
 
 _FIELDS = TALLY.names or ()
 
@@ -126,3 +135,8 @@ class Counting:
             .join_from(waiting, one, sa.true())
             .group_by(*one.c)
         )
+
+
+def judged(column: QueryableAttribute[Value]) -> sa.ColumnElement[Value]:
+    """A column of the prediction's outcome. Unlike a join, this is always looked up by key."""
+    return sa.select(column).where(OutcomeRow.prediction_id == PredictionRow.id).scalar_subquery()
