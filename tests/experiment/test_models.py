@@ -69,7 +69,7 @@ def test_a_saved_model_gives_exactly_the_reported_answers(make, options):
     pd.testing.assert_frame_equal(model.decide(needed), together, check_exact=True)
     alone = pd.DataFrame([model.decide_cases([case])[0] for case in needed.to_dict("records")])
     pd.testing.assert_frame_equal(alone[together.columns], together, check_exact=True)
-    assert model.decide(needed.head(0), explain=True).empty
+    assert model.decide(needed.head(0)).empty
 
 
 def test_a_new_process_gives_the_same_answers(saved, tmp_path):
@@ -87,7 +87,8 @@ def test_a_new_process_gives_the_same_answers(saved, tmp_path):
 
 
 def test_only_rejections_have_drivers_strongest_first(saved):
-    decided = saved[0].model.decide(features().frame, explain=True)
+    decided = pd.DataFrame(saved[0].model.decide_cases(features().frame.to_dict("records")))
+    assert (decided["reasons"].map(bool) == decided["rejected"]).all()
     assert not decided["drivers"][~decided["rejected"]].any()
     pushes = [list(drivers.values()) for drivers in decided["drivers"][decided["rejected"]]]
     assert pushes

@@ -76,12 +76,12 @@ def test_profiles_share_a_classifier_and_get_their_own_gates():
 
 def test_refined_utilities_and_weights_value_each_row():
     dataset = features()
-    utilities = Utilities(1, 0.35, 0, 0.85, {("reject", "b", "c"): 0.2, ("accept", "b", "z"): 1})
+    utilities = Utilities(1, 0.35, 0, 0.85, {("reject", "b", "c"): 0.8, ("accept", "b", "z"): 1})
     result = run(dataset, utilities, weight_column="weight")
     rows = scored_rows(result, dataset)
     gains = np.where(rows.predicted == rows.label, -0.65, 0.85)
     special = (rows.predicted == "b") & (rows.label == "c")
-    gains[special] = 0.2
+    gains[special] = 0.8
     assert (special & rows.rejected).any()
     expected = np.average(gains * rows.rejected, weights=rows.weight)
     assert result.report.net_gain.held_out == pytest.approx(expected)

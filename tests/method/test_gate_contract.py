@@ -60,10 +60,43 @@ def test_every_way_of_asking_gives_the_same_bits(gate):
 def test_drivers_differ_from_the_score_by_an_offset_of_the_class(gate):
     rows = PROBA.argmax(axis=1) == 0
     drivers = gate.drivers(PROBA[rows], INPUTS[rows])
-    has_terms = type(gate.rule_).drivers is not Rule.drivers and gate.kind_ != "boosted"
+    has_terms = type(gate.rule_).drivers is not Rule.drivers
     assert drivers.empty != has_terms
-    if not drivers.empty and gate.kind_ != "average":
+    if not drivers.empty:
         assert np.ptp(gate.scores(PROBA[rows], INPUTS[rows]) - drivers.sum(axis=1)) < 1e-9
+
+
+def test_every_rejection_has_a_reason_in_the_inputs_own_words(gate):
+    reasons = gate.reasons(PROBA, INPUTS)
+    assert (reasons.notna() == gate.rejects(PROBA, INPUTS)).all()
+    assert reasons.dropna().str.fullmatch(r"[A-Z][^_{}]*\d.*\.").all()
+    if gate.input_names_:
+        at_night = reasons[INPUTS["shift"] == "night"].dropna()
+        assert at_night.str.contains("shift is 'night'").mean() > 0.8
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_capacity_holds_on_unseen_rows_and_is_used(kind):
+    gate = Gate(UTILITIES, kind, bins=8, max_rejected=0.1).fit(*answers(2000, seed=2), cv=2)
+    reloaded = Gate.from_state(through_storage(gate.to_state()))
+    proba, truth, X = answers(10_000, seed=3)
+    rejected = reloaded.rejects(proba, X)
+    assert rejected.mean() == pytest.approx(0 if kind == "none" else 0.1, abs=0.022)
+    assert (rejected == gate.rejects(proba, X)).all()
+    assert (reloaded.reasons(proba[:200], X[:200]).notna() == rejected[:200]).all()
+    assert kind == "none" or (proba.argmax(axis=1) != truth)[rejected].mean() > 0.55
+    assert reloaded.limits_.summary == "At most 10% of cases go to review."
+
+
+@pytest.mark.parametrize("kind", REJECTING)
+def test_a_limit_on_errors_holds_where_the_utilities_would_reject_nothing(kind):
+    never = Utilities(tp=1, fn=0, fp=0, tn=0)
+    gate = Gate(never, kind, bins=8, max_error=0.38).fit(*answers(3000, seed=2), cv=2)
+    proba, truth, X = answers(10_000, seed=3)
+    accepted = ~gate.rejects(proba, X)
+    assert gate.limits_.met
+    assert accepted.mean() > 0.15
+    assert 0.25 < (proba.argmax(axis=1) != truth)[accepted].mean() < 0.39
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -88,7 +121,9 @@ def test_refined_utilities_count(kind):
     refined = {("reject", 0, actual): 0 for actual in range(4)}
     refined |= {("accept", 1, actual): 0 for actual in range(4)}
     utilities = Utilities(tp=1, fn=0.35, fp=0.3, tn=0.85, refined=refined)
-    rejected = fit(kind, *answers(1000)[:2], utilities=utilities).rejects(PROBA)
+    proba, truth, _ = answers(1000)
+    gate = fit(kind, proba, truth, utilities=utilities, predicted=proba.argmax(axis=1))
+    rejected = gate.rejects(PROBA)
     assert rejected[PROBA.argmax(axis=1) == 0].mean() < 0.05
     assert rejected[PROBA.argmax(axis=1) == 1].mean() > 0.9
 

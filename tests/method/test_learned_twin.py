@@ -54,6 +54,35 @@ def leaf(forest, node, columns):
     return leaf(forest, forest.children[node, int(right)], columns)
 
 
+def steps_down(forest, node, columns):
+    """Each column that a case's path tests, with how far that step moves the mean leaf below."""
+
+    def worth(at):
+        below = forest.children[at]
+        return (
+            forest.numbers[at]
+            if forest.columns[at] < 0
+            else (worth(below[0]) + worth(below[1])) / 2
+        )
+
+    while (column := forest.columns[node]) >= 0:
+        value = columns[column]
+        right = forest.missing_right[node] if np.isnan(value) else value > forest.numbers[node]
+        yield column, worth(child := forest.children[node, int(right)]) - worth(node)
+        node = child
+
+
+def test_the_trees_contributions_are_their_steps():
+    proba, truth, X = answers(400)
+    gate = Gate(kind="boosted").fit(proba, truth, X, cv=2)
+    forest, table = gate.rule_.boosted, gate.rule_.evidence.values(gate.read(proba, X, None, None))
+    expected = np.zeros((30, table.shape[1]))
+    for row, root in np.ndindex(30, len(forest.roots)):
+        for column, step in steps_down(forest, forest.roots[root], table[row]):
+            expected[row, column] += step
+    assert forest.contributions(table[:30]) == pytest.approx(expected)
+
+
 def slowly(row, inputs, answer, rule):
     columns = evidence_of(row, inputs, answer, rule.evidence)
     linear = standardise(columns, rule.standardiser) @ rule.logistic.weights[:, 0]

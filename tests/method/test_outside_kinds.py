@@ -59,7 +59,7 @@ def test_the_library_fits_saves_and_loads_the_gate_and_auto_tries_it(installed):
 def test_the_contract_tests_find_the_gate(installed):
     contract = "tests/method/test_gate_contract.py"
     summary = python(installed, "-m", "pytest", contract, "-n0", "-q", "-k", "lead")
-    assert re.search(r"\b11 passed", summary)
+    assert re.search(r"\b14 passed", summary)
 
 
 def test_flags_form_and_replay_have_both_kinds_and_the_run_outlives_them(

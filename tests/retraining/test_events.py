@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from demur.errors import ConflictError, ForbiddenError, NotFoundError
 from demur.method.splits import Role
 from demur.retraining import decisions, events, policies, progress
-from demur.retraining.requests import PolicySpec, ReasonSpec, RollbackSpec
+from demur.retraining.requests import ApprovalSpec, PolicySpec, RollbackSpec
 from demur.retraining.tables import CauseRow, EventRow, PolicyRow
 from demur.runs.execution import execute_run
 from demur.runs.runs import get_run
@@ -28,7 +28,7 @@ from tests.support.database import add_user
 from tests.support.retraining import Stream
 from tests.support.serving import deployed, loaded
 
-WHY = ReasonSpec(reason="Because.")
+WHY = ApprovalSpec(reason="Because.")
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 
 from demur.experiment.label_weights import label_weights, widest_gap
 from demur.retraining import decisions, progress
-from demur.retraining.requests import ReasonSpec, RollbackSpec
+from demur.retraining.requests import ApprovalSpec, RollbackSpec
 from demur.serving.labels import label
 from demur.serving.predictions import predict
 from demur.serving.requests import CaseSpec
@@ -15,7 +15,7 @@ from tests.retraining.test_causes import kinds
 from tests.support.data import blobs, finished_run, work
 from tests.support.serving import deployed
 
-WHY = ReasonSpec()
+WHY = ApprovalSpec()
 
 
 def dated(rows, seed, start, every="min"):

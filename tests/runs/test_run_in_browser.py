@@ -14,7 +14,7 @@ SCRIPT, FORMULA = "<script>alert(1)</script>", "=1+1"
 
 
 def await_charts(page):
-    expect(page.locator("[data-drawn] svg")).to_have_count(3, timeout=60_000)
+    expect(page.locator("[data-drawn] svg")).to_have_count(4, timeout=60_000)
 
 
 def test_yeast_goes_from_its_file_to_its_net_gain(page, admin, db):

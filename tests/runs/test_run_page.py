@@ -111,8 +111,8 @@ def test_a_profile_of_costs_gives_the_gain_in_money(pages, admin, db):
     saved = (30 * report.counts.tn - 10 * report.counts.fn) / report.cases * 1000
     assert f"{saved:+,.0f} EUR per 1,000 cases".replace("-", "−") in words(pages.get("/runs/1"))
     cost = (40 * report.counts.fp + 10 * (report.counts.fn + report.counts.tn)) / report.cases
-    for page in ("/runs/1", "/compare?run=1"):
-        assert f"a cost of {cost:.2f} EUR" in words(pages.get(page))
+    assert f"costs {cost:.2f} EUR a case" in words(pages.get("/runs/1"))
+    assert f"a cost of {cost:.2f} EUR" in words(pages.get("/compare?run=1"))
 
 
 def test_novelty_voting_and_the_second_level_show(pages, admin):

@@ -15,6 +15,7 @@ from demur.files.models import FORMAT_VERSION, dump_model
 from demur.files.reading import read_dataset
 from demur.files.spec import ReadingSpec
 from demur.method.gates.base import GATES
+from demur.method.money import Money
 from demur.method.utilities import Utilities
 from demur.operations.backup import back_up
 from demur.settings import Settings
@@ -26,6 +27,7 @@ from tests.support.world import furnish
 
 HERE = Path(__file__).parent
 REFINED = Utilities(tp=1, fn=0.6, fp=0, tn=0.9, refined={("accept", "ash", "birch"): 0.3})
+MONEY = Money(wrong={"ash": 9}, mistake=4, review=1, reviewer_accuracy=0.95)
 KINDS = {name: {"gate": name} for name in GATES.all()} | {
     "threshold": {"gate": "threshold", "classifier": "logistic"},
     "class-threshold": {"gate": "class-threshold", "classifier": "boosted"},
@@ -33,6 +35,15 @@ KINDS = {name: {"gate": name} for name in GATES.all()} | {
     "logistic": {"gate": "logistic", "classifier": "probabilities"},
     "own-answers": {"gate": "bayes", "classifier": "probabilities"},
     "nested": {"gate": "threshold", "protocol": "nested", "folds": 3},
+    "relative-doubt": {
+        "gate": "class-threshold",
+        "max_rejected": 0.2,
+        "by": "x3",
+        "limits_by_group": True,
+    },
+    "two-limits": {"gate": "bayes", "max_rejected": 0.3, "max_error": 0.4},
+    "by-group": {"gate": "average", "max_rejected": 0.2, "by": "x3", "limits_by_group": True},
+    "answer-cut": {"gate": "threshold", "withhold": "cedar"},
     "paper": {"gate": "bayes", "protocol": "paper"},
 }
 
@@ -66,8 +77,9 @@ def save_models(folder):
             reading = ReadingSpec(score=["points"], predicted=["guess"])
         dataset = read_dataset(frame.to_parquet(), reading, Settings()).dataset
         spec = ExperimentSpec(**options)
+        profile = MONEY if spec.limited or spec.withhold else REFINED
         model = (
-            run_experiment(dataset, make_split(dataset, spec), spec, [REFINED]).profiles[0].model
+            run_experiment(dataset, make_split(dataset, spec), spec, [profile]).profiles[0].model
         )
         (folder / f"{kind}.demur").write_bytes(dump_model(model))
         answers = model.decide(cases)[["predicted", "rejected", "score"]]

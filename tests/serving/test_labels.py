@@ -234,7 +234,7 @@ def test_unlabelled_cases_are_listed_whether_settled_or_not(admin, deployment):
             listing = CaseListing(unlabelled=True, per_page=7, before=before)
             with counted_queries(admin.db) as queries:
                 page = list_predictions(admin, "trees", listing)
-            assert len(queries) == 3
+            assert len(queries) <= 4  # One more finds the model that words the reasons.
             ids, before = ids + [case.id for case in page.items], page.next
         assert ids == waiting["id"].tolist()[::-1]
         rejected = every_prediction(

@@ -62,7 +62,8 @@ def test_every_road_gives_the_librarys_verdict(admin, table, gate):
         frame.loc[0, ["p_n", "p_UNKNOWN"]] = cut, 1 - cut
         frame.loc[1, ["p_n", "p_UNKNOWN"]] = 0.3, 0.70002
     specs, _ = fresh_cases(60, frame=frame.astype(object).where(frame.notna(), None))
-    expected = model.decide(frame, explain=True)
+    expected = model.decide(frame)
+    explained = model.decide_cases(frame.to_dict("records"))
     assert 0 < expected["rejected"].sum() < 60
 
     roads = [
@@ -76,7 +77,8 @@ def test_every_road_gives_the_librarys_verdict(admin, table, gate):
         assert [a.answer for a in answers] == [None if a.rejected else a.predicted for a in answers]
         assert [a.score for a in answers] == [a.score for a in roads[0]]
         assert [a.score for a in answers] == pytest.approx(expected["score"].tolist())
-        assert [list(a.drivers or ()) for a in answers] == list(map(list, expected["drivers"]))
+        assert [list(a.drivers or ()) for a in answers] == [list(d.drivers) for d in explained]
+        assert [a.reason for a in answers] == [" ".join(d.reasons) or None for d in explained]
     assert any(answer.drivers for answer in roads[0])
     # What was sent as JSON is a repeat when it comes again in a file.
     assert predict_table(admin, "trees", as_file(specs), CaseFileSpec()).answers == roads[0]

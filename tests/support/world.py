@@ -52,6 +52,10 @@ def world_template(server, tmp_path_factory):
         yield db.engine.url.database
 
 
+def in_wards(frame):
+    return frame.assign(ward=frame["x0"].gt(0).map({True: PRIVATE, False: "=east"}))
+
+
 def furnish(db):
     """A deployment that has been retrained, then whatever each subject's `furnish.py` adds."""
     member, classes = add_user(db, "member"), (PRIVATE, "=1+1", "UNKNOWN")
@@ -59,13 +63,15 @@ def furnish(db):
     profiles = (DEFAULT_UTILITIES, CHEAP_REVIEW)
     stream = Stream(
         member,
-        blobs(classes=classes),
+        in_wards(blobs(classes=classes)),
         name=PRIVATE,
         gate="bayes",
         gate_search="greedy-forward",
         profiles=profiles,
+        max_rejected=0.3,
+        by="ward",
     )
-    stream.send(blobs(250, classes=classes, seed=1), lambda _, row: row % 10)
+    stream.send(in_wards(blobs(250, classes=classes, seed=1)), lambda _, row: row % 10)
     stream.policy()
     stream.retrain()
     for path in sorted(Path(__file__).parents[1].glob("*/furnish.py"), reverse=True):

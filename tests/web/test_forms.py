@@ -23,6 +23,7 @@ ONLY_ADD = {
     "account.set_password",
     "audit.start_check",
     "deployments.new",
+    "models.run_with_limit",
     "people.create_team",
     "people.invite",
     "predictions.unlabelled",
@@ -34,6 +35,7 @@ ONLY_ADD = {
 TYPED = {
     "account.create_token": {"name": "notebook"},
     "deployments.new": {"name": "second"},
+    "models.run_with_limit": {"limit": "max_rejected=0.1"},
     "people.create_team": {"team": "Third"},
     "people.invite": {"name": "guest", "role": "auditor"},
 }

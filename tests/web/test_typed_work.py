@@ -37,7 +37,7 @@ def test_the_experiment_form_comes_back_filled_in_after_creating_a_profile(pages
     leaving = form_with(pages, NEW_EXPERIMENT, "Create a profile").send(**typed)
 
     costs = link_to(pages.get(leaving.location), "Give costs in money")
-    amounts = {"tp": 0, "fn": 2, "fp": 9, "tn": 2, "currency": "EUR", "name": "Costs"}
+    amounts = {"mistake": 9, "review": 2, "currency": "EUR", "name": "Costs"}
     saved = form_with(pages, costs, "Save the profile").send(**amounts)
     back = link_to(pages.get(saved.location), "Use in your experiment")
     form_with(pages, back, "Run the experiment").send()

@@ -15,7 +15,7 @@ from demur.experiment.object_level import ObjectLevel
 from demur.experiment.spec import ExperimentSpec
 from demur.method.answering import answers_by_cost, fit_answer_rule, likeliest
 from demur.method.arrays import Flags, Floats
-from demur.method.decision import AnswerRule, Evidence, above_cut, as_probabilities, choose_answers
+from demur.method.decision import AnswerRule, above_cut, as_probabilities, choose_answers
 from demur.method.gate import Gate
 from demur.method.gates.base import GATES
 from demur.method.model import Model
@@ -36,7 +36,7 @@ class Fitted:
     better_answers: AnswerRule | None
     """A rule that did better on the training rows than the team's own answers, which were kept."""
     ranks_by_cost: bool
-    """Whether `expected_gains` ranked the training rows better than the gate, over all cuts."""
+    """Whether the threshold ranked the training rows better than the gate, over all cuts."""
 
 
 def fit_model(
@@ -99,23 +99,17 @@ def fit_model(
     )
     own = scored.answers is not None and level.can_answer_otherwise
     better = _better_answers(level, utilities) if own else None
-    return Fitted(model, threshold, better, _ranks_by_cost(gate, level, scored))
+    return Fitted(model, threshold, better, _ranks_by_cost(gate, threshold, level, scored))
 
 
-def expected_gains(gate: Gate, evidence: Evidence) -> Floats:
-    """What rejecting each answer would gain, if the classifier's probabilities were true."""
-    gains = gate.utilities.gains(gate.classes_)[evidence.answers]
-    return np.asarray((gains * evidence.probabilities).sum(axis=1))
-
-
-def _ranks_by_cost(gate: Gate, level: ObjectLevel, scored: Scored) -> bool:
-    """A plain cut may be right at its own share, and far from the best at others."""
+def _ranks_by_cost(gate: Gate, threshold: Gate, level: ObjectLevel, scored: Scored) -> bool:
+    """Cuts by class may be right at their own share, and far from the best at others."""
     if not gate.utilities.by_class or GATES[gate.kind_].memorises or gate.groups_:
         return False
     evidence, (classes, actual, weights) = gate.evidence(*scored, None, None), _truth(level)
     gains = weights * gate.utilities.gains(classes)[evidence.answers, actual]
     by_cost, by_gate = rankdata(
-        [expected_gains(gate, evidence), gate.rule_.scores(evidence)], axis=1
+        [threshold.rule_.scores(evidence), gate.rule_.scores(evidence)], axis=1
     )
     return bool(gains @ (by_cost - by_gate) > 0)
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from demur.dataset import Dataset
-from demur.experiment.fitting import Fitted, expected_gains
-from demur.method.decision import choose_answers
+from demur.experiment.fitting import Fitted
+from demur.method.decision import above_cut, choose_answers
 from demur.method.model import Model
 from demur.method.splits import Rows
 
@@ -39,12 +39,13 @@ def answer(fitted: Fitted, dataset: Dataset, rows: Rows) -> ScoredRows:
     scored = model.scored(frame)
     gate, evidence = model.gate, model.gate.evidence(*scored, None, None)
     best = choose_answers(scored.probabilities, evidence.answers, fitted.better_answers)
+    by_threshold = fitted.threshold.scores(scored, by=frame)
     cases = decisions(model, dataset, rows).assign(
         confidence=evidence.confidence,
-        ranking=expected_gains(gate, evidence) if fitted.ranks_by_cost else pd.col("score"),
+        ranking=by_threshold if fitted.ranks_by_cost else pd.col("score"),
         best_answer=np.array(model.classes, dtype=object)[best],
         novel=~dataset.labels.iloc[rows].isin(model.classes).to_numpy(),
-        by_threshold=fitted.threshold.rejects(scored, by=frame),
+        by_threshold=above_cut(by_threshold),
     )
     scores = {
         kind: gate.candidate(kind).scores(scored, frame, by=frame) for kind in gate.candidates_

@@ -36,8 +36,8 @@ class AnswerCut(AnswerRule):
         if not 0 < self.cut <= 1:
             return f"The answer is always {first if self.cut else second}, which costs least."
         return (
-            f"The answer is {second} if its probability is at least {significant(self.cut)}, and otherwise "
-            f"{first}, since that costs least."
+            f"The answer is {second} if its probability is at least {significant(self.cut)}, and "
+            f"otherwise {first}, since that costs least."
         )
 
 

@@ -125,6 +125,10 @@ class Rule(Stored):
         """Why a case was rejected, as one or more sentences for its reviewer."""
         return [case.doubt()]
 
+    def for_limits(self) -> "Rule":
+        """A rule with the same decisions, whose scores rank the cases well far from its cut."""
+        return self
+
     def shifted(self, cut: float) -> "Rule":
         """The rule that rejects where this one scores above `cut`. Limits set that cut."""
         return Shifted(self, cut)

@@ -47,8 +47,10 @@ class GateTask:
             answers = answering.answers(rows.evidence.probabilities)
             rows = replace(rows, evidence=replace(rows.evidence, answers=answers))
         fitted, priced = self._part(rows, reserved=False), (0.0, 0.0)
-        if self.limits.limited and not set(rows.kinds) <= set(PLAIN):
-            priced = prices(fitted, self.limits)
+        # A threshold that every row tests must rank the cases with no help from their labels.
+        plain = set(rows.kinds) <= set(PLAIN) and self.reserved is None
+        if self.limits.limited and not plain:
+            priced = prices(fitted, self.limits, len(rows) - len(fitted) or len(rows))
         at_prices = replace(fitted, prices=priced) if any(priced) else fitted
         candidates = {kind.name: kind.candidate(at_prices) for kind in kinds}
         if self.limits.limited:

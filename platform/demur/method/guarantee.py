@@ -76,16 +76,17 @@ class ErrorTest:
         return None if last < 0 else min(cut_after(self._scores, cuts[last]), up_to)
 
     def error_bound(self, cut: float) -> float | None:
-        """Clopper and Pearson's upper bound, for a cut that the labels did not choose."""
+        """Clopper and Pearson's upper bound, rounded up, for a cut that no label chose."""
         (accepted,), (errors,) = self._counts(np.array([cut]))
         if errors == accepted:
             return None
-        return float(betaincinv(errors + 1, accepted - errors, 1 - self._risk))
+        return math.ceil(1000 * betaincinv(errors + 1, accepted - errors, 1 - self._risk)) / 1000
 
-    def rows_needed(self, up_to: float) -> int | None:
-        """About how many such rows would pass the first test. None if no number is likely to."""
+    def rows_needed(self, strictest: float, up_to: float) -> int | None:
+        """About how many such rows would pass a cut in this range. None if no number would."""
         limit, rows, fewest = self._max_error, len(self._scores), self._fewest
-        accepted, errors = self._counts(np.minimum(self._cuts, up_to))
+        cuts = self._scores[min(fewest, rows // 2) :: rows // _STEPS + 1]
+        accepted, errors = self._counts(cuts.clip(strictest, up_to))
         if not (hopeful := errors < limit * accepted).any():
             return 2 * fewest if rows < 2 * fewest else None
         accepted, rate = accepted[hopeful], errors[hopeful] / accepted[hopeful]

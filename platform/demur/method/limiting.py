@@ -78,7 +78,7 @@ class Limiter:
         return moved
 
     def _with_cuts(self, kind: GateKind, candidate: Candidate, best_share: float) -> Candidate:
-        rule, rows, limits = candidate.rule.shifted(0.0), self.setting, self.limits
+        rule, rows, limits = candidate.rule.for_limits(), self.setting, self.limits
         if rows is self.fitted:
             scores = kind.scores_as_of_new_cases(rule, candidate.cv_scores, rows)
         else:
@@ -112,14 +112,29 @@ class Limiter:
         if cut is not None and cut >= strictest:
             return cut, attained
         attained = replace(attained, error_bound=test.error_bound(strictest))
-        if cut is not None:
-            share = cuts.share_rejected(own, weights, cut)
-            return strictest, replace(attained, fault="conflict", rejected_for_error=share)
-        if (needed := test.rows_needed(wanted)) is None:
+        needed = test.rows_needed(strictest, wanted)
+        if cut is not None or (needed is None and test.rows_needed(cuts.NONE_ACCEPTED, wanted)):
+            own_share = 1.0 if cut is None else cuts.share_rejected(own, weights, cut)
+            share = min(own_share, self._share_by_confidence(part))
+            known = share if share < 1 else None
+            return strictest, replace(attained, fault="conflict", rejected_for_error=known)
+        if needed is None:
             return strictest, replace(attained, fault="unattainable")
         reserved = 0 if self.setting is self.fitted else len(self.setting)
         in_all = needed * (len(self.fitted) + reserved) / max(len(part.tested), 1)
         return strictest, replace(attained, fault="too few rows", rows_needed=_rounded_up(in_all))
+
+    def _share_by_confidence(self, part: _Part) -> float:
+        """A gate that is tuned for cost may need more reviews for the promise than this one."""
+        doubt, limits = -self.setting.evidence.confidence, self.limits
+        assert limits.max_error is not None
+        test = ErrorTest(
+            doubt[part.tested], self.setting.wrong[part.tested], limits.max_error, self._risk
+        )
+        if (cut := test.most_lenient_cut(cuts.NONE_REJECTED)) is None:
+            return 1.0
+        share = cuts.share_rejected(doubt[part.rows], self.setting.weights[part.rows], cut)
+        return share if share > (limits.max_rejected or 0.0) else 1.0
 
     @cached_property
     def _parts(self) -> list[_Part]:

@@ -111,17 +111,16 @@ class LimitsKept(Stored):
         limit = f"at most {percent(max_error)} errors"
         where = f" where {part.group}" if part.group else ""
         if part.fault == "conflict":
-            said = (
-                f"The limits conflict{where}: to promise {limit}, "
-                f"{part.rejected_for_error:.1%} of cases would have to go to review."
-            )
+            share = part.rejected_for_error
+            more = "more" if share is None else f"about {share:.1%} of"
+            said = f"The limits conflict{where}: to promise {limit}, {more} cases need a review."
         elif part.fault == "too few rows":
             said = (
                 f"There are too few rows to promise {limit}{where}: it would take about "
                 f"{part.rows_needed:,} to fit on."
             )
         else:
-            said = f"Even the safest answers are too often wrong to promise {limit}{where}."
+            said = f"Even the most trusted answers are too often wrong to promise {limit}{where}."
         if part.error_bound is None:
             return said
         return f"{said} Within the capacity, the best promise is at most {part.error_bound:.1%}."

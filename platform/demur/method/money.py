@@ -13,7 +13,7 @@ from demur.method.arrays import Floats
 from demur.method.intervals import Interval
 from demur.method.utilities import Cell, Utilities
 from demur.values import Spellings, as_text
-from demur.wording import listed, percent, quoted
+from demur.wording import amount, listed, percent, quoted
 
 Per = Literal["day", "week", "month", "year"]
 
@@ -35,6 +35,10 @@ class CostScale(NamedTuple):
 
     def cost(self, utility: float) -> float:
         return round(self.dearest - utility * self.spread, 12) + 0.0
+
+    def at_volume(self, cost: float) -> str:
+        """Such as "2,300 EUR a month", or nothing if the volume is unknown."""
+        return f"{amount(cost * self.volume, self.currency)} a {self.per}" if self.volume else ""
 
     def costs(self, worth: Interval) -> Interval:
         low, high = (None if end is None else self.cost(end) for end in (worth.high, worth.low))

@@ -61,6 +61,8 @@ def check_worth(promised: Interval, found: Interval | None, scale: CostScale | N
         status, "in keeping with"
     )
     said = f"{subject} is {told(found)}, which is {relation} its run's {told(promised)}."
+    if scale and scale.volume:
+        said += f" That is {scale.at_volume(scale.cost(found.value))}."
     return Check("delivered", status, said)
 
 

@@ -110,7 +110,10 @@ def _changed_features(now: DeploymentState) -> Iterator[Cause]:
     for name in sorted(offered - {column.name for column in now.fitted_inputs}):
         reason = f"Cases now come with the column {quoted(name)}."
         yield Cause("changed features", (now.origin.id, "added", name), reason, [name])
-    if lost := sorted({column.name for column in now.model.inputs} - offered):
+    read = {column.name for column in now.model.inputs}.intersection(
+        c.name for c in now.fitted_inputs
+    )
+    if lost := sorted(read - offered):
         reason = f"Cases now leave empty what the live model reads: {listed(lost)}."
         yield Cause("changed features", (now.origin.id, "lost", *lost), reason)
 

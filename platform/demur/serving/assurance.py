@@ -64,6 +64,9 @@ class PromiseCheck(View):
 
 
 class Assurance(View):
+    cost: LiveEstimate = Field(
+        description="The live version's cost per case, if its profile has costs."
+    )
     limits: LimitFigures = Field(description="The limits of the live version's run.")
     promises: list[PromiseCheck] = Field(description="Each promise of that run, on the live cases.")
     keeps_promises: bool | None = Field(
@@ -78,7 +81,11 @@ class Assurance(View):
     def promises_verdict(self) -> str:
         if self.keeps_promises is None:
             return "Whether it keeps its promises is not known yet."
-        return "It keeps its promises." if self.keeps_promises else "It does not keep its promises."
+        if not self.keeps_promises:
+            return "It does not keep its promises."
+        return (
+            f"It keeps its promises{'' if self.limits.met else ', which fall short of its limits'}."
+        )
 
 
 def assurance(
@@ -96,12 +103,18 @@ def assurance(
         _figures("", None, False, tallies, counting.bands).group,
         [each.group for each in by_group],
     )
-    checks, worth = check_limits(limits.promised, whole, groups), live.promised_delivered
+    bounds = limits.promised
+    if bounds.max_error is None:
+        bounds = bounds._replace(max_error=limits.error_bound)
+    checks, worth = check_limits(bounds, whole, groups), live.promised_delivered
     if worth.held_out is not None:
         promised = Interval(worth.held_out, worth.low, worth.high)
         checks.insert(0, check_worth(promised, whole.delivered, scale))
     statuses = {check.status for check in checks}
     return Assurance(
+        cost=LiveEstimate.of_interval(
+            scale.costs(whole.delivered) if scale and whole.delivered else None
+        ),
         limits=limits,
         promises=[PromiseCheck(**check._asdict()) for check in checks],
         keeps_promises=False

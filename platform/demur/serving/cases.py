@@ -72,10 +72,10 @@ def list_predictions(caller: Caller, reference: Reference, listing: CaseListing)
         query = _newest_first(query.where(*filters), listing)
         rows = session.execute(query.limit(listing.per_page + 1)).mappings().all()
         reasons = logged_reasons(session, deployment.id, rows)
-    found = [
-        PredictionView.model_validate({**row, "reason": " ".join(why) or None})
-        for row, why in zip(rows, reasons, strict=True)
-    ]
+        found = [
+            PredictionView.model_validate({**row, "reason": " ".join(why) or None})
+            for row, why in zip(rows, reasons, strict=True)
+        ]
     items = found[: listing.per_page]
     return Predictions(items=items, next=items[-1].prediction_id if found != items else None)
 
@@ -121,8 +121,8 @@ def get_prediction(caller: Caller, prediction_id: int) -> PredictionRecord:
             raise NotFoundError(f"There is no prediction {prediction_id}.")
         labels = [LabelView.model_validate(each) for each in session.execute(history)]
         (reasons,) = logged_reasons(session, row["deployment_id"], [row])
-    told = {"labels": labels, "reasons": reasons, "reason": " ".join(reasons) or None}
-    return PredictionRecord.model_validate(dict(row) | told)
+        told = {"labels": labels, "reasons": reasons, "reason": " ".join(reasons) or None}
+        return PredictionRecord.model_validate(dict(row) | told)
 
 
 def _with_labels() -> sa.Select[Any]:

@@ -70,9 +70,8 @@ def logged_reasons(
     reasons: list[list[str]] = [[] for _ in rows]
     for version in {row["version"] for row in rows if row["rejected"]}:
         own = [n for n, row in enumerate(rows) if row["rejected"] and row["version"] == version]
-        with suppress(
-            DemurError, KeyError
-        ):  # The log stays readable beside a damaged model or row.
+        # The log stays readable beside a damaged model or row.
+        with suppress(DemurError, KeyError, TypeError):
             deployment = session.get_one(DeploymentRow, deployment_id)
             model = load_serving(session, deployment, version).model
             decisions = model.decide_cases([rows[n]["inputs"] for n in own])

@@ -56,7 +56,7 @@ def trade_off_chart(
     x = (
         alt.X("rejected:Q", title="Share reviewed")
         .scale(domain=[0, 1])
-        .axis(format=".0%", tickCount=10, grid=False)
+        .axis(format=".0%", tickCount=5, grid=False)
     )
     curve = alt.Chart(
         {"values": [row(*point[:3], pick=pick_of(point)) for point in points]}
@@ -67,7 +67,7 @@ def trade_off_chart(
 
     def drawn(y: alt.Y, title: str) -> list[alt.Chart]:
         colour = alt.ColorDatum(
-            title, scale=series, legend=alt.Legend(title=None, labelLimit=260, columns=2)
+            title, scale=series, legend=alt.Legend(title=None, labelLimit=260, columns=1)
         )
         dash = alt.StrokeDashDatum(title, scale=series, legend=alt.Legend(title=None))
         return [

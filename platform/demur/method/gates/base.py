@@ -155,7 +155,11 @@ class GateKind(Kind):
 
     def scores_as_of_new_cases(self, rule: Rule, cv_scores: Floats, rows: TrainingRows) -> Floats:
         """A score for each training row, spread as the rule's scores of new cases will be."""
-        return cv_scores if self.memorises else rule.scores(rows.evidence)
+        scores = rule.scores(rows.evidence)
+        if self.memorises:  # Either spread may be off, so each rank takes the higher score.
+            order = np.argsort(scores)
+            scores[order] = np.maximum(scores[order], np.sort(cv_scores))
+        return scores
 
     def _readable(self, rows: TrainingRows) -> TrainingRows:
         if self.reads_inputs or rows.features is None:

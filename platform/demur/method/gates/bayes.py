@@ -69,8 +69,11 @@ class BayesRule(Rule):
         terms = self.signed_terms(cells, evidence.answers)
         return dict(zip(self.metafeatures, terms / SCALE, strict=True))
 
+    def for_limits(self) -> Rule:
+        return replace(self, tie_break=_TIE_BREAK)
+
     def shifted(self, cut: float) -> Rule:
-        return replace(self, offset=self.offset + cut, tie_break=_TIE_BREAK)
+        return replace(self, offset=self.offset + cut)
 
     def describe(self, classes: Sequence[str]) -> dict[str, Any]:
         basis = ", ".join(self.metafeatures) or "the share of wrong answers alone"

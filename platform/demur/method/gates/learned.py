@@ -42,7 +42,7 @@ _STAGE = "Fitting learned gates"
 _C = 0.01
 _TRUSTED = ("similar_cases", "log_margin", "highest")
 _TRUST = 6.0
-_MOST_REASONS = 3
+_MOST_INPUTS = 3
 _WORTH_NAMING = 0.2
 """A reason names a term that pushes at least this share as hard as the strongest."""
 
@@ -87,11 +87,17 @@ class LearnedRule(Rule):
         pushes = {name: push for name, push in case.drivers.items() if name not in SHAPE}
         by_shape = sum(case.drivers.values()) - sum(pushes.values())
         least = _WORTH_NAMING * max([by_shape, *pushes.values()])
-        named = [name for name, push in pushes.items() if push >= least][:_MOST_REASONS]
-        inputs = [case.stated(n.removeprefix(INPUT)) for n in named if n.startswith(INPUT)]
+        named = [name for name, push in pushes.items() if push >= least]
+        by_input = {name: push for name, push in pushes.items() if name.startswith(INPUT)}
+        if "similar_cases" in named and by_input:
+            # Inputs push mostly through the similar cases, so their own terms understate them.
+            least_input = max(least / 4, max(by_input.values()) / 2)
+            named += [name for name, push in by_input.items() if push >= least_input]
+        inputs = [case.stated(name.removeprefix(INPUT)) for name in by_input if name in named]
         reasons = [case.doubt() if by_shape >= least else f"{case.chances()}."]
         if inputs:
-            reasons.append(f"It counts against this answer that {', and that '.join(inputs)}.")
+            facts = ", and that ".join(inputs[:_MOST_INPUTS])
+            reasons.append(f"It counts against this answer that {facts}.")
         if "similar_cases" in named:
             reasons.append(f"Similar past cases were too often not {case.answer_name}.")
         if "predicted_class" in named:

@@ -9,11 +9,13 @@ import numpy as np
 from demur.method.arrays import Floats
 from demur.method.decision import Evidence, Rule
 from demur.method.gates.base import GateKind, TrainingRows
+from demur.method.gates.expected_gain import GainThreshold
 from demur.method.histograms import between
 from demur.method.rejection import Rejection
 
 _ABOVE_ONE = float(np.nextafter(1.0, 2.0))
 _ROUNDING = 1e-12
+_LEAST_DOUBT = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,9 +86,8 @@ class ClassThresholds(Rule):
     def reasons(self, case: Rejection) -> list[str]:
         return _below(case, float(self.cuts[case.answer]))
 
-    def shifted(self, cut: float) -> Rule:
-        moved = self.cuts - cut
-        return ClassThresholds(moved, moved, moved) if cut else self
+    def for_limits(self) -> Rule:
+        return RelativeDoubt(self)
 
     def describe(self, classes: Sequence[str]) -> dict[str, Any]:
         ranges = np.column_stack([self.lows, self.highs]).tolist()
@@ -95,6 +96,32 @@ class ClassThresholds(Rule):
             "cuts": dict(zip(classes, self.cuts.tolist(), strict=True)),
             "tied_ranges": dict(zip(classes, ranges, strict=True)),
         }
+
+
+@dataclass(frozen=True, eq=False)
+class RelativeDoubt(Rule):
+    """Cuts by class that move in proportion: from 0.9 to 0.8 as another goes from 0.99 to 0.98."""
+
+    tag = "relative-doubt"
+
+    rule: ClassThresholds
+
+    def scores(self, evidence: Evidence) -> Floats:
+        return self.rule.scores(evidence) / self._doubts[evidence.answers]
+
+    def drivers(self, evidence: Evidence) -> dict[str, Floats]:
+        return {"highest": self.scores(evidence)}
+
+    def shifted(self, cut: float) -> Rule:
+        moved = (self.rule.cuts - cut * self._doubts).clip(0, _ABOVE_ONE)
+        return ClassThresholds(moved, moved, moved) if cut else self.rule
+
+    def describe(self, classes: Sequence[str]) -> dict[str, Any]:
+        return self.rule.describe(classes)
+
+    @property
+    def _doubts(self) -> Floats:
+        return (1 - self.rule.cuts).clip(min=_LEAST_DOUBT)
 
 
 class NoGate(GateKind):
@@ -113,7 +140,9 @@ class ThresholdGate(GateKind):
     memorises = False
     exact = in_paper = True
 
-    def fit(self, rows: TrainingRows) -> Threshold:
+    def fit(self, rows: TrainingRows) -> Rule:
+        if rows.utilities.by_class and not rows.paper:
+            return GainThreshold.fit(rows)
         return _sweep(rows.evidence.confidence, rows.gains)
 
 
