@@ -7,7 +7,7 @@ that had no part in fitting or choosing the score. `risk` is 1 less the confiden
 import math
 
 import numpy as np
-from scipy.special import bdtr, betaincinv, ndtri
+from scipy.special import bdtr, bdtrc, betaincinv, ndtri
 
 from demur.method.arrays import Flags, Floats, Integers
 from demur.method.cuts import NONE_ACCEPTED, cut_after
@@ -80,7 +80,8 @@ class ErrorTest:
         (accepted,), (errors,) = self._counts(np.array([cut]))
         if errors == accepted:
             return None
-        return math.ceil(1000 * betaincinv(errors + 1, accepted - errors, 1 - self._risk)) / 1000
+        bound = float(betaincinv(errors + 1, accepted - errors, 1 - self._risk))
+        return math.ceil(1000 * bound) / 1000
 
     def rows_needed(self, strictest: float, up_to: float) -> int | None:
         """About how many such rows would pass a cut in this range. None if no number would."""
@@ -88,7 +89,8 @@ class ErrorTest:
         cuts = self._scores[min(fewest, rows // 2) :: rows // _STEPS + 1]
         accepted, errors = self._counts(cuts.clip(strictest, up_to))
         if not (hopeful := errors < limit * accepted).any():
-            return 2 * fewest if rows < 2 * fewest else None
+            possible = not rows or (bdtrc(errors - 1, accepted, limit) > self._risk).any()
+            return 2 * fewest if rows < 2 * fewest and possible else None
         accepted, rate = accepted[hopeful], errors[hopeful] / accepted[hopeful]
         spread = ndtri(1 - self._risk) * math.sqrt(limit * (1 - limit))
         wanted = ((spread + ndtri(_POWER) * np.sqrt(rate * (1 - rate))) / (limit - rate)) ** 2

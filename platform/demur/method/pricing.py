@@ -26,6 +26,8 @@ def prices(rows: TrainingRows, limits: Limits, tested: int) -> tuple[float, floa
 
     So many other rows will be `tested` for the limit on errors, which takes a margin.
     """
+    if limits.max_error is None and not rows.utilities.by_class:
+        return 0.0, 0.0  # A price would move the cut, but leave the cases in the same order.
     rows = rows.at_most(MOST_ROWS)
     capacity = 1.0 if limits.max_rejected is None else limits.max_rejected
     limit = 1.0 if limits.max_error is None else limits.max_error
@@ -51,7 +53,7 @@ def prices(rows: TrainingRows, limits: Limits, tested: int) -> tuple[float, floa
 
     most_gain = rows.gain_table[: rows.n_classes, : rows.n_classes].max()
     if not rows.utilities.by_class and outcome(0, 0)[0] > capacity:
-        return 0.0, 0.0  # A price would move the cut, but leave the cases in the same order.
+        return 0.0, 0.0
     if rows.utilities.by_class and error_at(_DEAREST_ERROR) > limit and most_gain > 0:
         return with_capacity(0.0)  # The limits conflict, so the capacity goes where it gains most.
     return with_capacity(_least(lambda price: error_at(price) <= error, _DEAREST_ERROR))

@@ -159,6 +159,13 @@ class BayesGate(GateKind):
         scores, best = self.out_of_fold_scores(rows), self._searched(rows)
         return Candidate.of(best.rule, scores, rows, searches=best.searches, notes=best.notes)
 
+    def scores_as_of_new_cases(self, rule: Rule, cv_scores: Floats, rows: TrainingRows) -> Floats:
+        """The rule's own scores, from the metafeatures that the fit has already computed."""
+        assert isinstance(rule, BayesRule)
+        evidence = rows.evidence
+        terms = sum(rule.drivers(evidence).values()) - rule.cuts[evidence.answers] / SCALE
+        return np.asarray(terms - rule.tie_break * evidence.confidence)
+
     def _searched(self, rows: TrainingRows) -> Candidate:
         """The best subset at the best bin count. As in the paper, it may be scored in-sample."""
         counts = (self.bins,) if self.bins else (PAPER_BINS,) if rows.paper else BIN_COUNTS
