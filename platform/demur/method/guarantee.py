@@ -86,7 +86,7 @@ class ErrorTest:
     def rows_needed(self, strictest: float, up_to: float) -> int | None:
         """About how many such rows would pass a cut in this range. None if no number would."""
         limit, rows, fewest = self._max_error, len(self._scores), self._fewest
-        cuts = self._scores[min(fewest, rows // 2) :: rows // _STEPS + 1]
+        cuts = self._scores[min(fewest, rows // 8) :: rows // _STEPS + 1]
         accepted, errors = self._counts(cuts.clip(strictest, up_to))
         if not (hopeful := errors < limit * accepted).any():
             possible = not rows or (bdtrc(errors - 1, accepted, limit) > self._risk).any()
