@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
 
 from demur import Gate, GatedClassifier, Money, Utilities
 from demur.errors import InputError, LimitsWarning
@@ -124,7 +125,7 @@ def test_too_few_rows_say_how_many_are_needed():
     with pytest.raises(InputError, match=r"at least 299 rows are needed.*there are 298"):
         fitted(loans(298), max_error=0.01)
     gate = next(g for s in range(9) if not (g := fitted(loans(400, s), max_error=0.01)).limits_.met)
-    assert gate.rejects(scores(UNSEEN)).all()
+    assert gate.reasons(scores(UNSEEN[:50])).str.contains("could not be promised").all()
     needed = int(re.search(r"about ([\d,]+)", gate.limits_.summary)[1].replace(",", ""))
     assert 400 < needed < 20_000
 
@@ -175,6 +176,9 @@ def test_a_group_too_small_for_a_promise_is_named_and_reviewed():
     reasons = gate.reasons(sure, by=["south", "isle", "moon"])
     assert reasons.notna().tolist() == [False, True, True]
     assert reasons[1] == "No answer is safe to accept where region is 'isle'."
+    assert reasons[2].endswith("where region is missing or new.")
+    with pytest.raises(InputError, match="by lacks the columns 'region'"):
+        gate.decide(scores(table), by=table["label"])
 
 
 @pytest.mark.parametrize(
@@ -192,6 +196,9 @@ def test_a_group_too_small_for_a_promise_is_named_and_reviewed():
         ({"max_error": 0.1}, {"groups": [1, 2]}, "one value for each"),
         ({"max_rejected": 0.1}, {"by": np.arange(300)}, "300 different values in 300 rows"),
         ({"max_rejected": 0.1}, {"by": "region"}, "each row's group"),
+        ({"max_rejected": 0.1}, {"by": ["region", "income"]}, "each of the 300 rows"),
+        ({"max_error": 0.1}, {"reserved": [1, 2]}, "reserved must be True for some"),
+        ({"max_error": 0.1}, {"reserved": [False] * 300}, "reserved must be True for some"),
         ({}, {"by": np.arange(300) % 2}, "Set max_rejected or max_error"),
     ],
 )
@@ -206,3 +213,56 @@ def test_two_limits_are_both_met_where_only_a_dearer_choice_of_reviews_allows_it
     gate = fitted(table, money, max_error=0.05, max_rejected=cheapest - 0.05)
     assert gate.limits_.met
     assert true_error(gate.decide(scores(UNSEEN)), UNSEEN) < 0.05
+
+
+def test_more_capacity_never_turns_met_limits_into_a_conflict():
+    table = loans(6000)
+    met = [fitted(table, MONEY, max_error=0.04, max_rejected=c / 20).limits_.met for c in range(20)]
+    assert met == sorted(met)
+    assert 0 < sum(met) < 20
+
+
+def test_the_answers_move_only_if_that_lets_both_limits_hold():
+    table = loans(12_000)
+    hopeless, moved, slack = (
+        fitted(table, MONEY, max_rejected=0.08, max_error=limit) for limit in (0.03, 0.15, 0.3)
+    )
+    assert hopeless.answering_.cut == slack.answering_.cut > moved.answering_.cut + 0.05
+    assert (moved.limits_.met, slack.limits_.met) == (True, True)
+    assert true_error(moved.decide(scores(UNSEEN)), UNSEEN) < 0.15
+    assert 0.1 < hopeless.limits_.parts[0].least_error_bound < 0.15
+
+
+def test_a_cut_that_the_labels_tuned_is_never_the_only_one_tested():
+    def promised(seed):
+        random = np.random.default_rng(seed)
+        sure, truth = random.uniform(0.5, 1, 500), random.random(500) < 0.101
+        proba = np.column_stack([sure, 1 - sure])
+        gate = Gate(Money(mistake=100, review=6), "threshold", max_error=0.1).fit(proba, truth * 1)
+        return not gate.rejects(proba).all()
+
+    assert np.mean([promised(seed) for seed in range(500)]) <= 0.05
+
+
+@pytest.mark.parametrize("kind", ["threshold", "class-threshold", "bayes"])
+@pytest.mark.parametrize("utilities", [MONEY, Utilities(tp=1, fn=0.9, fp=0, tn=0.9)])
+def test_tied_scores_never_overrun_the_capacity(kind, utilities):
+    def coarse(table):
+        yes = (table["p_yes"] * 5).round() / 5
+        return table.assign(p_yes=yes, p_no=1 - yes)
+
+    for seed in range(6):
+        gate = fitted(coarse(loans(3000, seed)), utilities, kind, max_rejected=0.04)
+        assert not gate.rejects(scores(coarse(UNSEEN))).any()
+        assert "only 0.0% do" in gate.limits_.summary
+
+
+def test_a_refitted_classifier_whose_scores_tie_elsewhere_keeps_to_the_capacity():
+    for seed in range(12):
+        table, gate = (
+            loans(2000, seed),
+            Gate(Utilities(1, 0.9, 0, 0.9), "threshold", max_rejected=0.1),
+        )
+        model = GatedClassifier(DecisionTreeClassifier(max_depth=3, random_state=0), gate)
+        rejected = model.fit(scores(table), table["label"]).decide(scores(UNSEEN))["rejected"]
+        assert rejected.mean() < 0.12

@@ -10,6 +10,7 @@ from demur.experiment.report import GroupFigures, HeldOut, LimitFigures
 from demur.method.gaps import SMALL_GROUP, Group
 from demur.method.groups import group_columns
 from demur.method.limits import Attained, LimitsKept
+from demur.method.money import scale_of
 from demur.method.promises import Promised, check_limits
 from demur.method.valuation import Valuation, value
 
@@ -21,7 +22,7 @@ def group_figures(
     if not by:
         return
     columns = group_columns(dataset.frame[list(by)])
-    encoded = columns.encode(dataset.frame)
+    encoded, scale = columns.encode(dataset.frame), scale_of(valuation.utilities)
     for name, values, codes in zip(columns.names, columns.categories, encoded.T, strict=True):
         scored = codes[rows]
         members = {each: scored == code for code, each in enumerate(values or ())}
@@ -37,6 +38,7 @@ def group_figures(
                 rejection_rate=worth and HeldOut.of(worth.rejection_rate),
                 accepted_error=error and HeldOut.of(error),
                 delivered=worth and HeldOut.of(worth.delivered),
+                cost=HeldOut.of(scale.costs(worth.delivered)) if worth and scale else None,
             )
 
 
@@ -65,6 +67,7 @@ def limit_figures(kept: LimitsKept, valuation: Valuation, groups: Sequence[Group
         error_promised=kept.promised.max_error is not None,
         rejected_for_error=whole.rejected_for_error,
         error_bound=whole.error_bound,
+        least_error_bound=whole.least_error_bound,
         rows_needed=whole.rows_needed,
         summary=" ".join([kept.summary, *contradicted]),
     )

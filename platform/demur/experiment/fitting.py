@@ -13,7 +13,7 @@ from demur.dataset import Column, Dataset
 from demur.experiment.columns import row_clusters
 from demur.experiment.object_level import ObjectLevel
 from demur.experiment.spec import ExperimentSpec
-from demur.method.answering import answers_by_cost, fit_answer_rule, likeliest
+from demur.method.answering import answer_fitter, answers_by_cost, likeliest
 from demur.method.arrays import Flags, Floats
 from demur.method.decision import AnswerRule, above_cut, as_probabilities, choose_answers
 from demur.method.gate import Gate
@@ -34,7 +34,7 @@ class Fitted:
     model: Model
     threshold: Gate
     better_answers: AnswerRule | None
-    """A rule that did better on the training rows than the team's own answers, which were kept."""
+    """A rule that did better on the training rows than the team's own answers or the limits'."""
     ranks_by_cost: bool
     """Whether the threshold ranked the training rows better than the gate, over all cuts."""
 
@@ -68,6 +68,9 @@ def fit_model(
         )
 
     gate = fit(spec.gate, options=spec.options_of(GATES), candidates=spec.gate_candidates)
+    if level.classifier and spec.max_rejected is not None:
+        refitted = Scored(level.classifier.predict_proba(sample.X))
+        gate.keep_capacity_on(refitted, sample.X, sample.weights)
     threshold = gate.candidate("threshold") if "threshold" in gate.candidates_ else fit("threshold")
 
     second_level = None
@@ -98,7 +101,7 @@ def fit_model(
         outputs=level.outputs,
     )
     own = scored.answers is not None and level.can_answer_otherwise
-    better = _better_answers(level, utilities) if own else None
+    better = _better_answers(level, gate, scored) if own or gate.answers_moved_ else None
     return Fitted(model, threshold, better, _ranks_by_cost(gate, threshold, level, scored))
 
 
@@ -131,13 +134,14 @@ def _inputs(dataset: Dataset, needed: set[str], groups: Collection[str]) -> tupl
     )
 
 
-def _better_answers(level: ObjectLevel, utilities: Utilities) -> AnswerRule | None:
-    (proba, own), (classes, actual, weights) = level.scored, _truth(level)
-    worth = utilities.table(classes)[0]
+def _better_answers(level: ObjectLevel, gate: Gate, scored: Scored) -> AnswerRule | None:
+    """A rule for the best answers with no review, unless those of the gate are as good."""
+    proba, (classes, actual, weights) = scored.probabilities, _truth(level)
+    worth, given = gate.utilities.table(classes)[0], choose_answers(*scored, gate.answering_)
     rule: AnswerRule = likeliest(len(level.classes))
-    if answers_by_cost(utilities, level.classes):
-        rule = fit_answer_rule(proba, actual, weights, worth)
-    lead = worth[rule.answers(proba), actual] - worth[own, actual]
+    if answers_by_cost(gate.utilities, level.classes):
+        rule = answer_fitter(proba, actual, weights)(worth)
+    lead = worth[rule.answers(proba), actual] - worth[given, actual]
     return rule if weights @ lead > 0 else None
 
 

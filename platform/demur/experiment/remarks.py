@@ -97,7 +97,7 @@ def _protocol(report: Report, spec: ExperimentSpec) -> str:
 
 def _about_the_answers(report: Report, model: Model) -> Iterator[str]:
     lead = report.no_review and report.no_review.over_own
-    if lead and lead.direction == "helps":
+    if lead and lead.direction == "helps" and not model.gate.answering_:
         scale = scale_of(model.utilities)
         worse = (
             f"cost {amount(lead.value * scale.spread, scale.currency)} more"

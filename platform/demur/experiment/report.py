@@ -223,6 +223,8 @@ class GroupFigures(Part):
     rejection_rate: HeldOut | None
     accepted_error: HeldOut | None
     delivered: HeldOut | None
+    cost: HeldOut | None = None
+    """The cost per case, under a profile in money."""
 
     @property
     def group(self) -> Group:
@@ -248,6 +250,8 @@ class LimitFigures(Part):
     """The share that would have to be reviewed to promise `max_error`, if the limits conflict."""
     error_bound: float | None = None
     """The error that can be promised within `max_rejected`, if `max_error` cannot."""
+    least_error_bound: float | None = None
+    """What a dearer model could promise within `max_rejected`, if that is much less."""
     rows_needed: int | None = None
     summary: str = ""
 
@@ -264,7 +268,7 @@ class NoReview(Part):
     saved: Estimate
     """The model's lead over them."""
     over_own: Estimate | None
-    """Their lead over the team's own answers, if the model keeps those and these are others."""
+    """Their lead over the model's answers, if those are the team's own or the limits moved them."""
 
 
 class Performance(Figures):

@@ -1,6 +1,6 @@
 """Choosing the answer by cost, for utilities under which some mistakes are dearer than others."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy.special import log_softmax
 
 from demur.method.arrays import Floats, Integers
 from demur.method.compiled import kernel
-from demur.method.decision import AnswerRule, choose_answers
+from demur.method.decision import AnswerRule
 from demur.method.histograms import between
 from demur.method.utilities import Utilities
 from demur.wording import significant
@@ -37,7 +37,7 @@ class AnswerCut(AnswerRule):
             return f"The answer is always {first if self.cut else second}, which costs least."
         return (
             f"The answer is {second} if its probability is at least {significant(self.cut)}, and "
-            f"otherwise {first}, since that costs least."
+            f"otherwise {first}, since the mistakes differ in cost."
         )
 
 
@@ -72,30 +72,28 @@ def answers_by_cost(utilities: Utilities, classes: Sequence[str]) -> bool:
     return len(regrets) > 0 and bool(np.ptp(regrets) > 1e-12)
 
 
-def fit_answer_rule(
-    probabilities: Floats, actual: Integers, weights: Floats, worth: Floats
-) -> AnswerRule:
-    """The rule for these rows, which the classifier did not train on.
+def answer_fitter(
+    probabilities: Floats, actual: Integers, weights: Floats
+) -> Callable[[Floats], AnswerRule]:
+    """A function that fits a rule to these rows, which the classifier did not train on.
 
-    `worth` is that of accepting, by answer and actual class, with any novel classes last.
+    It takes the worth of accepting, by answer and actual class, with any novel classes last.
     """
-    classes = probabilities.shape[1]
-    known = (actual < classes) & (weights > 0)
-    if not known.any():
-        return BestWorth(1.0, np.ascontiguousarray(worth[:classes, :classes]))
-    worth = worth[:classes, :classes]
-    probabilities, actual, weights = probabilities[known], actual[known], weights[known]
-    weights = weights / weights.mean()
-    if classes == 2:
-        return _tuned_cut(probabilities[:, 1], actual, weights, worth)
+    k = probabilities.shape[1]
+    if not (known := (actual < k) & (weights > 0)).any():
+        return lambda worth: BestWorth(1.0, worth[:k, :k].copy())
+    probabilities, actual = probabilities[known], actual[known]
+    weights = weights[known] / weights[known].mean()
+    if k == 2:
+        return lambda worth: _tuned_cut(probabilities[:, 1], actual, weights, worth[:k, :k])
     power, factors = _calibration(probabilities, actual, weights)
-    rule = BestWorth(power, worth * factors)
-    by_rule, plainly = (
-        weights @ worth[choose_answers(probabilities, by_cost=each), actual]
-        for each in (rule, None)
-    )
-    # Some classifiers' probabilities are past calibrating.
-    return rule if by_rule >= plainly else likeliest(classes)
+
+    def fit(worth: Floats) -> AnswerRule:
+        """Some classifiers' probabilities are past calibrating, and their likeliest class stays."""
+        rules = BestWorth(power, worth[:k, :k] * factors), likeliest(k)
+        return max(rules, key=lambda rule: weights @ worth[rule.answers(probabilities), actual])
+
+    return fit
 
 
 def _tuned_cut(second: Floats, actual: Integers, weights: Floats, worth: Floats) -> AnswerCut:

@@ -9,9 +9,14 @@ NONE_ACCEPTED = -1e6
 """Cuts beyond any score. They are finite, so that the scores less the cut still rank the cases."""
 
 
+_ROUNDING = 1e-11
+
+
 def cut_after(scores: Floats, last: float) -> float:
-    """A cut that accepts `last`, and lies midway between it and the next higher score."""
+    """A cut that accepts `last`, and lies midway between it and the next higher score, if any."""
     following = scores.min(where=scores > last, initial=np.inf)
+    if following == np.inf:
+        return float(last + _ROUNDING)
     middle = last / 2 + following / 2
     return float(middle if middle < following else last)
 
@@ -31,7 +36,8 @@ def cut_for_share(scores: Floats, weights: Floats, share: float) -> float:
     last = np.quantile(
         scores, max(accepted, 0), method="inverted_cdf", weights=None if equal else weights
     )
-    return cut_after(scores, float(last))
+    # A rule that takes in the cut rounds its scores anew, which must not split a tie.
+    return cut_after(scores, float(last) + _ROUNDING)
 
 
 def share_rejected(scores: Floats, weights: Floats, cut: float) -> float:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Collection, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from typing import Any, Self, get_args
 
 import numpy as np
@@ -14,6 +15,7 @@ from sklearn.exceptions import NotFittedError
 from demur.errors import InputError, LimitsWarning
 from demur.method.answering import answers_by_cost
 from demur.method.arrays import Flags, Floats, Integers
+from demur.method.cuts import cut_for_share
 from demur.method.decision import AnswerRule, Decided, Evidence, Rule, choose_answers, decide
 from demur.method.decision_table import decision_table
 from demur.method.explaining import explain
@@ -25,7 +27,7 @@ from demur.method.gates.auto import kinds_to_try
 from demur.method.gates.base import GATES, GateKind, TrainingRows
 from demur.method.given import Classes, Given, read_cases, read_training
 from demur.method.groups import Combinations, as_group_frame, group_columns
-from demur.method.guarantee import RESERVED_FROM_GATE, ample_rows, reserve
+from demur.method.guarantee import RESERVED_FROM_GATE, ample_rows, read_reserved, reserve
 from demur.method.histograms import check_bins
 from demur.method.limits import Limits, LimitsKept
 from demur.method.money import refuse_unknown_classes, utilities_from
@@ -125,7 +127,7 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         cv: CrossValidation = None,
         groups: ArrayLike | None = None,
         by: Table | None = None,
-        reserved: Flags | None = None,
+        reserved: ArrayLike | None = None,
     ) -> Self:
         """Fit to a classifier's outputs for rows that it did not train on, and their labels.
 
@@ -145,9 +147,7 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         """
         limits, from_caller = self.limits, not isinstance(proba, Scored)
         kinds, clusters = self._kinds(), read_clusters(groups, np.size(y))
-        aside = None if limits.max_error is None else reserved
-        if limits.max_error is not None and reserved is None:
-            aside = reserve(np.size(y), RESERVED_FROM_GATE, clusters, self.random_state)
+        aside = self._set_aside(np.size(y), reserved, clusters)
         scores = tuple(map(str, as_list(score)))
         hints = Hints(
             probabilities, scores, positive=as_text(positive) or None, scale=_checked(scale)
@@ -170,6 +170,7 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         combinations = Combinations.of(self.groups_) if self.groups_ else None
         found = GateTask(rows, by_cost, limits, aside, clusters, combinations).fit(kinds)
         self.answering_, self.candidates_ = found.answering, found.candidates
+        self.answers_moved_ = found.answers_moved
         self.searches_ = [record for each in self.candidates_.values() for record in each.searches]
         self._adopt(found.chosen)
         self.notes_ = tuple(dict.fromkeys([*given.notes, *found.notes]))
@@ -292,6 +293,19 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         if self.max_error is not None:
             refuse_dependent_rows(cv, groups)
 
+    def keep_capacity_on(self, scored: Scored, X: Table | None, weights: Floats | None) -> None:
+        """Move the cut, if a refitted classifier's answers on its own rows overrun the capacity.
+
+        The cut was set on the folds' classifiers, whose scores may tie at other values.
+        """
+        capacity = self.limits.max_rejected
+        if capacity is None or self.max_error is not None or self.groups_:
+            return
+        scores, chosen = self.scores(scored, X), self.candidates_[self.kind_]
+        if (cut := cut_for_share(scores, row_weights(weights, len(scores)), capacity)) > 0:
+            self.candidates_[self.kind_] = replace(chosen, rule=chosen.rule.shifted(cut))
+            self._adopt(self.kind_)
+
     def warn_of_unmet_limits(self) -> None:
         if not self.limits_.met:
             warnings.warn(self.limits_.summary, LimitsWarning, stacklevel=3)
@@ -340,6 +354,15 @@ class Gate(BaseEstimator):  # type: ignore[misc]
             paper=self.paper,
         )
 
+    def _set_aside(
+        self, rows: int, reserved: ArrayLike | None, clusters: Integers | None
+    ) -> Flags | None:
+        if self.max_error is None:
+            return None
+        if reserved is None:
+            return reserve(rows, RESERVED_FROM_GATE, clusters, self.random_state)
+        return read_reserved(reserved, rows)
+
     def _unless_threshold_suffices(
         self, kinds: list[GateKind], reserved: Flags
     ) -> tuple[list[GateKind], Flags | None]:
@@ -373,6 +396,8 @@ class Gate(BaseEstimator):  # type: ignore[misc]
                 "pass them to fit as predicted= too."
             )
         if not isinstance(proba, Scored):
+            if by is not None and self.groups_ is None:
+                raise InputError("This gate was fitted without by=, so it has one cut for all.")
             proba = read_cases(proba, predicted, self.classes_, self.columns_, self.outputs_)
         if self.own_answers_ and proba.answers is None:
             raise InputError(

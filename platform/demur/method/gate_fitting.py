@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from demur.errors import InputError
-from demur.method.answering import fit_answer_rule
 from demur.method.arrays import Flags, Integers
 from demur.method.decision import AnswerRule
 from demur.method.gates.auto import PLAIN, choose
@@ -16,13 +15,17 @@ from demur.method.groups import Combinations
 from demur.method.guarantee import fewest_rows
 from demur.method.limiting import Limiter
 from demur.method.limits import Limits
-from demur.method.pricing import prices
+from demur.method.pricing import answer_rule, prices
 from demur.wording import percent
+
+_ANSWERS_MOVED = "The cheapest answers are too often wrong for the limits, so others are given."
 
 
 @dataclass(frozen=True, eq=False)
 class GateFit:
     answering: AnswerRule | None
+    answers_moved: bool
+    """Whether the limits moved the answers away from the cheapest."""
     candidates: dict[str, Candidate]
     chosen: str
     notes: list[str]
@@ -42,15 +45,17 @@ class GateTask:
     def fit(self, kinds: Sequence[GateKind]) -> GateFit:
         self._require_rows()
         rows = replace(self.rows, kinds=tuple(kind.name for kind in kinds))
-        answering = self._answer_rule()
-        if answering:
+        tested = len(rows) if self.reserved is None else int(self.reserved.sum())
+        answering, moved = None, 0.0
+        if self.by_cost:
+            answering, moved = answer_rule(self._part(rows, reserved=False), self.limits, tested)
             answers = answering.answers(rows.evidence.probabilities)
             rows = replace(rows, evidence=replace(rows.evidence, answers=answers))
         fitted, priced = self._part(rows, reserved=False), (0.0, 0.0)
         # A threshold that every row tests must rank the cases with no help from their labels.
         plain = set(rows.kinds) <= set(PLAIN) and self.reserved is None
         if self.limits.limited and not plain:
-            priced = prices(fitted, self.limits, len(rows) - len(fitted) or len(rows))
+            priced = prices(fitted, self.limits, tested)
         at_prices = replace(fitted, prices=priced) if any(priced) else fitted
         candidates = {kind.name: kind.candidate(at_prices) for kind in kinds}
         if self.limits.limited:
@@ -58,19 +63,13 @@ class GateTask:
             if clusters is not None and self.reserved is not None:
                 clusters = clusters[self.reserved]
             limiter = Limiter(
-                self.limits, fitted, setting, clusters, self.combinations, any(priced)
+                self.limits, fitted, setting, clusters, self.combinations, any(priced), self.by_cost
             )
             candidates = limiter.applied(kinds, candidates)
         notes = [*_about_the_rows(rows), *self._about_the_limits(candidates, any(priced))]
+        notes += [_ANSWERS_MOVED] if moved else []
         notes += [note for each in candidates.values() for note in each.notes]
-        return GateFit(answering, candidates, choose(candidates, fitted), notes)
-
-    def _answer_rule(self) -> AnswerRule | None:
-        if not self.by_cost:
-            return None
-        rows = self._part(self.rows, reserved=False)
-        worth = rows.utilities.table(rows.classes)[0]
-        return fit_answer_rule(rows.evidence.probabilities, rows.actual, rows.weights, worth)
+        return GateFit(answering, moved > 0, candidates, choose(candidates, fitted), notes)
 
     def _part(self, rows: TrainingRows, *, reserved: bool) -> TrainingRows:
         if self.reserved is None:

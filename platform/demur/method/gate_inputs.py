@@ -36,7 +36,9 @@ def encoded_inputs(features: Features | None, X: Table | None, rows: int) -> Flo
         raise InputError("This gate was fitted with the classifier's inputs, so pass X as well.")
     if features.has_parts and isinstance(X, pd.DataFrame):
         X = with_input_parts(X, features.names)
-    return _one_for_each("X", features.encode(X), rows)
+    if len(inputs := features.encode(X)) != rows:
+        raise InputError(f"X has {len(inputs)} rows, but the probabilities have {rows}.")
+    return inputs
 
 
 def encoded_groups(columns: Features | None, by: Table | None, rows: int) -> Floats | None:
@@ -47,13 +49,12 @@ def encoded_groups(columns: Features | None, by: Table | None, rows: int) -> Flo
             f"This gate keeps its limits within each group of {listed(columns.names)}, so pass "
             "by= as well."
         )
-    return _one_for_each("by", columns.encode(as_group_frame(by, columns.names)), rows)
-
-
-def _one_for_each(name: str, values: Floats, rows: int) -> Floats:
-    if len(values) != rows:
-        raise InputError(f"{name} has {len(values)} rows, but the probabilities have {rows}.")
-    return values
+    frame = as_group_frame(by, columns.names)
+    if len(frame) != rows:
+        raise InputError(f"by must hold the group of each of the {rows} rows, as X['sex'] does.")
+    if lacking := set(columns.names).difference(map(str, frame.columns)):
+        raise InputError(f"by lacks the columns {listed(sorted(lacking))}.")
+    return columns.encode(frame)
 
 
 def _with_vectors_unpacked(X: pd.DataFrame) -> pd.DataFrame:

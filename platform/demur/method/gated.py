@@ -113,6 +113,9 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
             by=by,
             reserved=reserved,
         )
+        if gate.max_rejected is not None and not isinstance(self.estimator, FrozenEstimator):
+            proba, own = self._answers_of(self.estimator_, X)
+            gate.keep_capacity_on(Scored(read_probabilities(proba)[0], own), X, weights)
         gate.warn_of_unmet_limits()
         if rare := [str(name) for name in names[np.bincount(truth) <= folds.max()]]:
             gate.notes_ += (f"These classes have fewer rows than folds: {', '.join(rare)}.",)

@@ -45,6 +45,8 @@ def as_group_frame(by: Table, names: Sequence[str] = ()) -> pd.DataFrame:
         return by
     if np.ndim(by) not in (1, 2):
         raise InputError(f"by is {by!r:.60}; it must hold each row's group, as in X['sex'].")
+    if isinstance(by, pd.Series) and by.name is not None and list(names) not in ([], ["group"]):
+        return by.to_frame()
     frame = pd.DataFrame(np.asarray(by, dtype=object))
     if len(names) == frame.shape[1]:
         return frame.set_axis(list(names), axis=1)
@@ -82,7 +84,7 @@ class Combinations:
     def name(self, number: int) -> str:
         places = np.unravel_index(number, self.sizes)
         return " and ".join(
-            f"{name} is {[*map(quoted, groups or ()), 'missing'][place]}"
+            f"{name} is {[*map(quoted, groups or ()), 'missing or new'][place]}"
             for name, groups, place in zip(
                 self.columns.names, self.columns.categories, places, strict=True
             )

@@ -7,8 +7,10 @@ that had no part in fitting or choosing the score. `risk` is 1 less the confiden
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import bdtr, bdtrc, betaincinv, ndtri
 
+from demur.errors import InputError
 from demur.method.arrays import Flags, Floats, Integers
 from demur.method.cuts import NONE_ACCEPTED, cut_after
 
@@ -40,6 +42,15 @@ def reserve(rows: int, share: float, clusters: Integers | None, seed: int | None
     return np.asarray(ranks[units] < min(math.ceil(share * count), _MOST_RESERVED))
 
 
+def read_reserved(reserved: ArrayLike, rows: int) -> Flags:
+    flags = np.asarray(reserved)
+    if flags.dtype != bool or flags.shape != (rows,) or flags.all() or not flags.any():
+        raise InputError(
+            f"reserved must be True for some of the {rows} rows, and False for the rest."
+        )
+    return flags
+
+
 def independent_rows(weights: Floats, clusters: Integers | None, seed: int) -> Integers:
     """Rows that are a plain random sample of the cases that all the rows stand for.
 
@@ -63,17 +74,23 @@ class ErrorTest:
         self._scores, self._of_wrong = np.sort(scores), np.sort(scores[wrong])
         self._max_error, self._risk = max_error, risk
 
-    def most_lenient_cut(self, up_to: float) -> float | None:
-        """Test cuts from strict to lenient, and return the last before the first that fails."""
+    def most_lenient_cut(self, up_to: float, *, tuned: bool = False) -> float | None:
+        """Test cuts from strict to lenient, and return the last before the first that fails.
+
+        If these same labels `tuned` the cut `up_to`, it is never the first test.
+        """
         if up_to == NONE_ACCEPTED:
             return up_to
-        cuts = np.append(self._cuts[self._cuts < up_to], up_to)
+        grid = self._cuts
+        cuts = np.append(grid[: max(grid.searchsorted(up_to), int(tuned))], up_to)
         accepted, errors = self._counts(cuts)
         passed = (accepted > 0) & (bdtr(errors, accepted, self._max_error) <= self._risk)
         if passed.all():
             return up_to
         last = int(passed.argmin()) - 1
-        return None if last < 0 else min(cut_after(self._scores, cuts[last]), up_to)
+        if last < 0 or cuts[last] > up_to:
+            return None
+        return min(cut_after(self._scores, cuts[last]), up_to)
 
     def error_bound(self, cut: float) -> float | None:
         """Clopper and Pearson's upper bound, rounded up, for a cut that no label chose."""

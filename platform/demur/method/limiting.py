@@ -4,17 +4,37 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from demur.method import cuts
-from demur.method.arrays import Floats, Integers
+from demur.method.arrays import Flags, Floats, Integers
+from demur.method.decision import Evidence, Shifted
 from demur.method.gates.base import Candidate, GateKind, TrainingRows
 from demur.method.groups import Combinations, CutByGroup
 from demur.method.guarantee import ErrorTest, fewest_rows, independent_rows
 from demur.method.limits import Attained, Limits, LimitsKept
+from demur.method.rejection import Rejection
 
 _TIE_BREAK = 1e-9
+_MOSTLY = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class NothingPromised(Shifted):
+    """Rejects every case, since the limit on errors could be promised at no cut."""
+
+    tag = "nothing-promised"
+
+    def drivers(self, evidence: Evidence) -> dict[str, Floats]:
+        return {}
+
+    def reasons(self, case: Rejection) -> list[str]:
+        return ["Every case goes to review, since the limit on errors could not be promised."]
+
+    def describe(self, classes: Sequence[str]) -> dict[str, Any]:
+        return {"summary": "Rejects every answer."}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +61,8 @@ class Limiter:
     clusters: Integers | None
     combinations: Combinations | None
     priced: bool
+    by_cost: bool
+    """Whether the answers were chosen by cost, so that the likeliest classes would err less."""
 
     def applied(
         self, kinds: Sequence[GateKind], candidates: dict[str, Candidate]
@@ -59,14 +81,13 @@ class Limiter:
             if limits.max_error is not None
         ]
         least = float(np.median(needed or [0.0]))
-        capacity = 1.0 if limits.max_rejected is None else limits.max_rejected
         moved = {}
         for kind in kinds:
             candidate, scores = candidates[kind.name], ranked[kind.name]
             own = cuts.share_rejected(scores, rows.weights, 0.0)
             if self.priced and kind.name != "none":
                 own = cuts.share_of_best_gain(scores, rows.gains, rows.weights)
-            share = min(max(own, least), capacity)
+            share = min(max(own, least), self._capacity)
             if self.priced or share != own:
                 scores = scores - cuts.cut_for_share(scores, rows.weights, share)
             else:
@@ -88,53 +109,79 @@ class Limiter:
             wanted = cuts.cut_for_share(scores, rows.weights, best_share)
         found = [self._cut(part, scores, wanted) for part in self._parts]
         if self.combinations:
-            unseen, _ = self._cut(_Part(0, "", *np.empty((2, 0), np.int64)), scores, wanted)
-            by_group = np.full(self.combinations.count, unseen)
+            by_group = np.full(self.combinations.count, self._cut_of_new_groups(scores, wanted))
             by_group[[part.number for part in self._parts]] = [cut for cut, _ in found]
             rule = CutByGroup(rule, self.combinations.columns, by_group)
+        elif found[0][1].fault and limits.max_rejected is None:
+            rule = NothingPromised(rule, cuts.NONE_ACCEPTED)
         else:
             rule = rule.shifted(found[0][0])
         parts = tuple(attained for _, attained in found)
         kept = LimitsKept(limits.max_rejected, limits.max_error, limits.confidence, parts)
         return replace(candidate, rule=rule, limits=kept)
 
+    def _cut_of_new_groups(self, scores: Floats, wanted: float) -> float:
+        """Nothing vouches for a new group's errors. A capacity takes the cut of all the rows."""
+        if self.limits.max_error is not None:
+            return cuts.NONE_ACCEPTED
+        return max(wanted, cuts.cut_for_share(scores, self.setting.weights, self._capacity))
+
     def _cut(self, part: _Part, scores: Floats, wanted: float) -> tuple[float, Attained]:
         """What the utilities or the error demand, whichever rejects more, up to the capacity."""
-        limits, own, weights = self.limits, scores[part.rows], self.setting.weights[part.rows]
-        capacity = 1.0 if limits.max_rejected is None else limits.max_rejected
-        strictest = cuts.cut_for_share(own, weights, capacity)
-        wanted, attained = max(wanted, strictest), Attained(part.name, _effective(weights))
-        if limits.max_error is None:
+        own, weights = scores[part.rows], self.setting.weights[part.rows]
+        strictest = cuts.cut_for_share(own, weights, self._capacity)
+        attained = Attained(part.name, _effective(weights))
+        if wanted < strictest and not part.name:
+            share = cuts.share_rejected(own, weights, strictest)
+            if share < _MOSTLY * self._capacity - 2 / len(own):
+                attained = replace(attained, held_by_ties=share)
+        wanted = max(wanted, strictest)
+        if self.limits.max_error is None:
             return wanted, attained
-        wrong = self.setting.wrong[part.tested]
-        test = ErrorTest(scores[part.tested], wrong, limits.max_error, self._risk)
-        cut = test.most_lenient_cut(wanted)
+        test = self._test(part, scores, self.setting.wrong)
+        cut = test.most_lenient_cut(wanted, tuned=self.setting is self.fitted)
         if cut is not None and cut >= strictest:
             return cut, attained
         attained = replace(attained, error_bound=test.error_bound(strictest))
         needed = test.rows_needed(strictest, wanted)
         if cut is not None or (needed is None and test.rows_needed(cuts.NONE_ACCEPTED, wanted)):
-            own_share = 1.0 if cut is None else cuts.share_rejected(own, weights, cut)
-            share = min(own_share, self._share_by_confidence(part))
-            known = share if share < 1 else None
-            return strictest, replace(attained, fault="conflict", rejected_for_error=known)
+            enough = None if cut is None else cuts.share_rejected(own, weights, cut)
+            return strictest, self._in_conflict(part, attained, enough)
         if needed is None:
             return strictest, replace(attained, fault="unattainable")
         reserved = 0 if self.setting is self.fitted else len(self.setting)
         in_all = needed * (len(self.fitted) + reserved) / max(len(part.tested), 1)
-        return strictest, replace(attained, fault="too few rows", rows_needed=_rounded_up(in_all))
-
-    def _share_by_confidence(self, part: _Part) -> float:
-        """A gate that is tuned for cost may need more reviews for the promise than this one."""
-        doubt, limits = -self.setting.evidence.confidence, self.limits
-        assert limits.max_error is not None
-        test = ErrorTest(
-            doubt[part.tested], self.setting.wrong[part.tested], limits.max_error, self._risk
+        thinned = len(part.tested) if len(part.tested) < _MOSTLY * len(part.rows) else None
+        return strictest, replace(
+            attained, fault="too few rows", rows_needed=_rounded_up(in_all), independent=thinned
         )
-        if (cut := test.most_lenient_cut(cuts.NONE_REJECTED)) is None:
-            return 1.0
-        share = cuts.share_rejected(doubt[part.rows], self.setting.weights[part.rows], cut)
-        return share if share > (limits.max_rejected or 0.0) else 1.0
+
+    def _in_conflict(self, part: _Part, attained: Attained, enough: float | None) -> Attained:
+        """What is attainable, also by a plain gate that heeds errors and not their costs."""
+        evidence, weights = self.setting.evidence, self.setting.weights[part.rows]
+        if self.by_cost:
+            evidence = Evidence.of(evidence.probabilities)
+        doubt = -evidence.confidence
+        test = self._test(part, doubt, evidence.answers != self.setting.actual)
+        cut = test.most_lenient_cut(cuts.NONE_REJECTED)
+        plainly = None if cut is None else cuts.share_rejected(doubt[part.rows], weights, cut)
+        shares = [share for share in (enough, plainly) if share and share > self._capacity]
+        least = test.error_bound(cuts.cut_for_share(doubt[part.rows], weights, self._capacity))
+        lower = least and attained.error_bound and least < _MOSTLY * attained.error_bound
+        return replace(
+            attained,
+            fault="conflict",
+            rejected_for_error=min(shares, default=None),
+            least_error_bound=least if lower else None,
+        )
+
+    def _test(self, part: _Part, scores: Floats, wrong: Flags) -> ErrorTest:
+        assert self.limits.max_error is not None
+        return ErrorTest(scores[part.tested], wrong[part.tested], self.limits.max_error, self._risk)
+
+    @property
+    def _capacity(self) -> float:
+        return 1.0 if self.limits.max_rejected is None else self.limits.max_rejected
 
     @cached_property
     def _parts(self) -> list[_Part]:

@@ -58,6 +58,12 @@ class Attained(Stored):
     """The share that would have to be rejected to promise `max_error`, if that is too many."""
     rows_needed: int | None = None
     """About how many rows the fit would need in all, for the promise to be likely."""
+    least_error_bound: float | None = None
+    """What could be promised within the capacity at any cost, if that is much less."""
+    independent: int | None = None
+    """How many rows could be tested, if weights or clusters left far fewer than there were."""
+    held_by_ties: float | None = None
+    """The share rejected, if tied scores keep it well below the capacity."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +98,8 @@ class LimitsKept(Stored):
         where, said = " in each group" if self.by_group else "", []
         if self.max_rejected is not None:
             said.append(f"At most {percent(self.max_rejected)} of cases go to review{where}.")
+        for share in (part.held_by_ties for part in self.parts if part.held_by_ties is not None):
+            said.append(f"So many cases have the same score that only {share:.1%} do.")
         if self.max_error is None:
             return " ".join(said)
         faulty = sorted((part for part in self.parts if part.fault), key=lambda part: -part.rows)
@@ -119,8 +127,14 @@ class LimitsKept(Stored):
                 f"There are too few rows to promise {limit}{where}: it would take about "
                 f"{part.rows_needed:,} to fit on."
             )
+            if part.independent is not None:
+                said += (
+                    f" Unequal weights or groups of rows left only {part.independent:,} to test."
+                )
         else:
             said = f"Even the most trusted answers are too often wrong to promise {limit}{where}."
         if part.error_bound is None:
             return said
-        return f"{said} Within the capacity, the best promise is at most {part.error_bound:.1%}."
+        said += f" Within the capacity, this model can promise at most {part.error_bound:.1%}"
+        least = part.least_error_bound
+        return f"{said}, and a dearer one about {least:.1%}." if least else f"{said}."

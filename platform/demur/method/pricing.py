@@ -6,11 +6,15 @@ are found for a cut by class on a sample, so that a slower kind of gate is still
 """
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 from scipy.special import ndtri
 
+from demur.method.answering import answer_fitter
 from demur.method.arrays import Floats
+from demur.method.cuts import cut_for_share
+from demur.method.decision import AnswerRule, Evidence
 from demur.method.gates.base import MOST_ROWS, TrainingRows
 from demur.method.limits import Limits
 
@@ -19,6 +23,8 @@ _HALVINGS = 12
 _MOST_OF_GAIN = 0.9
 """A higher price would leave no case that gains, and so nothing for a gate to learn."""
 _DEAREST_ERROR = 10.0
+_SPARE_CAPACITY = 0.12
+_ANSWER_PRICES = (0.0, 0.03, 0.06, 0.12, 0.25, 0.5, 1.0, 2.0, 10.0)
 
 
 def prices(rows: TrainingRows, limits: Limits, tested: int) -> tuple[float, float]:
@@ -41,31 +47,55 @@ def prices(rows: TrainingRows, limits: Limits, tested: int) -> tuple[float, floa
         rejected = shares[classes, best].sum()
         return rejected, (all_errors - errors[classes, best].sum()) / max(1 - rejected, 1e-6)
 
-    def with_capacity(on_errors: float) -> tuple[float, float]:
-        """This price on errors, and the least price on rejections that keeps to the capacity."""
-        if_right, if_wrong = on_errors * error, on_errors * (error - 1)
-        highest = _MOST_OF_GAIN * (most_gain - if_wrong)
+    def on_errors(price: float) -> tuple[float, float]:
+        return price * error, price * (error - 1)
+
+    def with_capacity(if_right: float, if_wrong: float) -> tuple[float, float]:
+        """These prices, with the least price on rejections that keeps to the capacity."""
+        most_gain = rows.gain_table[: rows.n_classes, : rows.n_classes].max() - if_wrong
+        highest = _MOST_OF_GAIN * max(most_gain, 0)
         price = _least(lambda p: outcome(if_right + p, if_wrong + p)[0] <= capacity, highest)
         return if_right + price, if_wrong + price
 
-    def error_at(on_errors: float) -> float:
-        return outcome(*with_capacity(on_errors))[1]
+    if limits.max_error is None:
+        return with_capacity(0.0, 0.0)
+    cheapest = on_errors(_least(lambda p: outcome(*on_errors(p))[1] <= error, _DEAREST_ERROR))
+    if limits.max_rejected is None or outcome(*cheapest)[0] + _SPARE_CAPACITY <= capacity:
+        return cheapest
+    # With little to spare, the reviews go where errors are likeliest, so that both limits may hold.
+    safest = with_capacity(*on_errors(_DEAREST_ERROR))
+    in_conflict = rows.utilities.by_class and outcome(*safest)[1] > limit
+    return with_capacity(0.0, 0.0) if in_conflict else safest
 
-    most_gain = rows.gain_table[: rows.n_classes, : rows.n_classes].max()
-    if not rows.utilities.by_class and outcome(0, 0)[0] > capacity:
-        return 0.0, 0.0
-    if rows.utilities.by_class and error_at(_DEAREST_ERROR) > limit and most_gain > 0:
-        return with_capacity(0.0)  # The limits conflict, so the capacity goes where it gains most.
-    return with_capacity(_least(lambda price: error_at(price) <= error, _DEAREST_ERROR))
+
+def answer_rule(rows: TrainingRows, limits: Limits, tested: int) -> tuple[AnswerRule, float]:
+    """The cheapest answers that leave few enough errors for the reviewers, with the price on errors
+    that gives them. If no answers do, they are the cheapest of all."""
+    proba, worth = rows.evidence.probabilities, rows.utilities.table(rows.classes)[0]
+    fit = answer_fitter(proba, rows.actual, rows.weights)
+    if limits.max_error is None or limits.max_rejected is None:
+        return fit(worth), 0.0
+
+    @cache
+    def at(price: float) -> tuple[AnswerRule, float]:
+        rule = fit(worth + price * np.eye(len(worth)))
+        evidence = Evidence(proba, rule.answers(proba))
+        doubt, wrong = -evidence.confidence, evidence.answers != rows.actual
+        kept = rows.weights * (doubt <= cut_for_share(doubt, rows.weights, capacity))
+        return rule, float(kept @ wrong / (kept.sum() or 1))
+
+    capacity, dearest = limits.max_rejected, _ANSWER_PRICES[-1]
+    error = _with_margin(limits.max_error, limits, tested / 4)
+    if at(0.0)[1] <= error or at(dearest)[1] > limits.max_error:
+        return at(0.0)[0], 0.0
+    price = next((price for price in _ANSWER_PRICES if at(price)[1] <= error), dearest)
+    return at(price)[0], price
 
 
-def _with_margin(error: float, limits: Limits, tested: int) -> float:
-    """About the error that passes the test, if half of the rows are accepted.
-
-    Under a capacity, a miss cannot be made up for by rejecting more, so the margin is wider.
-    """
+def _with_margin(error: float, limits: Limits, tested: float) -> float:
+    """About the error that passes the test, if half of the rows are accepted."""
     margin = ndtri(limits.confidence) * np.sqrt(2 * error * (1 - error) / tested)
-    return float(max(error - margin * (1 if limits.max_rejected is None else 3), error / 2))
+    return float(max(error - margin, error / 2))
 
 
 def _by_cut(rows: TrainingRows) -> Floats:

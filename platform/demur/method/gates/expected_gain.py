@@ -49,8 +49,7 @@ class GainThreshold(Rule):
         return {"expected_gain": self.scores(evidence)}
 
     def reasons(self, case: Rejection) -> list[str]:
-        risk = f"a wrong {case.answer_name} is too likely for what it would cost"
-        return [f"{case.chances()}, so {risk}."]
+        return [f"{case.chances()}, so the risk of a wrong {case.answer_name} is too great."]
 
     def shifted(self, cut: float) -> Rule:
         return replace(self, cut=self.cut + cut)
