@@ -1,6 +1,6 @@
 """Phrases that messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 
 def quoted(text: str) -> str:
@@ -45,3 +45,15 @@ def significant(probability: float) -> str:
     """Three digits, or as many as keep a probability apart from 1."""
     digits = next((n for n in range(3, 17) if float(f"{probability:.{n}g}") < 1), 3)
     return f"{probability:.{digits}g}"
+
+
+def with_bounds(
+    value: float,
+    low: float | None,
+    high: float | None,
+    shown: Callable[[float], str] = "{:.1%}".format,
+    unit: str = "",
+) -> str:
+    """A figure with any interval in brackets."""
+    bounds = "" if low is None or high is None else f" ({shown(low)} to {shown(high)})"
+    return f"{shown(value)} {unit}".strip() + bounds

@@ -135,3 +135,10 @@ def test_the_tutorial_tells_what_its_commands_print(demur, worker_here, tmp_path
     assert "The cost per case is not known yet" in before
     assert "It keeps its promises." in after
     assert ("matches its replay" in replayed, "intact" in checked) == (True, True)
+
+
+def test_part_of_the_costs_is_refused_and_not_dropped(pages, admin):
+    store(admin)
+    form = form_with(pages, "/experiments/new?dataset_id=1", "Run the experiment")
+    refused = form.send(reviewer_accuracy="0.8", currency="EUR")
+    assert (refused.status_code, "A review costs: Field required" in words(refused)) == (422, True)

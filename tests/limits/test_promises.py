@@ -39,6 +39,8 @@ def test_unmet_limits_go_live_only_with_consent_which_is_recorded(admin, api, pa
     refused = form_with(pages, "/deployments/new?model_id=1", "Deploy").send(name="trees")
     assert "The limits conflict" in words(refused)
     assert api.get("/api/v1/deployments").json["total"] == 0
+    for address in ("/runs", "/models", "/compare?run=1"):
+        assert "limits not met" in words(pages.get(address)), address
 
     form_with(pages, refused, "Deploy").send(allow_unmet_limits="true")
     assert "unmet limits were allowed" in get_status(admin, "trees").deployment.versions[0].reason
@@ -147,3 +149,19 @@ def test_no_policy_promotes_a_challenger_with_unmet_limits(admin, pages):
         allow_unmet_limits="true"
     )
     assert stream.events[0].status == "promoted"
+
+
+def test_after_a_conflict_in_each_group_the_best_promise_is_what_gets_checked(admin):
+    options = {"max_rejected": 0.08, "max_error": 0.02, "limits_by_group": True}
+    stream = stream_of(admin, consent=True, **options)
+    answers = stream.send(loans(1500, 1).assign(region="respelt", label="no"))
+    assert all(answer.rejected for answer in answers)
+    stream.send(loans(1500, 2).assign(label=loans(1500, 3)["label"]))
+    (check,) = (c for c in get_status(admin, "trees").promises if "answers is" in c.summary)
+    assert (check.status, "its best promise of" in check.summary) == ("broken", True)
+
+
+def test_a_group_that_is_new_to_a_capacity_is_still_reviewed(admin):
+    stream = stream_of(admin, max_rejected=0.1, limits_by_group=True)
+    answers = stream.send(loans(1500, 1).assign(region="respelt"), drain=False)
+    assert np.mean([answer.rejected for answer in answers]) == pytest.approx(0.1, abs=0.03)

@@ -7,6 +7,7 @@ from demur.errors import InputError
 from demur.experiment.run import run_experiment
 from demur.experiment.spec import ExperimentSpec
 from demur.experiment.splitting import make_split
+from demur.experiment.trade_off import points
 from demur.files.models import dump_model, load_model
 from demur.files.reading import read_dataset
 from demur.files.spec import ReadingSpec
@@ -147,3 +148,21 @@ def test_later_rows_that_break_a_limit_unmeet_it():
 def test_what_cannot_be_promised_or_grouped_is_refused_with_its_cause(options, cause):
     with pytest.raises(InputError, match=cause):
         evaluate(TABLE, MONEY, **options)
+
+
+def test_each_promise_on_the_chart_is_stricter_than_the_last_and_a_run_can_keep_it():
+    report, spec = ran(TABLE).report, ExperimentSpec(classifier="probabilities")
+    offered = [point for point in points(report, spec) if point.max_error]
+    limits = [point.max_error for point in offered]
+    assert limits == sorted(set(limits), reverse=True)
+    for point in offered[:12:4]:
+        again = ran(TABLE, max_error=point.max_error).report
+        assert again.limits.met
+        assert again.rejection_rate < point.rejected + 0.1
+
+
+def test_the_saving_has_the_net_gains_interval_where_the_answers_are_the_best():
+    report = ran(TABLE[:1000]).report
+    assert tuple(dict(report.no_review.saved).values()) == pytest.approx(
+        tuple(dict(report.net_gain.estimate).values()), abs=1e-9
+    )

@@ -6,7 +6,7 @@ from demur.catalogue import annotations
 from demur.catalogue.requests import Annotation
 from demur.errors import ForbiddenError
 from demur.retraining import decisions, policies, progress
-from demur.retraining.requests import PolicySpec, ReasonSpec, RollbackSpec
+from demur.retraining.requests import ApprovalSpec, PolicySpec, RollbackSpec
 from demur.retraining.second_person import AwaitsSecondPersonError
 from demur.runs.runs import get_run
 from demur.runs.submission import run_again
@@ -18,7 +18,7 @@ from tests.support.database import add_user
 from tests.support.reading_pages import words
 from tests.support.serving import deployed
 
-WHY, BACK = ReasonSpec(), RollbackSpec()
+WHY, BACK = ApprovalSpec(), RollbackSpec()
 
 
 @pytest.fixture

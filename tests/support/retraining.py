@@ -17,10 +17,10 @@ from tests.support.serving import deployed
 class Stream:
     """The deployment "trees", driven through the services and the real queue."""
 
-    def __init__(self, caller, frame=None, **spec):
+    def __init__(self, caller, frame=None, consent=False, **spec):
         self.caller, self.db = caller, caller.db
         self.run = finished_run(caller, frame, **{"gate": "threshold", "folds": 3} | spec)
-        self.id = deployed(caller, self.run.models[0]).id
+        self.id = deployed(caller, self.run.models[0], allow_unmet_limits=consent).id
 
     def policy(self, **fields):
         policies.set_policy(self.caller, self.id, PolicySpec(**{"min_labels": 100} | fields))

@@ -1,24 +1,13 @@
 """Costs and groups, as `demur run` and `demur status` print them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from demur.cli.output import console, print_table
 from demur.experiment.in_money import MoneyFigures
 from demur.experiment.report import Report
 from demur.method.gaps import SMALL_GROUP, Group
 from demur.method.money import CostScale
-from demur.wording import amount
-
-
-def with_bounds(
-    value: float,
-    low: float | None,
-    high: float | None,
-    shown: Callable[[float], str] = "{:.1%}".format,
-) -> str:
-    return shown(value) + (
-        "" if low is None or high is None else f" ({shown(low)} to {shown(high)})"
-    )
+from demur.wording import amount, with_bounds
 
 
 def print_money(money: MoneyFigures, report: Report) -> None:

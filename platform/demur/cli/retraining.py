@@ -185,7 +185,10 @@ def _report(event: EventView, as_json: bool) -> None:
     if event.note:
         say(event.note)
     if event.status == "pending":
-        say(f"To decide: demur approve {event.id}, or demur decline {event.id}")
+        if misses := event.comparison and event.comparison.challenger_misses:
+            say(misses)
+        consent = " --allow-unmet-limits" if misses else ""
+        say(f"To decide: demur approve {event.id}{consent}, or demur decline {event.id}")
 
 
 def _print_version(version: VersionView) -> None:

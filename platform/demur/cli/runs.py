@@ -10,7 +10,7 @@ from pydantic.main import IncEx
 
 from demur.accounts.caller import Caller
 from demur.cli.datasets import read_file
-from demur.cli.figures import print_groups, print_money, with_bounds
+from demur.cli.figures import print_groups, print_money
 from demur.cli.host import administrator
 from demur.cli.options import FILE, json_option, spec_options
 from demur.cli.output import console, figure, print_json, print_table
@@ -25,6 +25,7 @@ from demur.profiles.requests import ProfileSpec
 from demur.runs.runs import ModelView, RunView, get_run, get_run_summary
 from demur.runs.submission import submit_file
 from demur.runs.tables import RunRow
+from demur.wording import with_bounds
 from demur.work import attempts
 
 

@@ -42,6 +42,7 @@ class Line(View):
     beats_constant: bool | None = None
     """Whether the classifier is clearly better than a constant answer, under its own profile."""
     mismatched: bool = False
+    misses_limits: bool = False
     """Whether the run's last replay did not match. Such a line is never named the best."""
     net_gain: Estimate | None
     verdict: Verdict | None
@@ -109,6 +110,7 @@ class PendingLine:
             cost=_cost(self.profile, delivered),
             beats_constant=gate.beats_constant,
             mismatched=gate.mismatched,
+            misses_limits=gate.misses_limits,
             net_gain=gain,
             verdict=verdict,
             utility=utility,

@@ -70,6 +70,7 @@ class StoredGate(View):
     delivered_high: float | None
     beats_constant: bool
     mismatched: bool
+    misses_limits: bool
     net_gain: float
     low: float | None
     high: float | None

@@ -56,7 +56,10 @@ def limit_figures(kept: LimitsKept, valuation: Valuation, groups: Sequence[Group
         return LimitFigures()
     whole = Attained("", 0) if kept.by_group else kept.parts[0]
     broken = breaches(kept.promised, valuation, groups)
-    contradicted = ["The held-out rows contradict that.", *broken] if broken else []
+    bounds = [part.error_bound for part in kept.parts if part.error_bound is not None]
+    said = [] if broken and kept.met else [kept.summary]
+    if broken:
+        said += ["The held-out rows break a limit that the training rows supported.", *broken]
     return LimitFigures(
         met=kept.met and not broken,
         max_rejected=kept.max_rejected,
@@ -66,8 +69,8 @@ def limit_figures(kept: LimitsKept, valuation: Valuation, groups: Sequence[Group
         rows=kept.promised.rows,
         error_promised=kept.promised.max_error is not None,
         rejected_for_error=whole.rejected_for_error,
-        error_bound=whole.error_bound,
+        error_bound=max(bounds, default=None),
         least_error_bound=whole.least_error_bound,
         rows_needed=whole.rows_needed,
-        summary=" ".join([kept.summary, *contradicted]),
+        summary=" ".join(said),
     )

@@ -144,8 +144,9 @@ def judge(
     """
     better, why = _by_worth(comparison, evidence, stale=stale)
     if comparison.challenger_misses:
-        consent = "It does not meet its limits, so only a person can promote it."
-        return (better, why) if better is False else (None, f"{why} {consent}")
+        live = " Nor does the live model keep to them." if comparison.live_breaks else ""
+        why += f" It does not meet its limits, so only a person can promote it.{live}"
+        return (False if better is False else None), why
     if comparison.live_breaks and comparison.challenger_has_learned:
         keeps = "The challenger keeps to the limits, and the live model does not."
         return True, f"{keeps} {comparison.live_breaks}"

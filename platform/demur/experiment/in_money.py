@@ -84,11 +84,13 @@ def _summary(figures: MoneyFigures, report: Report) -> str:
         f"{_bounds(costs.model.estimate)}, which is "
         f"{amount(figures.at_volume.model.held_out, currency)} {figures.period}."
     )
-    if (saved := costs.saved_by_review) is None or saved.value == saved.low == saved.high:
+    if (saved := costs.saved_by_review) is None or not (saved.value or report.rejection_rate):
         return said
     best = f"the best answers with no review, which cost {amount(costs.no_review)}"
     if saved.value < 0:
-        return f"{said} That is {amount(-saved.value)} a case more than {best}."
+        dearer = report.no_review and report.no_review.over_own
+        cause = ", since its own answers are dearer" if dearer and dearer.value > 0 else ""
+        return f"{said} That is {amount(-saved.value)} a case more than {best}{cause}."
     return (
         f"{said} Reviewing {report.rejection_rate:.1%} of the cases saves {amount(saved.value)} a "
         f"case{_bounds(saved)} against {best}."

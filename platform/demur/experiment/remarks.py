@@ -106,7 +106,8 @@ def _about_the_answers(report: Report, model: Model) -> Iterator[str]:
         )
         yield (
             f"Before any review, your model's own answers {worse} per case than answers chosen "
-            'from its scores by these costs. To have those, turn off the "own answers" option.'
+            "from its scores by these costs. To have those, add --no-own-answers, or untick "
+            '"Keep your model\'s own answers" in the form.'
         )
 
 

@@ -260,6 +260,12 @@ class LimitFigures(Part):
         max_error = self.max_error if self.error_promised else None
         return Promised(self.max_rejected, max_error, self.by_group, self.rows)
 
+    @property
+    def promised_at_least(self) -> Promised:
+        """With the best promise about errors that it could make, if that is not its limit."""
+        lesser = self.promised._replace(max_error=self.error_bound, lesser=True)
+        return self.promised if self.error_promised else lesser
+
 
 class NoReview(Part):
     """The best answers with nothing rejected, from which the worth of reviewing is measured."""

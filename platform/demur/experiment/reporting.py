@@ -130,7 +130,7 @@ def _no_review(
     differs = bool((answers != decisions.predicted).any())
     return NoReview(
         delivered=decisions.mean(best.deliveries),
-        saved=Estimate.of(deployed.lead_over(best) if differs or decisions.gated else ZERO),
+        saved=Estimate.of(deployed.lead_over(best) if differs else deployed.lead_by_rejecting),
         over_own=Estimate.of(best.lead_over(own)) if differs else None,
     )
 

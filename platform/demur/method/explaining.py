@@ -18,6 +18,10 @@ class Explanation(NamedTuple):
     reasons: list[str]
 
 
+def as_reason(sentences: Sequence[str]) -> str | None:
+    return " ".join(sentences) or None
+
+
 def explain(
     rule: Rule,
     evidence: Evidence,

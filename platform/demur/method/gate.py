@@ -18,7 +18,7 @@ from demur.method.arrays import Flags, Floats, Integers
 from demur.method.cuts import cut_for_share
 from demur.method.decision import AnswerRule, Decided, Evidence, Rule, choose_answers, decide
 from demur.method.decision_table import decision_table
-from demur.method.explaining import explain
+from demur.method.explaining import as_reason, explain
 from demur.method.features import Features, Table, row_weights
 from demur.method.folds import CrossValidation, fold_numbers, read_clusters, refuse_dependent_rows
 from demur.method.gate_fitting import GateTask
@@ -236,7 +236,7 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         evidence = self.read(proba, X, predicted, by)
         decided = decide(self.rule_, evidence)
         explained = explain(self.rule_, evidence, decided, self.classes_, self.features_)
-        texts = [" ".join(each.reasons) or None for each in explained]
+        texts = [as_reason(each.reasons) for each in explained]
         return pd.Series(texts, _index_of(proba, len(texts)), dtype="str", name="reason")
 
     def candidate(self, kind: str) -> Self:

@@ -26,9 +26,16 @@ class GateFit:
     answering: AnswerRule | None
     answers_moved: bool
     """Whether the limits moved the answers away from the cheapest."""
+    paid_for_errors: bool
+    """Whether the fit gave up some worth to make fewer errors."""
     candidates: dict[str, Candidate]
     chosen: str
     notes: list[str]
+
+    @property
+    def promises_nothing(self) -> bool:
+        parts = self.candidates[self.chosen].limits.parts
+        return bool(parts) and all(part.fault for part in parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,19 +50,32 @@ class GateTask:
     combinations: Combinations | None = None
 
     def fit(self, kinds: Sequence[GateKind]) -> GateFit:
-        self._require_rows()
+        share = 1.0 if self.reserved is None else float(self.reserved.mean())
+        require_rows(self.limits, len(self.rows), share)
+        found = self._aiming_at(self.limits, kinds)
+        if (
+            found.promises_nothing
+            and found.paid_for_errors
+            and self.limits.max_rejected is not None
+        ):
+            cheapest = self._aiming_at(self.limits.model_copy(update={"max_error": None}), kinds)
+            # A promise from a second try would not have the stated confidence.
+            return cheapest if cheapest.promises_nothing else found
+        return found
+
+    def _aiming_at(self, aims: Limits, kinds: Sequence[GateKind]) -> GateFit:
+        """`aims` are the limits that the answers and the prices heed. The cuts heed them all."""
         rows = replace(self.rows, kinds=tuple(kind.name for kind in kinds))
         tested = len(rows) if self.reserved is None else int(self.reserved.sum())
         answering, moved = None, 0.0
         if self.by_cost:
-            answering, moved = answer_rule(self._part(rows, reserved=False), self.limits, tested)
+            answering, moved = answer_rule(self._part(rows, reserved=False), aims, tested)
             answers = answering.answers(rows.evidence.probabilities)
             rows = replace(rows, evidence=replace(rows.evidence, answers=answers))
-        fitted, priced = self._part(rows, reserved=False), (0.0, 0.0)
+        fitted = self._part(rows, reserved=False)
         # A threshold that every row tests must rank the cases with no help from their labels.
         plain = set(rows.kinds) <= set(PLAIN) and self.reserved is None
-        if self.limits.limited and not plain:
-            priced = prices(fitted, self.limits, tested)
+        priced = prices(fitted, aims, tested) if aims.limited and not plain else (0.0, 0.0)
         at_prices = replace(fitted, prices=priced) if any(priced) else fitted
         candidates = {kind.name: kind.candidate(at_prices) for kind in kinds}
         if self.limits.limited:
@@ -69,7 +89,8 @@ class GateTask:
         notes = [*_about_the_rows(rows), *self._about_the_limits(candidates, any(priced))]
         notes += [_ANSWERS_MOVED] if moved else []
         notes += [note for each in candidates.values() for note in each.notes]
-        return GateFit(answering, moved > 0, candidates, choose(candidates, fitted), notes)
+        paid = rows.utilities.by_class and (moved > 0 or priced[0] != priced[1])
+        return GateFit(answering, moved > 0, paid, candidates, choose(candidates, fitted), notes)
 
     def _part(self, rows: TrainingRows, *, reserved: bool) -> TrainingRows:
         if self.reserved is None:
@@ -81,10 +102,6 @@ class GateTask:
                 "max_error. Add data, or leave that limit out."
             )
         return replace(part, weights=part.weights / part.weights.mean())
-
-    def _require_rows(self) -> None:
-        share = 1.0 if self.reserved is None else float(self.reserved.mean())
-        require_rows(self.limits, len(self.rows), share)
 
     def _about_the_limits(self, candidates: dict[str, Candidate], priced: bool) -> list[str]:
         reserved = 0 if self.reserved is None else int(self.reserved.sum())

@@ -19,6 +19,7 @@ from demur.wording import listed, quoted
 
 MOST_GROUPS = 100
 _MOST_COMBINATIONS = 10_000
+_DRIVER = "cut_of_its_group"
 
 
 def group_columns(frame: pd.DataFrame) -> Features:
@@ -105,7 +106,7 @@ class CutByGroup(Rule):
         return self.rule.scores(evidence) - self._cuts_of(evidence)
 
     def drivers(self, evidence: Evidence) -> dict[str, Floats]:
-        return self.rule.drivers(evidence) | {"group": -self._cuts_of(evidence)}
+        return self.rule.drivers(evidence) | {_DRIVER: -self._cuts_of(evidence)}
 
     def reasons(self, case: Rejection) -> list[str]:
         assert case.groups is not None
@@ -113,7 +114,7 @@ class CutByGroup(Rule):
         number = int(combinations.numbers(case.groups[None])[0])
         if (cut := float(self.cuts[number])) == NONE_ACCEPTED:
             return [f"No answer is safe to accept where {combinations.name(number)}."]
-        drivers = {name: push for name, push in case.drivers.items() if name != "group"}
+        drivers = {name: push for name, push in case.drivers.items() if name != _DRIVER}
         return self.rule.shifted(cut).reasons(case._replace(drivers=drivers))
 
     def describe(self, classes: Sequence[str]) -> dict[str, Any]:

@@ -34,6 +34,13 @@ def ample_rows(max_error: float, risk: float) -> int:
     return max(math.ceil(_ERRORS_AT_START / max_error), 2 * fewest_rows(max_error, risk))
 
 
+def upper_bound(errors: int, accepted: int, risk: float) -> float | None:
+    """Clopper and Pearson's bound on the share of errors, rounded up. None if all are wrong."""
+    if errors >= accepted:
+        return None
+    return math.ceil(1000 * float(betaincinv(errors + 1, accepted - errors, 1 - risk))) / 1000
+
+
 def reserve(rows: int, share: float, clusters: Integers | None, seed: int | None) -> Flags:
     """Mark about this share of the rows at random, keeping each cluster whole."""
     units = np.arange(rows) if clusters is None else np.unique(clusters, return_inverse=True)[1]
@@ -93,12 +100,9 @@ class ErrorTest:
         return min(cut_after(self._scores, cuts[last]), up_to)
 
     def error_bound(self, cut: float) -> float | None:
-        """Clopper and Pearson's upper bound, rounded up, for a cut that no label chose."""
+        """What can be promised at a cut that no label chose."""
         (accepted,), (errors,) = self._counts(np.array([cut]))
-        if errors == accepted:
-            return None
-        bound = float(betaincinv(errors + 1, accepted - errors, 1 - self._risk))
-        return math.ceil(1000 * bound) / 1000
+        return upper_bound(errors, accepted, self._risk)
 
     def rows_needed(self, strictest: float, up_to: float) -> int | None:
         """About how many such rows would pass a cut in this range. None if no number would."""

@@ -131,6 +131,8 @@ class Money(Utilities):
         said.append(f"review {as_text(self.review)} {self.currency}".strip())
         if self.reviewer_accuracy < 1:
             said.append(f"reviewers {percent(self.reviewer_accuracy)} right")
+        if self.volume:
+            said.append(f"{self.volume} a {self.per}")
         text = ", ".join(said)
         return text[0].upper() + text[1:]
 
@@ -213,8 +215,8 @@ class Money(Utilities):
     def _check_whole(self) -> None:
         if self.mistake is None and len(self.wrong) < 2:
             raise InputError(
-                "Say what each mistake costs: either each class as a wrong answer, as in "
-                f"{EXAMPLE}, or any mistake, as in mistake=100."
+                "Say what each mistake costs: give each class its cost as a wrong answer, or give "
+                "one cost for any mistake."
             )
         if not self._dearest_mistake:
             raise InputError("Every mistake is free, so there is nothing to decide.")

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from demur.method.gaps import Group, widening_for
 from demur.method.intervals import Interval
 from demur.method.money import CostScale
-from demur.wording import amount, percent
+from demur.wording import amount, percent, with_bounds
 
 Status = Literal["kept", "broken", "unclear", "unknown"]
 """`unclear` is past the promise, but within chance of it. `unknown` lacks the cases to tell."""
@@ -22,6 +22,8 @@ class Promised(NamedTuple):
     max_error: float | None
     by_group: bool
     rows: int
+    lesser: bool = False
+    """Whether `max_error` is only the best that could be promised, and not the team's limit."""
 
 
 class Check(NamedTuple):
@@ -44,10 +46,9 @@ def check_worth(promised: Interval, found: Interval | None, scale: CostScale | N
     """Whether the model delivers what its run did on the held-out rows."""
 
     def told(worth: Interval) -> str:
-        value, low, high = scale.costs(worth) if scale else worth
-        shown = amount if scale else "{:.3f}".format
-        bounds = "" if low is None or high is None else f" ({shown(low)} to {shown(high)})"
-        return (amount(value, scale.currency) if scale else shown(value)) + bounds
+        if scale:
+            return with_bounds(*scale.costs(worth), amount, scale.currency)
+        return with_bounds(*worth, "{:.3f}".format)
 
     subject = "The cost per case" if scale else "Delivered utility"
     if found is None:
@@ -73,11 +74,16 @@ def _checks(promised: Promised, group: Group, share: float, widening: float) -> 
         error = math.sqrt(limit * (1 - limit) / max(promised.rows * share, 1))
         status = _status(group.rejection_rate, limit, _FIT_ERRORS * widening * error, widening)
         subject = f"The share sent to review{where}"
-        yield Check("max_rejected", status, _told(subject, group.rejection_rate, limit, status))
+        yield Check(
+            "max_rejected",
+            status,
+            _told(subject, group.rejection_rate, f"the limit of {percent(limit)}", status),
+        )
     if (limit := promised.max_error) is not None:
         status = _status(group.accepted_error, limit, 0.0, widening)
         subject = f"The error among accepted answers{where}"
-        yield Check("max_error", status, _told(subject, group.accepted_error, limit, status))
+        named = f"{'its best promise' if promised.lesser else 'the limit'} of {percent(limit)}"
+        yield Check("max_error", status, _told(subject, group.accepted_error, named, status))
 
 
 def _status(found: Interval | None, limit: float, allowance: float, widening: float) -> Status:
@@ -89,11 +95,10 @@ def _status(found: Interval | None, limit: float, allowance: float, widening: fl
     return "broken" if low is not None and low > limit + allowance else "unclear"
 
 
-def _told(subject: str, found: Interval | None, limit: float, status: Status) -> str:
+def _told(subject: str, found: Interval | None, limit: str, status: Status) -> str:
     if found is None:
-        return f"{subject} is not known yet. Its limit is {percent(limit)}."
-    bounds = "" if found.low is None else f" ({found.low:.1%} to {found.high:.1%})"
-    stated = f"{subject} is {found.value:.1%}{bounds}"
-    relation = "within" if found.value <= limit else "within sampling error of"
-    relation = "clearly above" if status == "broken" else relation
-    return f"{stated}, which is {relation} the limit of {percent(limit)}."
+        return f"{subject} is not known yet. It will be checked against {limit}."
+    relation = {"kept": "in keeping with", "unclear": "within chance of"}.get(
+        status, "clearly above"
+    )
+    return f"{subject} is {with_bounds(*found)}, which is {relation} {limit}."

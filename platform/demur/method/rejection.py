@@ -58,15 +58,18 @@ class Rejection(NamedTuple):
             return f"{self.chances()}, so the answer {self.answer_name} is too doubtful to accept."
         return f"{self.chances()}, and such answers are too often wrong to accept."
 
-    def stated(self, name: str) -> str:
-        """One input with its value as it was given, such as "age is 62"."""
+    def stated(self, name: str, mean: float | None = None) -> str:
+        """One input with its value as it was given, such as "age is 62 (41 on average)"."""
         assert self.features is not None
         assert self.inputs is not None
         column = self.features.names.index(name)
         number, categories = float(self.inputs[column]), self.features.categories[column]
         if math.isnan(number):
             return f"{name} is missing" + (", or new to the model" if categories else "")
-        return f"{name} is {quoted(categories[int(number)]) if categories else f'{number:.12g}'}"
+        if categories:
+            return f"{name} is {quoted(categories[int(number)])}"
+        usual = "" if mean is None else f" ({float(f'{mean:.3g}'):.12g} on average)"
+        return f"{name} is {number:.12g}{usual}"
 
 
 def _chance(p: float) -> str:

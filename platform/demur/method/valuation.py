@@ -129,14 +129,7 @@ class Valuation:
     @cached_property
     def net_gain(self) -> intervals.Interval:
         """What the gate adds to its own classifier. It cannot compare different classifiers."""
-        cases = self.decisions
-        if not cases.gated:
-            return intervals.ZERO
-        table = self.utilities.gains(cases.classes)
-        found = intervals.gain_interval(
-            self.gains, table, weights=cases.weights, clusters=cases.clusters
-        )
-        return found.widened(cases.widening)._replace(value=cases.mean(self.gains))
+        return self._gain_interval(self.gains, self.utilities.gains(self.decisions.classes))
 
     @property
     def verdict(self) -> intervals.Verdict:
@@ -173,12 +166,28 @@ class Valuation:
         )
         return found.widened(cases.widening).within(0, 1)
 
+    @property
+    def lead_by_rejecting(self) -> intervals.Interval:
+        """The lead in delivered utility over accepting the classifier's answers."""
+        cases, table = self.decisions, self.utilities.deliveries(self.decisions.classes)
+        earned = self.deliveries - table[0, cases.predicted, cases.actual]
+        return self._gain_interval(earned, table[1] - table[0])
+
     def lead_over(self, other: "Valuation") -> intervals.Interval:
         return self.decisions.difference(self.deliveries, other.deliveries)
 
     def gain_over(self, other: "Valuation") -> intervals.Interval:
         """The lead in net gain over other decisions on the same cases."""
         return self.decisions.difference(self.gains, other.gains)
+
+    def _gain_interval(self, earned: Floats, table: Floats) -> intervals.Interval:
+        cases = self.decisions
+        if not cases.gated:
+            return intervals.ZERO
+        found = intervals.gain_interval(
+            earned, table, weights=cases.weights, clusters=cases.clusters
+        )
+        return found.widened(cases.widening)._replace(value=cases.mean(earned))
 
 
 def value(decisions: Decisions, utilities: Utilities) -> Valuation:

@@ -32,6 +32,7 @@ class Delivery(View):
     mismatched: bool = Field(
         description="Whether the run's last replay did not match. It cannot then be deployed."
     )
+    misses_limits: bool = Field(description="Whether the model does not meet its run's limits.")
 
 
 class RunSummary(Delivery, WorkView):

@@ -44,7 +44,8 @@ class ValuationRow(rows.Sealed):
     low: Mapped[float | None]
     high: Mapped[float | None]
     verdict: Mapped[str]
-    # The figures that the model's own report lacks, or gave without its votes.
+    # The figures that the model's own report lacks, or gave without its votes,
+    # and any unmet limits.
     amendments: Mapped[rows.Json]
     bands: Mapped[rows.Json]
     training_rows_held: Mapped[int]
@@ -66,6 +67,15 @@ def _valued(
     )
     join = {"sort_by_join": (valuations, sa.and_(*own), joined)}
     return column_property(figure, deferred=name == "bands", info=join)
+
+
+def _misses_limits(run_id: Mapped[int], position: Mapped[int] | int) -> Mapped[bool]:
+    valuations = ValuationRow.__table__.alias()
+    met = sa.select(valuations.c.amendments["limits"]["met"].as_string())
+    own = met.where(valuations.c.run_id == run_id, valuations.c.position == position)
+    return column_property(
+        own.correlate_except(valuations).scalar_subquery().is_not_distinct_from("false")
+    )
 
 
 def replay_mismatched(run_id: Mapped[int]) -> Mapped[bool]:
@@ -112,6 +122,7 @@ class RunRow(rows.Work):
 
     dataset: Mapped[str] = rows.name_in("datasets", dataset_id)
     mismatched: Mapped[bool] = replay_mismatched(id)
+    misses_limits: Mapped[bool] = _misses_limits(id, 0)
     delivered: Mapped[float | None] = _valued("delivered", id, 0)
     delivered_low: Mapped[float | None] = _valued("delivered_low", id, 0)
     delivered_high: Mapped[float | None] = _valued("delivered_high", id, 0)
@@ -154,6 +165,7 @@ class ModelRow(rows.Catalogued):
         .scalar_subquery()
     )
     mismatched: Mapped[bool] = replay_mismatched(run_id)
+    misses_limits: Mapped[bool] = _misses_limits(run_id, position)
     delivered: Mapped[float | None] = _valued("delivered", run_id, position)
     delivered_low: Mapped[float | None] = _valued("delivered_low", run_id, position)
     delivered_high: Mapped[float | None] = _valued("delivered_high", run_id, position)

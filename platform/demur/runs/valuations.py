@@ -14,11 +14,14 @@ def new_valuation(
     row: ModelRow, model: Model, performance: Performance, bands: ScoreBands
 ) -> ValuationRow:
     figures = performance.model_dump(mode="json")
+    amendments = {k: v for k, v in figures.items() if k not in row.report or row.report[k] != v}
+    if not performance.limits.met:  # Lists mark this, and the report is too large for them to read.
+        amendments["limits"] = figures["limits"]
     return ValuationRow(
         run_id=row.run_id,
         position=row.position,
         **listed_figures(performance),
-        amendments={k: v for k, v in figures.items() if k not in row.report or row.report[k] != v},
+        amendments=amendments,
         bands=BANDS_AS_JSON.dump_python(bands, mode="json"),
         training_rows_held=model.training_rows_held,
     )

@@ -70,7 +70,7 @@ class Assurance(View):
     limits: LimitFigures = Field(description="The limits of the live version's run.")
     promises: list[PromiseCheck] = Field(description="Each promise of that run, on the live cases.")
     keeps_promises: bool | None = Field(
-        description="False if one is clearly broken, and otherwise null while one is unknown."
+        description="False if one is clearly broken, true if all are kept, and otherwise null."
     )
     groups: list[LiveGroup] = Field(
         description="The live version's cases that a worker has counted."
@@ -103,25 +103,19 @@ def assurance(
         _figures("", None, False, tallies, counting.bands).group,
         [each.group for each in by_group],
     )
-    bounds = limits.promised
-    if bounds.max_error is None:
-        bounds = bounds._replace(max_error=limits.error_bound)
-    checks, worth = check_limits(bounds, whole, groups), live.promised_delivered
+    checks, worth = check_limits(limits.promised_at_least, whole, groups), live.promised_delivered
     if worth.held_out is not None:
         promised = Interval(worth.held_out, worth.low, worth.high)
         checks.insert(0, check_worth(promised, whole.delivered, scale))
     statuses = {check.status for check in checks}
+    known = "broken" in statuses or statuses == {"kept"}
     return Assurance(
         cost=LiveEstimate.of_interval(
             scale.costs(whole.delivered) if scale and whole.delivered else None
         ),
         limits=limits,
         promises=[PromiseCheck(**check._asdict()) for check in checks],
-        keeps_promises=False
-        if "broken" in statuses
-        else None
-        if "unknown" in statuses or not checks
-        else True,
+        keeps_promises=statuses == {"kept"} if known else None,
         groups=by_group,
         group_gaps=gaps(groups, scale),
     )
@@ -138,10 +132,9 @@ def _groups(session: Session, counting: Counting, version: int) -> Iterator[Live
         every[name] = [amounts[position] for amounts in sums.values()]
     columns, places = (np.array([key[part] for key in sums]) for part in (1, 2))
     for grouping in own:
-        for place, value in enumerate([*grouping.values, None, None]):
+        for place, (value, new) in enumerate(grouping.places):
             tallies = every[(columns == grouping.column) & (places == place)] if sums else every
             if value is not None or tallies["predictions"].any():
-                new = place > len(grouping.values)
                 yield _figures(grouping.column, value, new, tallies, counting.bands)
 
 

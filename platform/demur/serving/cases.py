@@ -11,6 +11,7 @@ from demur.accounts.caller import Caller
 from demur.accounts.tables import User
 from demur.errors import NotFoundError
 from demur.files.single import Value
+from demur.method.explaining import as_reason
 from demur.serving.deployments import Reference, find_deployment
 from demur.serving.labels import latest_label
 from demur.serving.live import logged_reasons
@@ -73,7 +74,7 @@ def list_predictions(caller: Caller, reference: Reference, listing: CaseListing)
         rows = session.execute(query.limit(listing.per_page + 1)).mappings().all()
         reasons = logged_reasons(session, deployment.id, rows)
         found = [
-            PredictionView.model_validate({**row, "reason": " ".join(why) or None})
+            PredictionView.model_validate({**row, "reason": as_reason(why)})
             for row, why in zip(rows, reasons, strict=True)
         ]
     items = found[: listing.per_page]
@@ -121,7 +122,7 @@ def get_prediction(caller: Caller, prediction_id: int) -> PredictionRecord:
             raise NotFoundError(f"There is no prediction {prediction_id}.")
         labels = [LabelView.model_validate(each) for each in session.execute(history)]
         (reasons,) = logged_reasons(session, row["deployment_id"], [row])
-        told = {"labels": labels, "reasons": reasons, "reason": " ".join(reasons) or None}
+        told = {"labels": labels, "reasons": reasons, "reason": as_reason(reasons)}
         return PredictionRecord.model_validate(dict(row) | told)
 
 

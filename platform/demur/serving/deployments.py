@@ -157,7 +157,8 @@ def with_consent(model: ModelRow, reason: str, *, allowed: bool) -> str:
     if not allowed:
         raise UnmetLimitsError(
             f"The model of run {model.run_id} does not meet its limits. {limits.summary} Run it "
-            "with other limits, or allow unmet limits."
+            "with other limits, or consent with --allow-unmet-limits or the same "
+            "option of the form or the API."
         )
     return f"{reason} (Its unmet limits were allowed.)".strip()
 

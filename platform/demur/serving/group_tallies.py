@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -36,10 +36,17 @@ class Grouping:
     column: str
     values: list[str]
 
+    @cached_property
+    def places(self) -> list[tuple[str | None, bool]]:
+        """Each group's value, and whether it is the one of all values that are new."""
+        return [*((value, False) for value in self.values), (None, False), (None, True)]
+
     def place_of(self, sent: str | None) -> int:
-        if sent and (known := self._spellings.match(sent)) is not None:
-            return self.values.index(known)
-        return len(self.values) + (sent is not None and not is_missing(tidy(sent)))
+        known = self._spellings.match(sent) if sent else None
+        with suppress(ValueError):  # Programs write a very small number in several ways.
+            known = known or self._spellings.match(float(sent or ""))
+        new = known is None and sent is not None and not is_missing(tidy(sent))
+        return self.places.index((known, new))
 
     @cached_property
     def _spellings(self) -> Spellings:

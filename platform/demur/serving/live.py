@@ -10,7 +10,7 @@ from sqlalchemy import RowMapping, select
 from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
-from demur.errors import DemurError
+from demur.errors import ConflictError
 from demur.experiment.spec import ExperimentSpec
 from demur.files.models import load_model
 from demur.method.model import Model
@@ -70,11 +70,11 @@ def logged_reasons(
     reasons: list[list[str]] = [[] for _ in rows]
     for version in {row["version"] for row in rows if row["rejected"]}:
         own = [n for n, row in enumerate(rows) if row["rejected"] and row["version"] == version]
-        # The log stays readable beside a damaged model or row.
-        with suppress(DemurError, KeyError, TypeError):
+        with suppress(ConflictError):  # The log stays readable beside a damaged model.
             deployment = session.get_one(DeploymentRow, deployment_id)
             model = load_serving(session, deployment, version).model
-            decisions = model.decide_cases([rows[n]["inputs"] for n in own])
-            for n, decision in zip(own, decisions, strict=True):
+            whole = [n for n in own if all(c.name in rows[n]["inputs"] for c in model.inputs)]
+            decisions = model.decide_cases([rows[n]["inputs"] for n in whole])
+            for n, decision in zip(whole, decisions, strict=True):
                 reasons[n] = decision.reasons
     return reasons

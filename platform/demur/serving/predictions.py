@@ -16,6 +16,7 @@ from demur.accounts.caller import Caller
 from demur.errors import ConflictError, InputError, LimitError
 from demur.files.cases import Source
 from demur.files.spec import ReadingSpec
+from demur.method.explaining import as_reason
 from demur.method.model import Decision
 from demur.method.voting import Voting
 from demur.serving import intake
@@ -216,9 +217,7 @@ def _stored_answers(
     _refuse_changes(serving, stored, cases, "were answered before, with other inputs")
     reasons = logged_reasons(session, serving.deployment_id, rows)
     return {
-        row["case_id"]: _answer(
-            {**row, "reason": " ".join(why) or None}, row["id"], row["created_at"]
-        )
+        row["case_id"]: _answer({**row, "reason": as_reason(why)}, row["id"], row["created_at"])
         for row, why in zip(rows, reasons, strict=True)
     }
 
@@ -263,7 +262,7 @@ def _record(caller: Caller, serving: Serving, case: Case, decision: Decision) ->
         **decision._asdict(),
         "score": decision.score if math.isfinite(decision.score) else None,
         "drivers": decision.drivers or None,
-        "reason": " ".join(decision.reasons) or None,
+        "reason": as_reason(decision.reasons),
     }
 
 

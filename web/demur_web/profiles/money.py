@@ -5,10 +5,10 @@ import json
 from flask import request
 
 from demur.profiles.requests import MoneySpec
-from demur_web.forms import from_form
+from demur.specs.fields import spec_fields
+from demur_web.forms import from_form, was_typed
 
 _WRONG = "wrong "
-_COSTS = ("review", "mistake")
 
 
 def wrong_field(*classes: str) -> str:
@@ -31,10 +31,12 @@ def typed_wrong(classes: list[str]) -> dict[str, object]:
 
 
 def money_was_typed() -> bool:
+    """Whether any field was changed. A currency with no costs is then refused, and not dropped."""
+    defaults = {f.name: f.default for f in spec_fields(MoneySpec)}
+    typed = (name for name, text in request.form.items() if text.strip())
     return any(
-        text.strip()
-        for name, text in request.form.items()
-        if name in _COSTS or name.startswith(_WRONG)
+        name.startswith(_WRONG) or (name in defaults and not was_typed(name, defaults[name]))
+        for name in typed
     )
 
 

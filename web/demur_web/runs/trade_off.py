@@ -32,7 +32,7 @@ def choices(points: list[Point], scale: CostScale | None) -> list[tuple[str, str
             limit = (
                 f"Review at most {point.rejected:.0%}: about {point.error:.1%} errors"
                 if point.max_error is None
-                else f"Promise {percent(point.max_error)} errors: review over {point.rejected:.0%}"
+                else f"Promise {percent(point.max_error)} errors: review about {point.rejected:.0%}"
             )
             found.setdefault(pick, f"{limit}, {worth}")
     return list(found.items())

@@ -93,11 +93,15 @@ class LearnedRule(Rule):
             # Inputs push mostly through the similar cases, so their own terms understate them.
             least_input = max(least / 4, max(by_input.values()) / 2)
             named += [name for name, push in by_input.items() if push >= least_input]
-        inputs = [case.stated(name.removeprefix(INPUT)) for name in by_input if name in named]
-        reasons = [case.doubt() if by_shape >= least else f"{case.chances()}."]
+        inputs = [name for name in by_input if name in named][:_MOST_INPUTS]
+        reasons = [
+            case.doubt() if by_shape >= max(pushes.values(), default=0) else f"{case.chances()}."
+        ]
         if inputs:
-            facts = ", and that ".join(inputs[:_MOST_INPUTS])
-            reasons.append(f"It counts against this answer that {facts}.")
+            facts = "; ".join(
+                case.stated(n.removeprefix(INPUT), self._usual.get(n)) for n in inputs
+            )
+            reasons.append(f"Against this answer: {facts}.")
         if "similar_cases" in named:
             reasons.append(f"Similar past cases were too often not {case.answer_name}.")
         if "predicted_class" in named:
@@ -137,6 +141,13 @@ class LearnedRule(Rule):
         boosted = self.boosted or Forest.constant(0.0)
         parts = self.evidence.arrays, self.evidence.opinion.arrays, self.standardiser.arrays
         return *parts, logistic.arrays, boosted.arrays, self._n_models
+
+    @cached_property
+    def _usual(self) -> dict[str, float]:
+        """The training rows' mean of each numeric column."""
+        names, scaling = self.evidence.names, self.standardiser
+        numeric = np.flatnonzero(np.isnan(scaling.categories) & np.isfinite(scaling.scales))
+        return {names[scaling.sources[at]]: float(scaling.centres[at]) for at in numeric}
 
     @property
     def _n_models(self) -> int:
