@@ -78,7 +78,7 @@ def ways_to_answer(model: GatedClassifier, X) -> dict[str, Callable[[], None]]:
     if isinstance(X, np.ndarray):
         served = Model(classifier, gate, gate.utilities, gate.classes_, inputs=())
         cases = pd.DataFrame(X[:CALLS]).add_prefix("x").to_dict("records")
-        ways["as served, with drivers"] = in_turn(served.decide_cases, [[case] for case in cases])
+        ways["as served, with reasons"] = in_turn(served.decide_cases, [[case] for case in cases])
     return ways
 
 

@@ -5,6 +5,7 @@ import pytest
 from scipy.stats import entropy
 
 from demur import Gate
+from demur.method.classifiers.forest import forest_contributions
 from tests.method.answers import answers
 
 
@@ -80,7 +81,9 @@ def test_the_trees_contributions_are_their_steps():
     for row, root in np.ndindex(30, len(forest.roots)):
         for column, step in steps_down(forest, forest.roots[root], table[row]):
             expected[row, column] += step
-    assert forest.contributions(table[:30]) == pytest.approx(expected)
+    assert forest_contributions(table[:30], forest.arrays, forest.node_values) == pytest.approx(
+        expected
+    )
 
 
 def slowly(row, inputs, answer, rule):

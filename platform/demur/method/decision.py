@@ -121,6 +121,12 @@ class Rule(Stored):
         """How far each named term pushes each case toward rejection, if the rule has terms."""
         return {}
 
+    def terms_of(self, evidence: Evidence) -> tuple[Sequence[str], Floats]:
+        """The `drivers` as their names, and a row of pushes for each case."""
+        drivers = self.drivers(evidence)
+        pushes = np.array(list(drivers.values())).reshape(len(drivers), len(evidence.answers))
+        return list(drivers), pushes.T
+
     def reasons(self, case: Rejection) -> list[str]:
         """Why a case was rejected, as one or more sentences for its reviewer."""
         return [case.doubt()]

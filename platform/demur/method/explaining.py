@@ -4,18 +4,20 @@ from collections.abc import Sequence
 from operator import itemgetter
 from typing import NamedTuple
 
-import numpy as np
-
 from demur.method.decision import Decided, Evidence, Rule
 from demur.method.features import Features
 from demur.method.rejection import Rejection
 
 _MOST_DRIVERS = 3
+_PUSH = itemgetter(1)
 
 
 class Explanation(NamedTuple):
     drivers: dict[str, float]
     reasons: list[str]
+
+
+_ACCEPTED = Explanation({}, [])
 
 
 def as_reason(sentences: Sequence[str]) -> str | None:
@@ -31,23 +33,25 @@ def explain(
 ) -> list[Explanation]:
     """An explanation for each case. That of an accepted case is empty."""
     rejected: list[bool] = decided.rejected.tolist()
-    explanations = [Explanation({}, []) for _ in rejected]
+    explanations = [_ACCEPTED] * len(rejected)
     if not any(rejected):
         return explanations
-    terms = rule.drivers(evidence if all(rejected) else evidence.take(decided.rejected))
-    pushes = zip(*map(np.ndarray.tolist, terms.values()), strict=True)
-    for row in (row for row, out in enumerate(rejected) if out):
-        ranked = sorted(zip(terms, next(pushes, ()), strict=True), key=itemgetter(1), reverse=True)
-        drivers = [(name, push) for name, push in ranked if push > 0]
+    own = evidence if all(rejected) else evidence.take(decided.rejected)
+    (names, terms), inputs, groups = rule.terms_of(own), own.inputs, own.groups
+    rows = [row for row, out in enumerate(rejected) if out]
+    cases = zip(rows, own.probabilities.tolist(), own.answers.tolist(), terms.tolist(), strict=True)
+    for at, (row, probabilities, answer, pushes) in enumerate(cases):
+        drivers = [pair for pair in zip(names, pushes, strict=True) if pair[1] > 0]
+        drivers.sort(key=_PUSH, reverse=True)
         case = Rejection(
             classes,
-            evidence.probabilities[row].tolist(),
-            int(evidence.answers[row]),
-            float(decided.scores[row]),
+            probabilities,
+            answer,
+            decided.scores.item(row),
             dict(drivers),
             features,
-            None if evidence.inputs is None else evidence.inputs[row],
-            None if evidence.groups is None else evidence.groups[row],
+            None if inputs is None else inputs[at],
+            None if groups is None else groups[at],
         )
         explanations[row] = Explanation(dict(drivers[:_MOST_DRIVERS]), rule.reasons(case))
     return explanations

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from heapq import nlargest
 from typing import NamedTuple
 
 from demur.method.arrays import Floats
@@ -43,14 +42,15 @@ class Rejection(NamedTuple):
 
     def chances(self) -> str:
         """The probabilities of the answer and of its nearest rivals, as the start of a sentence."""
-        p = self.probabilities
-        likeliest = nlargest(_MOST_CLASSES_NAMED, range(len(p)), key=p.__getitem__)
-        rivals = [k for k in likeliest if k != self.answer and p[k] >= _NEGLIGIBLE]
-        *first, last = (
-            f"{quoted(self.classes[k])} {_chance(p[k])}"
-            for k in [self.answer, *rivals][:_MOST_CLASSES_NAMED]
+        p, answer, classes = self.probabilities, self.answer, self.classes
+        said = [_chance(classes[answer], p[answer])]
+        for k in sorted(range(len(p)), key=p.__getitem__, reverse=True)[:_MOST_CLASSES_NAMED]:
+            if k != answer and p[k] >= _NEGLIGIBLE and len(said) < _MOST_CLASSES_NAMED:
+                said.append(_chance(classes[k], p[k]))
+        last = said.pop()
+        return (
+            f"The model gives {', '.join(said)} and {last}" if said else f"The model gives {last}"
         )
-        return f"The model gives {', '.join(first)}{' and ' if first else ''}{last}"
 
     def doubt(self) -> str:
         """The reason of a gate that rejected the case for its probabilities."""
@@ -58,7 +58,7 @@ class Rejection(NamedTuple):
             return f"{self.chances()}, so the answer {self.answer_name} is too doubtful to accept."
         return f"{self.chances()}, and such answers are too often wrong to accept."
 
-    def stated(self, name: str, mean: float | None = None) -> str:
+    def stated(self, name: str, mean: str | None = None) -> str:
         """One input with its value as it was given, such as "age is 62 (41 on average)"."""
         assert self.features is not None
         assert self.inputs is not None
@@ -68,11 +68,11 @@ class Rejection(NamedTuple):
             return f"{name} is missing" + (", or new to the model" if categories else "")
         if categories:
             return f"{name} is {quoted(categories[int(number)])}"
-        usual = "" if mean is None else f" ({float(f'{mean:.3g}'):.12g} on average)"
+        usual = "" if mean is None else f" ({mean} on average)"
         return f"{name} is {number:.12g}{usual}"
 
 
-def _chance(p: float) -> str:
+def _chance(name: str, p: float) -> str:
     """Two decimals, or as many as keep a probability apart from 1."""
-    digits = next((n for n in range(2, 7) if round(p, n) < 1), 2)
-    return f"{p:.{digits}f}"
+    digits = 2 if p < 0.995 else next((n for n in range(3, 7) if round(p, n) < 1), 2)
+    return f"{quoted(name)} {p:.{digits}f}"

@@ -87,15 +87,8 @@ class Forest(Stored):
     def margins(self, values: Floats) -> Floats:
         return forest_margins(values, self.arrays)
 
-    def contributions(self, values: Floats) -> Floats:
-        """How far each column moves each row's margin, for a forest that has one margin.
-
-        A step down a tree is credited to the column that it tests (Saabas's method).
-        """
-        return _contributions(values, self.arrays, self._node_values)
-
     @cached_property
-    def _node_values(self) -> Floats:
+    def node_values(self) -> Floats:
         """A leaf's value, or the mean of a node's two children, which come after it."""
         values = self.numbers.copy()
         for node in np.flatnonzero(self.columns != _LEAF)[::-1]:
@@ -156,7 +149,11 @@ def forest_margins(values: Floats, forest: ForestArrays) -> Floats:
 
 
 @kernel
-def _contributions(values: Floats, forest: ForestArrays, node_values: Floats) -> Floats:
+def forest_contributions(values: Floats, forest: ForestArrays, node_values: Floats) -> Floats:
+    """How far each column moves each row's margin, for a forest that has one margin.
+
+    A step down a tree is credited to the column that it tests (Saabas's method).
+    """
     _, roots, steps, numbers = forest
     moved = np.zeros(values.shape)
     for row in range(len(values)):

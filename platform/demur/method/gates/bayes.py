@@ -65,9 +65,11 @@ class BayesRule(Rule):
         return scores
 
     def drivers(self, evidence: Evidence) -> dict[str, Floats]:
+        return dict(zip(self.metafeatures, self.terms_of(evidence)[1].T, strict=True))
+
+    def terms_of(self, evidence: Evidence) -> tuple[Sequence[str], Floats]:
         cells = self.bins.cells(evidence.metafeatures(*self.metafeatures))
-        terms = self.signed_terms(cells, evidence.answers)
-        return dict(zip(self.metafeatures, terms / SCALE, strict=True))
+        return self.metafeatures, self._arrays[2][cells, evidence.answers[:, None]]
 
     def for_limits(self) -> Rule:
         return replace(self, tie_break=_TIE_BREAK)

@@ -10,7 +10,12 @@ from sklearn.linear_model import LogisticRegression
 
 from demur.method.arrays import Floats, Integers
 from demur.method.classifiers.fitting import reproducibly
-from demur.method.classifiers.forest import Forest, ForestArrays, forest_margins
+from demur.method.classifiers.forest import (
+    Forest,
+    ForestArrays,
+    forest_contributions,
+    forest_margins,
+)
 from demur.method.classifiers.linear import (
     Linear,
     LinearArrays,
@@ -35,6 +40,7 @@ from demur.method.gates.kernel_ridge import KernelRidgeArrays, ridge_estimates
 from demur.method.metafeatures import presorted
 from demur.method.monitor import current_monitor
 from demur.method.rejection import Rejection
+from demur.values import as_text
 
 _BATCH = 256
 _CERTAIN = 10.0
@@ -75,28 +81,36 @@ class LearnedRule(Rule):
 
     def drivers(self, evidence: Evidence) -> dict[str, Floats]:
         """Each thing that the columns describe, with its share of the score under both models."""
-        names, linear, trees = self._terms
-        columns = self.evidence.values(evidence)
-        terms = linear.margins(self.standardiser.transform(columns))
-        if self.boosted is not None:
-            terms += trees.margins(self.boosted.contributions(columns))
+        names, terms = self.terms_of(evidence)
         return dict(zip(names, terms.T, strict=True))
+
+    def terms_of(self, evidence: Evidence) -> tuple[Sequence[str], Floats]:
+        proba, inputs, (names, *summing) = evidence.probabilities, evidence.inputs, self._summing
+        terms, inputs = np.zeros((len(proba), len(names))), NO_INPUTS if inputs is None else inputs
+        _fill_terms(
+            terms, proba, presorted(proba), evidence.answers, inputs, *self._arrays, *summing
+        )
+        return names, terms
 
     def reasons(self, case: Rejection) -> list[str]:
         """The probabilities, and then the strongest of the other things that count against it."""
-        pushes = {name: push for name, push in case.drivers.items() if name not in SHAPE}
-        by_shape = sum(case.drivers.values()) - sum(pushes.values())
-        least = _WORTH_NAMING * max([by_shape, *pushes.values()])
-        named = [name for name, push in pushes.items() if push >= least]
-        by_input = {name: push for name, push in pushes.items() if name.startswith(INPUT)}
-        if "similar_cases" in named and by_input:
+        by_input: dict[str, float] = {}
+        others: dict[str, float] = {}
+        by_shape = 0.0
+        for name, push in case.drivers.items():
+            if name in SHAPE:
+                by_shape += push
+            else:
+                (by_input if name.startswith(INPUT) else others)[name] = push
+        strongest_input = next(iter(by_input.values()), 0.0)
+        strongest = max(by_shape, strongest_input, *others.values())
+        least = least_input = _WORTH_NAMING * strongest
+        named = [name for name, push in others.items() if push >= least]
+        if "similar_cases" in named:
             # Inputs push mostly through the similar cases, so their own terms understate them.
-            least_input = max(least / 4, max(by_input.values()) / 2)
-            named += [name for name, push in by_input.items() if push >= least_input]
-        inputs = [name for name in by_input if name in named][:_MOST_INPUTS]
-        reasons = [
-            case.doubt() if by_shape >= max(pushes.values(), default=0) else f"{case.chances()}."
-        ]
+            least_input = min(least, max(least / 4, strongest_input / 2))
+        inputs = [name for name, push in by_input.items() if push >= least_input][:_MOST_INPUTS]
+        reasons = [case.doubt() if by_shape == strongest else f"{case.chances()}."]
         if inputs:
             facts = "; ".join(
                 case.stated(n.removeprefix(INPUT), self._usual.get(n)) for n in inputs
@@ -143,28 +157,25 @@ class LearnedRule(Rule):
         return *parts, logistic.arrays, boosted.arrays, self._n_models
 
     @cached_property
-    def _usual(self) -> dict[str, float]:
-        """The training rows' mean of each numeric column."""
+    def _usual(self) -> dict[str, str]:
+        """The training rows' mean of each numeric column, to three digits."""
         names, scaling = self.evidence.names, self.standardiser
         numeric = np.flatnonzero(np.isnan(scaling.categories) & np.isfinite(scaling.scales))
-        return {names[scaling.sources[at]]: float(scaling.centres[at]) for at in numeric}
+        return {
+            names[scaling.sources[at]]: as_text(float(f"{scaling.centres[at]:.3g}"))
+            for at in numeric
+        }
 
     @property
     def _n_models(self) -> int:
         return (self.logistic is not None) + (self.boosted is not None)
 
     @cached_property
-    def _terms(self) -> tuple[list[str], Linear, Linear]:
-        """The things that the columns describe, and what sums each model's terms by those."""
+    def _summing(self) -> tuple[list[str], Integers, Floats]:
+        """The things that the columns describe, each column's place among them, and node values."""
         names = list(dict.fromkeys(self.evidence.names))
-        shares = (np.array(self.evidence.names)[:, None] == names) / self._n_models
-        weights = 0.0 if self.logistic is None else self.logistic.weights
-        none = np.zeros(len(names))
-        return (
-            names,
-            Linear(weights * shares[self.standardiser.sources], none),
-            Linear(shares, none),
-        )
+        places = np.array([names.index(name) for name in self.evidence.names])
+        return names, places, (self.boosted or Forest.constant(0.0)).node_values
 
 
 @kernel
@@ -191,6 +202,34 @@ def _fill_margins(
         for row in range(len(columns)):
             margins[0, start + row], margins[1, start + row] = linear[row, 0], trees[row, 0]
             margins[2, start + row] = (linear[row, 0] + trees[row, 0]) / n_models
+
+
+@kernel
+def _fill_terms(
+    terms: Floats,
+    proba: Floats,
+    ordered: Floats,
+    answers: Integers,
+    inputs: Floats,
+    layout: ColumnArrays,
+    ridge: KernelRidgeArrays,
+    standardiser: StandardiserArrays,
+    logistic: LinearArrays,
+    boosted: ForestArrays,
+    n_models: int,
+    places: Integers,
+    node_values: Floats,
+) -> None:
+    columns = column_values(proba, ordered, answers, inputs, layout)
+    fill_similar_cases(columns, ridge_estimates(columns, ridge), layout)
+    scaled, weights = standardised(columns, standardiser), logistic[0]
+    by_trees = forest_contributions(columns, boosted, node_values)
+    for row in range(len(columns)):
+        for column, place in enumerate(places):
+            terms[row, place] += by_trees[row, column] / n_models
+        for column in range(len(weights)):
+            place = places[standardiser[0][column]]
+            terms[row, place] += scaled[row, column] * weights[column, 0] / n_models
 
 
 class _LearnedGate(GateKind):
