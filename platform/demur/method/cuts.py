@@ -1,5 +1,7 @@
 """Cuts on a gate's scores. A cut rejects the cases whose scores are above it."""
 
+import math
+
 import numpy as np
 
 from demur.method.arrays import Flags, Floats
@@ -14,7 +16,7 @@ _ROUNDING = 1e-11
 
 def cut_after(scores: Floats, last: float) -> float:
     """A cut that accepts `last`, and lies midway between it and the next higher score, if any."""
-    following = scores.min(where=scores > last, initial=np.inf)
+    following = np.compress(scores > last, scores).min(initial=np.inf)
     if following == np.inf:
         return float(last + _ROUNDING)
     middle = last / 2 + following / 2
@@ -32,10 +34,11 @@ def cut_for_share(scores: Floats, weights: Floats, share: float) -> float:
     accepted = (1 - share) * (1 + 1 / counted) - 1e-12
     if not total or accepted > 1:
         return NONE_REJECTED
-    equal = np.ptp(weights) == 0  # Without weights, NumPy need not sort.
-    last = np.quantile(
-        scores, max(accepted, 0), method="inverted_cdf", weights=None if equal else weights
-    )
+    if np.ptp(weights):
+        last = np.quantile(scores, max(accepted, 0), method="inverted_cdf", weights=weights)
+    else:
+        rank = max(math.ceil(accepted * len(scores)) - 1, 0)
+        last = np.partition(scores, rank)[rank]
     # A rule that takes in the cut rounds its scores anew, which must not split a tie.
     return cut_after(scores, float(last) + _ROUNDING)
 

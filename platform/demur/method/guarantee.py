@@ -78,7 +78,7 @@ class ErrorTest:
     """Tests of the error among the rows whose scores are at most a cut."""
 
     def __init__(self, scores: Floats, wrong: Flags, max_error: float, risk: float) -> None:
-        self._scores, self._of_wrong = np.sort(scores), np.sort(scores[wrong])
+        self._scores, self._of_wrong = np.sort(scores), np.sort(np.compress(wrong, scores))
         self._max_error, self._risk = max_error, risk
 
     def most_lenient_cut(self, up_to: float, *, tuned: bool = False) -> float | None:

@@ -1,9 +1,10 @@
 """Moving each candidate's cut until it keeps to the limits."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -71,22 +72,13 @@ class Limiter:
 
         No label of the `setting` rows reaches those scores, so the choice leaves the test valid.
         """
-        rows, limits = self.fitted, self.limits
+        rows, moved = self.fitted, {}
         tie_break = _TIE_BREAK * rows.evidence.confidence
         ranked = {kind: each.cv_scores - tie_break for kind, each in candidates.items()}
-        # Each kind's own share for the error would be noisy, and the luckiest kind would win.
-        needed = [
-            cuts.share_for_error(scores, rows.wrong, rows.weights, limits.max_error)
-            for scores in ranked.values()
-            if limits.max_error is not None
-        ]
-        least = float(np.median(needed or [0.0]))
-        moved = {}
+        best = {kind: self._best_share(kind, scores) for kind, scores in ranked.items()}
+        least = self._share_for_error(ranked.values()) if min(best.values()) < self._capacity else 0
         for kind in kinds:
-            candidate, scores = candidates[kind.name], ranked[kind.name]
-            own = cuts.share_rejected(scores, rows.weights, 0.0)
-            if self.priced and kind.name != "none":
-                own = cuts.share_of_best_gain(scores, rows.gains, rows.weights)
+            candidate, scores, own = candidates[kind.name], ranked[kind.name], best[kind.name]
             share = min(max(own, least), self._capacity)
             if self.priced or share != own:
                 scores = scores - cuts.cut_for_share(scores, rows.weights, share)
@@ -97,6 +89,22 @@ class Limiter:
                 self._with_cuts(kind, candidate, own), cv_scores=scores, score=scored.score
             )
         return moved
+
+    def _best_share(self, kind: str, scores: Floats) -> float:
+        """What the utilities alone would reject. A gate that was fitted at a price cannot say."""
+        rows = self.fitted
+        if self.priced and kind != "none":
+            return cuts.share_of_best_gain(scores, rows.gains, rows.weights)
+        return cuts.share_rejected(scores, rows.weights, 0.0)
+
+    def _share_for_error(self, ranked: Iterable[Floats]) -> float:
+        """One share for all kinds. Each one's own would be noisy, and the luckiest would win."""
+        rows, limit = self.fitted, self.limits.max_error
+        if limit is None:
+            return 0.0
+        return median(
+            cuts.share_for_error(each, rows.wrong, rows.weights, limit) for each in ranked
+        )
 
     def _with_cuts(self, kind: GateKind, candidate: Candidate, best_share: float) -> Candidate:
         rule, rows, limits = candidate.rule.for_limits(), self.setting, self.limits
