@@ -166,3 +166,9 @@ def test_the_saving_has_the_net_gains_interval_where_the_answers_are_the_best():
     assert tuple(dict(report.no_review.saved).values()) == pytest.approx(
         tuple(dict(report.net_gain.estimate).values()), abs=1e-9
     )
+
+
+def test_the_lesser_promise_is_held_against_the_held_out_rows_too():
+    limits = {"max_rejected": 0.05, "max_error": 0.03, "classifier": "logistic", "withhold": "ash"}
+    report = ran(blobs(3000), Money(mistake=9, review=1), **limits).report
+    assert "clearly above its best promise" in report.limits.summary

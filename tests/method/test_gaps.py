@@ -4,7 +4,7 @@ from scipy.stats import beta
 
 from demur.method.gaps import Group, gaps
 from demur.method.intervals import Interval
-from demur.method.promises import Promised, check_limits, check_worth
+from demur.method.limits.promises import Promised, check_limits, check_worth
 
 
 def share(hits, cases):

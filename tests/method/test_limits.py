@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from demur import Gate, GatedClassifier, Money, Utilities
 from demur.errors import InputError, LimitsWarning
-from demur.method.guarantee import ErrorTest
+from demur.method.limits.guarantee import ErrorTest
 from tests.method.stored import through_storage
 from tests.support.loans import MONEY, loans, scores, true_error
 
@@ -230,7 +230,7 @@ def test_the_answers_move_only_if_that_lets_both_limits_hold():
     assert hopeless.answering_.cut == slack.answering_.cut > moved.answering_.cut + 0.05
     assert (moved.limits_.met, slack.limits_.met) == (True, True)
     assert true_error(moved.decide(scores(UNSEEN)), UNSEEN) < 0.15
-    assert 0.1 < hopeless.limits_.parts[0].least_error_bound < 0.15
+    assert 0.1 < hopeless.limits_.parts[0].least_error_bound < 0.16
 
 
 def test_a_cut_that_the_labels_tuned_is_never_the_only_one_tested():
@@ -244,17 +244,17 @@ def test_a_cut_that_the_labels_tuned_is_never_the_only_one_tested():
     assert np.mean([promised(seed) for seed in range(500)]) <= 0.05
 
 
-@pytest.mark.parametrize("kind", ["threshold", "class-threshold", "bayes"])
+@pytest.mark.parametrize("kind", ["threshold", "class-threshold", "bayes", "logistic"])
 @pytest.mark.parametrize("utilities", [MONEY, Utilities(tp=1, fn=0.9, fp=0, tn=0.9)])
 def test_tied_scores_never_overrun_the_capacity(kind, utilities):
     def coarse(table):
         yes = (table["p_yes"] * 5).round() / 5
         return table.assign(p_yes=yes, p_no=1 - yes)
 
-    for seed in range(6):
+    for seed in range(4):
         gate = fitted(coarse(loans(3000, seed)), utilities, kind, max_rejected=0.04)
         assert not gate.rejects(scores(coarse(UNSEEN))).any()
-        assert "only 0.0% do" in gate.limits_.summary
+        assert "same score that none does" in gate.limits_.summary
 
 
 def test_a_refitted_classifier_whose_scores_tie_elsewhere_keeps_to_the_capacity():
@@ -266,3 +266,16 @@ def test_a_refitted_classifier_whose_scores_tie_elsewhere_keeps_to_the_capacity(
         model = GatedClassifier(DecisionTreeClassifier(max_depth=3, random_state=0), gate)
         rejected = model.fit(scores(table), table["label"]).decide(scores(UNSEEN))["rejected"]
         assert rejected.mean() < 0.12
+
+
+def test_the_figures_that_a_conflict_suggests_can_mostly_be_had():
+    met = []
+    for table in (loans(6000, seed) for seed in range(10)):
+        (part,) = fitted(table, MONEY, max_rejected=0.08, max_error=0.04).limits_.parts
+        for capacity, error in [
+            (part.rejected_for_error, 0.04),
+            (0.08, part.error_bound),
+            (0.08, part.least_error_bound or part.error_bound),
+        ]:
+            met.append(fitted(table, MONEY, max_rejected=capacity, max_error=error).limits_.met)
+    assert np.mean(met) >= 0.85

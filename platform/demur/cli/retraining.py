@@ -26,6 +26,7 @@ from demur.retraining.requests import (
 )
 from demur.serving.deployments import DeploymentView, VersionView, get_deployment
 from demur.specs.fields import spec_fields
+from demur.wording import amount
 
 
 @click.command()
@@ -199,7 +200,9 @@ def _print_version(version: VersionView) -> None:
     )
 
 
-def _value(worth: ModelFigures) -> float | None:
+def _value(worth: ModelFigures) -> float | str | None:
+    if worth.cost:
+        return f"costs {amount(worth.cost.value)}"
     return worth.delivered.value if worth.delivered else worth.utility
 
 

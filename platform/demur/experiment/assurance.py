@@ -9,10 +9,12 @@ from demur.dataset import Dataset
 from demur.experiment.report import GroupFigures, HeldOut, LimitFigures
 from demur.method.gaps import SMALL_GROUP, Group
 from demur.method.groups import group_columns
-from demur.method.limits import Attained, LimitsKept
+from demur.method.limits.promises import Promised, check_limits
+from demur.method.limits.terms import Attained, LimitsKept
 from demur.method.money import scale_of
-from demur.method.promises import Promised, check_limits
 from demur.method.valuation import Valuation, value
+
+_CONTRADICTED = "The held-out rows break a promise that the training rows supported."
 
 
 def group_figures(
@@ -55,13 +57,9 @@ def limit_figures(kept: LimitsKept, valuation: Valuation, groups: Sequence[Group
     if not kept.parts:
         return LimitFigures()
     whole = Attained("", 0) if kept.by_group else kept.parts[0]
-    broken = breaches(kept.promised, valuation, groups)
     bounds = [part.error_bound for part in kept.parts if part.error_bound is not None]
-    said = [] if broken and kept.met else [kept.summary]
-    if broken:
-        said += ["The held-out rows break a limit that the training rows supported.", *broken]
-    return LimitFigures(
-        met=kept.met and not broken,
+    figures = LimitFigures(
+        met=kept.met,
         max_rejected=kept.max_rejected,
         max_error=kept.max_error,
         confidence=None if kept.max_error is None else kept.confidence,
@@ -72,5 +70,9 @@ def limit_figures(kept: LimitsKept, valuation: Valuation, groups: Sequence[Group
         error_bound=max(bounds, default=None),
         least_error_bound=whole.least_error_bound,
         rows_needed=whole.rows_needed,
-        summary=" ".join(said),
+        summary=kept.summary,
     )
+    if not (broken := breaches(figures.promised_at_least, valuation, groups)):
+        return figures
+    said = ["" if kept.met else kept.summary, _CONTRADICTED, *broken]
+    return figures.model_copy(update={"met": False, "summary": " ".join(said).strip()})

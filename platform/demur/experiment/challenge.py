@@ -15,6 +15,7 @@ from demur.experiment.spec import ExperimentSpec
 from demur.method.arrays import Floats
 from demur.method.intervals import Verdict, time_blocks
 from demur.method.model import Model
+from demur.method.money import scale_of
 from demur.method.splits import Rows
 from demur.method.utilities import Utilities
 from demur.method.valuation import AgainstBaselines, Decisions, Valuation, best_constant, value
@@ -32,6 +33,8 @@ class ModelFigures(Part):
     """One model's figures, per case."""
 
     delivered: Estimate | None = None
+    cost: Estimate | None = None
+    """The cost per case, under a profile in money."""
     net_gain: Estimate | None
     utility: float | None
     """Expected utility with the gate, which cannot compare different classifiers."""
@@ -102,8 +105,10 @@ def compare(
     def worth(valuation: Valuation) -> ModelFigures:
         if unlabelled:
             return ModelFigures(net_gain=None, utility=None)
+        scale = scale_of(valuation.utilities)
         return ModelFigures(
             delivered=Estimate.of(valuation.delivered),
+            cost=Estimate.of(scale.costs(valuation.delivered)) if scale else None,
             net_gain=Estimate.of(valuation.net_gain),
             utility=valuation.decisions.mean(valuation.expected),
         )

@@ -15,7 +15,7 @@ def find_column(dataset: Dataset, name: str) -> str:
     if header in dataset.names("label", *OUTPUT_KINDS):
         raise InputError(
             f"The column {header!r} holds labels or a model's outputs, so it cannot group, order "
-            "or weight the rows."
+            "or weight the rows. If the label was guessed wrongly, name the right one."
         )
     return header
 

@@ -89,7 +89,7 @@ def _summary(figures: MoneyFigures, report: Report) -> str:
     best = f"the best answers with no review, which cost {amount(costs.no_review)}"
     if saved.value < 0:
         dearer = report.no_review and report.no_review.over_own
-        cause = ", since its own answers are dearer" if dearer and dearer.value > 0 else ""
+        cause = ", since its answers are dearer" if dearer and dearer.value > 0 else ""
         return f"{said} That is {amount(-saved.value)} a case more than {best}{cause}."
     return (
         f"{said} Reviewing {report.rejection_rate:.1%} of the cases saves {amount(saved.value)} a "

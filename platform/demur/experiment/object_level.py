@@ -11,7 +11,7 @@ from demur.experiment.columns import feature_names, row_clusters, row_weights
 from demur.experiment.spec import ExperimentSpec
 from demur.method.arrays import Flags, Floats
 from demur.method.classifiers.base import CLASSIFIERS, Classifier, TableRows
-from demur.method.guarantee import RESERVED_FROM_CLASSIFIER, RESERVED_FROM_GATE, reserve
+from demur.method.limits.guarantee import RESERVED_FROM_CLASSIFIER, RESERVED_FROM_GATE, reserve
 from demur.method.monitor import current_monitor
 from demur.method.search.result import SearchRecord
 from demur.method.splits import Role, Rows, Split

@@ -97,13 +97,18 @@ def _protocol(report: Report, spec: ExperimentSpec) -> str:
 
 def _about_the_answers(report: Report, model: Model) -> Iterator[str]:
     lead = report.no_review and report.no_review.over_own
-    if lead and lead.direction == "helps" and not model.gate.answering_:
-        scale = scale_of(model.utilities)
-        worse = (
-            f"cost {amount(lead.value * scale.spread, scale.currency)} more"
-            if scale
-            else f"deliver {lead.value:.3f} less"
+    if not lead or lead.direction != "helps":
+        return
+    scale = scale_of(model.utilities)
+    worse = f"deliver {lead.value:.3f} less"
+    if scale:
+        worse = f"cost {amount(lead.value * scale.spread, scale.currency)} more"
+    if model.gate.answering_:
+        yield (
+            f"To keep to the limits, the answers {worse} per case than the cheapest, before any "
+            "review. The net gain, and the comparison with a constant answer, start from them."
         )
+    else:
         yield (
             f"Before any review, your model's own answers {worse} per case than answers chosen "
             "from its scores by these costs. To have those, add --no-own-answers, or untick "

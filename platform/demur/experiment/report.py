@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, JsonValue
 from demur.experiment.spec import ProtocolName
 from demur.method.gaps import Group, group_name
 from demur.method.intervals import Interval, Verdict
-from demur.method.promises import Promised
+from demur.method.limits.promises import Promised
 
 
 class Part(BaseModel):

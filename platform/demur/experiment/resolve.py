@@ -11,9 +11,9 @@ from demur.method.classifiers.base import CLASSIFIERS
 from demur.method.gate_fitting import require_rows
 from demur.method.gates.base import GATES
 from demur.method.groups import Combinations, group_columns
-from demur.method.guarantee import RESERVED_FROM_CLASSIFIER
 from demur.method.kinds import Kind, Kinds, TableOutline
 from demur.method.labels import require_classes
+from demur.method.limits.guarantee import RESERVED_FROM_CLASSIFIER
 from demur.method.money import refuse_unknown_classes
 from demur.method.utilities import Utilities
 

@@ -11,7 +11,7 @@ from demur.method.classifiers.base import CLASSIFIERS
 from demur.method.gates.auto import kinds_to_try
 from demur.method.gates.base import GATES
 from demur.method.kinds import AnyKind, Kinds
-from demur.method.limits import Limits
+from demur.method.limits.terms import Limits
 from demur.method.utilities import Utilities
 from demur.specs.base import Spec, Text, Texts, Words
 from demur.specs.fields import STORED, OneOf, option

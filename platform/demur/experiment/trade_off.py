@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from demur.experiment.report import Report
 from demur.experiment.spec import ExperimentSpec
-from demur.method.guarantee import RESERVED_FROM_CLASSIFIER, RESERVED_FROM_GATE, upper_bound
+from demur.method.limits.guarantee import RESERVED_FROM_CLASSIFIER, RESERVED_FROM_GATE, upper_bound
 
 _FEWEST_ACCEPTED = 30
 """The curve ends where fewer held-out rows are accepted, since its error is then mere noise."""

@@ -15,7 +15,6 @@ from sklearn.exceptions import NotFittedError
 from demur.errors import InputError, LimitsWarning
 from demur.method.answering import answers_by_cost
 from demur.method.arrays import Flags, Floats, Integers
-from demur.method.cuts import cut_for_share
 from demur.method.decision import AnswerRule, Decided, Evidence, Rule, choose_answers, decide
 from demur.method.decision_table import decision_table
 from demur.method.explaining import as_reason, explain
@@ -27,9 +26,10 @@ from demur.method.gates.auto import kinds_to_try
 from demur.method.gates.base import GATES, GateKind, TrainingRows
 from demur.method.given import Classes, Given, read_cases, read_training
 from demur.method.groups import Combinations, as_group_frame, group_columns
-from demur.method.guarantee import RESERVED_FROM_GATE, ample_rows, read_reserved, reserve
 from demur.method.histograms import check_bins
-from demur.method.limits import Limits, LimitsKept
+from demur.method.limits.cuts import cut_for_share
+from demur.method.limits.guarantee import RESERVED_FROM_GATE, ample_rows, read_reserved, reserve
+from demur.method.limits.terms import Limits, LimitsKept
 from demur.method.money import refuse_unknown_classes, utilities_from
 from demur.method.search.plan import Strategy, resolve
 from demur.method.state import State, from_state, to_state

@@ -12,10 +12,10 @@ from demur.method.decision import AnswerRule
 from demur.method.gates.auto import PLAIN, choose
 from demur.method.gates.base import Candidate, GateKind, TrainingRows
 from demur.method.groups import Combinations
-from demur.method.guarantee import fewest_rows
-from demur.method.limiting import Limiter
-from demur.method.limits import Limits
-from demur.method.pricing import answer_rule, prices
+from demur.method.limits.guarantee import fewest_rows
+from demur.method.limits.limiting import Limiter
+from demur.method.limits.pricing import answer_rule, prices
+from demur.method.limits.terms import Limits
 from demur.wording import percent
 
 _ANSWERS_MOVED = "The cheapest answers are too often wrong for the limits, so others are given."

@@ -23,8 +23,8 @@ from demur.method.features import Table, row_weights
 from demur.method.folds import CrossValidation, each_fold, fold_numbers, read_clusters
 from demur.method.gate import Gate
 from demur.method.gate_fitting import require_rows
-from demur.method.guarantee import RESERVED_FROM_CLASSIFIER, reserve
 from demur.method.labels import read_labels
+from demur.method.limits.guarantee import RESERVED_FROM_CLASSIFIER, reserve
 from demur.method.monitor import current_monitor
 from demur.method.probabilities import read_probabilities
 from demur.outputs.shape import Scored

@@ -10,9 +10,9 @@ import pandas as pd
 
 from demur.errors import InputError
 from demur.method.arrays import Floats, Integers
-from demur.method.cuts import NONE_ACCEPTED
 from demur.method.decision import Evidence, Rule
 from demur.method.features import Features, Table
+from demur.method.limits.cuts import NONE_ACCEPTED
 from demur.method.rejection import Rejection
 from demur.values import as_text, merged
 from demur.wording import listed, quoted

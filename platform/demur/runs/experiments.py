@@ -12,7 +12,7 @@ from demur.datasets.tables import DatasetRow
 from demur.errors import InputError
 from demur.experiment.spec import ExperimentSpec, StoredSpec
 from demur.files.spec import ReadingSpec
-from demur.method.limits import Limits
+from demur.method.limits.terms import Limits
 from demur.method.money import Money
 from demur.method.utilities import Utilities
 from demur.profiles.profiles import ProfileView, add_profile, stored_utilities, typed_profile

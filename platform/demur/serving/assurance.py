@@ -12,7 +12,7 @@ from demur.experiment.report import LimitFigures
 from demur.method.bands import ScoreBands
 from demur.method.gaps import SMALL_GROUP, Group, gaps, group_name
 from demur.method.intervals import Interval
-from demur.method.promises import Status, check_limits, check_worth
+from demur.method.limits.promises import Status, check_limits, check_worth
 from demur.method.realised import TALLY, Tallies, labelled, realised, realised_error, rejection_rate
 from demur.profiles.profiles import ProfileView
 from demur.profiles.tables import ProfileRow

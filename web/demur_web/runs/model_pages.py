@@ -4,7 +4,7 @@ from flask.typing import ResponseReturnValue
 from demur.errors import InputError
 from demur.experiment.trade_off import points
 from demur.method.gates.base import GATES
-from demur.method.limits import Limits
+from demur.method.limits.terms import Limits
 from demur.profiles import profiles
 from demur.runs import experiments, models, runs
 from demur.runs.requests import ModelListing

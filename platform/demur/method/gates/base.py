@@ -11,7 +11,7 @@ from demur.method.decision import Evidence, Rule, above_cut
 from demur.method.features import Features
 from demur.method.folds import each_fold
 from demur.method.kinds import Kind, Kinds
-from demur.method.limits import LimitsKept
+from demur.method.limits.terms import LimitsKept
 from demur.method.search.result import SearchRecord
 from demur.method.utilities import Utilities
 

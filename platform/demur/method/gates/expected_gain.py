@@ -8,9 +8,9 @@ import numpy as np
 
 from demur.method.arrays import Floats, Integers
 from demur.method.compiled import kernel
-from demur.method.cuts import cut_after
 from demur.method.decision import Evidence, Rule
 from demur.method.gates.base import TrainingRows
+from demur.method.limits.cuts import cut_after
 from demur.method.rejection import Rejection
 
 

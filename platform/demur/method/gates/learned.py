@@ -48,6 +48,7 @@ _STAGE = "Fitting learned gates"
 _C = 0.01
 _TRUSTED = ("similar_cases", "log_margin", "highest")
 _TRUST = 6.0
+_LARGE_TIE = 0.005
 _MOST_INPUTS = 3
 _WORTH_NAMING = 0.2
 """A reason names a term that pushes at least this share as hard as the strongest."""
@@ -85,7 +86,8 @@ class LearnedRule(Rule):
         return dict(zip(names, terms.T, strict=True))
 
     def terms_of(self, evidence: Evidence) -> tuple[Sequence[str], Floats]:
-        proba, inputs, (names, *summing) = evidence.probabilities, evidence.inputs, self._summing
+        proba, inputs = evidence.probabilities, evidence.inputs
+        names, summing = self._summing[0], self._summing[1:]
         terms, inputs = np.zeros((len(proba), len(names))), NO_INPUTS if inputs is None else inputs
         _fill_terms(
             terms, proba, presorted(proba), evidence.answers, inputs, *self._arrays, *summing
@@ -244,10 +246,11 @@ class _LearnedGate(GateKind):
 
     def scores_as_of_new_cases(self, rule: Rule, cv_scores: Floats, rows: TrainingRows) -> Floats:
         """The folds' models vary more than their mean, which in turn knows its training rows a
-        little. Half of each comes closer than either."""
+        little. Half of each comes closer than either, but would split a tie that the rule has."""
         scores, some = cv_scores.copy(), np.arange(0, min(len(rows), 2 * MOST_ROWS), 2)
         scores[some] = rule.scores(rows.evidence.take(some))
-        return scores
+        tied = np.unique(scores[some], return_counts=True)[1].max()
+        return rule.scores(rows.evidence) if tied > max(_LARGE_TIE * len(some), 2) else scores
 
 
 class LogisticGate(_LearnedGate):

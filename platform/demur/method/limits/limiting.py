@@ -9,17 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from demur.method import cuts
 from demur.method.arrays import Flags, Floats, Integers
 from demur.method.decision import Evidence, Shifted
 from demur.method.gates.base import Candidate, GateKind, TrainingRows
 from demur.method.groups import Combinations, CutByGroup
-from demur.method.guarantee import ErrorTest, fewest_rows, independent_rows
-from demur.method.limits import Attained, Limits, LimitsKept
+from demur.method.limits import cuts
+from demur.method.limits.guarantee import ErrorTest, fewest_rows, independent_rows
+from demur.method.limits.terms import Attained, Limits, LimitsKept
 from demur.method.rejection import Rejection
 
 _TIE_BREAK = 1e-9
 _MOSTLY = 0.8
+_WARINESS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,9 +140,9 @@ class Limiter:
         own, weights = scores[part.rows], self.setting.weights[part.rows]
         strictest = cuts.cut_for_share(own, weights, self._capacity)
         attained = Attained(part.name, _effective(weights))
-        if wanted < strictest and not part.name:
+        if wanted < strictest and weights.any():
             share = cuts.share_rejected(own, weights, strictest)
-            if share < _MOSTLY * self._capacity - 2 / len(own):
+            if share < _MOSTLY * self._capacity - 2 / attained.rows:
                 attained = replace(attained, held_by_ties=share)
         wanted = max(wanted, strictest)
         if self.limits.max_error is None:
@@ -154,7 +155,9 @@ class Limiter:
         needed = test.rows_needed(strictest, wanted)
         if cut is not None or (needed is None and test.rows_needed(cuts.NONE_ACCEPTED, wanted)):
             enough = None if cut is None else cuts.share_rejected(own, weights, cut)
-            return strictest, self._in_conflict(part, attained, enough)
+            if conflict := self._in_conflict(part, attained, enough):
+                return strictest, conflict
+            needed = 2 * len(part.tested)
         if needed is None:
             return strictest, replace(attained, fault="unattainable")
         reserved = 0 if self.setting is self.fitted else len(self.setting)
@@ -164,28 +167,41 @@ class Limiter:
             attained, fault="too few rows", rows_needed=_rounded_up(in_all), independent=thinned
         )
 
-    def _in_conflict(self, part: _Part, attained: Attained, enough: float | None) -> Attained:
-        """What is attainable, also by a plain gate that heeds errors and not their costs."""
+    def _in_conflict(
+        self, part: _Part, attained: Attained, enough: float | None
+    ) -> Attained | None:
+        """What is attainable, also by a plain gate that heeds errors and not their costs.
+
+        It is None if that gate keeps both limits, since this one then missed only by chance.
+        """
         evidence, weights = self.setting.evidence, self.setting.weights[part.rows]
         if self.by_cost:
             evidence = Evidence.of(evidence.probabilities)
-        doubt = -evidence.confidence
-        test = self._test(part, doubt, evidence.answers != self.setting.actual)
+        doubt, wrong = -evidence.confidence, evidence.answers != self.setting.actual
+        strictest = cuts.cut_for_share(doubt[part.rows], weights, self._capacity)
+        test = self._test(part, doubt, wrong)
         cut = test.most_lenient_cut(cuts.NONE_REJECTED)
-        plainly = None if cut is None else cuts.share_rejected(doubt[part.rows], weights, cut)
-        shares = [share for share in (enough, plainly) if share and share > self._capacity]
-        least = test.error_bound(cuts.cut_for_share(doubt[part.rows], weights, self._capacity))
+        if cut is not None and cut >= strictest:
+            return None
+        # Someone will try these figures, so they have a margin for the luck of another fit.
+        wary = self._test(part, doubt, wrong, _WARINESS)
+        cut = wary.most_lenient_cut(cuts.NONE_REJECTED)
+        if cut is not None:
+            enough = cuts.share_rejected(doubt[part.rows], weights, cut)
+        least = wary.error_bound(strictest)
         lower = least and attained.error_bound and least < _MOSTLY * attained.error_bound
         return replace(
             attained,
             fault="conflict",
-            rejected_for_error=min(shares, default=None),
+            rejected_for_error=enough,
             least_error_bound=least if lower else None,
         )
 
-    def _test(self, part: _Part, scores: Floats, wrong: Flags) -> ErrorTest:
+    def _test(self, part: _Part, scores: Floats, wrong: Flags, wariness: float = 1) -> ErrorTest:
         assert self.limits.max_error is not None
-        return ErrorTest(scores[part.tested], wrong[part.tested], self.limits.max_error, self._risk)
+        return ErrorTest(
+            scores[part.tested], wrong[part.tested], self.limits.max_error, self._risk / wariness
+        )
 
     @property
     def _capacity(self) -> float:

@@ -13,10 +13,10 @@ from scipy.special import ndtri
 
 from demur.method.answering import answer_fitter
 from demur.method.arrays import Floats
-from demur.method.cuts import cut_for_share
 from demur.method.decision import AnswerRule, Evidence
 from demur.method.gates.base import MOST_ROWS, TrainingRows
-from demur.method.limits import Limits
+from demur.method.limits.cuts import cut_for_share
+from demur.method.limits.terms import Limits
 
 _BANDS = 200
 _HALVINGS = 12

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, ValidationInfo, field_validator
 
-from demur.method.promises import Promised
+from demur.method.limits.promises import Promised
 from demur.method.state import Stored
 from demur.specs.base import Spec, as_share
 from demur.specs.fields import option
@@ -98,8 +98,10 @@ class LimitsKept(Stored):
         where, said = " in each group" if self.by_group else "", []
         if self.max_rejected is not None:
             said.append(f"At most {percent(self.max_rejected)} of cases go to review{where}.")
-        for share in (part.held_by_ties for part in self.parts if part.held_by_ties is not None):
-            said.append(f"So many cases have the same score that only {share:.1%} do.")
+        if held := [part.held_by_ties for part in self.parts if part.held_by_ties is not None]:
+            few = f"only {held[0]:.1%} do" if held[0] else "none does"
+            few = f"far fewer do in {counted(len(held), 'group')}" if where else few
+            said.append(f"So many cases have the same score that {few}.")
         if self.max_error is None:
             return " ".join(said)
         faulty = sorted((part for part in self.parts if part.fault), key=lambda part: -part.rows)

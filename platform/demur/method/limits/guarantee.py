@@ -12,7 +12,7 @@ from scipy.special import bdtr, bdtrc, betaincinv, ndtri
 
 from demur.errors import InputError
 from demur.method.arrays import Flags, Floats, Integers
-from demur.method.cuts import NONE_ACCEPTED, cut_after
+from demur.method.limits.cuts import NONE_ACCEPTED, cut_after
 
 RESERVED_FROM_GATE = 2 / 3
 RESERVED_FROM_CLASSIFIER = 1 / 3
