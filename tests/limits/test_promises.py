@@ -67,6 +67,18 @@ def test_a_deployment_says_whether_it_keeps_its_promises(admin, pages, demur, wo
         assert "clearly above the limit of 6%" in said
 
 
+def test_a_figure_just_past_its_promise_is_said_to_be_in_doubt(admin, db, pages, worker_here):
+    answers = stream_of(admin, max_error=0.06).send(loans(2000, 1), lambda *_: False)
+    assert "not known yet" in get_status(admin, "trees").promises_verdict
+
+    accepted = [answer for answer in answers if not answer.rejected]
+    cheap_errors = [a.id for a in accepted if a.predicted == "no"][: len(accepted) // 15]
+    label(admin, "trees", [(a.id, "yes" if a.id in cheap_errors else a.predicted) for a in answers])
+    work(db)
+    assert statuses(admin) == {"delivered": "kept", "max_error": "unclear"}
+    assert "It may not keep its promises" in words(pages.get("/deployments/1"))
+
+
 def test_groups_follow_the_cases_however_they_are_spelt_and_corrected(admin, db):
     stream, cases = stream_of(admin), loans(900, 1)
     cases.loc[:9, "region"], cases.loc[10:29, "region"] = None, "moon"

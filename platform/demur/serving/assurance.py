@@ -80,6 +80,8 @@ class Assurance(View):
     @property
     def promises_verdict(self) -> str:
         if self.keeps_promises is None:
+            if any(check.status == "unclear" for check in self.promises):
+                return "It may not keep its promises: a figure is past one, but within chance."
             return "Whether it keeps its promises is not known yet."
         if not self.keeps_promises:
             return "It does not keep its promises."
