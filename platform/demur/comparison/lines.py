@@ -42,8 +42,9 @@ class Line(View):
     beats_constant: bool | None = None
     """Whether the classifier is clearly better than a constant answer, under its own profile."""
     mismatched: bool = False
-    misses_limits: bool = False
     """Whether the run's last replay did not match. Such a line is never named the best."""
+    misses_limits: bool = False
+    """Whether the model does not meet its run's limits."""
     net_gain: Estimate | None
     verdict: Verdict | None
     utility: float | None

@@ -234,7 +234,7 @@ class Gate(BaseEstimator):  # type: ignore[misc]
     ) -> "pd.Series[str]":
         """Why each row is rejected, in sentences. It is missing where the answer is accepted."""
         evidence = self.read(proba, X, predicted, by)
-        decided = decide(self.rule_, evidence)
+        decided = self._decide(evidence)
         explained = explain(self.rule_, evidence, decided, self.classes_, self.features_)
         texts = [as_reason(each.reasons) for each in explained]
         return pd.Series(texts, _index_of(proba, len(texts)), dtype="str", name="reason")

@@ -16,6 +16,10 @@ def wrong_field(*classes: str) -> str:
     return _WRONG + json.dumps(classes)
 
 
+def empty_wrong_fields() -> list[str]:
+    return [name for name, text in request.form.items() if name.startswith(_WRONG) and not text]
+
+
 def typed_wrong(classes: list[str]) -> dict[str, object]:
     wrong: dict[str, object] = {}
     for answer in classes:

@@ -22,7 +22,7 @@ from demur_web.forms import forget, from_form, from_query, typed_values, was_typ
 from demur_web.guard import caller
 from demur_web.lists import list_page
 from demur_web.marks import repeatable, shows
-from demur_web.profiles.money import money_was_typed, typed_money
+from demur_web.profiles.money import empty_wrong_fields, money_was_typed, typed_money
 from demur_web.repeats import FIELDS
 
 blueprint = Blueprint("experiments", __name__, url_prefix="/experiments")
@@ -83,8 +83,7 @@ def create_profile() -> ResponseReturnValue:
     """Go on to make a profile, with the form in the address as a `draft` to come back to."""
     unchanged = [f.name for f in spec_fields(ExperimentSpec) if was_typed(f.name, f.default)]
     unchanged += [f.name for f in spec_fields(MoneySpec) if was_typed(f.name, f.default)]
-    empty = [name for name, text in request.form.items() if name.startswith("wrong ") and not text]
-    forget([*FIELDS, *unchanged, *empty, "shown"])
+    forget([*FIELDS, *unchanged, *empty_wrong_fields(), "shown"])
     draft = urlencode(list(request.form.items(multi=True)))
     dataset_id = request.args.get("dataset_id", type=int)
     address = url_for("profiles.new", dataset_id=dataset_id, draft=draft)
