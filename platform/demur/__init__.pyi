@@ -1,5 +1,6 @@
 from .client import Client as Client
 from .library import evaluate as evaluate
+from .method.classifiers.auto import AutoClassifier as AutoClassifier
 from .method.classifiers.histogram_nb import HistogramNB as HistogramNB
 from .method.gate import Gate as Gate
 from .method.gated import GatedClassifier as GatedClassifier

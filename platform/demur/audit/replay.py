@@ -130,7 +130,7 @@ class _Stored:
             return
         for done, (row, record) in enumerate(zip(self.searches, records, strict=True)):
             current_monitor().progress("Comparing the evaluations", done, len(records))
-            yield self._compare_search(row, record, may_differ)
+            yield self._compare_search(row, record, may_differ and record.level == "gate")
 
     def refitted(self, result: Result) -> Iterator[ReplayCheck]:
         """Compare the refit, which may differ under another version of the method or a library."""

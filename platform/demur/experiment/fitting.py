@@ -12,6 +12,7 @@ from scipy.stats import rankdata
 from demur.dataset import Column, Dataset
 from demur.experiment.columns import row_clusters
 from demur.experiment.object_level import ObjectLevel
+from demur.experiment.selection import selection_delivered
 from demur.experiment.spec import ExperimentSpec
 from demur.method.answering import answer_fitter, answers_by_cost, likeliest
 from demur.method.arrays import Flags, Floats
@@ -37,6 +38,7 @@ class Fitted:
     """A rule that did better on the training rows than the team's own answers or the limits'."""
     ranks_by_cost: bool
     """Whether the threshold ranked the training rows better than the gate, over all cuts."""
+    selection_delivered: float
 
 
 def fit_model(
@@ -68,7 +70,7 @@ def fit_model(
         )
 
     gate = fit(spec.gate, options=spec.options_of(GATES), candidates=spec.gate_candidates)
-    if level.classifier and spec.max_rejected is not None:
+    if level.classifier and gate.has_capacity_alone:
         refitted = Scored(level.classifier.predict_proba(sample.X))
         gate.keep_capacity_on(refitted, sample.X, sample.weights)
     threshold = gate.candidate("threshold") if "threshold" in gate.candidates_ else fit("threshold")
@@ -102,7 +104,10 @@ def fit_model(
     )
     own = scored.answers is not None and level.can_answer_otherwise
     better = _better_answers(level, gate, scored) if own or gate.answers_moved_ else None
-    return Fitted(model, threshold, better, _ranks_by_cost(gate, threshold, level, scored))
+    selection = selection_delivered(dataset, spec, model, level.rows, scored)
+    return Fitted(
+        model, threshold, better, _ranks_by_cost(gate, threshold, level, scored), selection
+    )
 
 
 def _ranks_by_cost(gate: Gate, threshold: Gate, level: ObjectLevel, scored: Scored) -> bool:

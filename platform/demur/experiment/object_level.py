@@ -1,5 +1,6 @@
 """Fitting the classifier, or reading a model's outputs. Nothing here reads a held-out row."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +10,8 @@ from demur.dataset import Dataset
 from demur.errors import InputError
 from demur.experiment.columns import feature_names, row_clusters, row_weights
 from demur.experiment.spec import ExperimentSpec
-from demur.method.arrays import Flags, Floats
-from demur.method.classifiers.base import CLASSIFIERS, Classifier, TableRows
+from demur.method.arrays import Flags
+from demur.method.classifiers.base import CLASSIFIERS, Classifier, TableRows, Trained
 from demur.method.limits.guarantee import RESERVED_FROM_CLASSIFIER, RESERVED_FROM_GATE, reserve
 from demur.method.monitor import current_monitor
 from demur.method.search.result import SearchRecord
@@ -18,6 +19,9 @@ from demur.method.splits import Role, Rows, Split
 from demur.outputs.calibration import calibrated
 from demur.outputs.frames import read_frame
 from demur.outputs.shape import Outputs, Scored
+
+Sharing = Callable[[Split, Callable[[], Trained]], Trained]
+"""Gives the classifier for a split: another run's that is the same, or else the given fit's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +44,13 @@ class ObjectLevel:
         return self.outputs is None or self.outputs.complete or len(self.classes) == 2
 
 
-def fit_object_level(dataset: Dataset, split: Split, spec: ExperimentSpec) -> ObjectLevel:
+def unshared(split: Split, fit: Callable[[], Trained]) -> Trained:
+    return fit()
+
+
+def fit_object_level(
+    dataset: Dataset, split: Split, spec: ExperimentSpec, sharing: Sharing = unshared
+) -> ObjectLevel:
     """Fit the classifier. Its gates get answers on rows that it was not fitted on."""
     rows = split.rows(Role.TEST if spec.protocol == "paper" else Role.TRAINING)
     sample = _sample(dataset, split, spec, rows)
@@ -51,25 +61,29 @@ def fit_object_level(dataset: Dataset, split: Split, spec: ExperimentSpec) -> Ob
     if spec.protocol == "paper":
         training = _sample(dataset, split, spec, split.rows(Role.TRAINING))
         classes = tuple(sorted(training.y.unique()))
-        classifier, searches = kind.train(training, classes, spec.seed, sample)
+        classifier, searches, _ = sharing(
+            split, lambda: kind.train(training, classes, spec.seed, sample)
+        )
         scored = Scored(classifier.predict_proba(sample.X))
-        return ObjectLevel(classifier, classes, tuple(searches), sample, scored, rows)
+        return ObjectLevel(classifier, classes, searches, sample, scored, rows)
 
     reserved = _reserved(dataset, spec, rows, RESERVED_FROM_CLASSIFIER)
     training = sample if reserved is None else _sample(dataset, split, spec, rows[~reserved])
     classes = tuple(sorted(training.y.unique()))
     if len(classes) < 2 or np.ptp(training.folds) == 0:
         raise InputError("Too few rows or groups are left once some are reserved to test errors.")
-    classifier, searches = kind.train(training, classes, spec.seed, None)
-    proba = _cross_fit(classifier, classes, training)
+    classifier, searches, proba = sharing(
+        split,
+        lambda: _cross_fitted(kind.train(training, classes, spec.seed, None), classes, training),
+    )
+    assert proba is not None
     if reserved is not None:
         cross_fitted, proba = proba, np.empty((len(rows), len(classes)))
         proba[~reserved], proba[reserved] = (
             cross_fitted,
             classifier.predict_proba(sample.X[reserved]),
         )
-    searched = tuple(searches)
-    return ObjectLevel(classifier, classes, searched, sample, Scored(proba), rows, None, reserved)
+    return ObjectLevel(classifier, classes, searches, sample, Scored(proba), rows, None, reserved)
 
 
 def _outputs_level(
@@ -104,8 +118,11 @@ def _sample(dataset: Dataset, split: Split, spec: ExperimentSpec, rows: Rows) ->
     )
 
 
-def _cross_fit(classifier: Classifier, classes: tuple[str, ...], sample: TableRows) -> Floats:
-    """Each row's probabilities from a copy of the classifier, fitted on the other folds."""
+def _cross_fitted(trained: Trained, classes: tuple[str, ...], sample: TableRows) -> Trained:
+    """With each row's probabilities from a copy of the classifier, fitted on the other folds."""
+    if trained.out_of_fold is not None:
+        return trained
+    classifier = trained.classifier
     X = sample.X[list(classifier.feature_names_in_)]
     proba = np.empty((len(X), len(classes)))
     folds = np.unique(sample.folds)
@@ -115,4 +132,4 @@ def _cross_fit(classifier: Classifier, classes: tuple[str, ...], sample: TableRo
         weights = None if sample.weights is None else sample.weights[others]
         twin = clone(classifier).fit(X[others], sample.y[others], weights, classes=classes)
         proba[~others] = twin.predict_proba(X[~others])
-    return proba
+    return trained._replace(out_of_fold=proba)

@@ -42,7 +42,7 @@ def notes(
     report: Report, dataset: Dataset, split: Split, spec: ExperimentSpec, model: Model
 ) -> list[str]:
     """Notes on how the result was obtained."""
-    found = [_protocol(report, spec), *_about_the_search(report, model)]
+    found = [_protocol(report, spec), *_about_the_blend(report), *_about_the_search(report, model)]
     found += _about_the_outputs(model)
     if spec.split == "time":
         order = f"the column {spec.time_column!r}" if spec.time_column else "the file's own order"
@@ -127,6 +127,12 @@ def _about_the_outputs(model: Model) -> Iterator[str]:
         )
     if model.outputs and model.outputs.raw:
         yield "The model's score is no probability, so it was calibrated on the training rows."
+
+
+def _about_the_blend(report: Report) -> Iterator[str]:
+    if isinstance(members := report.classifier.details.get("members"), dict) and members:
+        shares = ", ".join(f"{name} {share:.0%}" for name, share in members.items())
+        yield f"The classifier blends these models, by weights fitted out of fold: {shares}."
 
 
 def _about_the_search(report: Report, model: Model) -> Iterator[str]:

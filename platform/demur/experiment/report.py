@@ -277,6 +277,14 @@ class NoReview(Part):
     """Their lead over the model's answers, if those are the team's own or the limits moved them."""
 
 
+class Selection(Part):
+    """What the training rows say of a model. Sweeps choose by it, so it is not performance."""
+
+    delivered: float
+    """Its delivered utility out of fold."""
+    meets_limits: bool
+
+
 class Performance(Figures):
     """What a model is worth on its held-out rows as it would be deployed, with any votes.
 
@@ -308,8 +316,8 @@ class Report(Performance):
     """The figures of the held-out rows (under the nested protocol, of all the outer folds).
 
     That holds under the paper's protocol too: only `in_sample`, which is None under the other
-    protocols, and `net_gain.selection` come from rows that the gate has seen. The fields that are
-    added here describe the gate before any voting.
+    protocols, `selection` and `net_gain.selection` come from rows that the gate has seen. The
+    fields that are added here describe the gate before any voting.
     """
 
     protocol: ProtocolName
@@ -322,6 +330,8 @@ class Report(Performance):
     over_reject_all: Estimate
     no_review: NoReview | None = None
     in_sample: InSample | None
+    selection: Selection | None = None
+    """None in a run that is older than this figure."""
     classifier: Description
     gate: Description
     candidates: list[TriedGate]

@@ -21,6 +21,7 @@ from demur.experiment.report import (
     NoReview,
     Novelty,
     Report,
+    Selection,
     TradeOffPoint,
     TriedGate,
 )
@@ -28,6 +29,7 @@ from demur.experiment.scoring import ScoredRows, answer
 from demur.experiment.spec import ExperimentSpec
 from demur.method import fixed_point
 from demur.method.arrays import Flags, Floats
+from demur.method.classifiers.auto import AutoClassifier
 from demur.method.curves import risk_coverage
 from demur.method.decision import above_cut
 from demur.method.gate import Gate
@@ -77,6 +79,9 @@ def build_report(
         over_reject_all=Estimate.of(gate.gain_over(_instead(gate, True))),
         no_review=_no_review(model, cases, dataset, spec),
         in_sample=_in_sample(dataset, split, spec, fitted) if spec.protocol == "paper" else None,
+        selection=Selection(
+            delivered=fitted.selection_delivered, meets_limits=model.gate.limits_.met
+        ),
         classifier=_describe_classifier(spec, model, searches),
         gate=Description(kind=model.gate.kind_, details=model.gate.description_),
         candidates=_candidates(gate, model.gate, answers),
@@ -148,6 +153,8 @@ def _describe_classifier(
     details: dict[str, JsonValue] = {}
     if model.classifier is not None:
         details["features"] = [str(name) for name in model.classifier.feature_names_in_]
+        if isinstance(model.classifier, AutoClassifier):
+            details["members"] = dict(model.classifier.members_)
     if searches:
         chosen = next(search for search in searches if search.chosen)
         evaluations = chosen.result.evaluations

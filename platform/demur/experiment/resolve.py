@@ -96,7 +96,7 @@ def _classes(dataset: Dataset) -> list[str]:
 def _classifier(dataset: Dataset, spec: ExperimentSpec) -> str:
     kind = spec.classifier
     if kind == "auto":
-        kind = "probabilities" if dataset.outputs else "naive-bayes"
+        kind = "probabilities" if dataset.outputs else _default_classifier(spec)
     if kind == "probabilities" and not dataset.outputs:
         raise InputError(
             "The dataset has no class probabilities or other outputs. Choose a classifier to fit."
@@ -104,6 +104,13 @@ def _classifier(dataset: Dataset, spec: ExperimentSpec) -> str:
     if kind != "probabilities" and not feature_names(dataset, spec):
         raise InputError(f"The dataset has no features for the {kind} classifier to learn from.")
     return kind
+
+
+def _default_classifier(spec: ExperimentSpec) -> str:
+    """The blend, unless the paper's protocol or an option of naive Bayes asks for that alone."""
+    options = CLASSIFIERS.options(["naive-bayes"])
+    asked = any(getattr(spec, name) != field.default for name, field in options.items())
+    return "naive-bayes" if asked or spec.protocol == "paper" else "blend"
 
 
 def _group_columns(dataset: Dataset, asked: tuple[str, ...]) -> tuple[str, ...]:

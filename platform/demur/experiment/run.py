@@ -8,7 +8,7 @@ import pandas as pd
 from demur.dataset import Dataset
 from demur.errors import InputError
 from demur.experiment.fitting import Fitted, fit_model
-from demur.experiment.object_level import fit_object_level
+from demur.experiment.object_level import Sharing, fit_object_level, unshared
 from demur.experiment.performance import score_bands
 from demur.experiment.report import Report
 from demur.experiment.reporting import build_report
@@ -53,7 +53,11 @@ METHOD_VERSION = 4
 
 
 def run_experiment(
-    dataset: Dataset, split: Split, spec: ExperimentSpec, profiles: Sequence[Utilities]
+    dataset: Dataset,
+    split: Split,
+    spec: ExperimentSpec,
+    profiles: Sequence[Utilities],
+    sharing: Sharing = unshared,
 ) -> Result:
     """Fit one classifier, and a gate for each profile, and report on them.
 
@@ -65,9 +69,11 @@ def run_experiment(
     scored_splits = outer_folds(split, spec)
     nested = spec.protocol == "nested"
     by_fold = [
-        _fit(dataset, outer_fold, spec, profiles)[0] for outer_fold in scored_splits if nested
+        _fit(dataset, outer_fold, spec, profiles, sharing)[0]
+        for outer_fold in scored_splits
+        if nested
     ]
-    kept, searches = _fit(dataset, split, spec, profiles)
+    kept, searches = _fit(dataset, split, spec, profiles, sharing)
 
     results = []
     for position, fitted in enumerate(kept):
@@ -105,9 +111,13 @@ def rescore(model: Model, dataset: Dataset, split: Split, spec: ExperimentSpec) 
 
 
 def _fit(
-    dataset: Dataset, split: Split, spec: ExperimentSpec, profiles: Sequence[Utilities]
+    dataset: Dataset,
+    split: Split,
+    spec: ExperimentSpec,
+    profiles: Sequence[Utilities],
+    sharing: Sharing,
 ) -> tuple[list[Fitted], tuple[SearchRecord, ...]]:
-    level = fit_object_level(dataset, split, spec)
+    level = fit_object_level(dataset, split, spec, sharing)
     return [fit_model(dataset, spec, level, utilities) for utilities in profiles], level.searches
 
 

@@ -48,7 +48,8 @@ class _Choices(Limits):
         OneOf(lambda: ("auto", *CLASSIFIERS.all(), "probabilities")),
         option("Classifier", "Kind of classifier"),
     ] = "auto"
-    """With auto, the dataset's own probabilities if it has any, and otherwise naive Bayes."""
+    """With auto, the dataset's own probabilities if it has any, and otherwise a blend of several
+    kinds of model. Setting an option of naive Bayes selects naive Bayes alone."""
 
     own_answers: Annotated[bool, option("Classifier", "Keep your model's own answers")] = True
     """If the dataset has a column of answers, the gate judges those. Without this, each answer is

@@ -37,7 +37,7 @@ class Features(Stored):
     @classmethod
     def of(cls, X: Table) -> Self:
         """The columns of a training table. Numbers and booleans are numeric; the rest are text."""
-        frame = _as_frame(X)
+        frame = as_frame(X)
         names = tuple(str(name) for name in frame.columns)
         if 0 in frame.shape:
             raise InputError(f"X has {len(frame)} rows and {len(names)} columns; it needs both.")
@@ -58,7 +58,7 @@ class Features(Stored):
         """One row of floats for each row of `X`. Columns that the model does not read are left."""
         if type(X) is np.ndarray and self._is_encoded(X):
             return np.ascontiguousarray(X, dtype=np.float64)
-        frame = self._select(_as_frame(X), by_name=self.named and isinstance(X, pd.DataFrame))
+        frame = self._select(as_frame(X), by_name=self.named and isinstance(X, pd.DataFrame))
         if len(frame) == 1:  # Taking a frame apart into columns costs far more than one row does.
             if self._numeric and self._is_encoded(row := frame.to_numpy()):
                 return np.array(row, dtype=np.float64, order="C")
@@ -163,7 +163,7 @@ def _refuse_repeats(names: Sequence[str]) -> None:
         raise InputError(f"Two columns of X are named {repeated[0]!r}.")
 
 
-def _as_frame(X: Table) -> pd.DataFrame:
+def as_frame(X: Table) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
         return X
     if isinstance(X, np.ma.MaskedArray) and X.ndim == 2:

@@ -74,7 +74,7 @@ class Gate(BaseEstimator):  # type: ignore[misc]
     After fitting, `kind_` is the kind in use, `description_` says what it does, and `notes_` what
     was unusual. `limits_.met` says whether it keeps its limits, and `limits_.summary` what it
     promises. `candidates_` holds every kind that was tried, `searches_` the searches of
-    metafeatures, and `cv_scores_` the out-of-fold score of each row that was fitted to.
+    metafeatures, and `cv_scores_` the out-of-fold scores of the `cv_rows_` that it was fitted to.
     `selection_score_` is their net gain. It was used to choose, so measure on other rows.
     """
 
@@ -171,6 +171,7 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         found = GateTask(rows, by_cost, limits, aside, clusters, combinations).fit(kinds)
         self.answering_, self.candidates_ = found.answering, found.candidates
         self.answers_moved_ = found.answers_moved
+        self.cv_rows_ = np.arange(len(rows)) if aside is None else np.flatnonzero(~aside)
         self.searches_ = [record for each in self.candidates_.values() for record in each.searches]
         self._adopt(found.chosen)
         self.notes_ = tuple(dict.fromkeys([*given.notes, *found.notes]))
@@ -293,14 +294,18 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         if self.max_error is not None:
             refuse_dependent_rows(cv, groups)
 
+    @property
+    def has_capacity_alone(self) -> bool:
+        """Whether its one limit is a capacity for all cases together, so that its cut may move."""
+        return self.max_rejected is not None and self.max_error is None and not self.groups_
+
     def keep_capacity_on(self, scored: Scored, X: Table | None, weights: Floats | None) -> None:
         """Move the cut, if a refitted classifier's answers on its own rows overrun the capacity.
 
         The cut was set on the folds' classifiers, whose scores may tie at other values.
         """
         capacity = self.limits.max_rejected
-        if capacity is None or self.max_error is not None or self.groups_:
-            return
+        assert capacity is not None
         scores, chosen = self.scores(scored, X), self.candidates_[self.kind_]
         if (cut := cut_for_share(scores, row_weights(weights, len(scores)), capacity)) > 0:
             self.candidates_[self.kind_] = replace(chosen, rule=chosen.rule.shifted(cut))

@@ -16,6 +16,7 @@ from sklearn.utils.validation import has_fit_parameter
 from demur.errors import InputError
 from demur.method.answering import answers_by_cost
 from demur.method.arrays import Flags, Floats, Integers
+from demur.method.classifiers.auto import AutoClassifier
 from demur.method.classifiers.base import Classifier
 from demur.method.decision import choose_answers, decide
 from demur.method.decision_table import decision_table
@@ -85,15 +86,16 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         labels = names[truth]
         weights = None if sample_weight is None else row_weights(sample_weight, len(truth))
         gate = Gate() if self.gate is None else clone(self.gate)
-        gate.check_request(list(map(as_text, names)), self.cv, groups)
+        own_cv = self.estimator.cv if isinstance(self.estimator, AutoClassifier) else None
+        cv = own_cv if self.cv is None else self.cv
+        gate.check_request(list(map(as_text, names)), cv, groups)
         clusters, reserved = read_clusters(groups, len(truth)), None
-        folds = fold_numbers(self.cv, truth, gate.random_state, clusters)
+        folds = fold_numbers(cv, truth, gate.random_state, clusters)
         if isinstance(self.estimator, FrozenEstimator):
             self._fit_classifier(X, labels, weights)
             proba, own = self._answers_of(self.estimator_, X)
         elif gate.max_error is None:
-            self._fit_classifier(X, labels, weights)
-            proba, own = self._cross_fitted(X, labels, weights, folds)
+            proba, own = self._fit_and_cross_fit(X, labels, weights, folds)
         else:
             require_rows(gate.limits, len(truth), RESERVED_FROM_CLASSIFIER)
             reserved = reserve(len(truth), RESERVED_FROM_CLASSIFIER, clusters, gate.random_state)
@@ -113,7 +115,7 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
             by=by,
             reserved=reserved,
         )
-        if gate.max_rejected is not None and not isinstance(self.estimator, FrozenEstimator):
+        if gate.has_capacity_alone and not isinstance(self.estimator, FrozenEstimator):
             proba, own = self._answers_of(self.estimator_, X)
             gate.keep_capacity_on(Scored(read_probabilities(proba)[0], own), X, weights)
         gate.warn_of_unmet_limits()
@@ -183,15 +185,26 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         self.estimator_ = self._fitted(X, labels, weights)
         self.classes_ = np.asarray(self.estimator_.classes_)
 
+    def _fit_and_cross_fit(
+        self, X: Table, labels: np.ndarray, weights: Floats | None, folds: Integers
+    ) -> tuple[Floats, Integers]:
+        if not isinstance(self.estimator, AutoClassifier):
+            self._fit_classifier(X, labels, weights)
+            return self._cross_fitted(X, labels, weights, folds)
+        self.estimator_ = clone(self.estimator)  # It cross-fits its members anyway.
+        proba = self.estimator_.cross_fit(X, labels, weights, folds)
+        self.classes_ = self.estimator_.classes_
+        return proba, choose_answers(proba)
+
     def _fitted_without(
         self, reserved: Flags, X: Table, labels: np.ndarray, weights: Floats | None, folds: Integers
     ) -> tuple[Floats, Integers]:
         """The reserved rows get their answers from the very classifier that is kept."""
         train, held = np.flatnonzero(~reserved), np.flatnonzero(reserved)
         rows = _take_rows(X, train), labels[train], None if weights is None else weights[train]
-        self._fit_classifier(*rows)
+        out_of_fold = self._fit_and_cross_fit(*rows, folds[train])
         proba, own = np.zeros((len(labels), len(self.classes_))), np.empty(len(labels), np.int64)
-        proba[train], own[train] = self._cross_fitted(*rows, folds[train])
+        proba[train], own[train] = out_of_fold
         proba[held], own[held] = self._answers_of(self.estimator_, _take_rows(X, held))
         return proba, own
 

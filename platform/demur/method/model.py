@@ -108,6 +108,13 @@ class Model:
             for answer, score, out, ballot, why in zip(*columns, ballots, explained, strict=True)
         ]
 
+    def ballots(self, proba: Floats, decided: Decided) -> Sequence[Ballot]:
+        if not self.voting:
+            return [None] * len(decided.answers)
+        ranked = self._ranked(proba, decided.answers, self.voting.top)
+        pairs = zip(ranked, decided.rejected.tolist(), strict=True)
+        return [None if out else names for names, out in pairs]
+
     def to_state(self) -> State:
         """JSON values and arrays. Saved models hold these keys, so they never change."""
         return {
@@ -160,11 +167,7 @@ class Model:
         """The decisions, with each case's ballot if the model votes."""
         second_level = self.second_level.rule_ if self.second_level else None
         decided = decide(self.gate.rule_, evidence, second_level)
-        if not self.voting:
-            return decided, [None] * len(decided.answers)
-        ranked = self._ranked(evidence.probabilities, decided.answers, self.voting.top)
-        pairs = zip(ranked, decided.rejected.tolist(), strict=True)
-        return decided, [None if out else names for names, out in pairs]
+        return decided, self.ballots(evidence.probabilities, decided)
 
     def _ranked(self, proba: Floats, answers: Integers, top: int) -> list[list[str]]:
         """Each case's answer, and then the likeliest of the other classes that have a score."""

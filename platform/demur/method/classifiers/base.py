@@ -72,7 +72,7 @@ class TableRows:
     X: pd.DataFrame
     y: pd.Series
     weights: Floats | None
-    folds: Folds
+    folds: Folds | Integers
 
 
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -131,6 +131,9 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             else np.asarray(value).tolist()
             for name, value in self.get_params().items()
         }
+        return self.state_with(parameters)
+
+    def state_with(self, parameters: Mapping[str, object]) -> State:
         return {
             "kind": self.kind,
             "parameters": parameters,
@@ -155,6 +158,15 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predictor(self, rows: EncodedRows) -> Predictor:
         """Fit to rows that are encoded already. The estimator itself does not change."""
         raise NotImplementedError
+
+
+class Trained(NamedTuple):
+    """A classifier that was fitted for an experiment, and the searches that went into it."""
+
+    classifier: Classifier
+    searches: tuple[SearchRecord, ...] = ()
+    out_of_fold: Floats | None = None
+    """The rows' cross-fitted probabilities, if fitting gave them along the way."""
 
 
 class KindClassifier(Classifier):
@@ -195,11 +207,11 @@ class ClassifierKind(Kind):
 
     def train(
         self, sample: TableRows, classes: Sequence[str], seed: int, test: TableRows | None
-    ) -> tuple[Classifier, list[SearchRecord]]:
+    ) -> Trained:
         """Fit for an experiment, with any searches. `test` is for the paper's protocol."""
         current_monitor().progress("Fitting the classifier", 0, 1)
         classifier = self.estimator(options=self.model_dump(mode="json"), random_state=seed)
-        return classifier.fit(sample.X, sample.y, sample.weights, classes=classes), []
+        return Trained(classifier.fit(sample.X, sample.y, sample.weights, classes=classes))
 
 
 CLASSIFIERS = Kinds(ClassifierKind, "classifier", prefix="")

@@ -1,6 +1,6 @@
 """Boosted trees, fitted by LightGBM, then stored and evaluated as plain arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
@@ -46,16 +46,28 @@ class Forest(Stored):
     missing_right: Flags
 
     @classmethod
-    def fit(cls, values: Floats, y: Integers, weights: Floats, **parameters: float) -> Self:
+    def fit(
+        cls,
+        values: Floats,
+        y: Integers,
+        weights: Floats,
+        progress: Callable[[int, int], None] = lambda done, total: None,
+        **parameters: float,
+    ) -> Self:
         """Fit to classes numbered from 0, under LightGBM's `parameters`."""
-        lightgbm, classes = _lightgbm(), int(y.max()) + 1
-        outputs = classes if classes > 2 else 1
-        goal = {"objective": "multiclass" if classes > 2 else "binary", "num_class": outputs}
-        data = lightgbm.Dataset(values, y, weight=weights)
-        trees = lightgbm.train(_REPRODUCIBLY | goal | parameters, data).dump_model()["tree_info"]
+        lightgbm, settings = load_lightgbm(), lightgbm_settings(int(y.max()) + 1)
+        trees = lightgbm.train(
+            settings | parameters,
+            lightgbm.Dataset(values, y, weight=weights),
+            callbacks=[lambda state: progress(state.iteration, state.end_iteration)],
+        ).dump_model()["tree_info"]
         nodes: list[Any] = []
         roots = [_add_node(nodes, tree["tree_structure"]) for tree in trees]
-        return cls(np.zeros(outputs), np.array(roots), *map(np.array, zip(*nodes, strict=True)))
+        return cls(
+            np.zeros(settings["num_class"]),
+            np.array(roots),
+            *map(np.array, zip(*nodes, strict=True)),
+        )
 
     @classmethod
     def constant(cls, margin: float) -> Self:
@@ -96,7 +108,13 @@ class Forest(Stored):
         return values
 
 
-def _lightgbm() -> ModuleType:
+def lightgbm_settings(classes: int) -> dict[str, Any]:
+    """The objective for this many classes, and what makes a fit reproducible."""
+    objective, outputs = ("multiclass", classes) if classes > 2 else ("binary", 1)
+    return _REPRODUCIBLY | {"objective": objective, "num_class": outputs}
+
+
+def load_lightgbm() -> ModuleType:
     """Import LightGBM, which only fitting needs."""
     try:
         return import_module("lightgbm")

@@ -1,8 +1,11 @@
 """Multinomial logistic regression on standardised numbers and one column for each category."""
 
+from dataclasses import replace
+
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
+from demur.method.arrays import Floats, Integers
 from demur.method.classifiers.base import ClassifierKind, EncodedRows, Predictor
 from demur.method.classifiers.fitting import reproducibly
 from demur.method.classifiers.linear import Linear, Standardiser
@@ -14,11 +17,19 @@ class Logistic(ClassifierKind):
     complexity = 20
 
     def fit(self, rows: EncodedRows, seed: int) -> Predictor:
-        if len(present := np.unique(rows.actual)) == 1:
-            return MarginPredictor(None, present, len(rows.classes))
         standardiser = Standardiser.fit(rows.values, rows.features.categorical)
-        with reproducibly():
-            model = LogisticRegression(max_iter=200)
-            model.fit(standardiser.transform(rows.values), rows.actual, sample_weight=rows.weights)
-        linear = Linear(model.coef_.T.copy(), model.intercept_.copy())
-        return MarginPredictor(linear, present, len(rows.classes), standardiser)
+        columns = standardiser.transform(rows.values)
+        fitted = fit_logistic(columns, rows.actual, rows.weights, len(rows.classes))
+        return replace(fitted, standardiser=standardiser) if fitted.model else fitted
+
+
+def fit_logistic(
+    columns: Floats, actual: Integers, weights: Floats, n_classes: int
+) -> MarginPredictor:
+    if len(present := np.unique(actual)) == 1:
+        return MarginPredictor(None, present, n_classes)
+    with reproducibly():
+        model = LogisticRegression(max_iter=200).fit(columns, actual, sample_weight=weights)
+    return MarginPredictor(
+        Linear(model.coef_.T.copy(), model.intercept_.copy()), present, n_classes
+    )

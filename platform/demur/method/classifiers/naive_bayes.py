@@ -2,20 +2,19 @@
 
 import re
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from demur.errors import InputError
-from demur.method.classifiers.base import Classifier, ClassifierKind, TableRows
+from demur.method.classifiers.base import Classifier, ClassifierKind, TableRows, Trained
 from demur.method.classifiers.histogram_nb import HistogramNB
 from demur.method.classifiers.wrapper import search_classifier
 from demur.method.kinds import TableOutline
 from demur.method.labels import require_classes
 from demur.method.search import plan
 from demur.method.search.plan import Strategy
-from demur.method.search.result import SearchRecord
 from demur.specs.base import Texts, as_words
 from demur.specs.fields import option
 from demur.values import Spellings
@@ -45,7 +44,7 @@ class NaiveBayes(ClassifierKind):
     name = "naive-bayes"
     complexity = 10
     exact = True
-    exclusive = ("class_priors", "costs")
+    exclusive: ClassVar[tuple[str, ...]] = ("class_priors", "costs")
 
     search: Annotated[Strategy, option("Classifier", "Feature search")] = "auto"
     """How naive Bayes chooses its features. With auto, exhaustive up to 16 features, and hybrid
@@ -74,7 +73,7 @@ class NaiveBayes(ClassifierKind):
     other error costs 1."""
 
     @classmethod
-    def estimator(cls, **parameters: Any) -> HistogramNB:
+    def estimator(cls, **parameters: Any) -> Classifier:
         return HistogramNB(**parameters)
 
     def resolved(self, table: TableOutline) -> Self:
@@ -100,8 +99,8 @@ class NaiveBayes(ClassifierKind):
 
     def train(
         self, sample: TableRows, classes: Sequence[str], seed: int, test: TableRows | None
-    ) -> tuple[Classifier, list[SearchRecord]]:
-        template = self.estimator(**self.model_dump(include={"binning", "smoothing", "prior"}))
+    ) -> Trained:
+        template = HistogramNB(**self.model_dump(include={"binning", "smoothing", "prior"}))
         spell = Spellings(classes).spell
         if shares := _entries(self.class_priors, "B=0.9"):
             shares = {spell(name): share for name, share in shares.items()}
@@ -110,7 +109,7 @@ class NaiveBayes(ClassifierKind):
         given = _entries(self.costs, "B:M=5").items()
         cells = {cell: cost for pair, cost in given for cell in _readings(pair, classes)}
         costs = [[cells.get((p, a), float(p != a)) for a in classes] for p in classes]
-        return search_classifier(
+        classifier, searches = search_classifier(
             template,
             sample.X,
             sample.y,
@@ -124,6 +123,7 @@ class NaiveBayes(ClassifierKind):
             keep_best=self.keep_best,
             random_state=seed,
         )
+        return Trained(classifier, tuple(searches))
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

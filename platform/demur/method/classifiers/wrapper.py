@@ -54,7 +54,7 @@ def search_classifier(
     Subsets are scored out of fold or, as in the paper, on the rows of `scored_on`. The score is
     the accuracy, or minus the mean of `costs[predicted, actual]`.
     """
-    skipped = {str(name): "constant" for name, column in X.items() if _is_constant(column)}
+    skipped = {str(name): "constant" for name, column in X.items() if is_constant(column)}
     varying = [name for name in X.columns if str(name) not in skipped]
     if not varying:
         raise InputError("Every feature is constant, so there is nothing to classify by.")
@@ -80,7 +80,7 @@ def search_classifier(
     return models[best].fit(X[chosen], y, sample_weight, classes=rows.encoded.classes), records
 
 
-def _is_constant(column: pd.Series) -> bool:
+def is_constant(column: pd.Series) -> bool:
     known = column.dropna()
     return known.empty or bool((known == known.iloc[0]).all())
 

@@ -1,0 +1,1 @@
+"""The default classifier's members, and how their answers are pooled."""
