@@ -1,7 +1,8 @@
 """A client of Demur's HTTP API, for notebooks and programs."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import count
 from pathlib import Path
 from time import monotonic, sleep
 from typing import Any, Self
@@ -20,12 +21,15 @@ from demur.errors import (
     NotFoundError,
     UnavailableError,
 )
+from demur.files.spec import ReadingSpec
 from demur.method.money import Money
-from demur.method.utilities import Utilities
+from demur.method.utilities import DEFAULT_UTILITIES, Utilities
+from demur.notebook.results import Record, Run, Sweep, runs_frame
 from demur.outputs.shape import Scale
+from demur.wording import listed
 
-Record = dict[str, Any]
-"""What the API returned, as its OpenAPI description gives it."""
+Profile = Utilities | Record | int
+Table = pd.DataFrame | str | Path
 
 _ERRORS: dict[int, type[DemurError]] = {
     401: ForbiddenError,
@@ -71,7 +75,7 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self._http.close()
 
-    def upload(self, table: pd.DataFrame | str | Path, name: str, **reading: object) -> Record:
+    def upload(self, table: Table, name: str, **reading: object) -> Record:
         """Store a DataFrame or a file as a dataset. `reading` takes `label`, `ignore` and so on."""
         if isinstance(table, pd.DataFrame):
             file = f"{name}.parquet", frame_as_file(table)
@@ -82,42 +86,87 @@ class Client:
         confirmation = {"upload_id": upload["id"], "name": name, "reading": options}
         return self.request("POST", "/datasets", json=confirmation)
 
-    def submit(
+    def run(
         self,
-        dataset: Record | int,
-        *profiles: Utilities | Record | int,
+        table: Table | Record | int,
+        *profiles: Profile,
         name: str | None = None,
-        **spec: object,
-    ) -> Record:
+        **options: object,
+    ) -> Run:
+        """Store a table, run an experiment on it, and return the run once it has succeeded.
+
+        `options` are those of `upload` and of `submit`. With no profile, it uses the default
+        utilities. `table` may also be a stored dataset.
+        """
+        dataset = self._stored(table, name, options)
+        queued = self.submit(dataset, *profiles or [DEFAULT_UTILITIES], name=name, **options)
+        return Run(self.wait(queued))
+
+    def sweep(
+        self,
+        table: Table | Record | int,
+        *profiles: Profile,
+        name: str | None = None,
+        seeds: int = 1,
+        wait: bool = True,
+        **options: object,
+    ) -> Sweep:
+        """As `run`, but for every combination of values, as in `gate=["threshold", "bayes"]`.
+
+        Each is run on `seeds` splits. With `wait=False`, it returns once the sweep is queued.
+        """
+        dataset = self._stored(table, name, options)
+        body = _submission(dataset, profiles or [DEFAULT_UTILITIES], name, options)
+        queued = Sweep(self.request("POST", "/sweeps", json=body | {"seeds": _plain(seeds)}))
+        return Sweep(self.wait(queued)) if wait else queued
+
+    def submit(
+        self, dataset: Record | int, *profiles: Profile, name: str | None = None, **spec: object
+    ) -> Run:
         """Queue an experiment, and return its run. `spec` takes `gate`, `protocol` and so on.
 
         Each profile is a stored profile's id, a `Utilities` or a `Money`. They come in that order.
         """
-        typed = [each for each in profiles if isinstance(each, Utilities)]
-        body = {
-            "dataset_id": _id(dataset),
-            "profile_ids": [_id(each) for each in profiles if not isinstance(each, Utilities)],
-            "utilities": [str(each) for each in typed if not isinstance(each, Money)],
-            "money": [each.to_dict()["money"] for each in typed if isinstance(each, Money)],
-            "name": name,
-            "spec": {option: _plain(value) for option, value in spec.items()},
-        }
-        return self.request("POST", "/experiments", json=body)
+        body = _submission(dataset, profiles, name, spec)
+        return Run(self.request("POST", "/experiments", json=body))
 
-    def wait(self, run: Record | int, timeout: float | None = None) -> Record:
-        """Wait for a run to succeed, and return it. Raises if it fails or is cancelled."""
-        started = monotonic()
-        while (found := self.request("GET", f"/runs/{_id(run)}"))["finished_at"] is None:
+    def wait(self, run: Record | int, timeout: float | None = None) -> Run | Sweep:
+        """Wait for a run or a sweep to succeed, and return it. Raises if it ends otherwise."""
+        kind, started = _kind_of(run), monotonic()
+        while (found := self.request("GET", _path_of(run)))["finished_at"] is None:
             if timeout is not None and monotonic() - started > timeout:
-                raise TimeoutError(f"Run {found['id']} is still {found['status']}.")
+                raise TimeoutError(f"{kind.__name__} {found['id']} is still {found['status']}.")
             sleep(_POLL_SECONDS)
         if found["status"] != "succeeded":
-            raise ConflictError(f"Run {found['id']}: {found['status']}. {found['error'] or ''}")
-        return found
+            ended = f"{kind.__name__} {found['id']}: {found['status']}."
+            raise ConflictError(f"{ended} {found['error'] or ''}")
+        return kind(found)
+
+    def cancel(self, run: Record | int) -> Run | Sweep:
+        """Cancel a run, or a sweep with all of its runs that have not ended."""
+        return _kind_of(run)(self.request("POST", f"{_path_of(run)}/cancel"))
+
+    def runs(self, sweep: Record | int | None = None, **filters: object) -> pd.DataFrame:
+        """A row for each run, or each of a sweep's, with its figures and its options.
+
+        `filters` are those of the list of runs, such as `dataset_id`, `status`, `q` and `sort`.
+        """
+        filters |= {} if sweep is None else {"sweep_id": _id(sweep)}
+        found: dict[int, Record] = {}
+        for number in count(1):
+            query = {name: _plain(value) for name, value in filters.items() if value is not None}
+            page = self.request("GET", "/runs", params=query | {"page": number, "per_page": 1000})
+            found |= {run["id"]: run for run in page["items"]}
+            if number * page["per_page"] >= page["total"]:
+                break
+        return runs_frame(found.values())
 
     def deploy(self, model: Record | int, name: str, **options: object) -> Record:
-        """Serve one of a run's `models` under a name. `options` takes `allow_unmet_limits` too."""
-        body = {"model_id": _id(model), "name": name, **options}
+        """Serve a model, a run's first one or a sweep's winner, under a name.
+
+        `options` takes `allow_unmet_limits` and the like.
+        """
+        body = {"model_id": _model_id(model), "name": name, **options}
         return self.request("POST", "/deployments", json=body)
 
     def predict(
@@ -185,6 +234,18 @@ class Client:
         """The content of any route that returns a file, as in `download("/models/1/cases.csv")`."""
         return self._send("GET", path, params=query or None).content
 
+    def _stored(
+        self, table: Table | Record | int, name: str | None, options: Record
+    ) -> Record | int:
+        """The dataset. The reading options are taken out of `options`."""
+        reading = {key: options.pop(key) for key in ReadingSpec.model_fields if key in options}
+        if isinstance(table, pd.DataFrame | str | Path):
+            named = "table" if isinstance(table, pd.DataFrame) else Path(table).stem
+            return self.upload(table, name or named, **reading)
+        if reading:
+            raise InputError(f"This dataset is stored already, so it takes no {listed(reading)}.")
+        return table
+
     def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
         try:
             response = self._http.request(method, path, **options)
@@ -201,6 +262,40 @@ def _record(response: httpx.Response) -> Record:
         raise UnavailableError(f"{response.url} answered {response.status_code}, without JSON.")
     record: Record = response.json()
     return record
+
+
+def _submission(
+    dataset: Record | int, profiles: Sequence[Profile], name: str | None, spec: Record
+) -> Record:
+    typed = [each for each in profiles if isinstance(each, Utilities)]
+    return {
+        "dataset_id": _id(dataset),
+        "profile_ids": [_id(each) for each in profiles if not isinstance(each, Utilities)],
+        "utilities": [str(each) for each in typed if not isinstance(each, Money)],
+        "money": [each.to_dict()["money"] for each in typed if isinstance(each, Money)],
+        "name": name,
+        "spec": {option: _plain(value) for option, value in spec.items()},
+    }
+
+
+def _kind_of(work: Record | int) -> type[Run | Sweep]:
+    return Sweep if isinstance(work, Mapping) and "runs_queued" in work else Run
+
+
+def _path_of(work: Record | int) -> str:
+    return f"/{_kind_of(work).__name__.lower()}s/{_id(work)}"
+
+
+def _model_id(model: Record | int) -> int:
+    """A run's or a sweep's own id would name some other model."""
+    if not isinstance(model, Mapping):
+        return _id(model)
+    if _kind_of(model) is Sweep or "experiment_id" in model:
+        held = model.get("winner") or next(iter(model.get("models", ())), None)
+        if held is None:
+            raise InputError(f"{_kind_of(model).__name__} {model['id']} names no model to deploy.")
+        return _model_id(held)
+    return _id(model.get("model_id") or model)
 
 
 def _id(thing: Record | int) -> int:

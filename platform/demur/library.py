@@ -17,6 +17,7 @@ from demur.files.reading import read_dataset
 from demur.files.spec import ReadingSpec
 from demur.method.money import scale_of
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
+from demur.notebook.results import Evaluation
 from demur.settings import Settings
 
 
@@ -41,4 +42,4 @@ def evaluate(
     (result,) = run_experiment(dataset, make_split(dataset, spec), spec, [utilities]).profiles
     report, scale = result.report.model_dump(mode="json"), scale_of(utilities)
     report["money"] = scale and in_money(result.report, scale).model_dump(mode="json")
-    return report | {"warnings": [*reading.preview.warnings, *report["warnings"]]}
+    return Evaluation(report, warnings=[*reading.preview.warnings, *report["warnings"]])

@@ -36,6 +36,7 @@ class Settings(BaseSettings):
     max_cases: PositiveInt = 10_000
     max_labels: PositiveInt = 100_000
     max_subsets: PositiveInt = 2**32
+    max_sweep_runs: PositiveInt = 1_000
     max_failed_sign_ins: PositiveInt = 10
 
     @field_validator("home")

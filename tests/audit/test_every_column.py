@@ -32,6 +32,7 @@ EXEMPT = {
     "models.mirror_error": QUEUE,
     "deployments.mirror_error": QUEUE,
     "job_errors": QUEUE,
+    "shared_fits": QUEUE,
     "shared_parts": QUEUE,
     "procrastinate_events": QUEUE,
     "procrastinate_jobs": QUEUE,

@@ -8,11 +8,12 @@ from demur.audit import replay
 from demur.audit.integrity import examine
 from demur.audit.verifications import execute_verification, get_verification, verify_run
 from demur.errors import ConflictError, NotFoundError
+from demur.experiment.run import library_versions
 from demur.method.classifiers import naive_bayes
 from demur.method.gates import threshold
 from demur.method.gates.base import GATES
 from demur.runs.evaluation_rows import evaluations_hash, read_evaluations
-from demur.runs.execution import RunInputs, library_versions
+from demur.runs.execution import RunInputs
 from demur.runs.submission import run_again
 from demur.runs.tables import ModelRow
 from demur.store.blobs import get_blob, put_blob

@@ -34,10 +34,12 @@ QUERIES = {
     "api_comparison.get_shared_features": {"profile_id": 1, "search_id": 2},
     "compare.features_chart": {"search_id": 2},
     "compare.gains_chart": {"run": 1},
-    "compare.index": {"run": [1, 2], "event": 1},
+    "compare.index": {"run": [1, 2], "event": 1, "sweep": 1},
     "compare.rerank": {"search_id": 2, "profile_id": 2},
     "deployments.new": {"model_id": 1},
     "experiments.new": {"clone": 1},
+    "new_sweep.form": {"clone": 1},
+    "new_sweep.start": {"dataset_id": 1},
     "profiles.new": {"like": 1},
     "studies.new": {"dataset_id": 1},
 }

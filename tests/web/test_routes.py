@@ -63,6 +63,8 @@ BODIES = {
     "api_people.set_access": {"role": "administrator"},
     "api_runs.create_experiment": {"dataset_id": 1, "profile_ids": [1]},
     "api_studies.submit_study": {"dataset_id": 3},
+    "api_sweeps.count_runs": {"dataset_id": 1, "profile_ids": [1]},
+    "api_sweeps.submit_sweep": {"dataset_id": 1, "profile_ids": [1]},
     "sign_in.switch_team": {"team": 1},
 }
 

@@ -41,7 +41,7 @@ def chart(draw: Callable[[*Shown], TopLevelMixin], *shown: *Shown) -> Response:
 
 def back_to(path: str) -> ResponseReturnValue:
     """Lead to a path that came with the request, or home if it is not one of this site's."""
-    return redirect(path if _OWN_PATH.fullmatch(path) else url_for("runs.index"))
+    return redirect(path if _OWN_PATH.fullmatch(path) else url_for("overview.index"))
 
 
 def _file_name(name: str) -> str:

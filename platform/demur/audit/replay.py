@@ -1,6 +1,5 @@
 """Replaying a run from what is stored: its record, its stored models, then all of its work."""
 
-import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -18,20 +17,19 @@ from demur.audit.provenance import check_run, rows_of_run
 from demur.datasets.tables import DatasetRow
 from demur.experiment.performance import measure
 from demur.experiment.resolve import kinds_in_use
-from demur.experiment.run import Result, rescore
+from demur.experiment.run import Result, library_versions, rescore
 from demur.files.parquet import content_hash
 from demur.method.classifiers.base import CLASSIFIERS
 from demur.method.monitor import current_monitor
 from demur.method.search.result import SearchRecord
 from demur.method.utilities import Utilities
 from demur.runs.evaluation_rows import read_evaluations
-from demur.runs.execution import RunInputs, library_versions, load_inputs
-from demur.runs.models import scoring_model
+from demur.runs.execution import RunInputs, load_inputs
+from demur.runs.models import scoring_model, stored_decisions
 from demur.runs.runs import ModelView
 from demur.runs.searches import summarise
 from demur.runs.tables import ModelRow, RunRow, SearchRow
 from demur.runs.valuations import listed_figures
-from demur.store.blobs import get_blob
 from demur.store.database import Database, DatabaseDownError
 from demur.store.findings import snapshot
 from demur.work.attempts import reason_for
@@ -165,4 +163,4 @@ class _Stored:
 
     def _decisions(self, row: ModelRow) -> pd.DataFrame:
         with self.db.transaction() as session:
-            return pd.read_parquet(io.BytesIO(get_blob(session, row.cases_blob)))
+            return stored_decisions(session, row)

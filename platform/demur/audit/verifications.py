@@ -13,8 +13,8 @@ from demur.audit.requests import VerificationListing
 from demur.audit.tables import VerificationRow
 from demur.catalogue.lists import get_row, list_rows
 from demur.errors import ConflictError
+from demur.experiment.run import library_versions
 from demur.method.monitor import monitored
-from demur.runs.execution import library_versions
 from demur.runs.tables import RunRow
 from demur.store.audit import Action, record
 from demur.store.database import lock, through_outages

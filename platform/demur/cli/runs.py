@@ -14,13 +14,13 @@ from demur.cli.figures import print_groups, print_money
 from demur.cli.host import administrator
 from demur.cli.options import FILE, json_option, spec_options
 from demur.cli.output import console, figure, print_json, print_table
+from demur.cli.profiles import profile_options
 from demur.cli.waiting import waiter
 from demur.experiment.spec import ExperimentSpec
 from demur.experiment.study.spec import MAX_ROWS
 from demur.files.spec import ReadingSpec
-from demur.method.money import EXAMPLE, Money
-from demur.method.utilities import DEFAULT_UTILITIES, OUTCOMES, Utilities
-from demur.profiles.profiles import ProfileView, get_profile, typed_profile
+from demur.method.utilities import OUTCOMES
+from demur.profiles.profiles import ProfileView, get_profile
 from demur.profiles.requests import ProfileSpec
 from demur.runs.runs import ModelView, RunView, get_run, get_run_summary
 from demur.runs.submission import submit_file
@@ -31,39 +31,24 @@ from demur.work import attempts
 
 @click.command()
 @click.argument("file", type=FILE)
-@click.option(
-    "--money",
-    multiple=True,
-    help=f"What mistakes and reviews cost, as in {EXAMPLE}; may repeat. It also takes mistake, "
-    "reviewer_accuracy, currency, volume and per.",
-)
-@click.option(
-    "--utilities",
-    multiple=True,
-    help=f"What each outcome is worth; may repeat.  [default: {DEFAULT_UTILITIES}]",
-)
-@click.option("--profile", "profiles", multiple=True, help="A stored profile's name; may repeat.")
+@profile_options
 @click.option("--name", help="The dataset's name.  [default: the file's]")
 @spec_options(ReadingSpec, "reading")
 @spec_options(ExperimentSpec)
 @json_option
 def run(
     file: Path,
-    money: tuple[str, ...],
-    utilities: tuple[str, ...],
-    profiles: tuple[str, ...],
+    profiles: list[ProfileSpec | str],
     name: str | None,
     reading: ReadingSpec,
     spec: ExperimentSpec,
     as_json: bool,
 ) -> None:
     """Store FILE, run an experiment on it, and print what its model is worth on held-out rows."""
-    typed = map(typed_profile, [*map(Money.parse, money), *map(Utilities.parse, utilities)])
-    wanted: list[ProfileSpec | str] = [*typed, *profiles] or [typed_profile(DEFAULT_UTILITIES)]
     new = read_file(file, reading, name)
 
     with administrator() as caller:
-        run_id = submit_file(caller, new, wanted, spec)
+        run_id = submit_file(caller, new, profiles, spec)
         del new  # The table may be large, and the wait long.
         result = _await(caller, run_id)
         used = [get_profile(caller, model.profile_id) for model in result.models]

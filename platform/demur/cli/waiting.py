@@ -1,4 +1,4 @@
-"""Waiting for queued work, with a worker of the command's own if there is no other."""
+"""Waiting for queued work, with workers of the command's own if there is no other."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -22,7 +22,8 @@ _POLL_SECONDS = 0.2
 
 
 class Waiter:
-    def __init__(self, db: Database, supervisor: Supervisor) -> None:
+    def __init__(self, db: Database, supervisor: Supervisor, workers: int) -> None:
+        self._workers = workers
         self._db = db
         self._supervisor = supervisor
         self._told: set[str] = set()
@@ -58,7 +59,8 @@ class Waiter:
 
     def _ensure_worker(self) -> None:
         if not self._supervisor.children and not has_live_worker(self._db):
-            self._supervisor.start("demur_workers")
+            for _ in range(self._workers):
+                self._supervisor.start("demur_workers")
         self._supervisor.revive()
         if any(c.starts > 2 * self._db.settings.max_attempts for c in self._supervisor.children):
             raise UnavailableError("The worker keeps stopping; its messages above say why.")
@@ -71,6 +73,6 @@ class Waiter:
 
 
 @contextmanager
-def waiter(db: Database) -> Iterator[Waiter]:
+def waiter(db: Database, workers: int = 1) -> Iterator[Waiter]:
     with Supervisor({"DEMUR_DATABASE_URL": db.url, "DEMUR_LOG_LEVEL": "error"}) as supervisor:
-        yield Waiter(db, supervisor)
+        yield Waiter(db, supervisor, workers)

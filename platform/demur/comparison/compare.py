@@ -7,10 +7,12 @@ from demur.comparison.leaders import Leader, leaders
 from demur.comparison.lines import Lead, Line, PendingLine, StoredEvent, event_lines, references
 from demur.comparison.requests import Selection
 from demur.comparison.stored import ComparedProfile, StoredGate
+from demur.comparison.swept import compared_boards, sweep_warnings
 from demur.errors import LimitError
 from demur.retraining.tables import EventRow
 from demur.runs.tables import ModelRow
 from demur.store.views import View
+from demur.sweeps.tables import SweepRow
 
 MOST_LINES = 600
 
@@ -30,6 +32,7 @@ class ComparisonView(View):
     runs: list[Named]
     """Those whose settings are listed: of the lines, and of the events' challengers."""
     events: list[Named]
+    sweeps: list[Named]
     settings: list[RunSetting]
     warnings: list[str]
     omissions: list[str]
@@ -40,15 +43,22 @@ def compare(caller: Caller, selection: Selection, *, paired: bool = True) -> Com
     with caller.reading() as session:
         rows = stored.load_rows(session, caller, EventRow, selection.event)
         events = [StoredEvent.model_validate(row) for row in rows]
+        sweeps = stored.load_rows(session, caller, SweepRow, selection.sweep)
         gates = _gates(session, caller, selection)
         run_ids = [*selection.run, *(gate.run_id for gate in gates), *(e.run_id for e in events)]
         runs = stored.load_runs(session, caller, list(dict.fromkeys(filter(None, run_ids))))
         profile_ids = [
             *selection.profile,
             *(each for run in runs.values() for each in run.profile_ids),
+            *(each for sweep in sweeps for each in sweep.profile_ids),
             *(each for event in events for each in event.profile_ids(selection.profile)),
         ]
         profiles = stored.load_profiles(session, caller, list(dict.fromkeys(profile_ids)))
+        boards = [
+            board
+            for sweep in sweeps
+            for board in compared_boards(session, sweep, profiles, selection.profile)
+        ]
 
         entries = [
             PendingLine(gate, runs[gate.run_id], profiles[gate.profile_id], profiles[each])
@@ -67,20 +77,29 @@ def compare(caller: Caller, selection: Selection, *, paired: bool = True) -> Com
             session, {e.gate.id: e.gate for e in needed}.values(), runs
         )
 
+    picked = [profiles[each] for each in selection.profile]
     lines = [entry.line(decisions, other) for entry, other in pairs]
     lines += [line for event in events for line in event_lines(event, profiles, selection.profile)]
+    lines += [line for board in boards for line in board.lines()]
     used, order = {line.profile_id for line in lines}, list(profiles)
-    picked = [profiles[each] for each in selection.profile]
+    known = dict(lead for board in boards for lead in board.leads())
+    warnings = [*differences.warnings(entries, events, [profiles[each] for each in used])]
+    warnings += sweep_warnings(boards, len(entries) + len(events))
+    omissions = [*differences.omissions([runs[each] for each in selection.run], events, picked)]
+    omissions += [
+        f"No run of sweep {each.id} has a result." for each in sweeps if not each.runs_succeeded
+    ]
     lines.sort(key=lambda line: order.index(line.profile_id))
     return ComparisonView(
-        leaders=leaders(lines, entries, decisions) if paired else [],
+        leaders=leaders(lines, entries, decisions, known) if paired else [],
         lines=lines,
         profiles=[p for p in profiles.values() if p.id in used or p.id in selection.profile],
         runs=[Named(id=run.id, name=run.name) for run in runs.values()],
         events=[Named(id=event.id, name=event.deployment) for event in events],
+        sweeps=[Named(id=sweep.id, name=sweep.name) for sweep in sweeps],
         settings=differences.settings(list(runs.values()), profiles),
-        warnings=list(differences.warnings(entries, events, [profiles[each] for each in used])),
-        omissions=list(differences.omissions([runs[r] for r in selection.run], events, picked)),
+        warnings=list(dict.fromkeys(warnings)),
+        omissions=omissions,
     )
 
 
@@ -106,7 +125,7 @@ def table_of(comparison: ComparisonView) -> tuple[list[str], list[list[object]]]
 
 
 def _gates(session: Session, caller: Caller, selection: Selection) -> list[StoredGate]:
-    if not selection.run and not selection.event:
+    if not (selection.run or selection.event or selection.sweep):
         return stored.load_gates(session, caller, stored.latest_tuned_for(selection.profile))
     gates = stored.load_gates(session, caller, ModelRow.run_id.in_(selection.run))
     return sorted(gates, key=lambda gate: selection.run.index(gate.run_id))

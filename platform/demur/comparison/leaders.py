@@ -19,12 +19,20 @@ class Leader(View):
 
 
 def leaders(
-    lines: Sequence[Line], entries: Sequence[PendingLine], decisions: Mapping[int, Decisions]
+    lines: Sequence[Line],
+    entries: Sequence[PendingLine],
+    decisions: Mapping[int, Decisions],
+    known: Mapping[tuple[int, str, str], Estimate],
 ) -> list[Leader]:
-    """`lines` are grouped by profile. Of equal ones, the first that was picked leads."""
+    """`lines` are grouped by profile. Of equal ones, the first that was picked leads.
+
+    `known` holds the leads between a sweep's lines, by their profile and their names.
+    """
     entry_of = {(entry.gate.id, entry.profile.id): entry for entry in entries}
 
     def lead(best: Line, other: Line) -> Estimate | None:
+        if best.sweep_id:
+            return known.get((best.profile_id, best.name, other.name))
         if best.event_id and best.event_id == other.event_id:
             return _challengers_lead(best) or _reversed(_challengers_lead(other))
         one, two = (entry_of.get((line.model_id or 0, line.profile_id)) for line in (best, other))

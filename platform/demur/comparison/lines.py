@@ -27,6 +27,10 @@ class Line(View):
     run_id: int | None = None
     model_id: int | None = None
     event_id: int | None = None
+    sweep_id: int | None = None
+    sweep_setting: int | None = None
+    splits: int = 1
+    """How many splits its figures are the mean of."""
     gate: str | None = None
     tuned_for: str | None = None
     profile_id: int
@@ -108,14 +112,14 @@ class PendingLine:
             cases=gate.cases,
             rejection_rate=gate.rejection_rate,
             delivered=delivered,
-            cost=_cost(self.profile, delivered),
+            cost=as_cost(self.profile, delivered),
             beats_constant=gate.beats_constant,
             mismatched=gate.mismatched,
             misses_limits=gate.misses_limits,
             net_gain=gain,
             verdict=verdict,
             utility=utility,
-            money=_money(self.profile, gain),
+            money=as_money(self.profile, gain),
             reference=reference.name if reference else None,
             lead=_lead(self.valued(decisions), reference.valued(decisions)) if reference else None,
         )
@@ -157,11 +161,11 @@ def event_lines(
                 profile=profile.label,
                 cases=event.comparison.cases,
                 delivered=worth.delivered,
-                cost=_cost(profile, worth.delivered),
+                cost=as_cost(profile, worth.delivered),
                 net_gain=worth.net_gain,
                 verdict=worth.net_gain.direction if worth.net_gain else None,
                 utility=worth.utility,
-                money=_money(profile, worth.net_gain),
+                money=as_money(profile, worth.net_gain),
                 reference=live if paired else None,
                 lead=lead if paired else None,
             )
@@ -175,14 +179,14 @@ def _lead(own: Valuation, other: Valuation) -> Lead:
     )
 
 
-def _cost(profile: ProfileView, worth: Estimate | None) -> Estimate | None:
+def as_cost(profile: ProfileView, worth: Estimate | None) -> Estimate | None:
     if worth is None or (cost := profile.cost_per_case(worth.value)) is None:
         return None
     low, high = (profile.cost_per_case(end) for end in (worth.high, worth.low))
     return Estimate(value=cost, low=low, high=high)
 
 
-def _money(profile: ProfileView, gain: Estimate | None) -> Estimate | None:
+def as_money(profile: ProfileView, gain: Estimate | None) -> Estimate | None:
     if gain is None or (money := profile.in_money(gain.value)) is None:
         return None
     return Estimate(value=money, low=profile.in_money(gain.low), high=profile.in_money(gain.high))

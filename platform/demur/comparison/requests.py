@@ -27,6 +27,8 @@ class Selection(Spec):
     """Profiles that also value every gate. With no runs, their latest gates are compared."""
     event: Ids = []
     """Retraining events, whose live model and challenger are compared."""
+    sweep: Ids = []
+    """Sweeps, each of whose settings is one line, averaged over its splits."""
     reference: RowId | None = None
     """The model that others on its rows are paired with; by default, the first."""
 

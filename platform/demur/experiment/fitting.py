@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.stats import rankdata
 
 from demur.dataset import Column, Dataset
@@ -15,12 +14,12 @@ from demur.experiment.object_level import ObjectLevel
 from demur.experiment.selection import selection_delivered
 from demur.experiment.spec import ExperimentSpec
 from demur.method.answering import answer_fitter, answers_by_cost, likeliest
-from demur.method.arrays import Flags, Floats
+from demur.method.arrays import Flags, Floats, Integers
 from demur.method.decision import AnswerRule, above_cut, as_probabilities, choose_answers
 from demur.method.gate import Gate
 from demur.method.gates.base import GATES
 from demur.method.model import Model
-from demur.method.splits import Rows
+from demur.method.splits import Folds, Rows
 from demur.method.utilities import Utilities
 from demur.method.voting import Voting
 from demur.outputs.frames import list_ends
@@ -159,7 +158,7 @@ def fit_second_level(
     scores: Floats,
     wrong: Flags,
     *,
-    folds: NDArray[np.int8],
+    folds: Folds | Integers,
     weights: Floats | None = None,
     random_state: int = 0,
 ) -> Gate | None:

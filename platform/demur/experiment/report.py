@@ -1,5 +1,6 @@
 """All that a run's page shows for one profile. An undefined figure is None."""
 
+from collections.abc import Callable
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, JsonValue
@@ -8,6 +9,7 @@ from demur.experiment.spec import ProtocolName
 from demur.method.gaps import Group, group_name
 from demur.method.intervals import Interval, Verdict
 from demur.method.limits.promises import Promised
+from demur.wording import with_bounds
 
 
 class Part(BaseModel):
@@ -29,6 +31,9 @@ class Estimate(Part):
     def direction(self) -> Verdict:
         """The verdict on a gain or a difference: whether its whole interval is above or below 0."""
         return Interval(self.value, self.low, self.high).verdict
+
+    def in_words(self, shown: Callable[[float], str] = "{:.3f}".format, unit: str = "") -> str:
+        return with_bounds(self.value, self.low, self.high, shown, unit)
 
 
 class Counts(Part):

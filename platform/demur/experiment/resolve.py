@@ -28,14 +28,15 @@ def check(
     if not profiles:
         raise InputError("An experiment needs at least one profile.")
     spec = resolve(dataset, spec)
+    outline = _outline(dataset, spec)
     for _, kind in kinds_in_use(spec):
-        kind.check(_outline(dataset, spec), max_subsets)
+        kind.check(outline, max_subsets)
     row_weights(dataset, spec)
     row_moments(dataset, spec)
     row_codes(dataset, spec.group_column)
     row_codes(dataset, spec.stream_column)
     for utilities in profiles:
-        refuse_unknown_classes(utilities, _classes(dataset))
+        refuse_unknown_classes(utilities, outline.classes)
     if spec.by:
         columns = group_columns(dataset.frame[list(spec.by)])
         if spec.limits_by_group:
@@ -67,8 +68,9 @@ def resolve(dataset: Dataset, spec: ExperimentSpec) -> ExperimentSpec:
     elif spec.gate == "auto":
         decided["gate_candidates"] = tuple(spec.gates)
     spec = spec.model_copy(update=decided)
+    outline = _outline(dataset, spec)
     for prefix, kind in kinds_in_use(spec):
-        decided |= {prefix + name: given for name, given in kind.resolved(_outline(dataset, spec))}
+        decided |= {prefix + name: given for name, given in kind.resolved(outline)}
     return spec.model_copy(update=decided)
 
 

@@ -1,7 +1,9 @@
 """An experiment from end to end: fit on the training rows, then score the held-out ones once."""
 
+import platform
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from importlib.metadata import version
 
 import pandas as pd
 
@@ -50,6 +52,13 @@ class Result:
 
 METHOD_VERSION = 4
 """Raised whenever the method's results change, so that a replay can say why its refit differs."""
+
+_LIBRARIES = ("demur", "numpy", "pandas", "scipy", "scikit-learn", "numba", "lightgbm")
+
+
+def library_versions() -> dict[str, str]:
+    own = {"method": str(METHOD_VERSION), "python": platform.python_version()}
+    return own | {name: version(name) for name in _LIBRARIES}
 
 
 def run_experiment(

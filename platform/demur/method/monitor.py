@@ -16,7 +16,7 @@ class Monitor:
     """Reports nothing and works in this process. Subclass it to do otherwise."""
 
     def __init__(self, threads: int | None = None) -> None:
-        self.threads = threads or _usable_cpus()
+        self.threads = threads or usable_cpus()
 
     def progress(self, stage: str, done: int, total: int) -> None:
         """Called often, on the thread that started the work. Raise to cancel."""
@@ -45,7 +45,7 @@ def monitored(monitor: Monitor) -> Iterator[None]:
         _current.reset(token)
 
 
-def _usable_cpus() -> int:
+def usable_cpus() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1

@@ -20,6 +20,7 @@ _CHEAP_REVIEW = ProfileSpec(
     utilities=UtilitiesSpec.of(Utilities(tp=1, fn=0.8, fp=0, tn=0.8)),
     rationale="A person handles each rejected case, at a fifth of the cost of a wrong answer.",
 )
+_NAIVE_BAYES = ExperimentSpec(classifier="naive-bayes")
 _PROFILES = {
     "glass": [_CAUTIOUS],
     "yeast": [_CAUTIOUS, _CHEAP_REVIEW],
@@ -28,7 +29,7 @@ _PROFILES = {
 
 
 def queue_demo(caller: Caller) -> None:
-    """Store each table and queue its experiment, unless an earlier start has."""
+    """Store each table and queue the default and naive Bayes on it, unless an earlier start has."""
     for name, profiles in _PROFILES.items():
         sample = sample_file(name)
         with caller.writing() as session:
@@ -39,5 +40,6 @@ def queue_demo(caller: Caller) -> None:
                 caller.db.settings, sample.content, sample.file_name, sample.spec, sample.title
             )
             run = add_file_experiment(session, caller, new, profiles, ExperimentSpec())
+            add_file_experiment(session, caller, new, profiles, _NAIVE_BAYES)
             give_credit(session, caller, run.dataset_id, f"By {sample.credit}")
     queue_deployment(caller, _CHEAP_REVIEW)

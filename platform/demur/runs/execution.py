@@ -1,16 +1,15 @@
 """Executing a run: load its inputs, compute with no transaction open, then save all at once."""
 
-import platform
 from dataclasses import dataclass
 from functools import partial
-from importlib.metadata import version
 
 from sqlalchemy.orm import Session
 
 from demur.dataset import Dataset
 from demur.datasets.datasets import load_dataset
 from demur.datasets.tables import DatasetRow
-from demur.experiment.run import METHOD_VERSION, ProfileResult, Result, run_experiment
+from demur.experiment.object_level import Sharing, unshared
+from demur.experiment.run import ProfileResult, Result, library_versions, run_experiment
 from demur.experiment.spec import ExperimentSpec
 from demur.files.models import dump_model
 from demur.method.monitor import monitored
@@ -21,6 +20,7 @@ from demur.profiles.tables import ProfileRow
 from demur.runs.hooks import run_job_ended
 from demur.runs.jobs import EXECUTE_RUN, MIRROR_RUN
 from demur.runs.searches import add_search
+from demur.runs.shared_fits import FitSharing, drop_spent_fits, postpone_for_shared_fit
 from demur.runs.tables import ModelRow, RunRow, SplitRow
 from demur.runs.valuations import new_valuation
 from demur.store.blobs import get_blob, put_blob
@@ -29,8 +29,6 @@ from demur.store.queue import enqueue
 from demur.store.rows import Row
 from demur.work.attempts import Attempt, Job, finish, perform
 from demur.work.shards import SharingMonitor
-
-_LIBRARIES = ("demur", "numpy", "pandas", "scipy", "scikit-learn", "numba", "lightgbm")
 
 
 @dataclass(frozen=True)
@@ -42,14 +40,19 @@ class RunInputs:
     spec: ExperimentSpec
     profiles: list[Utilities]
 
-    def compute(self) -> Result:
-        return run_experiment(self.dataset, self.split, self.spec, self.profiles)
+    def compute(self, sharing: Sharing = unshared) -> Result:
+        return run_experiment(self.dataset, self.split, self.spec, self.profiles, sharing)
 
 
 @EXECUTE_RUN.done_by
 def execute_run(job: Job, run_id: int) -> None:
+    with job.db.transaction() as session:
+        run = session.get(RunRow, run_id)
+        if run and postpone_for_shared_fit(session, run):
+            return
     perform(job, RunRow, run_id, _execute)
     with job.db.transaction() as session:
+        drop_spent_fits(session)
         run_job_ended(session, run_id)
 
 
@@ -64,16 +67,12 @@ def load_inputs(session: Session, run: RunRow) -> RunInputs:
     )
 
 
-def library_versions() -> dict[str, str]:
-    own = {"method": str(METHOD_VERSION), "python": platform.python_version()}
-    return own | {name: version(name) for name in _LIBRARIES}
-
-
 def _execute(attempt: Attempt[RunRow]) -> None:
     with attempt.job.db.transaction() as session:
         inputs = load_inputs(session, attempt.row)
+    sharing = FitSharing(attempt.job.db, attempt.row) if attempt.row.shared_fit else unshared
     with monitored(SharingMonitor(attempt)):
-        result = inputs.compute()
+        result = inputs.compute(sharing)
     through_outages()(partial(_save, attempt, result))
 
 

@@ -1,8 +1,8 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from sqlalchemy import exists, select
-from sqlalchemy.orm import aliased
+from sqlalchemy.orm import Session, aliased
 
 from demur.accounts.caller import Caller
 from demur.catalogue.lists import list_rows
@@ -18,12 +18,11 @@ from demur.method.utilities import Utilities
 from demur.profiles.profiles import ProfileView, add_profile, stored_utilities, typed_profile
 from demur.profiles.tables import ProfileRow
 from demur.runs.hooks import holds_out_latest_cases
-from demur.runs.requests import NewExperiment
+from demur.runs.requests import NewExperiment, Submission
 from demur.runs.runs import by_setting
 from demur.runs.submission import add_experiment
 from demur.runs.tables import ExperimentRow
-from demur.specs.base import Spec
-from demur.specs.commands import file_command
+from demur.specs.commands import file_command, spec_flags
 from demur.store.database import lock
 from demur.store.views import CataloguedView, Page
 
@@ -53,21 +52,24 @@ def create_experiment(caller: Caller, new: NewExperiment, *, last_leads: bool = 
 
     The first profile gives the run its headline. Stored profiles come first, unless `last_leads`.
     """
-    given = [*map(Utilities.parse, new.utilities), *(money.build() for money in new.money)]
-    typed = list(map(typed_profile, given))
     with caller.writing() as session:
         stored = caller.get(session, DatasetRow, new.dataset_id)
         dataset = load_dataset(session, stored)
-        profiles = [caller.get(session, ProfileRow, each) for each in new.profile_ids]
-        if typed:
-            # As for a file, since two callers could take the profiles' names in opposite orders.
-            lock(session, "file experiment", stored.team_id)
-            owner = caller.in_team(stored.team_id)
-            profiles += [add_profile(session, owner, each, reuse=True) for each in typed]
-        if last_leads:
-            profiles = profiles[-1:] + profiles[:-1]
+        profiles = submitted_profiles(session, caller, new, stored, last_leads=last_leads)
         name = new.name or stored.name
         return add_experiment(session, caller, name, stored, dataset, profiles, new.spec).id
+
+
+def submitted_profiles(
+    session: Session, caller: Caller, new: Submission, stored: DatasetRow, *, last_leads: bool
+) -> list[ProfileRow]:
+    profiles = [caller.get(session, ProfileRow, each) for each in new.profile_ids]
+    if typed := list(map(typed_profile, new.typed_utilities())):
+        # As for a file, since two callers could take the profiles' names in opposite orders.
+        lock(session, "file experiment", stored.team_id)
+        owner = caller.in_team(stored.team_id)
+        profiles += [add_profile(session, owner, each, reuse=True) for each in typed]
+    return profiles[-1:] + profiles[:-1] if last_leads else profiles
 
 
 def get_experiment(caller: Caller, experiment_id: int) -> ExperimentView:
@@ -83,7 +85,7 @@ def get_experiment(caller: Caller, experiment_id: int) -> ExperimentView:
             dataset_version=dataset.version,
             dataset_rows=dataset.rows,
             window=dataset.file_name is None and holds_out_latest_cases(session, experiment),
-            command=_run_command(dataset, profiles, found.spec),
+            command=repeating_command("run", dataset, profiles, spec_flags(found.spec)),
         )
 
 
@@ -124,7 +126,9 @@ def offered_profiles(caller: Caller, team_id: int, chosen: list[int]) -> list[Pr
         return [ProfileView.model_validate(row) for row in dict.fromkeys([*first, *rest])]
 
 
-def _run_command(dataset: DatasetRow, profiles: Sequence[ProfileRow], spec: Spec) -> str | None:
+def repeating_command(
+    name: str, dataset: DatasetRow, profiles: Sequence[ProfileRow], options: Iterable[str]
+) -> str | None:
     """Quoted for a POSIX shell. None if the dataset came from no file."""
     if dataset.file_name is None:
         return None
@@ -137,7 +141,7 @@ def _run_command(dataset: DatasetRow, profiles: Sequence[ProfileRow], spec: Spec
     for profile, flag, text in zip(profiles, flags, typed, strict=True):
         words += [flag, text] if written else ["--profile", str(profile.id)]
     reading = ReadingSpec.model_validate(dataset.reading or {})
-    return file_command("run", dataset.file_name, [reading, spec], words)
+    return file_command(name, dataset.file_name, [], [*words, *spec_flags(reading), *options])
 
 
 def _as_text(utilities: Utilities) -> str:

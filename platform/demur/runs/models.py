@@ -54,9 +54,13 @@ def scoring_model(session: Session, row: ModelRow) -> Model:
     return load_model(get_blob(session, row.model_blob), as_written=False)
 
 
+def stored_decisions(session: Session, row: ModelRow) -> pd.DataFrame:
+    return pd.read_parquet(io.BytesIO(get_blob(session, row.cases_blob)))
+
+
 def scored_rows(session: Session, row: ModelRow, inputs: RunInputs) -> pd.DataFrame:
     """The stored decisions on the held-out rows, with their ballots if the model votes."""
-    scored = pd.read_parquet(io.BytesIO(get_blob(session, row.cases_blob)))
+    scored = stored_decisions(session, row)
     if not inputs.spec.vote_window:
         return scored
     again = rescore(scoring_model(session, row), inputs.dataset, inputs.split, inputs.spec)

@@ -4,6 +4,7 @@ from pydantic import Field
 
 from demur.catalogue.requests import Listing, Paging
 from demur.experiment.spec import ExperimentSpec, ProtocolName
+from demur.method.utilities import Utilities
 from demur.profiles.requests import MoneySpec
 from demur.specs.base import Name, RowId, Spec, Text
 
@@ -22,6 +23,9 @@ class ExperimentListing(SplitListing):
 
 class RunListing(ExperimentListing):
     experiment_id: RowId | None = None
+    sweep_id: RowId | None = None
+    sweep_setting: int | None = Field(default=None, ge=0, lt=2**31)
+    """Only the runs of this setting of a sweep."""
     same_rows_as_split: RowId | None = None
     """Only runs that hold out the same rows as this split."""
     status: Literal["queued", "running", "succeeded", "failed", "cancelled"] | None = None
@@ -40,7 +44,9 @@ class EvaluationListing(Paging):
     feature: Text | None = Field(default=None, description="Only subsets with this feature.")
 
 
-class NewExperiment(Spec):
+class Submission(Spec):
+    """The dataset and the profiles of an experiment or a sweep."""
+
     dataset_id: RowId
     profile_ids: list[RowId] = Field(default=[], max_length=20)
     utilities: list[Text] = Field(default=[], max_length=20)
@@ -49,4 +55,10 @@ class NewExperiment(Spec):
     """Costs that have no profile yet. They come last, after those utilities."""
     name: Name | None = None
     """The dataset's name, if none is given."""
+
+    def typed_utilities(self) -> list[Utilities]:
+        return [*map(Utilities.parse, self.utilities), *(money.build() for money in self.money)]
+
+
+class NewExperiment(Submission):
     spec: ExperimentSpec = ExperimentSpec()

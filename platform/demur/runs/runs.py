@@ -45,6 +45,8 @@ class RunSummary(Delivery, WorkView):
     low: float | None
     high: float | None
     verdict: Verdict | None
+    sweep_id: int | None
+    sweep_setting: int | None
 
 
 class ListedRun(RunSummary):
@@ -53,6 +55,8 @@ class ListedRun(RunSummary):
     profile_version: int
     settings: dict[str, JsonValue]
     """The options that were asked for, are not the defaults, and have an effect."""
+    spec: dict[str, JsonValue]
+    """Every option that has an effect: as it ran or, until the run has succeeded, as asked."""
 
 
 class ModelSummary(Delivery, CataloguedView):
@@ -159,7 +163,7 @@ def list_runs(caller: Caller, listing: Listing) -> Page[ListedRun]:
             row.id: {
                 "profile": row.name,
                 "profile_version": row.version,
-                "settings": _changed(row.spec, row.ran),
+                **_options(row.spec, row.ran),
             }
             for row in session.execute(query)
         }
@@ -167,12 +171,16 @@ def list_runs(caller: Caller, listing: Listing) -> Page[ListedRun]:
     return Page(items=items, total=page.total, page=page.page, per_page=page.per_page)
 
 
-def _changed(spec: Json, as_run: Json) -> dict[str, JsonValue]:
+def _options(spec: Json, as_run: Json) -> dict[str, JsonValue]:
     try:
         asked, ran = map(ExperimentSpec.stored, (spec, as_run))
     except ValidationError:  # One damaged experiment must not close the list to the others.
-        return {"damaged": True}
-    return asked.model_dump(mode="json", exclude=ran.unused_options(), exclude_defaults=True)
+        return {"settings": {"damaged": True}, "spec": {}}
+    unused = ran.unused_options()
+    return {
+        "settings": asked.model_dump(mode="json", exclude=unused, exclude_defaults=True),
+        "spec": ran.model_dump(mode="json", exclude=unused),
+    }
 
 
 def _in_context(session: Session, caller: Caller, run_id: int) -> _RunInContext:

@@ -18,9 +18,11 @@ from demur.experiment.resolve import check
 from demur.experiment.spec import ExperimentSpec
 from demur.experiment.splitting import make_split, outer_folds
 from demur.method.splits import Role, Split
+from demur.method.utilities import Utilities
 from demur.profiles.profiles import add_profile, stored_utilities
 from demur.profiles.requests import ProfileSpec
 from demur.profiles.tables import ProfileRow
+from demur.runs.jobs import BEHIND_SINGLE_RUNS
 from demur.runs.tables import ExperimentRow, RunRow, SplitRow
 from demur.store.audit import create
 from demur.store.blobs import put_blob
@@ -38,7 +40,7 @@ def submit_file(
 
 def run_again(caller: Caller, experiment_id: int) -> int:
     with caller.writing() as session:
-        return _add_run(session, caller, caller.get(session, ExperimentRow, experiment_id)).id
+        return add_run(session, caller, caller.get(session, ExperimentRow, experiment_id)).id
 
 
 def add_file_experiment(
@@ -48,6 +50,13 @@ def add_file_experiment(
     profiles: Sequence[ProfileSpec | str],
     spec: ExperimentSpec,
 ) -> RunRow:
+    stored, rows = add_file(session, caller, new, profiles)
+    return add_experiment(session, caller, new.name, stored, new.dataset, rows, spec)
+
+
+def add_file(
+    session: Session, caller: Caller, new: NewDataset, profiles: Sequence[ProfileSpec | str]
+) -> tuple[DatasetRow, list[ProfileRow]]:
     # One lock for all the names, since two callers could otherwise take them in opposite orders.
     lock(session, "file experiment", caller.require_team())
     rows = [
@@ -56,8 +65,7 @@ def add_file_experiment(
         else add_profile(session, caller, profile, reuse=True)
         for profile in profiles
     ]
-    stored = add_dataset(session, caller, new, reuse=True)
-    return add_experiment(session, caller, new.name, stored, new.dataset, rows, spec)
+    return add_dataset(session, caller, new, reuse=True), rows
 
 
 def add_experiment(
@@ -73,29 +81,43 @@ def add_experiment(
 ) -> RunRow:
     """Add an experiment with its split and first run. `latest` picks the held-out rows."""
     profiles = list(dict.fromkeys(profiles))
+    check(dataset, spec, utilities_for(stored, profiles), caller.db.settings.max_subsets)
+    kind = spec.split_kind if latest is None else "latest cases held out"
+    split = add_split(
+        session, caller, stored, make_split(dataset, spec, held_out=latest), spec, kind
+    )
+    return add_run(session, caller, store_experiment(session, caller, name, split, profiles, spec))
+
+
+def utilities_for(stored: DatasetRow, profiles: Sequence[ProfileRow]) -> list[Utilities]:
     for profile in profiles:
         if profile.team_id != stored.team_id:
             raise InputError(f"The profile {profile.name!r} belongs to another team than the data.")
-    utilities = [stored_utilities(profile.utilities) for profile in profiles]
-    check(dataset, spec, utilities, caller.db.settings.max_subsets)
-    kind = spec.split_kind if latest is None else "latest cases held out"
-    split = _add_split(
-        session, caller, stored, make_split(dataset, spec, held_out=latest), spec, kind
-    )
+    return [stored_utilities(profile.utilities) for profile in profiles]
+
+
+def store_experiment(
+    session: Session,
+    caller: Caller,
+    name: str,
+    split: SplitRow,
+    profiles: Sequence[ProfileRow],
+    spec: ExperimentSpec,
+) -> ExperimentRow:
     experiment = ExperimentRow(
-        team_id=stored.team_id,
+        team_id=split.team_id,
         author_id=caller.user_id,
         name=name,
-        dataset_id=stored.id,
+        dataset_id=split.dataset_id,
         split_id=split.id,
         profile_ids=[profile.id for profile in profiles],
         spec=spec.model_dump(mode="json"),
     )
     create(session, caller, experiment, name=name)
-    return _add_run(session, caller, experiment)
+    return experiment
 
 
-def _add_split(
+def add_split(
     session: Session,
     caller: Caller,
     stored: DatasetRow,
@@ -125,7 +147,9 @@ def _add_split(
     return row
 
 
-def _add_run(session: Session, caller: Caller, experiment: ExperimentRow) -> RunRow:
+def add_run(
+    session: Session, caller: Caller, experiment: ExperimentRow, **of_sweep: object
+) -> RunRow:
     run = RunRow(
         team_id=experiment.team_id,
         author_id=caller.user_id,
@@ -135,6 +159,10 @@ def _add_run(session: Session, caller: Caller, experiment: ExperimentRow) -> Run
         split_id=experiment.split_id,
         profile_ids=experiment.profile_ids,
         spec=experiment.spec,
+        **of_sweep,
     )
-    attempts.submit(session, caller, run, name=run.name, experiment_id=experiment.id)
+    demotion = BEHIND_SINGLE_RUNS if of_sweep else 0
+    attempts.submit(
+        session, caller, run, demoted_by=demotion, name=run.name, experiment_id=experiment.id
+    )
     return run

@@ -114,6 +114,10 @@ class RunRow(rows.Work):
     # The experiment's spec; once the run has succeeded, with every automatic choice filled in.
     spec: Mapped[rows.Json]
     versions: Mapped[rows.Json | None]
+    sweep_id: Mapped[int | None] = mapped_column(sa.ForeignKey("sweeps.id"), index=True)
+    sweep_setting: Mapped[int | None]
+    # The same for the runs of a sweep that fit the same classifier to the same rows.
+    shared_fit: Mapped[str | None] = mapped_column(index=True)
     # The first profile's net gain, as its report gave it.
     reported_gain: Mapped[float | None] = mapped_column("net_gain")
     reported_low: Mapped[float | None] = mapped_column("low")
@@ -184,6 +188,17 @@ class ModelRow(rows.Catalogued):
         if isinstance(self.report, dict) and isinstance(self.amendments, dict):
             return self.report | self.amendments
         return None
+
+
+class SharedFit(rows.Base):
+    """A fitted classifier, kept until the last of the runs that have it in common has ended."""
+
+    __tablename__ = "shared_fits"
+
+    key: Mapped[str] = mapped_column(primary_key=True)
+    # Names the split, since the nested protocol fits once for each outer fold.
+    part: Mapped[str] = mapped_column(primary_key=True)
+    content: Mapped[bytes]
 
 
 class SearchRow(rows.Sealed):

@@ -23,6 +23,8 @@ class SpecField:
     multiple: bool
     splits_text: bool
     """Whether the spec also takes the field's items as one line, with commas between them."""
+    parses_number: bool
+    """Whether it is a number that is typed as text, as a share may be."""
     required: bool
     default: Any
 
@@ -73,7 +75,8 @@ def spec_fields(spec: type[BaseModel]) -> list[SpecField]:
         choices += tuple(c for m in info.metadata if isinstance(m, OneOf) for c in m.choices())
         extra = info.json_schema_extra if isinstance(info.json_schema_extra, dict) else {}
         parses_text = any(isinstance(m, BeforeValidator) for m in info.metadata)
-        shape = "text" if parses_text and annotation is float else _SHAPES.get(annotation, "text")
+        parses_number = parses_text and annotation is float
+        shape = "text" if parses_number else _SHAPES.get(annotation, "text")
         fields.append(
             SpecField(
                 name=name,
@@ -84,6 +87,7 @@ def spec_fields(spec: type[BaseModel]) -> list[SpecField]:
                 choices=choices,
                 multiple=multiple,
                 splits_text=multiple and parses_text,
+                parses_number=parses_number,
                 required=info.is_required(),
                 default=None if info.is_required() else info.get_default(call_default_factory=True),
             )

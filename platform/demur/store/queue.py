@@ -97,7 +97,11 @@ _manager = JobManager(SyncPsycopgConnector())  # Never opened: it uses the sessi
 
 
 def enqueue(
-    session: Session, task: Task, *each: Mapping[str, int | str], demoted_by: int = 0
+    session: Session,
+    task: Task,
+    *each: Mapping[str, int | str],
+    demoted_by: int = 0,
+    at: datetime | None = None,
 ) -> None:
     """Queue one job for each set of arguments. A job may run twice, so must be idempotent."""
     batch = [
@@ -108,6 +112,7 @@ def enqueue(
             priority=task.priority - demoted_by,
             lock=None,
             queueing_lock=None,
+            scheduled_at=at,
         )
         for arguments in each
     ]

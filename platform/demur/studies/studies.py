@@ -10,13 +10,13 @@ from demur.datasets import datasets
 from demur.datasets.tables import DatasetRow
 from demur.errors import NotFoundError
 from demur.estimation.table import CalibrationTable
+from demur.experiment.run import library_versions
 from demur.experiment.study.cases import prepare
 from demur.experiment.study.report import EstimatorResult, StudyReport
 from demur.experiment.study.run import run_study
 from demur.experiment.study.selection import check_size
 from demur.experiment.study.spec import MAX_ROWS, StudySpec
 from demur.method.monitor import monitored
-from demur.runs.execution import library_versions
 from demur.specs.commands import file_command
 from demur.store.database import through_outages
 from demur.store.views import Page, WorkView

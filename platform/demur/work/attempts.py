@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, Generic, TypeVar
 
 import structlog
@@ -115,16 +116,22 @@ class AttemptMonitor(Monitor):
         self.attempt.progress(stage, done, total)
 
 
-def submit(session: Session, caller: Caller, row: Work, **detail: object) -> None:
+def submit(
+    session: Session, caller: Caller, row: Work, *, demoted_by: int = 0, **detail: object
+) -> None:
     """Store new work with its audit event, and queue the job that does it."""
     session.add(row)
     record(session, caller, Action.SUBMITTED, row, seals=(), **detail)
-    queue_work(session, row)
+    queue_work(session, row, demoted_by)
 
 
-def queue_work(session: Session, row: Work) -> None:
+def queue_work(
+    session: Session, row: Work, demoted_by: int = 0, at: datetime | None = None
+) -> None:
     (task,) = (task for task in all_tasks() if task.work is type(row))
-    enqueue(session, task, {f"{row.noun.replace(' ', '_')}_id": row.id})
+    enqueue(
+        session, task, {f"{row.noun.replace(' ', '_')}_id": row.id}, demoted_by=demoted_by, at=at
+    )
 
 
 def perform(

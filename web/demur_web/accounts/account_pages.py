@@ -38,7 +38,7 @@ def set_password() -> ResponseReturnValue:
         session["key"] = passwords.set_password(caller(), new, current)
         session.pop("link", None)
         flash(f"Your password is set. Sign in as {caller().name} from now on.")
-        return redirect(url_for("runs.index"))
+        return redirect(url_for("overview.index"))
     return show()
 
 

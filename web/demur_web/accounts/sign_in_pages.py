@@ -32,11 +32,11 @@ def by_link(secret: str) -> ResponseReturnValue:
         arrival = sign_in.redeem(database(), secret)
     except ForbiddenError:
         if g.caller and sign_in.is_own_link(caller(), secret):  # Back, or a second tab.
-            return redirect(url_for("runs.index"))
+            return redirect(url_for("overview.index"))
         raise
     _start_session(arrival.session_key)
     session["link"] = arrival.link_id
-    return redirect(url_for("account.show" if arrival.needs_password else "runs.index"))
+    return redirect(url_for("account.show" if arrival.needs_password else "overview.index"))
 
 
 @blueprint.post("/sign-out")
@@ -52,7 +52,7 @@ def sign_out() -> ResponseReturnValue:
 @repeatable
 def switch_team() -> ResponseReturnValue:
     session["team"] = caller().in_team(request.form.get("team", 0, type=int)).team_id
-    return redirect(url_for("runs.index"))
+    return redirect(url_for("overview.index"))
 
 
 def _start_session(key: str) -> None:

@@ -20,7 +20,7 @@ blueprint = Api("comparison")
 
 @blueprint.get("/comparison")
 def get_comparison(_first: Selection) -> ComparisonView:
-    """Compare runs, profiles or events: figures, paired differences, settings and warnings."""
+    """Compare runs, sweeps, profiles or events: figures, paired leads, settings and warnings."""
     return compare(caller(), from_query(Selection))
 
 

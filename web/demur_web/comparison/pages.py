@@ -12,6 +12,7 @@ from demur.retraining import events
 from demur.retraining.requests import EventPaging
 from demur.runs import experiments, runs, searches
 from demur.runs.requests import RunListing
+from demur.sweeps import sweeps
 from demur_web.comparison import charts, exports
 from demur_web.errors import showing_refusal
 from demur_web.forms import from_query
@@ -27,7 +28,7 @@ _OFFERED = 10
 @blueprint.get("/compare")
 @in_navigation("Compare", 20)
 def index() -> ResponseReturnValue:
-    """The comparison of `?run=`, `?profile=` and `?event=`, above a page of more to `?pick=`."""
+    """The comparison of `?run=`, `?sweep=`, `?profile=` and `?event=`, above more to `?pick=`."""
     selection = from_query(Selection)
     if _wants_csv():
         return exports.comparison_csv(selection)
@@ -115,6 +116,8 @@ def _offered() -> tuple[str, object]:
     pick = request.args.get("pick")
     if pick == "profile":
         return pick, profiles.list_profiles(caller(), from_query(Listing, per_page=_OFFERED))
+    if pick == "sweep":
+        return pick, sweeps.list_sweeps(caller(), from_query(Listing, per_page=_OFFERED))
     if pick == "event":
         paging = from_query(EventPaging, per_page=_OFFERED)
         return pick, events.list_events(caller(), paging=paging, compared_only=True)

@@ -34,7 +34,9 @@ def new() -> ResponseReturnValue:
             if not (file := request.files.get("file")):
                 raise InputError("Choose a file to upload.")
             upload = uploads.stage(caller(), file.stream, file.filename or "")
-            return redirect(url_for("uploads.show", upload_id=upload.id))
+            return redirect(
+                url_for("uploads.show", upload_id=upload.id, then=request.args.get("then"))
+            )
     return render_template("datasets/new.html")
 
 

@@ -50,7 +50,10 @@ def show(upload_id: str) -> ResponseReturnValue:
                 asked = {"upload_id": upload_id, "name": name, "reading": reading}
                 stored = uploads.confirm(caller(), Confirmation.parse(asked))
                 flash(f"Stored as {stored.name}, version {stored.version}.")
-                return redirect(url_for("experiments.new", dataset_id=stored.id))
+                form = (
+                    "new_sweep.form" if request.args.get("then") == "sweep" else "experiments.new"
+                )
+                return redirect(url_for(form, dataset_id=stored.id))
     upload = uploads.preview(caller(), upload_id, reading)
     if not request.form:
         chosen = [(option, name) for option in _KINDS for name in getattr(upload.reading, option)]

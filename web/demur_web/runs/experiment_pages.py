@@ -9,8 +9,6 @@ from demur.datasets import datasets
 from demur.errors import InputError
 from demur.experiment.spec import ExperimentSpec
 from demur.method.groups import MOST_GROUPS
-from demur.method.utilities import DEFAULT_UTILITIES
-from demur.profiles.profiles import typed_profile
 from demur.profiles.requests import MoneySpec
 from demur.runs import experiments, runs, submission
 from demur.runs.experiments import ExperimentSummary
@@ -18,17 +16,17 @@ from demur.runs.requests import ExperimentListing, NewExperiment, RunListing
 from demur.runs.tables import ExperimentRow
 from demur.specs.fields import spec_fields
 from demur_web.errors import showing_refusal
-from demur_web.forms import forget, from_form, from_query, typed_values, was_typed
+from demur_web.forms import forget, from_form, from_query, was_typed
 from demur_web.guard import caller
 from demur_web.lists import list_page
 from demur_web.marks import repeatable, shows
-from demur_web.profiles.money import empty_wrong_fields, money_was_typed, typed_money
+from demur_web.profiles.money import empty_wrong_fields
 from demur_web.repeats import FIELDS
+from demur_web.runs.profile_choice import profile_choice, typed_leads, typed_submission
 
 blueprint = Blueprint("experiments", __name__, url_prefix="/experiments")
 
 _LONGEST_ADDRESS = 3000
-_CLASSES_PRICED = 12
 
 
 @blueprint.get("")
@@ -46,34 +44,24 @@ def new() -> ResponseReturnValue:
     dataset_id = request.args.get("dataset_id", source.dataset_id if source else None, type=int)
     if dataset_id is None:
         latest = datasets.list_datasets(caller(), Listing(per_page=10))
-        return render_template("experiments/choose.html", datasets=latest)
+        return render_template("experiments/choose.html", datasets=latest, what="experiment")
     if request.method == "POST":
         with showing_refusal():
-            typed = "".join(request.form.getlist("utilities")[-1:]).strip()
+            asked = typed_submission(dataset_id) | {"spec": from_form(ExperimentSpec)}
             run_id = experiments.create_experiment(
-                caller(), _typed_experiment(dataset_id), last_leads=bool(typed) or money_was_typed()
+                caller(), NewExperiment.parse(asked), last_leads=typed_leads()
             )
             return redirect(url_for("runs.show", run_id=run_id))
     dataset = datasets.get_dataset(caller(), dataset_id)
-    chosen = (request.form or request.args).getlist("profile_id", type=int)
     if request.method == "GET" and "draft" in request.args:
         request.form = ImmutableMultiDict(parse_qsl(request.args["draft"], keep_blank_values=True))
-        chosen += request.form.getlist("profile_id", type=int)
-    chosen = [profile_id for profile_id in chosen if 0 < profile_id < 2**63]
-    if source and not chosen and not request.form:
-        chosen = source.profile_ids
     return render_template(
         "experiments/new.html",
         dataset=dataset,
         source=source,
-        profiles=experiments.offered_profiles(caller(), dataset.team_id, chosen),
-        chosen=chosen,
         options=ExperimentSpec,
-        money_typed=money_was_typed(),
         most_groups=MOST_GROUPS,
-        classes_priced=_CLASSES_PRICED,
-        default_utilities=DEFAULT_UTILITIES,
-        default_name=typed_profile(DEFAULT_UTILITIES).name,
+        **profile_choice(dataset, source.profile_ids if source else []),
     )
 
 
@@ -108,10 +96,3 @@ def show(experiment_id: int) -> str:
 @blueprint.post("/<int:experiment_id>/runs")
 def run_again(experiment_id: int) -> ResponseReturnValue:
     return redirect(url_for("runs.show", run_id=submission.run_again(caller(), experiment_id)))
-
-
-def _typed_experiment(dataset_id: int) -> NewExperiment:
-    values = typed_values(NewExperiment, request.form)
-    values |= {"dataset_id": dataset_id, "profile_ids": request.form.getlist("profile_id")}
-    values["money"] = [typed_money()] if money_was_typed() else []
-    return NewExperiment.parse(values | {"spec": from_form(ExperimentSpec)})

@@ -1,13 +1,16 @@
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from demur.errors import NotFoundError
+from demur.errors import ConflictError, NotFoundError
+from demur.experiment.brief import brief
 from demur.experiment.spec import ExperimentSpec
 from demur.experiment.study.spec import MAX_ROWS
 from demur.experiment.trade_off import points
+from demur.profiles.profiles import ProfileView
 from demur.runs import evaluations, experiments, models, runs, searches
+from demur.runs.experiments import ExperimentView
 from demur.runs.requests import EvaluationListing, RunListing
-from demur.runs.runs import ListedRun, ModelView
+from demur.runs.runs import ListedRun, ModelView, RunOutline
 from demur.runs.tables import RunRow
 from demur.work import attempts
 from demur_web.forms import from_query, typed_values
@@ -23,7 +26,6 @@ _EVALUATIONS_SHOWN = 10
 
 
 @blueprint.get("/runs")
-@blueprint.get("/")
 @in_navigation("Runs", 10)
 def index() -> ResponseReturnValue:
     return list_page("runs", ListedRun, runs.list_runs, from_query(RunListing))
@@ -38,12 +40,8 @@ def show(run_id: int) -> str:
     context = {"run": run, "experiment": experiment, "options": ExperimentSpec}
     if not run.models:
         return render_template("runs/show.html", model=None, **context)
-    own = [model.id for model in run.models]
-    model_id = request.args.get("model", own[0], type=int)
-    if model_id not in own:
-        raise NotFoundError(f"Run {run_id} has no model {model_id}.")
-    model = models.get_model(caller(), model_id)
-    profile, others = experiment.profiles[own.index(model_id)], points(model.report, run.spec)
+    model, profile = _asked_model(run, experiment)
+    others = points(model.report, run.spec)
     return render_template(
         "runs/show.html",
         model=model,
@@ -57,10 +55,36 @@ def show(run_id: int) -> str:
     )
 
 
+@blueprint.get("/runs/<int:run_id>/report")
+def report(run_id: int) -> str:
+    """One printed page about the model `?model=`, or else the first."""
+    run = runs.get_run_outline(caller(), run_id)
+    if not run.models:
+        raise ConflictError(f"Run {run_id} has no result to report: its status is {run.status}.")
+    experiment = experiments.get_experiment(caller(), run.experiment_id)
+    model, profile = _asked_model(run, experiment)
+    return render_template(
+        "runs/report.html",
+        run=run,
+        experiment=experiment,
+        model=model,
+        profile=profile,
+        brief=brief(model.report, model.money, run.spec),
+    )
+
+
 @blueprint.post("/runs/<int:run_id>/cancel")
 def cancel(run_id: int) -> ResponseReturnValue:
     attempts.cancel(caller(), RunRow, run_id)
     return redirect(url_for(".show", run_id=run_id))
+
+
+def _asked_model(run: RunOutline, experiment: ExperimentView) -> tuple[ModelView, ProfileView]:
+    own = [model.id for model in run.models]
+    model_id = request.args.get("model", own[0], type=int)
+    if model_id not in own:
+        raise NotFoundError(f"Run {run.id} has no model {model_id}.")
+    return models.get_model(caller(), model_id), experiment.profiles[own.index(model_id)]
 
 
 def _searches(model: ModelView) -> dict[str, object]:

@@ -13,6 +13,11 @@ for (const button of document.querySelectorAll("[data-copy]")) {
   });
 }
 
+for (const button of document.querySelectorAll("[data-print]")) {
+  button.hidden = false;
+  button.addEventListener("click", () => print());
+}
+
 // Back may fetch a page again. Its forms then keep the time at which they were first shown, so that
 // the server knows one that it has already carried out. history.replaceState cannot hold that time:
 // it would turn the reload of a page that answers a form into a plain GET.

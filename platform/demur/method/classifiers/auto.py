@@ -17,6 +17,7 @@ from demur.method.features import Features, Table, as_frame, row_weights
 from demur.method.folds import CrossValidation, fold_numbers
 from demur.method.kinds import TableOutline
 from demur.method.labels import read_labels
+from demur.method.search.result import SearchRecord
 from demur.method.state import State
 
 
@@ -113,7 +114,8 @@ class Blended(NaiveBayes):
     def train(
         self, sample: TableRows, classes: Sequence[str], seed: int, test: TableRows | None
     ) -> Trained:
-        searched, searches = None, ()
+        searched = None
+        searches: tuple[SearchRecord, ...] = ()
         if not all(is_constant(column) for _, column in sample.X.items()):
             naive_bayes, searches, _ = super().train(sample, classes, seed, None)
             searched = SearchedModel(naive_bayes, sum(each.result.evaluated for each in searches))

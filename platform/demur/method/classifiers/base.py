@@ -168,6 +168,15 @@ class Trained(NamedTuple):
     out_of_fold: Floats | None = None
     """The rows' cross-fitted probabilities, if fitting gave them along the way."""
 
+    def to_state(self) -> State:
+        searches = [search.to_state() for search in self.searches]
+        return self._asdict() | {"classifier": self.classifier.to_state(), "searches": searches}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        searches = tuple(map(SearchRecord.from_state, state["searches"]))
+        return cls(Classifier.from_state(state["classifier"]), searches, state["out_of_fold"])
+
 
 class KindClassifier(Classifier):
     """The estimator of any kind of classifier that has none of its own."""

@@ -1,12 +1,14 @@
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from demur.method.search.plan import Strategy
 from demur.method.search.problems import GateProblem, Level, Problem
+from demur.method.state import State
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,3 +136,19 @@ class SearchRecord:
     @property
     def selected(self) -> tuple[str, ...]:
         return tuple(self.features[position] for position in self.result.features)
+
+    def to_state(self) -> State:
+        return asdict(self)
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        result = state["result"]
+        parts = {
+            "evaluations": Evaluations(**result["evaluations"]),
+            "distribution": result["distribution"] and Distribution(**result["distribution"]),
+        }
+        own: State = {
+            "features": tuple(state["features"]),
+            "result": SearchResult(**result | parts),
+        }
+        return cls(**state | own)

@@ -1,0 +1,1 @@
+"""Results as a notebook shows them. They stay plain dicts, and add tables and drawings."""

@@ -1,0 +1,1 @@
+"""What a person should see first. Nothing here stores anything."""

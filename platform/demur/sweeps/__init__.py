@@ -1,0 +1,1 @@
+"""Sweeps: many runs that are submitted, followed, cancelled and ranked together."""
