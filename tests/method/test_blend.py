@@ -12,7 +12,7 @@ from sklearn.model_selection import GroupKFold
 from sklearn.tree import ExtraTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from demur import AutoClassifier, Gate, GatedClassifier
+from demur import AutoClassifier, Gate, GatedClassifier, Utilities
 from demur.method.blending import fitting
 from demur.method.blending.columns import SoftStandardiser
 from demur.method.blending.discriminant import fit_discriminant
@@ -221,3 +221,20 @@ def test_the_weights_against_a_plain_search_and_a_toll():
         [*expected, 0], abs=1e-3
     )
     assert pool_weights(logs, actual, weights, np.array([0, 50, 0]))[1] == 0
+
+
+def test_calibrated_probabilities_get_chows_cut_unless_the_rows_clearly_say_otherwise():
+    _, y, chance = rings(600, 0)
+    honest = np.column_stack([1 - chance, chance])
+    brash = softmax(6 * np.log(honest), axis=1)
+
+    trusting = Gate().fit(honest, y, calibrated=True)
+    assert (trusting.kind_, trusting.description_["cut"]) == (
+        "threshold",
+        pytest.approx(0.85 / 1.5),
+    )
+    assert Gate(kind="threshold").fit(honest, y).description_["cut"] != pytest.approx(0.85 / 1.5)
+
+    cheap = Gate(Utilities(tp=1, fn=0.85, fp=0, tn=0.85), "threshold")
+    assert cheap.fit(honest, y, calibrated=True).description_["cut"] == pytest.approx(0.85)
+    assert cheap.fit(brash, y, calibrated=True).description_["cut"] > 0.99

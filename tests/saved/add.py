@@ -44,6 +44,7 @@ KINDS = {name: {"gate": name} for name in GATES.all()} | {
     "two-limits": {"gate": "bayes", "max_rejected": 0.3, "max_error": 0.4},
     "by-group": {"gate": "average", "max_rejected": 0.2, "by": "x3", "limits_by_group": True},
     "answer-cut": {"gate": "threshold", "withhold": "cedar"},
+    "blend": {"gate": "threshold", "classifier": "blend"},
     "paper": {"gate": "bayes", "protocol": "paper"},
 }
 

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
-from demur import Client, Utilities
+from demur import Client, Money, Utilities, evaluate
 from demur.errors import ConflictError, ForbiddenError, InputError, NotFoundError
 from tests.experiment.tables import probabilities
 from tests.support.data import blobs, work
 from tests.support.site import token_for
+from tests.support.world import PRIVATE
 
 UTILITIES = Utilities(tp=1, fn=0.6, fp=0, tn=0.9)
 
@@ -102,3 +103,60 @@ def test_a_notebook_can_send_the_logits_that_its_model_was_fitted_on(client, db)
         client.predict("logits", logits, scale="probabilities")
     scores = client.predict("logits", logits)["score"]
     assert scores.tolist() == pytest.approx(client.predict("plain", table)["score"].tolist())
+
+
+@pytest.fixture
+def working(db, monkeypatch):
+    """While the client waits, the jobs get done."""
+    monkeypatch.setattr("demur.client.sleep", lambda _: work(db))
+
+
+@pytest.mark.usefixtures("working")
+def test_a_dataframe_is_run_and_swept_and_the_runs_come_back_as_one(client):
+    table = blobs(200).rename(columns={"label": "tree"})
+    run = client.run(table, name=PRIVATE, label="tree", classifier="logistic", gate="threshold")
+    options = {"classifier": "naive-bayes", "bins": [[4], [8, 16]], "gate": ["none", "threshold"]}
+    sweep = client.sweep(
+        table, Money(mistake=9, review=2), name=PRIVATE, label="tree", seeds=2, **options
+    )
+    runs, swept, board = client.runs(), client.runs(sweep), sweep.leaderboard
+
+    assert (len(runs), len(swept), runs.index[-1]) == (9, 8, run["id"])
+    assert runs.loc[run["id"], ["classifier", "delivered"]].tolist() == [
+        "logistic",
+        run["delivered"],
+    ]
+    means = swept.groupby(["bins", "gate"])["delivered"].mean().to_dict()
+    assert board.set_index(["bins", "gate"])["delivered"].to_dict() == pytest.approx(means)
+    assert board.loc[board["winner"], "setting"].tolist() == [sweep["winner"]["setting"]]
+    assert client.runs(status="failed").empty
+    assert client.request("GET", "/datasets")["total"] == 1
+
+    for drawn, shown in (
+        (run._repr_html_(), f"{run['delivered']:.3f} ("),
+        (sweep._repr_html_(), f"{sweep['winner']['cost']['value']:.2f} ("),
+    ):
+        assert shown in drawn
+        assert PRIVATE not in drawn
+    assert client.deploy(sweep, "best")["versions"][0]["model_id"] == sweep["winner"]["model_id"]
+    assert client.deploy(run, "plain")["versions"][0]["run_id"] == run["id"]
+
+
+def test_a_sweep_that_is_not_waited_for_can_be_cancelled_and_names_no_model(client):
+    dataset = client.upload(blobs(), "trees")
+    sweep = client.sweep(dataset, seeds=np.int64(2), wait=False, gate=np.array(["none", "bayes"]))
+    assert "Its status is queued" in sweep._repr_html_()
+    assert sweep.leaderboard.empty
+    with pytest.raises(InputError, match="names no model"):
+        client.deploy(sweep, "trees")
+    assert client.cancel(sweep)["status"] == "cancelled"
+    with pytest.raises(ConflictError, match="Sweep 1: cancelled"):
+        client.wait(sweep)
+    with pytest.raises(InputError, match="takes no 'label'"):
+        client.run(dataset, label="x0")
+
+
+def test_an_evaluation_draws_itself():
+    report = evaluate(blobs(200, classes=(PRIVATE, "elm")), classifier="logistic", gate="threshold")
+    assert f"{report['delivered']['held_out']:.3f} (" in report._repr_html_()
+    assert "<script>" not in report._repr_html_()

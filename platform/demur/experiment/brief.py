@@ -48,7 +48,8 @@ def _decision(report: Report, spec: ExperimentSpec) -> str:
     said = f"{who} answers {1 - share:.1%} of cases by itself, and sends {share:.1%} to a person."
     if not share:
         said = f"{who} answers every case by itself, and sends none to a person."
-    said += f" Of the answers that it gives, {with_bounds(error.held_out, error.low, error.high)} are wrong."
+    wrong = with_bounds(error.held_out, error.low, error.high)
+    said += f" Of the answers that it gives, {wrong} are wrong."
     alone = 1 - report.accuracies.object_level
     return f"{said} With no review, {alone:.1%} would be." if share else said
 

@@ -15,6 +15,7 @@ from demur.experiment.selection import selection_delivered
 from demur.experiment.spec import ExperimentSpec
 from demur.method.answering import answer_fitter, answers_by_cost, likeliest
 from demur.method.arrays import Flags, Floats, Integers
+from demur.method.classifiers.auto import AutoClassifier
 from demur.method.decision import AnswerRule, above_cut, as_probabilities, choose_answers
 from demur.method.gate import Gate
 from demur.method.gates.base import GATES
@@ -66,6 +67,7 @@ def fit_model(
             groups=None if spec.max_error is None else row_clusters(dataset, spec, level.rows),
             by=dataset.frame[list(spec.by)].iloc[level.rows] if spec.limits_by_group else None,
             reserved=level.reserved,
+            calibrated=isinstance(level.classifier, AutoClassifier),
         )
 
     gate = fit(spec.gate, options=spec.options_of(GATES), candidates=spec.gate_candidates)

@@ -128,6 +128,7 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         groups: ArrayLike | None = None,
         by: Table | None = None,
         reserved: ArrayLike | None = None,
+        calibrated: bool = False,
     ) -> Self:
         """Fit to a classifier's outputs for rows that it did not train on, and their labels.
 
@@ -144,6 +145,9 @@ class Gate(BaseEstimator):  # type: ignore[misc]
 
         The limits hold within each group of the column or columns `by`. To test `max_error`, some
         rows are kept out of the fit: the `reserved` ones, or else a random two thirds.
+
+        If the probabilities are `calibrated`, the cut follows from the utilities, unless another
+        cut or another kind does clearly better.
         """
         limits, from_caller = self.limits, not isinstance(proba, Scored)
         kinds, clusters = self._kinds(), read_clusters(groups, np.size(y))
@@ -162,6 +166,7 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         elif from_caller and isinstance(X, pd.DataFrame):
             X = usable_inputs(X, given, as_list(keep))
         rows = self._training_rows(given, X, by, sample_weight, cv, clusters)
+        rows = replace(rows, calibrated=calibrated and not self.paper)
         values, own = given.scored
         self.own_answers_ = own is not None and bool((own != choose_answers(values)).any())
         by_cost = own is None and not self.paper and answers_by_cost(self.utilities, self.classes_)

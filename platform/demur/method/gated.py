@@ -114,6 +114,7 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
             groups=clusters,
             by=by,
             reserved=reserved,
+            calibrated=isinstance(self.estimator_, AutoClassifier),
         )
         if gate.has_capacity_alone and not isinstance(self.estimator, FrozenEstimator):
             proba, own = self._answers_of(self.estimator_, X)

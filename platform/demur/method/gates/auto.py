@@ -6,7 +6,7 @@ import numpy as np
 
 from demur.errors import InputError
 from demur.method.decision import above_cut
-from demur.method.gates.base import GATES, Candidate, TrainingRows
+from demur.method.gates.base import CLEAR_LEAD, GATES, Candidate, TrainingRows
 
 PLAIN = ("none", "threshold")
 """`auto` always tries these, and keeps the better unless another kind clearly beats it."""
@@ -32,12 +32,14 @@ def choose(candidates: dict[str, Candidate], rows: TrainingRows) -> str:
     """The best kind that clearly beats the threshold; failing that, the threshold or none."""
     if len(candidates) == 1:
         return next(iter(candidates))
-    plain = "none" if "none" in candidates and candidates["threshold"].score <= 0 else "threshold"
+    idle = candidates["threshold"].score <= 0 and not rows.calibrated
+    plain = "none" if "none" in candidates and idle else "threshold"
     by_plain = above_cut(candidates[plain].cv_scores).astype(int)
 
     def leads(kind: str) -> bool:
         differences = rows.gains * (above_cut(candidates[kind].cv_scores) - by_plain)
         standard_error = differences.std() / np.sqrt(len(rows))
-        return bool(differences.mean() > GATES[kind].lead_needed * standard_error)
+        needed = max(GATES[kind].lead_needed, CLEAR_LEAD if rows.calibrated else 0)
+        return bool(differences.mean() > needed * standard_error)
 
     return max(filter(leads, candidates), key=lambda kind: candidates[kind].score, default=plain)

@@ -18,6 +18,9 @@ from demur.method.utilities import Utilities
 MOST_ROWS = 20_000
 """Past this many rows, the slower kinds of gate are fitted to a weighted sample."""
 
+CLEAR_LEAD = 2.0
+"""A lead of so many standard errors is taken to be more than chance."""
+
 
 @dataclass(frozen=True, eq=False)
 class TrainingRows:
@@ -43,6 +46,9 @@ class TrainingRows:
     features: Features | None = None
     seed: int = 0
     paper: bool = False
+    calibrated: bool = False
+    """Whether the probabilities can be taken at their word, so that a rule needs good evidence to
+    depart from them."""
     kinds: tuple[str, ...] = ()
     """The kinds of gate that are being compared on these rows."""
     prices: tuple[float, float] = (0.0, 0.0)
@@ -135,7 +141,7 @@ class GateKind(Kind):
     """Whether the paper's protocol allows it."""
     memorises: ClassVar[bool] = True
     """Whether its rule may score its own training rows otherwise than it scores new cases."""
-    lead_needed: ClassVar[float] = 2.0
+    lead_needed: ClassVar[float] = CLEAR_LEAD
     """By how many standard errors it must beat a tuned threshold for `auto` to choose it."""
 
     def fit(self, rows: TrainingRows) -> Rule:

@@ -8,9 +8,10 @@ import numpy as np
 
 from demur.method.arrays import Floats
 from demur.method.decision import Evidence, Rule
-from demur.method.gates.base import GateKind, TrainingRows
+from demur.method.gates.base import CLEAR_LEAD, GateKind, TrainingRows
 from demur.method.gates.expected_gain import GainThreshold
 from demur.method.histograms import between
+from demur.method.intervals import right_and_wrong
 from demur.method.rejection import Rejection
 
 _ABOVE_ONE = float(np.nextafter(1.0, 2.0))
@@ -143,7 +144,8 @@ class ThresholdGate(GateKind):
     def fit(self, rows: TrainingRows) -> Rule:
         if rows.utilities.by_class and not rows.paper:
             return GainThreshold.fit(rows)
-        return _sweep(rows.evidence.confidence, rows.gains)
+        tuned = _sweep(rows.evidence.confidence, rows.gains)
+        return _chows_unless_beaten(tuned, rows) if rows.calibrated else tuned
 
 
 class ClassThresholdGate(GateKind):
@@ -159,6 +161,22 @@ class ClassThresholdGate(GateKind):
         groups = (rows.evidence.answers == column for column in range(rows.n_classes))
         rules = [_sweep(highest[own], gains[own]) if own.any() else shared for own in groups]
         return ClassThresholds(*np.array([(r.cut, r.low, r.high) for r in rules]).T.copy())
+
+
+def _chows_unless_beaten(tuned: Threshold, rows: TrainingRows) -> Threshold:
+    """Chow's cut is the best for true probabilities, and unlike a tuned one it has no noise."""
+    if_right, if_wrong = right_and_wrong(rows.gain_table)
+    if not if_right < 0 < if_wrong:
+        return tuned
+    cut, confidence = if_wrong / (if_wrong - if_right), rows.evidence.confidence
+    leads = rows.gains * ((confidence < tuned.cut).astype(int) - (confidence < cut))
+    if leads.sum() > CLEAR_LEAD * np.linalg.norm(leads):
+        return tuned
+    low, high = (
+        confidence[confidence < cut].max(initial=0),
+        confidence[confidence >= cut].min(initial=1),
+    )
+    return Threshold(cut, float(low), float(high))
 
 
 def _sweep(highest: Floats, gains: Floats) -> Threshold:
