@@ -108,7 +108,11 @@ def main() -> int:
                 by_demur(dataset, make_split(dataset, ExperimentSpec()), 0)  # Compiles the kernels.
             splits = pd.DataFrame([measure(dataset, seed) for seed in range(options.splits)])
             means[name] = {**splits.mean(), "one case": one_case(dataset)}
-            print(name, {key: round(each, 4) for key, each in means[name].items()}, file=sys.stderr)
+            print(
+                name,
+                {key: round(float(each), 4) for key, each in means[name].items()},
+                file=sys.stderr,
+            )
     results = pd.DataFrame(means).T
     leads, mean = results["Demur"] - results[list(PEERS)].max(axis=1), results.mean()
     times, speeds = results["Demur, CPU s"] / results["boosting, CPU s"], results["one case"]

@@ -36,9 +36,10 @@ from tests.support.site import follow_link
 RUNS = 10_000
 PAGES = [
     "/",
-    "/?sort=-delivered",
-    "/?sort=-net_gain",
-    "/?q=run+1",
+    "/runs",
+    "/runs?sort=-delivered",
+    "/runs?sort=-net_gain",
+    "/runs?q=run+1",
     "/experiments",
     "/experiments/new",
     "/experiments/new?dataset_id=1",

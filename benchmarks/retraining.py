@@ -75,7 +75,12 @@ def replay(caller: Caller, name: str, stream: pd.DataFrame) -> pd.DataFrame:
 def measure(caller: Caller, table: pd.DataFrame) -> list[tuple[object, ...]]:
     first, stream = table[:FIRST_ROWS].to_csv(index=False).encode(), table[FIRST_ROWS:]
     new = read_upload(caller.db.settings, first, "first.csv", ReadingSpec(label=table.columns[-1]))
-    run = submit_file(caller, new, [typed_profile(DEFAULT_UTILITIES)], ExperimentSpec(split="time"))
+    run = submit_file(
+        caller,
+        new,
+        [typed_profile(DEFAULT_UTILITIES)],
+        ExperimentSpec(classifier="naive-bayes", split="time"),
+    )
     drain(caller.db, ["compute"])
     blocks, rows, baseline = time_blocks(np.arange(len(stream))), [], None
     for name, policy in POLICIES.items():
