@@ -35,7 +35,7 @@ def test_a_member_goes_from_an_invitation_to_a_comparison(page, browser, site, a
         member.wait_for_url("/runs/2")
         work(admin.db)
 
-        member.goto("/")
+        member.goto("/runs")
         for run_id in (1, 2):
             member.get_by_label(f"Compare run {run_id}").check()
         member.get_by_role("button", name="Compare the ticked runs").click()

@@ -18,7 +18,7 @@ from tests.support.site import api_client, page_client
 from tests.support.world import routes
 
 SHOWN_ON = [
-    "/",
+    "/runs",
     "/runs/1",
     "/runs/1/matrix",
     "/experiments/1",
@@ -55,7 +55,10 @@ def test_it_is_marked_everywhere_and_never_named_the_best(db, admin, pages, run)
         found = pages.get(page)
         assert "did not" in words(found), page
         assert 'good">verified' not in found.text, page
-    assert [row["mismatched"] for row in csv_rows(pages.get("/?format=csv"))] == ["false", "true"]
+    assert [row["mismatched"] for row in csv_rows(pages.get("/runs?format=csv"))] == [
+        "false",
+        "true",
+    ]
     (leader,) = compare(admin, Selection(run=[1, honest.id])).leaders
     assert leader.best.run_id == honest.id
 
@@ -91,7 +94,7 @@ def test_nonsense_in_a_stored_document_never_gives_a_server_error(world, column,
     replay(admin)
 
     assert (
-        pages.get("/").status_code,
+        pages.get("/runs").status_code,
         api.get("/api/v1/runs").json["items"][-1]["mismatched"],
     ) == (200, True)
     for route in routes(world.app):

@@ -12,7 +12,7 @@ LISTS = {
     "datasets": "/datasets",
     "splits": "/splits",
     "experiments": "/experiments",
-    "runs": "/",
+    "runs": "/runs",
     "models": "/models",
 }
 
@@ -72,7 +72,7 @@ def test_filters_narrow_a_list(api, pages, admin, run):
         "models?profile_id=2&gate=bayes": [2],
     }
     assert {path: ids(api, path) for path in expected} == expected
-    assert "protocol: nested; gate bins: 8; bins: 8" in words(pages.get("/"))
+    assert "protocol: nested; gate bins: 8; bins: 8" in words(pages.get("/runs"))
     assert api.get("/api/v1/runs.csv?sort=nope").status_code == 422
 
 
@@ -91,7 +91,7 @@ def many_runs(admin, db):
 
 
 def test_ten_thousand_runs_are_sorted_and_paged_in_the_database(pages, api, db, many_runs):
-    for address in ("/?sort=-net_gain&page=300", *LISTS.values(), "/datasets/1", "/splits/1"):
+    for address in ("/runs?sort=-net_gain&page=300", *LISTS.values(), "/datasets/1", "/splits/1"):
         with counted_queries(db) as statements:
             assert pages.get(address).text.count('<tr id="run-') <= 25
         assert len(statements) <= 9
@@ -99,7 +99,7 @@ def test_ten_thousand_runs_are_sorted_and_paged_in_the_database(pages, api, db, 
         last = api.get(f"/api/v1/runs?sort={order}&page=400").json["items"]
         assert [item["net_gain"] for item in last] == [None] * 25
 
-    rows = csv_rows(pages.get("/?sort=-net_gain&status=succeeded&page=7&format=csv"))
+    rows = csv_rows(pages.get("/runs?sort=-net_gain&status=succeeded&page=7&format=csv"))
     gains = [float(row["net_gain"]) for row in rows[:8999]]
     assert len(rows) == len({row["id"] for row in rows}) == 9999
     assert gains == sorted(gains, reverse=True)

@@ -54,7 +54,7 @@ def test_so_do_the_lists_their_exports_and_compare(admin, pages, api, yeast):
     noise, real = (finished_run(admin, t, gate="threshold") for t in (shuffled(yeast), yeast))
     ids = [noise.id, real.id]
 
-    exported = csv_rows(pages.get("/?sort=-delivered&format=csv"))
+    exported = csv_rows(pages.get("/runs?sort=-delivered&format=csv"))
     ranked = [row for row in exported if int(row["id"]) in ids]
     assert [(int(row["id"]), float(row["delivered"])) for row in ranked] == [
         (real.id, real.delivered),
@@ -64,7 +64,7 @@ def test_so_do_the_lists_their_exports_and_compare(admin, pages, api, yeast):
     models = api.get("/api/v1/models?sort=-delivered").json["items"]
     assert [m["run_id"] for m in models if m["run_id"] in ids] == [real.id, noise.id]
     assert compare(admin, Selection(run=ids)).leaders[0].best.run_id == real.id
-    assert "no better than a constant answer" in words(pages.get("/"))
+    assert "no better than a constant answer" in words(pages.get("/runs"))
     others = noise.models[0].report.alternatives
     assert (
         "The classifier is no better than a constant answer, as far as the held-out rows show. The "

@@ -38,6 +38,7 @@ def numbers_in(state):
         {"gate": "boosted", "classifier": "boosted"},
         {"gate": "class-threshold", "classifier": "logistic"},
         {"gate": "bayes", "protocol": "paper"},
+        {"gate": "threshold", "classifier": "blend"},
     ],
     ids=lambda options: options["gate"],
 )

@@ -60,9 +60,27 @@ def test_without_a_column_time_is_the_files_order():
     assert split_of(features(), split="time").rows(Role.HELD_OUT).tolist() == list(range(240, 300))
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"search": "genetic"},
+        {"keep_best": True},
+        {"bins": 8},
+        {"binning": "quantile"},
+        {"smoothing": 1},
+        {"prior": "uniform"},
+        {"protocol": "paper"},
+    ],
+    ids=str,
+)
+def test_an_option_of_naive_bayes_selects_it_unless_the_blend_is_named(options):
+    assert resolve(features(), ExperimentSpec(**options)).classifier == "naive-bayes"
+    assert resolve(features(), ExperimentSpec(**options, classifier="blend")).classifier == "blend"
+
+
 def test_defaults_are_decided_once():
     spec = resolve(features(), ExperimentSpec(weight_column="6"))
-    assert (spec.classifier, spec.search, spec.split) == ("naive-bayes", "exhaustive", "stratified")
+    assert (spec.classifier, spec.search, spec.split) == ("blend", "exhaustive", "stratified")
     assert (spec.weight_column, spec.binning, spec.prior) == ("weight", "quantile", "empirical")
     assert resolve(features(), ExperimentSpec.parse(spec.model_dump(mode="json"))) == spec
     assert [resolve(wide(n), ExperimentSpec()).search for n in (16, 17)] == ["exhaustive", "hybrid"]

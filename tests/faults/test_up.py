@@ -67,7 +67,9 @@ def test_the_demo_survives_two_starts_at_once_a_kill_and_a_restart(pg_bin):
             events = "SELECT string_agg(status, ' ' ORDER BY id) FROM retraining_events"
             assert scalar(db, events) in ("promoted kept pending", "promoted promoted pending")
             assert scalar(db, "SELECT count(*) FROM runs WHERE status <> 'succeeded'") == 0
-            assert scalar(db, "SELECT count(*) FROM runs WHERE name = 'Glass identification'") == 1
+            kinds = "SELECT array_agg(spec ->> 'classifier' ORDER BY id) FROM runs"
+            glass = scalar(db, f"{kinds} WHERE name = 'Glass identification'")
+            assert glass == ["blend", "naive-bayes"]
         children = psutil.Process(stopped.pid).children(recursive=True)
         stopped.send_signal(signal.SIGINT)
         assert stopped.wait(60) == 0

@@ -66,6 +66,7 @@ def test_a_search_among_noise_does_not_make_it_sure(seed):
     assert "naive Bayes" not in model.members_
 
 
+@pytest.mark.slow
 def test_naive_bayes_is_kept_where_it_alone_reads_hundreds_of_categories():
     rng = np.random.default_rng(0)
     codes, chances = rng.integers(600, size=(2, 4000)), rng.choice([0.05, 0.95], 600)

@@ -139,9 +139,9 @@ def test_a_kind_is_not_a_gate():
         GatedClassifier(HistogramNB(), "bayes").fit(X, Y)
 
 
-def test_the_examples_in_the_docs_run_and_gain():
+def test_the_examples_in_the_docs_run_and_deliver():
     page = (Path(__file__).parents[2] / "docs/reference/library.md").read_text(encoding="utf-8")
     names = {}
     for example in re.findall(r"```python\n(.*?)```", page, flags=re.DOTALL):
         exec(example, names)
-    assert names["gain"] > 0.02
+    assert names["delivered"] > 0.97

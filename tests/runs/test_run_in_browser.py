@@ -49,7 +49,7 @@ def test_yeast_goes_from_its_file_to_its_net_gain(page, admin, db):
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     assert page.get_by_role("region", name="Evaluations").bounding_box()["height"] < 1200
 
-    page.goto("/")
+    page.goto("/runs")
     expect(page.locator("#run-1 strong")).to_be_in_viewport(ratio=1)
     page.get_by_label("Compare run 1").check()
     page.get_by_role("button", name="Compare the ticked runs").click()
@@ -62,13 +62,13 @@ def test_names_stay_text_in_pages_charts_and_exports(page, pages, admin):
     finished_run(admin, frame, name=FORMULA + SCRIPT, gate="class-threshold")
     pages.post("/runs/1/annotation", data={"tags": SCRIPT, "notes": SCRIPT})
 
-    lists = ["/", "/datasets", "/splits", "/experiments", "/models"]
-    shown = [f"{address}/1" for address in lists[1:]]
+    lists = ["/", "/runs", "/datasets", "/splits", "/experiments", "/models"]
+    shown = [f"{address}/1" for address in lists[2:]]
     for address in [*lists, *shown, "/runs/1", "/experiments/new?clone=1"]:
         response = pages.get(address)
         assert "&lt;script&gt;" in response.text
         assert SCRIPT not in response.text
-    exports = ["/?format=csv", "/searches/1/evaluations.csv"]
+    exports = ["/runs?format=csv", "/searches/1/evaluations.csv"]
     for address in exports + [
         f"/models/1/{name}.csv" for name in ("cases", "confusion", "classes")
     ]:

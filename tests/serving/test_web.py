@@ -137,7 +137,7 @@ def test_a_member_deploys_sends_and_labels_in_the_browser(page, admin, run):
 
     specs, truth = fresh_cases(20, time="2024-01-31T12:00")
     answers = predict_many(admin, "<script>", specs)
-    page.get_by_role("link", name="Overview").click()
+    page.get_by_label("This deployment").get_by_role("link", name="Overview").click()
     assert "No labels yet" in page.locator("#realised").inner_text()
     page.get_by_role("link", name="Labels", exact=True).click()
     rejected = next(answer.id for answer in answers if answer.rejected)
@@ -148,7 +148,7 @@ def test_a_member_deploys_sends_and_labels_in_the_browser(page, admin, run):
     assert page.locator("tbody tr").count() == 19
 
     work(admin.db)
-    page.get_by_role("link", name="Overview").click()
+    page.get_by_label("This deployment").get_by_role("link", name="Overview").click()
     assert "Rejecting has been worth" in page.locator("#realised").inner_text()
     assert_accessible(page)
     for chart in page.locator("[data-drawn]").all():

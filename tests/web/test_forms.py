@@ -14,6 +14,7 @@ REPEATABLE = {
     "datasets.clone",
     "datasets.new",
     "experiments.create_profile",
+    "new_sweep.form",
     "sign_in.sign_out",
     "sign_in.switch_team",
 }
@@ -24,6 +25,7 @@ ONLY_ADD = {
     "audit.start_check",
     "deployments.new",
     "models.run_with_limit",
+    "new_sweep.form",
     "people.create_team",
     "people.invite",
     "predictions.unlabelled",

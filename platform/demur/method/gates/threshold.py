@@ -169,8 +169,10 @@ def _chows_unless_beaten(tuned: Threshold, rows: TrainingRows) -> Threshold:
     if not if_right < 0 < if_wrong:
         return tuned
     cut, confidence = if_wrong / (if_wrong - if_right), rows.evidence.confidence
-    leads = rows.gains * ((confidence < tuned.cut).astype(int) - (confidence < cut))
-    if leads.sum() > CLEAR_LEAD * np.linalg.norm(leads):
+    moved = (confidence < tuned.cut).astype(int) - (confidence < cut)
+    # The lead's variance if the probabilities are true.
+    variances = (moved * rows.weights * (if_wrong - if_right)) ** 2 * confidence * (1 - confidence)
+    if moved @ rows.gains > CLEAR_LEAD * np.sqrt(variances.sum()):
         return tuned
     low, high = (
         confidence[confidence < cut].max(initial=0),
