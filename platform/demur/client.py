@@ -7,6 +7,7 @@ from pathlib import Path
 from time import monotonic, sleep
 from typing import Any, Self
 from urllib.parse import quote
+from warnings import warn
 
 import httpx
 import numpy as np
@@ -51,6 +52,7 @@ class Client:
 
     `url` and `token` default to DEMUR_URL and DEMUR_TOKEN. `team` is the id of the team to work
     in, for someone who has several. Wherever an id is asked for, the record itself will do.
+    To `wait`, `cancel` and `deploy`, a sweep must come as its record: `get_sweep` gives that.
     """
 
     def __init__(
@@ -118,7 +120,13 @@ class Client:
         dataset = self._stored(table, name, options)
         body = _submission(dataset, profiles or [DEFAULT_UTILITIES], name, options)
         queued = Sweep(self.request("POST", "/sweeps", json=body | {"seeds": _plain(seeds)}))
+        for each in queued["plan"]["left_out"]:
+            warn(f"The sweep leaves out {each['name']}. {each['reason']}", stacklevel=2)
         return Sweep(self.wait(queued)) if wait else queued
+
+    def get_sweep(self, sweep: Record | int) -> Sweep:
+        """A sweep as it stands now, by its id or an earlier record of it."""
+        return Sweep(self.request("GET", f"/sweeps/{_sweep_id(sweep)}"))
 
     def submit(
         self, dataset: Record | int, *profiles: Profile, name: str | None = None, **spec: object
@@ -151,7 +159,7 @@ class Client:
 
         `filters` are those of the list of runs, such as `dataset_id`, `status`, `q` and `sort`.
         """
-        filters |= {} if sweep is None else {"sweep_id": _id(sweep)}
+        filters |= {} if sweep is None else {"sweep_id": _sweep_id(sweep)}
         found: dict[int, Record] = {}
         for number in count(1):
             query = {name: _plain(value) for name, value in filters.items() if value is not None}
@@ -162,9 +170,9 @@ class Client:
         return runs_frame(found.values())
 
     def deploy(self, model: Record | int, name: str, **options: object) -> Record:
-        """Serve a model, a run's first one or a sweep's winner, under a name.
+        """Serve a model under a name. A sweep's record stands for its winner.
 
-        `options` takes `allow_unmet_limits` and the like.
+        A run's record stands for its first model. `options` takes `allow_unmet_limits` and so on.
         """
         body = {"model_id": _model_id(model), "name": name, **options}
         return self.request("POST", "/deployments", json=body)
@@ -282,6 +290,12 @@ def _kind_of(work: Record | int) -> type[Run | Sweep]:
     return Sweep if isinstance(work, Mapping) and "runs_queued" in work else Run
 
 
+def _sweep_id(sweep: Record | int) -> int:
+    if isinstance(sweep, Mapping) and _kind_of(sweep) is not Sweep:
+        raise InputError("Give a sweep's record or its id. This is the record of something else.")
+    return _id(sweep)
+
+
 def _path_of(work: Record | int) -> str:
     return f"/{_kind_of(work).__name__.lower()}s/{_id(work)}"
 
@@ -293,7 +307,10 @@ def _model_id(model: Record | int) -> int:
     if _kind_of(model) is Sweep or "experiment_id" in model:
         held = model.get("winner") or next(iter(model.get("models", ())), None)
         if held is None:
-            raise InputError(f"{_kind_of(model).__name__} {model['id']} names no model to deploy.")
+            raise InputError(
+                f"{_kind_of(model).__name__} {model['id']} names no model to deploy: its status "
+                f"is {model['status']}. If it has not ended, deploy what `wait` returns."
+            )
         return _model_id(held)
     return _id(model.get("model_id") or model)
 

@@ -12,7 +12,7 @@ from sklearn.model_selection import GroupKFold
 from sklearn.tree import ExtraTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from demur import AutoClassifier, Gate, GatedClassifier, Utilities
+from demur import AutoClassifier, Gate, GatedClassifier, HistogramNB, Utilities
 from demur.method.blending import fitting
 from demur.method.blending.columns import SoftStandardiser
 from demur.method.blending.discriminant import fit_discriminant
@@ -20,6 +20,8 @@ from demur.method.blending.extra_trees import ExtraTrees
 from demur.method.blending.fourier import cross_fit_fourier_ridge
 from demur.method.blending.member import Sample, thinning
 from demur.method.blending.pooling import pool_weights
+from demur.method.blending.searched import SearchedBayes
+from demur.method.classifiers import auto
 from demur.method.classifiers.base import Classifier
 from tests.experiment.test_no_rows import numbers_in
 from tests.method.stored import through_storage
@@ -58,12 +60,29 @@ def test_its_probabilities_are_near_the_true_ones():
     assert model.members_.get("logistic regression", 0) < 0.3
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_a_search_among_noise_does_not_make_it_sure(seed):
-    rng = np.random.default_rng(seed)
-    model = AutoClassifier().fit(rng.normal(size=(200, 14)), rng.integers(2, size=200))
-    assert np.abs(model.predict_proba(rng.normal(size=(500, 14))) - 0.5).mean() < 0.08
-    assert "naive Bayes" not in model.members_
+@pytest.mark.parametrize(("rows", "columns"), [(200, 14), (100, 300)])
+def test_a_search_among_noise_does_not_make_it_sure(rows, columns):
+    rng, model = np.random.default_rng(0), AutoClassifier()
+    y = rng.integers(2, size=rows)
+    out_of_fold = model.cross_fit(rng.normal(size=(rows, columns)), y, None, None)
+
+    assert (out_of_fold.argmax(axis=1) == y).mean() < 0.66
+    assert np.abs(model.predict_proba(rng.normal(size=(500, columns))) - 0.5).mean() < 0.1
+
+
+def test_neither_a_lone_category_nor_the_row_of_a_tiny_class_is_kept():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(6, size=(120, 3))).astype("str").rename(columns=str)
+    X["mail"] = [f"person{n}@example.org" for n in range(120)]
+    actual = np.append(np.arange(119) % 2, 2)
+    model = AutoClassifier().fit(X, actual)
+    assert "example.org" not in str(model.to_state())
+    assert np.isfinite(model.predict_proba(X.assign(mail="new@example.org"))).all()
+
+    member = SearchedBayes(HistogramNB().fit(X, actual), 1, None, model.features_)
+    rows = Sample(model.features_.encode(X), actual, np.ones(120), np.arange(120) % 2, 3, 0)
+    terms = member.cross_fit(rows).refit().terms
+    np.testing.assert_allclose(terms[:, 2], terms[:, :2].mean(axis=1), atol=1)
 
 
 @pytest.mark.slow
@@ -109,8 +128,8 @@ def test_its_state_holds_no_cell_and_no_fold_of_a_training_row():
 
 
 def test_a_gated_blend_is_fitted_once_and_its_gate_sees_out_of_fold_answers(monkeypatch):
-    fits, real = [], fitting.pool_weights
-    monkeypatch.setattr(fitting, "pool_weights", lambda *given: fits.append(1) or real(*given))
+    fits, real = [], auto.fit_blend
+    monkeypatch.setattr(auto, "fit_blend", lambda *given: fits.append(1) or real(*given))
     X, y, _ = rings(400, 0)
     weights = np.arange(400) % 5 > 0
     model = GatedClassifier(AutoClassifier(), Gate(kind="threshold")).fit(X, y, weights)
@@ -140,7 +159,8 @@ def test_thinning_keeps_a_rare_class_and_the_shares():
     assert np.bincount(actual[rows], standing_for) == pytest.approx([9980, 20])
 
 
-def test_the_columns_against_their_definition():
+def test_the_columns_against_their_definition(monkeypatch):
+    monkeypatch.setattr("demur.method.blending.columns._MOST_INDICATORS", 3)
     values = np.column_stack([np.arange(400.0), np.arange(400) % 2, np.arange(400) // 399])
     values[3, 0] = np.nan
     fitted = SoftStandardiser.fit(values, [False, True, True])

@@ -7,6 +7,7 @@ from demur.method.money import Money
 from demur.method.utilities import DEFAULT_UTILITIES
 from demur.overview.overview import OverviewPaging, get_overview
 from demur.runs.tables import RunRow
+from demur.sweeps.tables import SweepRow
 from tests.support import sweeps
 from tests.support.browsing import assert_accessible
 from tests.support.data import blobs, finished_run, submit, work
@@ -87,3 +88,15 @@ def test_a_broken_promise_and_an_approval_await_those_who_can_act(admin, app):
     assert "awaits your approval" in text_of(pages, "#awaiting")
     assert overview_of(admin).awaiting == overview_of(auditor).awaiting == []
     assert len(overview_of(admin).datasets.items) == 1
+
+
+def test_neither_a_lucky_split_nor_a_tiny_test_is_called_the_best(admin):
+    tested = finished_run(admin, blobs(600), gate="none")
+    tiny = finished_run(admin, blobs(600), gate="threshold", held_out_share=0.02, seed=1)
+    sweeps.finished_sweep(admin, blobs(600), seeds=2, protocol="nested", folds=3)
+    mistaken = sweeps.finished_sweep(admin, blobs(600))
+    annotate(admin, SweepRow, mistaken.id, Annotation(archived=True))
+
+    (best,) = overview_of(admin).datasets.items[0].best
+    assert tiny.delivered > tested.delivered
+    assert (best.run_id, best.among) == (tested.id, 2)

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from demur.method.money import Money
 from tests.support.browsing import assert_accessible
 from tests.support.data import blobs, finished_run, submit
+from tests.support.reading_pages import words
 
 
 def pages_printed(page, paper):
@@ -43,6 +44,8 @@ def test_the_fullest_report_still_prints_on_one_page(page, admin):
 
     expect(page.locator("#worth")).to_contain_text(run.models[0].money.summary)
     expect(page.locator("#promises")).to_contain_text("Its limits are not met")
+    expect(page.locator("#promises")).to_contain_text("It cannot promise that at most 5%")
+    expect(page.locator("#decision")).to_contain_text("does not meet the limits")
     expect(page.locator(".groups tbody tr")).to_have_count(6)
     assert (pages_printed(page, "A4"), pages_printed(page, "Letter")) == (1, 1)
 
@@ -50,3 +53,22 @@ def test_the_fullest_report_still_prints_on_one_page(page, admin):
 def test_a_run_without_a_result_has_no_report(admin, pages):
     response = pages.get(f"/runs/{submit(admin)}/report")
     assert (response.status_code, "its status is queued" in response.text) == (409, True)
+
+
+def test_a_real_gap_is_never_crowded_out_by_columns_that_have_none(admin, pages):
+    frame = blobs(3000).assign(branch=np.arange(3000) % 2, channel=np.arange(3000) // 2 % 2)
+    frame["sex"] = np.where(np.arange(3000) // 4 % 2, "F", "M")
+    frame.loc[(frame["sex"] == "F") & (frame.index % 3 > 0), "label"] = "ash"
+    frame.loc[frame["sex"] == "F", ["x0", "x1", "x2", "x3"]] *= -1
+    run = finished_run(admin, frame, gate="threshold", by="branch,channel,sex")
+    said = words(pages.get(f"/runs/{run.id}/report"))
+
+    assert re.search(r"where sex is 'F', and \S+ where sex is 'M'. That is more than chance", said)
+    assert "no gap" not in said.lower()
+
+
+def test_it_says_that_a_class_was_withheld_and_that_answers_are_votes(admin, pages):
+    run = finished_run(admin, gate="threshold", withhold="ash", vote_window=3)
+    said = words(pages.get(f"/runs/{run.id}/report"))
+    assert "that the model was kept from learning, such as 'ash'" in said
+    assert "a vote among the latest 3 cases" in said

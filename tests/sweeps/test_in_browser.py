@@ -43,7 +43,7 @@ def test_a_sweep_runs_from_the_form_survives_a_killed_worker_and_deploys_its_win
     doomed.kill()
     host.spawn("worker")
     host.spawn("worker")
-    expect(page.locator("#summary")).to_contain_text("The winner is", timeout=200_000)
+    expect(page.locator("#summary")).to_contain_text("The winner", timeout=200_000)
     expect(page.locator("#leaderboard tbody tr")).to_have_count(6)
     assert_accessible(page)
     sweep = get_sweep(admin, 1)
@@ -64,9 +64,9 @@ def test_the_form_starts_only_what_it_counted_and_keeps_what_was_typed(admin, pa
 
     counted = form_with(pages, refused, "Count the runs").send(max_rejected="5%, 8%")
     start = form_with(pages, counted, "Start 40 runs")
-    changed = start.send(counted=40, seeds=1)
+    changed = start.send(gate=["none", "threshold"])
     assert (changed.status_code, list_sweeps(admin, SweepListing()).total) == (409, 0)
 
-    assert form_with(pages, changed, "Start 8 runs").send(counted=8).location == "/sweeps/1"
+    assert form_with(pages, changed, "Start 40 runs").send(name="mine").location == "/sweeps/1"
     clone = form_with(pages, "/sweeps/new?clone=1", "Count the runs")
-    assert "Start 8 runs" in clone.send().text
+    assert "Start 40 runs" in clone.send().text

@@ -16,7 +16,7 @@ ACCURACY = Utilities(tp=1, fn=0, fp=0, tn=0)
 ROWS, HELD = 200, 40
 
 
-def board_of(X, y, rng, splits=5, nested=False, meets_limits=lambda setting: True):
+def board_of(X, y, rng, splits=5, nested=False, meets_limits=lambda setting: True, lost=()):
     """Setting j reads column j alone, and answers the class whose training mean is nearer."""
     trials = Trials(ACCURACY, nested)
     for seed in range(splits):
@@ -29,9 +29,13 @@ def board_of(X, y, rng, splits=5, nested=False, meets_limits=lambda setting: Tru
             )
             source = Source(setting, seed, seed, setting, selection, False, False, "a", len(train))
             decided = Decisions(["a", "b"], own[held], own[held], np.zeros(HELD, bool), y[held])
-            trials.add(source, held, decided)
+            if (setting, seed) not in lost:
+                trials.add(source, held, decided)
     values = [{"gate_bins": each // 2, "folds": each % 2} for each in range(X.shape[1])]
-    settings = [Setting(name=str(n), values=own, held_out="") for n, own in enumerate(values)]
+    settings = [
+        Setting(name=str(n), values=own, rows="", stands_for=[{k: str(v) for k, v in own.items()}])
+        for n, own in enumerate(values)
+    ]
     plan = Plan(settings=settings, seeds=list(range(splits)), fits=0, repeats=0, left_out=[])
     return leaderboard(plan, trials, 1, None)
 
@@ -91,6 +95,23 @@ def test_a_real_difference_is_found_and_credited_to_its_option():
     assert board.effects[0].values[0].settings == [1, 3]
 
 
+def test_a_missing_combination_is_not_charged_to_another_option():
+    rng = np.random.default_rng(0)
+    X, y = table(rng, [3, 0, 0, 0])
+    X[:, 1] = X[:, 0]  # The folds make no difference. The bins do, and one of theirs never ran.
+    board = board_of(X, y, rng, lost=[(3, seed) for seed in range(5)])
+    bins, folds = board.effects
+
+    assert (bins.option, bins.spread.direction) == ("gate_bins", "helps")
+    assert (folds.spread.value, folds.summary) == (0, "Folds: it made no difference.")
+
+
+def test_a_split_that_lost_a_run_makes_no_choice():
+    rng = np.random.default_rng(0)
+    winner = board_of(*table(rng, [0, 3]), rng, lost=[(1, 0)]).winner
+    assert (winner.setting, winner.run_id, winner.splits, winner.agreeing) == (1, 1, 4, 4)
+
+
 def test_a_setting_that_misses_its_limits_does_not_win():
     rng = np.random.default_rng(0)
     board = board_of(*table(rng, [1, 4]), rng, meets_limits=lambda setting: setting == 0)
@@ -109,7 +130,7 @@ def test_splits_that_hold_out_the_same_rows_narrow_nothing():
     once, often = (splits.mean(dict.fromkeys(range(count), values)) for count in (1, 10))
 
     assert once.high - 0.5 == pytest.approx(t.ppf(0.975, 99) * np.sqrt(0.25 / 99 + 1e-4))
-    assert often.high - 0.5 == pytest.approx(1.25 * (once.high - 0.5))
+    assert often.high - 0.5 == pytest.approx(once.high - 0.5)
 
 
 def test_groups_count_once_and_weights_count_as_given():

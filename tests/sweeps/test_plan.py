@@ -77,6 +77,11 @@ def test_an_impossible_combination_is_left_out_with_its_reason():
     assert "rejects nothing" in plan.left_out[0].reason
 
 
+def test_rows_in_time_order_are_split_once():
+    plan = planned(5, split="time", gate=["none", "bayes"]).plan
+    assert (plan.runs, "in one way only" in plan.summary) == (2, True)
+
+
 def test_a_fixed_option_may_need_a_varied_one():
     assert planned(stream_column="x0", vote_window=[2, 3]).plan.runs == 2
 
@@ -109,7 +114,7 @@ def test_an_absurd_number_is_refused_before_any_combination_is_made():
 def test_typed_values_part_at_commas_only_where_no_value_holds_one():
     typed = {
         "gate": ["None, threshold", "bayes"],
-        "max_rejected": ["none;5 %, 0.1"],
+        "max_rejected": ["None;5 %, 0.1"],
         "bins": ["8,16\r\n32", "none"],
         "second_level": ["tp=1,fn=0.5,fp=0,tn=1"],
         "use_inputs": [True, False],

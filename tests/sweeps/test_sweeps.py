@@ -116,7 +116,7 @@ def test_one_failure_does_not_end_the_sweep_and_all_failures_do(admin, monkeypat
     sweep = finished_sweep(admin, seeds=2, classifier=["logistic", "naive-bayes"])
     assert (sweep.runs_failed, sweep.runs_succeeded) == (1, 3)
     assert {own.setting: own.splits for own in sweep.boards[0].standings} == {0: 1, 1: 2}
-    assert sweep.winner.name == "classifier naive-bayes"
+    assert get_run(admin, sweep.winner.run_id).spec.seed == 1
 
     hopeless = submit(admin, gate=["none", "threshold"])
     work(admin.db)
@@ -164,6 +164,11 @@ def test_settings_that_hold_out_other_rows_are_ranked_apart(admin):
         [40] * 2,
         [80] * 2,
     ]
+
+
+def test_withholding_a_hard_class_wins_nothing(admin):
+    sweep = finished_sweep(admin, withhold=[[], ["ash"]])
+    assert [board.rows for board in sweep.boards] == ["withhold none", "withhold ash"]
 
 
 def test_votes_and_a_second_level_count_in_the_choice(admin):

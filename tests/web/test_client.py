@@ -152,6 +152,11 @@ def test_a_sweep_that_is_not_waited_for_can_be_cancelled_and_names_no_model(clie
     assert client.cancel(sweep)["status"] == "cancelled"
     with pytest.raises(ConflictError, match="Sweep 1: cancelled"):
         client.wait(sweep)
+    assert client.get_sweep(1)["status"] == "cancelled"
+    with pytest.raises(InputError, match="record of something else"):
+        client.runs(dataset)
+    with pytest.warns(UserWarning, match="leaves out group column nope"):
+        client.sweep(dataset, group_column=[None, "nope"], wait=False)
     with pytest.raises(InputError, match="takes no 'label'"):
         client.run(dataset, label="x0")
 

@@ -96,7 +96,7 @@ def _print_sweep(result: SweepView) -> None:
     for board in result.boards:
         profile = profiles[board.profile_id]
         title = f"\nSweep {result.id}, {result.name}, under the profile {profile.title}"
-        console().print(title, style="bold")
+        console().print(f"{title}, with {board.rows}" if board.rows else title, style="bold")
         _print_board(board, profile)
     for run in (run for run in result.run_list if run.status == "failed"):
         setting = result.plan.settings[run.setting].name

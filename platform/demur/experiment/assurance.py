@@ -14,7 +14,7 @@ from demur.method.limits.terms import Attained, LimitsKept
 from demur.method.money import scale_of
 from demur.method.valuation import Valuation, value
 
-_CONTRADICTED = "The held-out rows break a promise that the training rows supported."
+CONTRADICTED = "The held-out rows break a promise that the training rows supported."
 
 
 def group_figures(
@@ -74,5 +74,5 @@ def limit_figures(kept: LimitsKept, valuation: Valuation, groups: Sequence[Group
     )
     if not (broken := breaches(figures.promised_at_least, valuation, groups)):
         return figures
-    said = ["" if kept.met else kept.summary, _CONTRADICTED, *broken]
+    said = ["" if kept.met else kept.summary, CONTRADICTED, *broken]
     return figures.model_copy(update={"met": False, "summary": " ".join(said).strip()})

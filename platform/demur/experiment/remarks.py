@@ -19,7 +19,7 @@ from demur.method.money import scale_of
 from demur.method.splits import Role, Split
 from demur.wording import amount, listed, quoted
 
-_FEW_CASES = 100
+FEW_CASES = 100
 _FEW_GROUPS = 10
 _MANY_COPIES = 0.05
 _NOISE = 1e-12
@@ -130,9 +130,13 @@ def _about_the_outputs(model: Model) -> Iterator[str]:
 
 
 def _about_the_blend(report: Report) -> Iterator[str]:
-    if isinstance(members := report.classifier.details.get("members"), dict) and members:
+    if isinstance(members := report.classifier.details.get("members"), dict):
         shares = ", ".join(f"{name} {share:.0%}" for name, share in members.items())
-        yield f"The classifier blends these models, by weights fitted out of fold: {shares}."
+        yield (
+            f"The classifier blends these models, by weights fitted out of fold: {shares}."
+            if shares
+            else "No model of the blend beat chance out of fold, so it finds all classes as likely."
+        )
 
 
 def _about_the_search(report: Report, model: Model) -> Iterator[str]:
@@ -201,7 +205,7 @@ def _about_the_evidence(
             f"The paper's protocol gives an in-sample gain of {report.in_sample.net_gain:z.3f}; on "
             f"held-out rows the same gate gains {report.net_gain.held_out:z.3f}."
         )
-    if report.cases < _FEW_CASES:
+    if report.cases < FEW_CASES:
         way_out = spec.protocol == "held-out" and spec.split != "time"
         yield f"Only {report.cases} rows were scored, so the figures are rough." + (
             " The nested protocol scores every row." if way_out else ""

@@ -43,6 +43,15 @@ def gaps(groups: Sequence[Group], scale: CostScale | None = None) -> list[str]:
 
     If the groups are alike, any sentence about a column's gaps appears in at most 5% of samples.
     """
+    return [
+        said for found, otherwise in gaps_by_column(groups, scale) for said in found or [otherwise]
+    ]
+
+
+def gaps_by_column(
+    groups: Sequence[Group], scale: CostScale | None
+) -> Iterator[tuple[list[str], str]]:
+    """Each column's clear gaps, and what to say of it if there are none."""
     figures: dict[str, tuple[str, Callable[[float], str]]] = {
         "rejection_rate": ("The share rejected", "{:.1%}".format),
         "accepted_error": ("The error among accepted answers", "{:.1%}".format),
@@ -50,7 +59,6 @@ def gaps(groups: Sequence[Group], scale: CostScale | None = None) -> list[str]:
     }
     if scale:
         figures["delivered"] = "The cost per case", lambda u: amount(scale.cost(u), scale.currency)
-    said = []
     for column, own in groupby(groups, lambda group: group.column):
         compared = [group for group in own if group.cases >= _FEWEST_COMPARED]
         widening, found = widening_for(len(figures) * math.comb(len(compared), 2)), []
@@ -63,8 +71,7 @@ def gaps(groups: Sequence[Group], scale: CostScale | None = None) -> list[str]:
                 more = f", as with {counted(len(clear) - 1, 'other pair')}" if clear[1:] else ""
                 found.append(f"{subject} is {high}, and {low}. That is more than chance{more}.")
         unclear = f"No gap between the groups of {column} is more than chance."
-        said += found or [unclear if compared[1:] else f"{column} has no two groups to compare."]
-    return said
+        yield found, unclear if compared[1:] else f"{column} has no two groups to compare."
 
 
 def _clear_gaps(

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from pydantic import Field
-from sqlalchemy import Select, func, or_, select
+from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session, defer
 
 from demur.accounts.caller import Caller
 from demur.catalogue.lists import paginate
 from demur.catalogue.requests import PageNumber
 from demur.datasets.tables import DatasetRow
+from demur.experiment.remarks import FEW_CASES
 from demur.profiles.profiles import ProfileView
 from demur.profiles.tables import ProfileRow
 from demur.runs.runs import ModelSummary
-from demur.runs.tables import ModelRow, RunRow
-from demur.store.rows import UNFINISHED
+from demur.runs.tables import ModelRow, RunRow, SplitRow
 from demur.store.views import Page, View
 from demur.sweeps.tables import SweepRow
 
@@ -64,28 +64,24 @@ def best_models(caller: Caller, paging: PageNumber) -> Page[DatasetLeaders]:
 
 def _contenders() -> Select[int]:
     """Of a sweep's models only the winners count, or else its luckiest split would."""
-    no_winner = func.coalesce(func.cardinality(SweepRow.winner_ids), 0) == 0
+    won = (SweepRow.winner_ids.any_() == ModelRow.id) & SweepRow.archived_at.is_(None)
     return (
         select(ModelRow.id)
         .join_from(ModelRow, RunRow)
         .outerjoin(SweepRow, SweepRow.id == RunRow.sweep_id)
         .where(ModelRow.archived_at.is_(None), RunRow.archived_at.is_(None))
-        .where(
-            or_(
-                RunRow.sweep_id.is_(None),
-                SweepRow.winner_ids.any_() == ModelRow.id,
-                no_winner & SweepRow.status.not_in(UNFINISHED),
-            )
-        )
+        .where(RunRow.sweep_id.is_(None) | won)
     )
 
 
 def _best(session: Session, dataset_ids: list[int]) -> Iterator[tuple[int, BestModel]]:
-    """A model that can be deployed, and then one that meets its limits, comes before any other."""
+    """Before its figure counts, a model must be deployable, meet its limits and be well tested."""
     group = RunRow.dataset_id, ModelRow.profile_id
-    merit = ModelRow.mismatched, ModelRow.misses_limits, ModelRow.delivered.desc().nulls_last()
+    doubts = ModelRow.mismatched, ModelRow.misses_limits, SplitRow.held_out_rows < FEW_CASES
+    merit = *doubts, ModelRow.delivered.desc().nulls_last()
     ranked = (
         _contenders()
+        .join(SplitRow, SplitRow.id == RunRow.split_id)
         .add_columns(
             RunRow.dataset_id,
             RunRow.sweep_id,

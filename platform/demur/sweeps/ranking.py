@@ -77,7 +77,7 @@ def boards_of(
             training_rows=training_rows,
         )
         empty = Trials(profile.utilities.build(), nested=spec.protocol == "nested")
-        by_rows.setdefault(plan.settings[setting].held_out, empty).add(
+        by_rows.setdefault(plan.settings[setting].rows, empty).add(
             source,
             scored["row"].to_numpy(),
             held_out_decisions(scored, dataset, spec, classes, model.gate),

@@ -69,7 +69,7 @@ def report(run_id: int) -> str:
         experiment=experiment,
         model=model,
         profile=profile,
-        brief=brief(model.report, model.money, run.spec),
+        brief=brief(model.report, profile.scale, run.spec),
     )
 
 

@@ -1,4 +1,4 @@
-"""The form of a sweep. It counts the runs first, and then starts as many as it counted."""
+"""The form of a sweep. It counts the runs first, and then starts only what it counted."""
 
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -9,6 +9,7 @@ from demur.errors import ConflictError
 from demur.experiment.sweep.plan import Plan
 from demur.experiment.sweep.spec import SweepSpec, option_fields, takes_one_line
 from demur.runs import experiments
+from demur.store.chain import digest
 from demur.sweeps import submission, sweeps
 from demur.sweeps.requests import NewSweep
 from demur_web.errors import showing_refusal
@@ -37,8 +38,9 @@ def form() -> str:
 def start() -> ResponseReturnValue:
     plan = None
     with showing_refusal():
-        plan = submission.count_runs(caller(), new := _typed_sweep())
-        if plan.runs != request.form.get("counted", type=int):
+        new = _typed_sweep()
+        if request.form.get("counted") != _typed_digest():
+            plan = submission.count_runs(caller(), new)
             raise ConflictError(
                 "The form has changed since its runs were counted, so nothing was started. Check "
                 "the new count."
@@ -69,6 +71,7 @@ def _page(plan: Plan | None) -> str:
         dataset=dataset,
         name=name or dataset.name,
         plan=plan,
+        counted=_typed_digest(),
         seeds=spec.seeds,
         seeds_help=SweepSpec.model_fields["seeds"].description,
         fields=option_fields(),
@@ -81,6 +84,12 @@ def _page(plan: Plan | None) -> str:
 def _typed_texts() -> dict[str, list[str]]:
     typed = {name: request.form.getlist(name) for name in option_fields()}
     return {name: texts for name, texts in typed.items() if "".join(texts).strip()}
+
+
+def _typed_digest() -> str:
+    return digest(
+        {"spec": SweepSpec.typed_spec(_typed_texts()), "seeds": request.form.get("seeds")}
+    )
 
 
 def _typed_sweep() -> NewSweep:

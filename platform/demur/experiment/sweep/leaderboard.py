@@ -1,14 +1,13 @@
 """A sweep's leaderboard: each setting's figures, the winner, and the options that mattered."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 
-import numpy as np
-
 from demur.experiment.report import Estimate, Part
+from demur.experiment.sweep.effects import OptionEffect, option_effects
 from demur.experiment.sweep.plan import Plan
-from demur.experiment.sweep.spec import as_typed, option_fields
-from demur.experiment.sweep.trials import REJECTING_ALL, Figures, Trial, Trials, by_seed
+from demur.experiment.sweep.pooling import pairs
+from demur.experiment.sweep.trials import REJECTING_ALL, Trial, Trials, by_seed
 from demur.method.intervals import Interval
 from demur.method.money import CostScale
 from demur.wording import amount, counted
@@ -48,7 +47,7 @@ class Standing(Part):
 
 
 class Winner(Part):
-    """The setting that did best on the first split's training rows, and that split's model."""
+    """The setting that did best on one split's training rows, and that split's model."""
 
     setting: int
     name: str
@@ -60,31 +59,19 @@ class Winner(Part):
     baseline: str
     lead: Estimate
     """Its lead over the `baseline`, which is the better of the decisions that need no model."""
+    splits: int
+    """How many splits chose: those on which the most settings have a result."""
     agreeing: int
-    """How many of the splits chose this setting."""
+    """How many of them chose this setting."""
     meets_limits: bool
 
 
-class ValueEffect(Part):
-    value: str
-    delivered: float
-    """The mean of the settings that have this value."""
-    settings: list[int]
-
-
-class OptionEffect(Part):
-    option: str
-    values: list[ValueEffect]
-    """The best first."""
-    spread: Estimate
-    """The best value's lead over the worst. The interval holds for all options at once."""
-    summary: str
-
-
 class Board(Part):
-    """The settings that hold out the same rows, under one profile, the best first."""
+    """The settings that divide the rows alike, under one profile, the best first."""
 
     profile_id: int
+    rows: str
+    """What sets its rows apart from those of the profile's other boards, if it has any."""
     summary: str
     winner: Winner | None
     reference: int
@@ -105,7 +92,7 @@ def leaderboard(plan: Plan, trials: Trials, profile_id: int, scale: CostScale | 
         if other is None or other == setting:
             return None
         both = trials.deliveries(setting), trials.deliveries(other)
-        found = splits.difference(*both, comparisons=_pairs(len(settings)))
+        found = splits.difference(*both, comparisons=pairs(len(settings)))
         return Estimate.of(found) if found else None
 
     standings = []
@@ -135,17 +122,20 @@ def leaderboard(plan: Plan, trials: Trials, profile_id: int, scale: CostScale | 
         )
     return Board(
         profile_id=profile_id,
-        summary=_summary(winner, standings, len(trials.held_out), scale) if winner else _NO_WINNER,
+        rows=plan.settings[reference].rows,
+        summary=_summary(winner, standings, scale) if winner else _NO_WINNER,
         winner=winner,
         reference=reference,
         standings=standings,
-        effects=sorted(_effects(plan, trials), key=lambda effect: -effect.spread.value),
+        effects=option_effects(plan, trials, scale),
     )
 
 
 def _winner(plan: Plan, trials: Trials, scale: CostScale | None) -> Winner:
     """One split's training rows are another's held-out rows, so no choice may span splits."""
-    choices = [_choice(trials.on(seed)) for seed in plan.seeds if seed in trials.held_out]
+    fields = [trials.on(seed) for seed in plan.seeds]
+    # A split that lost a run must not hand the win to a setting that had no rival there.
+    choices = [_choice(field) for field in fields if len(field) == max(map(len, fields))]
     first, splits = choices[0].source, trials.splits
     delivered = splits.mean(by_seed(choices)).within(0, 1)
     allowed = [n for n in trials.baselines if n != REJECTING_ALL or not first.has_capacity]
@@ -161,6 +151,7 @@ def _winner(plan: Plan, trials: Trials, scale: CostScale | None) -> Winner:
         cost=_cost(delivered, scale),
         baseline=baseline,
         lead=Estimate.of(lead),
+        splits=len(choices),
         agreeing=sum(choice.source.setting == first.setting for choice in choices),
         meets_limits=not first.misses_limits,
     )
@@ -172,53 +163,19 @@ def _choice(trials: Sequence[Trial]) -> Trial:
     return trials[chosen_by.index(max(chosen_by))]
 
 
-def _effects(plan: Plan, trials: Trials) -> Iterator[OptionEffect]:
-    options: dict[str, dict[str, list[int]]] = {}
-    for setting in sorted(trials.by_setting):
-        for name, given in plan.settings[setting].values.items():
-            options.setdefault(name, {}).setdefault(as_typed(given), []).append(setting)
-    varied = {name: values for name, values in options.items() if len(values) > 1}
-    comparisons = sum(_pairs(len(values)) for values in varied.values())
-    for name, values in varied.items():
-        means = {text: _mean_of(trials, settings) for text, settings in values.items()}
-        found = [
-            ValueEffect(value=text, delivered=trials.splits.mean(means[text]).value, settings=own)
-            for text, own in values.items()
-            if means[text]
-        ]
-        found.sort(key=lambda each: -each.delivered)
-        ends = [means[each.value] for each in found[:: max(len(found) - 1, 1)]]
-        if ends[1:] and (spread := trials.splits.difference(ends[0], ends[1], comparisons)):
-            clear = "is more than chance" if spread.verdict == "helps" else "may be chance"
-            summary = (
-                f"{option_fields()[name].title}: {found[0].value} delivers {spread.value:.3f} more "
-                f"than {found[-1].value}, which {clear}."
-            )
-            yield OptionEffect(
-                option=name, values=found, spread=Estimate.of(spread), summary=summary
-            )
-
-
-def _mean_of(trials: Trials, settings: list[int]) -> dict[int, Figures]:
-    """The settings' mean on each row, in the splits that all of them have."""
-    each = [trials.deliveries(setting) for setting in settings]
-    shared = (seed for seed in each[0] if all(seed in other for other in each))
-    return {seed: np.mean([own[seed] for own in each], axis=0) for seed in shared}
-
-
-def _summary(
-    winner: Winner, standings: list[Standing], splits: int, scale: CostScale | None
-) -> str:
-    delivered, cost, lead = winner.delivered, winner.cost, winner.lead
+def _summary(winner: Winner, standings: list[Standing], scale: CostScale | None) -> str:
+    delivered, cost, lead, splits = winner.delivered, winner.cost, winner.lead, winner.splits
     worth = f"delivers {delivered.in_words()} per case"
     if cost and scale:
         worth = f"costs {cost.in_words(amount, scale.currency)} a case"
-    said = [f"The winner is {winner.name}. It was chosen on training rows alone."]
+    said = [f"The winner, chosen on training rows alone, is “{winner.name}”."]
+    if len(standings) == 1:
+        said = [f"“{winner.name}” is the only setting here, so nothing was chosen."]
     if winner.agreeing == splits:
         said.append(f"On the held-out rows of {counted(splits, 'split')}, it {worth}.")
     else:
         said.append(
-            f"Each of the {splits} splits made its own choice, and {winner.agreeing} chose this "
+            f"Each of {splits} splits made its own choice, and {winner.agreeing} chose this "
             f"one. On their held-out rows, choosing so {worth}."
         )
     clear = "is clearly better than" if lead.direction == "helps" else "shows no clear lead over"
@@ -235,10 +192,6 @@ def _summary(
 
 def _are(count: int) -> str:
     return {0: "none is", 1: "1 is"}.get(count, f"{count:,} are")
-
-
-def _pairs(count: int) -> int:
-    return max(count * (count - 1) // 2, 1)
 
 
 def _cost(delivered: Interval, scale: CostScale | None) -> Estimate | None:

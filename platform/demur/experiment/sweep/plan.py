@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 from pydantic import JsonValue, ValidationError, computed_field
 
@@ -19,15 +20,16 @@ from demur.method.utilities import Utilities
 from demur.settings import Settings
 from demur.wording import counted
 
-_OF_HELD_OUT_ROWS = {
+_OF_ROWS = {
     "protocol",
     "split",
     "group_column",
     "time_column",
     "held_out_share",
     "weight_column",
+    "withhold",
 }
-_OF_SPLIT = {*_OF_HELD_OUT_ROWS, "folds", "withhold", "seed"}
+_OF_SPLIT = {*_OF_ROWS, "folds"}
 _AFTER_THE_CLASSIFIER = {
     *("gate", "gate_candidates", "use_inputs", "second_level", "vote_window", "vote_top"),
     *("max_rejected", "max_error", "confidence", "limits_by_group"),
@@ -39,8 +41,11 @@ class Setting(Part):
 
     name: str
     values: dict[str, JsonValue]
-    held_out: str
-    """Its values that decide which rows are held out. Settings that agree are ranked together."""
+    rows: str
+    """Its values that decide which rows train and which are held out. Only settings that agree on
+    these are ranked together."""
+    stands_for: list[dict[str, str]]
+    """The combinations of the varied options that come to this setting."""
 
 
 class LeftOut(Part):
@@ -57,6 +62,8 @@ class Plan(Part):
     """How many combinations were dropped, because they come to the same as another."""
     left_out: list[LeftOut]
     """The combinations that cannot run."""
+    in_time_order: bool = False
+    """Whether further splits were asked for in vain, since each would hold out the same rows."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -70,6 +77,8 @@ class Plan(Part):
         said = f"{counted(self.runs, 'run')}: {counted(len(self.settings), 'setting')} on {splits}."
         if 0 < self.fits < self.runs:
             said += f" They share {counted(self.fits, 'fitted classifier')}."
+        if self.in_time_order:
+            said += " Rows in time order can be split in one way only."
         if self.repeats:
             said += f" Dropped as the same as another setting: {self.repeats:,}."
         if self.left_out:
@@ -77,24 +86,30 @@ class Plan(Part):
         return said
 
 
+class _Kept(NamedTuple):
+    """A setting's spec, as it was asked for and as it will run."""
+
+    asked: ExperimentSpec
+    resolved: ExperimentSpec
+    combinations: list[dict[str, JsonValue]]
+
+
 @dataclass(frozen=True)
 class Planned:
-    """A plan, with each setting's spec as it was asked for and as it will run."""
-
     plan: Plan
-    asked: list[ExperimentSpec]
-    resolved: list[ExperimentSpec]
+    specs: list[_Kept]
 
     def runs(self) -> Iterator[tuple[int, ExperimentSpec, str, str | None]]:
         """Each run's setting and spec, with keys that are equal for equal splits and fits.
 
         They come split by split, and in each, first the runs whose fits the others wait for.
         """
-        fits = [_fit_key(spec) for spec in self.resolved]
+        fits = [_fit_key(each.resolved) for each in self.specs]
+        splits = [_key(each.resolved, _OF_SPLIT) for each in self.specs]
         order = sorted(range(len(fits)), key=lambda setting: fits.index(fits[setting]) < setting)
         for seed, setting in product(self.plan.seeds, order):
-            spec, fit = self.asked[setting].model_copy(update={"seed": seed}), fits[setting]
-            split = f"{seed} {_key(self.resolved[setting], _OF_SPLIT)}"
+            spec, fit = self.specs[setting].asked.model_copy(update={"seed": seed}), fits[setting]
+            split = f"{seed} {splits[setting]}"
             yield setting, spec, split, f"{seed} {fit}" if fit and fits.count(fit) > 1 else None
 
 
@@ -105,7 +120,7 @@ def plan_sweep(
         raise LimitError(_too_many(sweep, settings.max_sweep_runs))
     values, seeds = sweep.values | {"seed": [0]}, _seeds(sweep)
     varied = [name for name in option_fields() if len(values.get(name, ())) > 1]
-    kept: dict[str, tuple[ExperimentSpec, ExperimentSpec]] = {}
+    kept: dict[str, _Kept] = {}
     left_out, splits, combinations = [], set(), list(product(*values.values()))
     for given in (dict(zip(values, each, strict=True)) for each in combinations):
         _refuse_bad_values(given := given | {"seed": seeds[0]})
@@ -118,18 +133,21 @@ def plan_sweep(
         except InputError as error:
             left_out.append(LeftOut(name=_name({n: given[n] for n in varied}), reason=str(error)))
         else:
-            kept.setdefault(_key(resolved, option_fields()), (asked, resolved))
-    if not kept:
+            same = kept.setdefault(_key(resolved, option_fields()), _Kept(asked, resolved, []))
+            same.combinations.append(asked.model_dump(mode="json", include=set(varied)))
+    if not (found := list(kept.values())):
         raise InputError(left_out[0].reason)
-    all_asked, all_resolved = map(list, zip(*kept.values(), strict=True))
+    if in_time_order := sweep.seeds > 1 and all(each.resolved.split == "time" for each in found):
+        seeds = seeds[:1]
     plan = Plan(
-        settings=list(_settings(all_asked, all_resolved, varied)),
+        settings=list(_settings(found, varied)),
         seeds=seeds,
-        fits=len(seeds) * len(set(map(_fit_key, all_resolved)) - {None}),
-        repeats=len(combinations) - len(kept) - len(left_out),
+        fits=len(seeds) * len({_fit_key(each.resolved) for each in found} - {None}),
+        repeats=len(combinations) - len(found) - len(left_out),
         left_out=left_out,
+        in_time_order=in_time_order,
     )
-    return Planned(plan, all_asked, all_resolved)
+    return Planned(plan, found)
 
 
 def _too_many(sweep: SweepSpec, most: int) -> str:
@@ -156,22 +174,22 @@ def _refuse_bad_values(given: dict[str, JsonValue]) -> None:
             ExperimentSpec.parse(given)
 
 
-def _settings(
-    asked: list[ExperimentSpec], resolved: list[ExperimentSpec], varied: list[str]
-) -> Iterator[Setting]:
-    rows = [json.loads(_key(spec, _OF_HELD_OUT_ROWS)) for spec in resolved]
-    alike = {name for name in _OF_HELD_OUT_ROWS if len({each.get(name) for each in rows}) == 1}
-    several_classifiers = len({spec.classifier for spec in resolved}) > 1
-    for own, as_run, its_rows in zip(asked, resolved, rows, strict=True):
+def _settings(found: list[_Kept], varied: list[str]) -> Iterator[Setting]:
+    rows = [json.loads(_key(each.resolved, _OF_ROWS)) for each in found]
+    alike = {n for n in _OF_ROWS if len({as_typed(each.get(n)) for each in rows}) == 1}
+    several_classifiers = len({each.resolved.classifier for each in found}) > 1
+    for (_, as_run, combinations), own_rows in zip(found, rows, strict=True):
         values: dict[str, JsonValue] = (
             {"classifier": as_run.classifier} if several_classifiers else {}
         )
-        shown = set(varied) - as_run.unused_options() - values.keys()
-        dumped = own.model_dump(mode="json")
-        values |= {name: dumped[name] for name in varied if name in shown}
-        own_rows = {name: given for name, given in its_rows.items() if name not in alike}
-        name = _name(values) or "the only setting"
-        yield Setting(name=name, values=values, held_out=_name(own_rows))
+        hidden = as_run.unused_options().union(values)
+        values |= {name: combinations[0][name] for name in varied if name not in hidden}
+        yield Setting(
+            name=_name(values) or "no option varied",
+            values=values,
+            rows=_name({name: given for name, given in own_rows.items() if name not in alike}),
+            stands_for=[{name: as_typed(each[name]) for name in varied} for each in combinations],
+        )
 
 
 def _name(values: dict[str, JsonValue]) -> str:
@@ -187,5 +205,5 @@ def _fit_key(spec: ExperimentSpec) -> str | None:
 
 
 def _key(spec: ExperimentSpec, names: Collection[str]) -> str:
-    used = set(names) - spec.unused_options()
+    used = set(names) - spec.unused_options() - {"seed"}
     return json.dumps(spec.model_dump(mode="json", include=used))

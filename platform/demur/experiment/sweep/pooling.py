@@ -44,7 +44,8 @@ class RepeatedSplits:
         # Half a case each way, as in a run's intervals, so that rows that agree prove nothing.
         unseen = 1 / max(int(count), len(held[0].units)) ** 2
         variance = np.square(np.bincount(units, pulls)).sum() * count / (count - 1) + unseen
-        if self.nested or len(held) > 1:  # Each split's rows have trained the others' models.
+        if self.nested or not all(np.array_equal(held[0].units, each.units) for each in held):
+            # Each split's rows have trained the others' models.
             variance *= NESTED_WIDENING**2
         if len(held) > 1:
             overlap = len(held[0].units) / held[0].training_rows
@@ -61,3 +62,8 @@ class RepeatedSplits:
 def _shares(held: HeldOutRows) -> NDArray[np.floating]:
     weights = np.ones(len(held.units)) if held.weights is None else held.weights
     return np.asarray(weights / weights.sum())
+
+
+def pairs(count: int) -> int:
+    """How many comparisons can be made among so many things."""
+    return max(count * (count - 1) // 2, 1)

@@ -92,7 +92,10 @@ def _typed(field: SpecField, typed: Sequence[object]) -> Iterator[JsonValue]:
         for text in filter(None, map(str.strip, parts)):
             if field.shape in ("choice", "flag"):
                 yield text.lower()
-            elif text == NOT_SET and field.default in (None, ()):
+            elif (text.lower() if takes_one_line(field) else text) == NOT_SET and field.default in (
+                None,
+                (),
+            ):
                 yield [] if field.multiple else None
             else:
                 yield [text] if field.multiple else text

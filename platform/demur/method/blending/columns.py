@@ -12,7 +12,6 @@ from demur.method.compiled import kernel
 
 _MISSING = -1.0
 _MOST_INDICATORS = 256
-_FEWEST_ROWS_IN_CATEGORY = 2
 _TAIL = 0.005
 _LINEAR_DEVIATIONS = 4.0
 _LARGEST = 1e150
@@ -37,9 +36,9 @@ class SoftStandardiser(Standardiser):
             if count
         ]
         counted.sort(key=lambda each: -each[0])
-        kept = sum(count >= _FEWEST_ROWS_IN_CATEGORY for count, *_ in counted[:_MOST_INDICATORS])
-        coded = {source for _, source, _ in counted[kept:]}
-        columns: list[tuple[float, ...]] = [(*each[1:], 0.0, 1.0) for each in counted[:kept]]
+        kept, others = counted[:_MOST_INDICATORS], counted[_MOST_INDICATORS:]
+        coded = {source for _, source, _ in others}
+        columns: list[tuple[float, ...]] = [(*each[1:], 0.0, 1.0) for each in kept]
         for source, column in enumerate(values.T):
             if not categorical[source] or source in coded:
                 columns.append((source, np.nan, *_centre_and_scale(_known(column))))

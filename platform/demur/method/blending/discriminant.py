@@ -11,7 +11,7 @@ from demur.method.classifiers.linear import Linear, softmax
 from demur.method.compiled import kernel
 
 _MOST_AXES = 48
-_FEWEST_ROWS = 10
+FEWEST_ROWS = 10
 _DEGREES_OF_FREEDOM = 8.0
 _WHITENING_RIDGE = 0.02
 _COVARIANCE_RIDGE = 0.01
@@ -40,7 +40,7 @@ def fit_discriminant(sample: Sample) -> Discriminant:
     means, scatters = np.zeros((len(totals), width)), np.zeros((len(totals), width, width))
     for name in np.flatnonzero(totals):
         own, weights = points[sample.actual == name], sample.weights[sample.actual == name]
-        if len(np.unique(own[:, 0])) >= _FEWEST_ROWS:
+        if len(np.unique(own[:, 0])) >= FEWEST_ROWS:
             means[name] = weights @ own / totals[name]
         scatters[name] = (own - means[name]).T * weights @ (own - means[name])
     pooled = scatters.sum(axis=0) / totals.sum()

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +14,8 @@ from demur.method.blending.extra_trees import fit_extra_trees
 from demur.method.blending.fourier import cross_fit_fourier_ridge
 from demur.method.blending.member import STAGE, CrossFitted, Sample, fold_by_fold, thinning
 from demur.method.blending.pooling import ROWS_AT_ONCE, Blend, Member, pool_weights
-from demur.method.classifiers.base import Classifier, EncodedRows, Predictor
+from demur.method.blending.searched import SearchedBayes
+from demur.method.classifiers.base import EncodedRows, Predictor
 from demur.method.classifiers.fitting import reproducibly
 from demur.method.classifiers.linear import softmax
 from demur.method.classifiers.logistic import fit_logistic
@@ -25,13 +25,7 @@ _MOST_CELLS = 2**26
 _MOST_POOLED_CELLS = 2**20
 _FEWEST_POOLED_ROWS = 4000
 _MOST_BOOSTED_CLASSES = 100
-
-
-class SearchedModel(NamedTuple):
-    """Naive Bayes on the features that a search chose, from among so many `subsets`."""
-
-    classifier: Classifier
-    subsets: int
+_MOST_NESTED_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +35,12 @@ class Recipe:
     most_rows: int = _MOST_CELLS
     floor: float = 1e-4
     features: Integers | None = None
+    """The features that the member reads as they are, if it does not read the standardised ones."""
     toll: float = 0.0
 
 
 def fit_blend(
-    rows: EncodedRows, folds: Integers, searched: SearchedModel | None, seed: int
+    rows: EncodedRows, folds: Integers, searched: SearchedBayes | None, seed: int
 ) -> tuple[Blend, Floats]:
     """The blend, and each row's probabilities from members that were fitted to the other folds."""
     present, actual = np.unique(rows.actual, return_inverse=True)
@@ -58,9 +53,10 @@ def fit_blend(
     folds = np.unique(folds, return_inverse=True)[1]
     fit = _Fit(Sample(rows.values, actual, rows.weights, folds, len(present), seed), standardiser)
     with reproducibly():
-        recipes = list(_recipes(rows, len(present), searched))
-        fitted = {recipe: recipe.cross_fit(fit.sample_for(recipe)) for recipe in recipes}
-        weights, out_of_fold = fit.pooled(fitted)
+        fitted = {each: each.cross_fit(fit.sample_for(each)) for each in _recipes(len(present))}
+        weights, out_of_fold = (
+            _with_naive_bayes(fit, fitted, searched) if searched else fit.pooled(fitted)
+        )
         members = tuple(
             Member(recipe.name, fitted[recipe].refit(), weight, recipe.floor, recipe.features)
             for recipe, weight in weights.items()
@@ -70,7 +66,7 @@ def fit_blend(
     return replace(blend, members=members), proba
 
 
-def _recipes(rows: EncodedRows, classes: int, searched: SearchedModel | None) -> Iterator[Recipe]:
+def _recipes(classes: int) -> Iterator[Recipe]:
     def logistic(sample: Sample) -> Predictor:
         return fit_logistic(sample.columns, sample.actual, sample.weights, sample.n_classes)
 
@@ -80,20 +76,27 @@ def _recipes(rows: EncodedRows, classes: int, searched: SearchedModel | None) ->
     yield Recipe("extra trees", fold_by_fold(fit_extra_trees), 60_000, floor=0.005)
     if classes <= _MOST_BOOSTED_CLASSES:
         yield Recipe("boosted trees", cross_fit_boosting)
-    if searched:
-        model, read = searched.classifier, searched.classifier.features_
 
-        def naive_bayes(sample: Sample) -> Predictor:
-            parts = sample.columns, sample.actual, sample.weights
-            return model.predictor(EncodedRows(*parts, read, np.arange(classes)))
 
-        # The best of N subsets gains about log N by chance on the folds that chose it.
-        yield Recipe(
-            "naive Bayes",
-            fold_by_fold(naive_bayes),
-            features=np.array([rows.features.names.index(name) for name in read.names]),
-            toll=float(np.log(searched.subsets)),
-        )
+def _with_naive_bayes(
+    fit: "_Fit", fitted: dict[Recipe, CrossFitted], searched: SearchedBayes
+) -> tuple[dict[Recipe, float], Floats]:
+    """Add that member to the `fitted` ones, and pool them.
+
+    The best of N subsets gains about log N or more by chance, on the folds that chose it. On most
+    tables it does not add that much, which spares further searches. If it does, and the rows are
+    few enough for a search to overfit, it is weighed on folds that its search never saw.
+    """
+    toll = float(np.log(searched.subsets))
+    quick = Recipe("naive Bayes", searched.cross_fit, features=searched.columns, toll=toll)
+    fitted[quick] = quick.cross_fit(fit.sample_for(quick))
+    weights, proba = fit.pooled(fitted)
+    if quick not in weights or len(fit.rows) > _MOST_NESTED_ROWS:
+        return weights, proba
+    del fitted[quick]
+    nested = replace(quick, cross_fit=searched.nested_cross_fit, toll=1.0)
+    fitted[nested] = nested.cross_fit(fit.rows)
+    return fit.pooled(fitted)
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,4 +148,4 @@ class _Fit:
     def _read(self, recipe: Recipe, values: Floats) -> Floats:
         if recipe.features is None:
             return self.standardiser.transform(values)
-        return values.take(recipe.features, axis=1)
+        return values

@@ -78,7 +78,7 @@ def pool_weights(logs: Floats, actual: Integers, weights: Floats, tolls: Floats)
         without, its_loss = _most_likely(logs, actual, weights, others)
         if its_loss - loss < tolls[member]:
             kept, best, loss = others, without, its_loss
-    if ((best > 0) & (slight := best < _LEAST_SHARE * best.sum())).any():
+    while ((best > 0) & (slight := best < _LEAST_SHARE * best.sum())).any():
         best, _ = _most_likely(logs, actual, weights, ~slight)
     return best
 

@@ -1,15 +1,18 @@
 """The default classifier: several kinds of model, blended by how they do out of fold."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from demur.method.arrays import Floats, Integers
-from demur.method.blending.fitting import SearchedModel, fit_blend
+from demur.method.arrays import Flags, Floats, Integers
+from demur.method.blending.fitting import fit_blend
 from demur.method.blending.pooling import Blend
+from demur.method.blending.searched import SearchedBayes
 from demur.method.classifiers.base import Classifier, EncodedRows, TableRows, Trained
 from demur.method.classifiers.naive_bayes import NaiveBayes
 from demur.method.classifiers.wrapper import is_constant
@@ -76,8 +79,7 @@ class AutoClassifier(Classifier):
         kind = Blended().resolved(TableOutline(rows, numbered, (), paper=False))
         trained = kind.train(sample, numbered, seed, None)
         assert trained.out_of_fold is not None
-        fitted = trained.classifier.features_
-        self.features_ = Features(fitted.names, fitted.categories, isinstance(X, pd.DataFrame))
+        self.features_ = replace(trained.classifier.features_, named=isinstance(X, pd.DataFrame))
         self.predictor_, self.classes_ = trained.classifier.predictor_, names
         proba = trained.out_of_fold[places]
         if (unused := weights == 0).any():
@@ -114,21 +116,51 @@ class Blended(NaiveBayes):
     def train(
         self, sample: TableRows, classes: Sequence[str], seed: int, test: TableRows | None
     ) -> Trained:
-        searched = None
-        searches: tuple[SearchRecord, ...] = ()
-        if not all(is_constant(column) for _, column in sample.X.items()):
-            naive_bayes, searches, _ = super().train(sample, classes, seed, None)
-            searched = SearchedModel(naive_bayes, sum(each.result.evaluated for each in searches))
-        features = Features.of(sample.X)
         names, truth = read_labels(sample.y, len(sample.X), classes)
         weights = row_weights(sample.weights, len(truth))
+        features = _without_lone_categories(Features.of(sample.X), sample.X, weights)
         rows = EncodedRows(features.encode(sample.X), truth, weights, features, names)
-        model = AutoClassifier(random_state=seed)
-        model.predictor_, out_of_fold = fit_blend(
-            rows, sample.folds.astype(np.int64), searched, seed
-        )
+        searched, searches = self._searched(sample, classes, seed, features)
+        model, folds = AutoClassifier(random_state=seed), sample.folds.astype(np.int64)
+        model.predictor_, out_of_fold = fit_blend(rows, folds, searched, seed)
         model.features_, model.classes_ = features, names
         return Trained(model, searches, out_of_fold)
+
+    def _searched(
+        self, sample: TableRows, classes: Sequence[str], seed: int, features: Features
+    ) -> tuple[SearchedBayes | None, tuple[SearchRecord, ...]]:
+        if not _varies(sample.X):
+            return None, ()
+        chosen, searches, _ = super().train(sample, classes, seed, None)
+        at_its_bins = self.model_copy(update={"bins": (chosen.bins,), "keep_best": True})
+
+        def search_again(rows: Flags) -> Classifier:
+            X, folds = sample.X[rows], sample.folds[rows]
+            if len(X) < 2 or not _varies(X):
+                return chosen
+            weights = None if sample.weights is None else sample.weights[rows]
+            folds = folds if np.ptp(folds) else np.arange(len(X)) % 2
+            part = TableRows(X, sample.y[rows], weights, folds)
+            return NaiveBayes.train(at_its_bins, part, classes, seed, None).classifier
+
+        subsets = sum(each.result.evaluated for each in searches)
+        return SearchedBayes(chosen, subsets, search_again, features), searches
+
+
+def _varies(X: pd.DataFrame) -> bool:
+    return not all(is_constant(column) for _, column in X.items())
+
+
+def _without_lone_categories(features: Features, X: pd.DataFrame, weights: Floats) -> Features:
+    """A category of one row teaches nothing, and may name a person. It counts as missing."""
+    if not any(features.categorical):
+        return features
+    kept = []
+    for names, codes in zip(features.categories, features.encode(X).T, strict=True):
+        known = ~np.isnan(codes) & (names is not None)
+        rows = np.bincount(codes[known].astype(int), weights[known].clip(min=1), len(names or ()))
+        kept.append(None if names is None else tuple(compress(names, rows >= 2)))
+    return replace(features, categories=tuple(kept))
 
 
 def _merged(
