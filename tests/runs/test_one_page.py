@@ -47,6 +47,9 @@ def test_the_fullest_report_still_prints_on_one_page(page, admin):
     expect(page.locator("#promises")).to_contain_text("It cannot promise that at most 5%")
     expect(page.locator("#decision")).to_contain_text("does not meet the limits")
     expect(page.locator(".groups tbody tr")).to_have_count(6)
+    # As long as the gaps and the caveats can get.
+    page.locator("#gaps").evaluate("element => element.append('gap or more '.repeat(55))")
+    page.locator("#evidence li").last.evaluate("element => element.append('a caveat '.repeat(50))")
     assert (pages_printed(page, "A4"), pages_printed(page, "Letter")) == (1, 1)
 
 
