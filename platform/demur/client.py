@@ -1,7 +1,7 @@
 """A client of Demur's HTTP API, for notebooks and programs."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
 from time import monotonic, sleep
@@ -10,7 +10,6 @@ from urllib.parse import quote
 from warnings import warn
 
 import httpx
-import numpy as np
 import pandas as pd
 
 from demur.dataset import frame_as_file
@@ -23,13 +22,20 @@ from demur.errors import (
     UnavailableError,
 )
 from demur.files.spec import ReadingSpec
-from demur.method.money import Money
-from demur.method.utilities import DEFAULT_UTILITIES, Utilities
+from demur.method.utilities import DEFAULT_UTILITIES
+from demur.notebook.arguments import (
+    Profile,
+    kind_of,
+    model_id,
+    path_of,
+    plain,
+    submission,
+    sweep_id,
+)
 from demur.notebook.results import Record, Run, Sweep, runs_frame
 from demur.outputs.shape import Scale
 from demur.wording import listed
 
-Profile = Utilities | Record | int
 Table = pd.DataFrame | str | Path
 
 _ERRORS: dict[int, type[DemurError]] = {
@@ -84,7 +90,7 @@ class Client:
         else:
             file = Path(table).name, Path(table).read_bytes()
         upload = self.request("POST", "/uploads", files={"file": file})
-        options = {option: _plain(value) for option, value in reading.items()}
+        options = {option: plain(value) for option, value in reading.items()}
         confirmation = {"upload_id": upload["id"], "name": name, "reading": options}
         return self.request("POST", "/datasets", json=confirmation)
 
@@ -118,15 +124,15 @@ class Client:
         Each is run on `seeds` splits. With `wait=False`, it returns once the sweep is queued.
         """
         dataset = self._stored(table, name, options)
-        body = _submission(dataset, profiles or [DEFAULT_UTILITIES], name, options)
-        queued = Sweep(self.request("POST", "/sweeps", json=body | {"seeds": _plain(seeds)}))
+        body = submission(dataset, profiles or [DEFAULT_UTILITIES], name, options)
+        queued = Sweep(self.request("POST", "/sweeps", json=body | {"seeds": plain(seeds)}))
         for each in queued["plan"]["left_out"]:
             warn(f"The sweep leaves out {each['name']}. {each['reason']}", stacklevel=2)
         return Sweep(self.wait(queued)) if wait else queued
 
     def get_sweep(self, sweep: Record | int) -> Sweep:
         """A sweep as it stands now, by its id or an earlier record of it."""
-        return Sweep(self.request("GET", f"/sweeps/{_sweep_id(sweep)}"))
+        return Sweep(self.request("GET", f"/sweeps/{sweep_id(sweep)}"))
 
     def submit(
         self, dataset: Record | int, *profiles: Profile, name: str | None = None, **spec: object
@@ -135,13 +141,13 @@ class Client:
 
         Each profile is a stored profile's id, a `Utilities` or a `Money`. They come in that order.
         """
-        body = _submission(dataset, profiles, name, spec)
+        body = submission(dataset, profiles, name, spec)
         return Run(self.request("POST", "/experiments", json=body))
 
     def wait(self, run: Record | int, timeout: float | None = None) -> Run | Sweep:
         """Wait for a run or a sweep to succeed, and return it. Raises if it ends otherwise."""
-        kind, started = _kind_of(run), monotonic()
-        while (found := self.request("GET", _path_of(run)))["finished_at"] is None:
+        kind, started = kind_of(run), monotonic()
+        while (found := self.request("GET", path_of(run)))["finished_at"] is None:
             if timeout is not None and monotonic() - started > timeout:
                 raise TimeoutError(f"{kind.__name__} {found['id']} is still {found['status']}.")
             sleep(_POLL_SECONDS)
@@ -152,17 +158,17 @@ class Client:
 
     def cancel(self, run: Record | int) -> Run | Sweep:
         """Cancel a run, or a sweep with all of its runs that have not ended."""
-        return _kind_of(run)(self.request("POST", f"{_path_of(run)}/cancel"))
+        return kind_of(run)(self.request("POST", f"{path_of(run)}/cancel"))
 
     def runs(self, sweep: Record | int | None = None, **filters: object) -> pd.DataFrame:
         """A row for each run, or each of a sweep's, with its figures and its options.
 
         `filters` are those of the list of runs, such as `dataset_id`, `status`, `q` and `sort`.
         """
-        filters |= {} if sweep is None else {"sweep_id": _sweep_id(sweep)}
+        filters |= {} if sweep is None else {"sweep_id": sweep_id(sweep)}
         found: dict[int, Record] = {}
         for number in count(1):
-            query = {name: _plain(value) for name, value in filters.items() if value is not None}
+            query = {name: plain(value) for name, value in filters.items() if value is not None}
             page = self.request("GET", "/runs", params=query | {"page": number, "per_page": 1000})
             found |= {run["id"]: run for run in page["items"]}
             if number * page["per_page"] >= page["total"]:
@@ -174,7 +180,7 @@ class Client:
 
         A run's record stands for its first model. `options` takes `allow_unmet_limits` and so on.
         """
-        body = {"model_id": _model_id(model), "name": name, **options}
+        body = {"model_id": model_id(model), "name": name, **options}
         return self.request("POST", "/deployments", json=body)
 
     def predict(
@@ -270,65 +276,6 @@ def _record(response: httpx.Response) -> Record:
         raise UnavailableError(f"{response.url} answered {response.status_code}, without JSON.")
     record: Record = response.json()
     return record
-
-
-def _submission(
-    dataset: Record | int, profiles: Sequence[Profile], name: str | None, spec: Record
-) -> Record:
-    typed = [each for each in profiles if isinstance(each, Utilities)]
-    return {
-        "dataset_id": _id(dataset),
-        "profile_ids": [_id(each) for each in profiles if not isinstance(each, Utilities)],
-        "utilities": [str(each) for each in typed if not isinstance(each, Money)],
-        "money": [each.to_dict()["money"] for each in typed if isinstance(each, Money)],
-        "name": name,
-        "spec": {option: _plain(value) for option, value in spec.items()},
-    }
-
-
-def _kind_of(work: Record | int) -> type[Run | Sweep]:
-    return Sweep if isinstance(work, Mapping) and "runs_queued" in work else Run
-
-
-def _sweep_id(sweep: Record | int) -> int:
-    if isinstance(sweep, Mapping) and _kind_of(sweep) is not Sweep:
-        raise InputError("Give a sweep's record or its id. This is the record of something else.")
-    return _id(sweep)
-
-
-def _path_of(work: Record | int) -> str:
-    return f"/{_kind_of(work).__name__.lower()}s/{_id(work)}"
-
-
-def _model_id(model: Record | int) -> int:
-    """A run's or a sweep's own id would name some other model."""
-    if not isinstance(model, Mapping):
-        return _id(model)
-    if _kind_of(model) is Sweep or "experiment_id" in model:
-        held = model.get("winner") or next(iter(model.get("models", ())), None)
-        if held is None:
-            raise InputError(
-                f"{_kind_of(model).__name__} {model['id']} names no model to deploy: its status "
-                f"is {model['status']}. If it has not ended, deploy what `wait` returns."
-            )
-        return _model_id(held)
-    return _id(model.get("model_id") or model)
-
-
-def _id(thing: Record | int) -> int:
-    try:
-        return int(thing["id"] if isinstance(thing, Mapping) else thing)
-    except (KeyError, TypeError, ValueError):
-        raise InputError(f"Give a record or its id, not {thing!r:.80}.") from None
-
-
-def _plain(value: object) -> object:
-    """Convert an option's value to a type that JSON can hold."""
-    if isinstance(value, Utilities):
-        return str(value)
-    if isinstance(value, list | tuple | range | np.ndarray | pd.Index | pd.Series):
-        return [_plain(item) for item in value]
-    return value.item() if isinstance(value, np.generic) else value
 
 
 def _deployment(name: str) -> str:

@@ -145,7 +145,7 @@ def _about_the_search(report: Report, model: Model) -> Iterator[str]:
     if isinstance(scored, int) and scored < offered:
         yield (
             f"To bound its memory, the feature search scored a random sample of {scored:,} of the "
-            f"{offered:,} rows. The classifier was fitted to all the training rows."
+            f"{offered:,} rows. That sample served only to choose the features."
         )
 
 

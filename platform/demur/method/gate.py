@@ -20,19 +20,19 @@ from demur.method.decision_table import decision_table
 from demur.method.explaining import as_reason, explain
 from demur.method.features import Features, Table, row_weights
 from demur.method.folds import CrossValidation, fold_numbers, read_clusters, refuse_dependent_rows
-from demur.method.gate_fitting import GateTask
+from demur.method.gate_fitting import GateTask, set_aside, unless_threshold_suffices
 from demur.method.gate_inputs import encoded_groups, encoded_inputs, usable_inputs
+from demur.method.gate_state import gate_state, stored_fit, stored_parameters
 from demur.method.gates.auto import kinds_to_try
 from demur.method.gates.base import GATES, GateKind, TrainingRows
 from demur.method.given import Classes, Given, read_cases, read_training
 from demur.method.groups import Combinations, as_group_frame, group_columns
 from demur.method.histograms import check_bins
 from demur.method.limits.cuts import cut_for_share
-from demur.method.limits.guarantee import RESERVED_FROM_GATE, ample_rows, read_reserved, reserve
 from demur.method.limits.terms import Limits, LimitsKept
-from demur.method.money import refuse_unknown_classes, utilities_from
+from demur.method.money import refuse_unknown_classes
 from demur.method.search.plan import Strategy, resolve
-from demur.method.state import State, from_state, to_state
+from demur.method.state import State
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
 from demur.outputs.search import Hints
 from demur.outputs.shape import Outputs, Scale, Scored
@@ -41,14 +41,6 @@ from demur.values import as_text
 from demur.wording import listed
 
 _MOST_FOLDS = 10
-_STORED = ("kind_", "classes_", "columns_", "features_", "rule_", "selection_score_", "notes_")
-_STORED_IF_SET = {
-    "own_answers_": False,
-    "answering_": None,
-    "groups_": None,
-    "limits_": LimitsKept(),
-}
-"""What model file 1 lacks, with the values that stand for that."""
 
 
 class Gate(BaseEstimator):  # type: ignore[misc]
@@ -151,7 +143,7 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         """
         limits, from_caller = self.limits, not isinstance(proba, Scored)
         kinds, clusters = self._kinds(), read_clusters(groups, np.size(y))
-        aside = self._set_aside(np.size(y), reserved, clusters)
+        aside = set_aside(limits, np.size(y), reserved, clusters, self.random_state)
         scores = tuple(map(str, as_list(score)))
         hints = Hints(
             probabilities, scores, positive=as_text(positive) or None, scale=_checked(scale)
@@ -171,7 +163,7 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         self.own_answers_ = own is not None and bool((own != choose_answers(values)).any())
         by_cost = own is None and not self.paper and answers_by_cost(self.utilities, self.classes_)
         if aside is not None and reserved is None and not (by_cost or _raw(given.outputs)):
-            kinds, aside = self._unless_threshold_suffices(kinds, aside)
+            kinds, aside = unless_threshold_suffices(limits, kinds, aside)
         combinations = Combinations.of(self.groups_) if self.groups_ else None
         found = GateTask(rows, by_cost, limits, aside, clusters, combinations).fit(kinds)
         self.answering_, self.candidates_ = found.answering, found.candidates
@@ -270,25 +262,13 @@ class Gate(BaseEstimator):  # type: ignore[misc]
 
     def to_state(self) -> State:
         """The fitted gate as JSON values and arrays, which `from_state` turns back."""
-        parameters = {name: to_state(value) for name, value in self.get_params().items()}
-        fitted = {
-            name: to_state(getattr(self, name)) for name in (*_STORED, *_STORED_IF_SET, "labels_")
-        }
-        fitted["outputs_"] = self.outputs_ and self.outputs_.model_dump(mode="json")
-        return {"parameters": parameters | {"utilities": self.utilities.to_dict()}} | fitted
+        return gate_state(self)
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        kind, parameters = GATES[state["kind_"]], state["parameters"]
-        gate = cls(**parameters | {"utilities": utilities_from(parameters["utilities"])})
-        gate.candidates = tuple(gate.candidates)
-        for name in _STORED:
-            setattr(gate, name, from_state(state[name]))
-        gate.labels_ = from_state(state.get("labels_", state["classes_"]))
-        for name, otherwise in _STORED_IF_SET.items():
-            setattr(gate, name, from_state(state.get(name, otherwise)))
-        gate.outputs_ = Outputs(**shape) if (shape := state.get("outputs_")) else None
-        gate.features_ = gate.features_ if kind.reads_inputs else None
+        gate = cls(**stored_parameters(state))
+        for name, value in stored_fit(state).items():
+            setattr(gate, name, value)
         return gate
 
     def check_request(
@@ -363,26 +343,6 @@ class Gate(BaseEstimator):  # type: ignore[misc]
             seed=int(np.random.default_rng(self.random_state).integers(2**30)),
             paper=self.paper,
         )
-
-    def _set_aside(
-        self, rows: int, reserved: ArrayLike | None, clusters: Integers | None
-    ) -> Flags | None:
-        if self.max_error is None:
-            return None
-        if reserved is None:
-            return reserve(rows, RESERVED_FROM_GATE, clusters, self.random_state)
-        return read_reserved(reserved, rows)
-
-    def _unless_threshold_suffices(
-        self, kinds: list[GateKind], reserved: Flags
-    ) -> tuple[list[GateKind], Flags | None]:
-        """A threshold fits nothing to rank cases by, so every row can test it. With too few rows
-        to spare any, `auto` tries no other kind."""
-        limits = self.limits
-        assert limits.max_error is not None
-        few = reserved.sum() < ample_rows(limits.max_error, 1 - limits.confidence)
-        plain = [kind for kind in kinds if kind.name == "threshold"]
-        return (plain, None) if plain and (few or plain == kinds) else (kinds, reserved)
 
     def _decide(self, evidence: Evidence) -> Decided:
         return decide(self.rule_, evidence)

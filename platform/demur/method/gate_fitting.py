@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from demur.errors import InputError
 from demur.method.arrays import Flags, Integers
@@ -12,7 +13,13 @@ from demur.method.decision import AnswerRule
 from demur.method.gates.auto import PLAIN, choose
 from demur.method.gates.base import Candidate, GateKind, TrainingRows
 from demur.method.groups import Combinations
-from demur.method.limits.guarantee import fewest_rows
+from demur.method.limits.guarantee import (
+    RESERVED_FROM_GATE,
+    ample_rows,
+    fewest_rows,
+    read_reserved,
+    reserve,
+)
 from demur.method.limits.limiting import Limiter
 from demur.method.limits.pricing import answer_rule, prices
 from demur.method.limits.terms import Limits
@@ -113,6 +120,32 @@ class GateTask:
             ),
         }
         return [note for note, holds in notes.items() if holds]
+
+
+def set_aside(
+    limits: Limits,
+    rows: int,
+    reserved: ArrayLike | None,
+    clusters: Integers | None,
+    seed: int | None,
+) -> Flags | None:
+    """The rows that test a limit on errors: the `reserved` ones, or else some at random."""
+    if limits.max_error is None:
+        return None
+    if reserved is None:
+        return reserve(rows, RESERVED_FROM_GATE, clusters, seed)
+    return read_reserved(reserved, rows)
+
+
+def unless_threshold_suffices(
+    limits: Limits, kinds: list[GateKind], reserved: Flags
+) -> tuple[list[GateKind], Flags | None]:
+    """A threshold fits nothing to rank cases by, so every row can test it. With too few rows to
+    spare any, `auto` tries no other kind."""
+    assert limits.max_error is not None
+    few = reserved.sum() < ample_rows(limits.max_error, 1 - limits.confidence)
+    plain = [kind for kind in kinds if kind.name == "threshold"]
+    return (plain, None) if plain and (few or plain == kinds) else (kinds, reserved)
 
 
 def require_rows(limits: Limits, rows: int, tested: float) -> None:

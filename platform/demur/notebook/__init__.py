@@ -1,1 +1,1 @@
-"""Results as a notebook shows them. They stay plain dicts, and add tables and drawings."""
+"""What the client takes from a notebook, and how its results show themselves there."""
