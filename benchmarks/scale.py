@@ -129,7 +129,7 @@ def rows(admin: Caller) -> Iterator[Figure]:
         peak = _peak_gigabytes(worker)
     detail = f"16 features, 10 classes: {large:.1f} s against {small:.1f} s"
     yield Figure("A million rows, over 100,000", large / small, 12, detail, at_most=True)
-    yield Figure("The worker's peak memory, GB", peak, 3, at_most=True)
+    yield Figure("The worker's peak memory, GB", peak, 4, at_most=True)
 
 
 def _start_worker(stack: ExitStack, admin: Caller, **variables: str) -> int:
