@@ -55,8 +55,7 @@ def _decision(report: Report, spec: ExperimentSpec) -> Iterator[str]:
         yield f"Each answer is a vote among the latest {report.voting.window:,} cases."
     if error:
         yield f"Of its answers, {with_bounds(error.held_out, error.low, error.high)} are wrong."
-    if share or report.voting:
-        without = "no review and no vote" if report.voting else "no review"
+    if without := _left_out(report):
         yield f"With {without}, {1 - report.accuracies.object_level:.1%} of answers would be wrong."
     if not report.limits.met:
         yield "It does not meet the limits that were set."
@@ -68,9 +67,8 @@ def _verdict(report: Report, *, in_money: bool) -> str:
         "always giving the same answer": others.over_constant,
         "reviewing every case": others.over_reject_all,
     }
-    if report.no_review and (report.rejection_rate or report.voting):
-        alone = "no review and no vote" if report.voting else "no review"
-        leads[f"answering every case with {alone}"] = report.no_review.saved
+    if report.no_review and (without := _left_out(report)):
+        leads[f"answering every case with {without}"] = report.no_review.saved
     better, worse = ("cheaper", "dearer") if in_money else ("better", "worse")
     phrases = {
         "helps": f"It is clearly {better} than",
@@ -82,6 +80,13 @@ def _verdict(report: Report, *, in_money: bool) -> str:
         for direction, phrase in phrases.items()
     }
     return " ".join(f"{phrase} {', or '.join(names)}." for phrase, names in found.items() if names)
+
+
+def _left_out(report: Report) -> str | None:
+    """What the classifier alone goes without, if the model adds anything to it."""
+    if report.voting:
+        return "no review and no vote"
+    return "no review" if report.rejection_rate else None
 
 
 def _promises(report: Report) -> Iterator[str]:
