@@ -1,0 +1,8 @@
+"""Destinations and deliveries."""
+
+revision = "0015"
+down_revision = "0014"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,1 @@
+"""Watching a deployment: expected figures, drift, alerts, and challengers in shadow."""

@@ -1,0 +1,1 @@
+"""Telling people by mail, chat or webhook, at destinations that an administrator sets."""
