@@ -7,7 +7,8 @@ import pytest
 from scipy.special import expit
 
 from demur.method.bands import BANDS, ScoreBands, band_edges, band_of
-from demur.method.realised import TALLY, realised
+from demur.method.realised import realised
+from demur.method.tallies import TALLY
 from demur.method.utilities import DEFAULT_UTILITIES, OUTCOMES, Utilities
 from demur.method.valuation import Decisions, value
 
@@ -220,12 +221,11 @@ def test_with_every_label_they_are_a_runs_figures(utilities):
 
 
 def tally(accepted, rejected, tn=0, version=1, day=1):
-    gain = (0.85 * tn, 0.85**2 * tn, 0, 0)
-    rows = [
-        (version, day, 0, 0, accepted, *[0] * 8),
-        (version, day, 0, BANDS, rejected, 0, 0, 0, tn, *gain),
-    ]
-    return np.array(rows, TALLY)
+    made = np.zeros(2, TALLY)
+    made["version"], made["period"], made["band"] = version, day, (0, BANDS)
+    made["predictions"], made["tn"] = (accepted, rejected), (0, tn)
+    made["gain"], made["gain_squared"] = 0.85 * made["tn"], 0.85**2 * made["tn"]
+    return made
 
 
 def figure(*tallies, measure="gain", bands=RUN):

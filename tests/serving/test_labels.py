@@ -188,7 +188,7 @@ def test_a_worker_that_dies_before_its_commit_leaves_all_to_the_next(admin, depl
 def test_a_prediction_that_commits_late_is_still_counted_and_sealed(admin, deployment):
     slow = {"deployment_id": 1, "version": 1, "author_id": 1, "case_id": "slow", "inputs": {}}
     with admin.writing() as session:
-        ((late, _),) = log_all(session, [slow | {"predicted": "ash", "rejected": False}]).values()
+        ((late, *_),) = log_all(session, [slow | {"predicted": "ash", "rejected": False}]).values()
         prompt = predict(admin, "trees", fresh_cases(1)[0][0]).prediction_id
         assert status(admin).predictions == 1
     sweep(Job(admin.db), 0)

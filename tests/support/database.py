@@ -83,6 +83,9 @@ def server(pg_bin):
             with installation.opened(settings):
                 pass
             server = Server(embedded)
+            with psycopg.connect(embedded.url("demur")) as connection:
+                # Spot checks are drawn with a key that follows from this, so tests repeat.
+                connection.execute("UPDATE installation SET cookie_secret = 'for the tests'")
             # Tests that kill a server start their own; this one need not survive a power cut.
             server.execute("ALTER SYSTEM SET fsync = off")
             server.execute("SELECT pg_reload_conf()")

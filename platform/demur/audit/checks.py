@@ -13,6 +13,8 @@ from demur.store.history import changed_values, logged_states
 from demur.store.rows import Base
 from demur.store.tables import BlobChunk
 
+_CHANGES = Action.ANNOTATED, Action.ARCHIVED, Action.UNARCHIVED, Action.MIRRORED, Action.CONFIGURED
+
 
 def changed_blobs(
     session: Session, name: str, which: ColumnElement[bool] | None = None
@@ -34,8 +36,7 @@ def changed_logged_columns(session: Session, name: str) -> Iterator[Finding]:
     """Check changeable columns, such as tags and notes, against the events that logged them."""
     table = Base.metadata.tables[name]
     if first := {column.name: column.info["first"] for column in table.c if "first" in column.info}:
-        changes = Action.ANNOTATED, Action.ARCHIVED, Action.UNARCHIVED, Action.MIRRORED
-        logged = logged_states(session, name, *changes)
+        logged = logged_states(session, name, *_CHANGES)
         for row in each_row(session, select(table.c.id, *table.c[*first]).order_by(table.c.id)):
             yield from changed_values(name, row, first | logged.get(row.id, {}))
 

@@ -44,6 +44,7 @@ _ABOUT_DATASETS = (
     type=click.Choice(get_args(Period)),
     help=DeploymentSpec.model_fields["period"].description,
 )
+@click.option("--spot-checks", help=DeploymentSpec.model_fields["spot_checks"].description)
 @click.option("--reason", default="", help=DeploymentSpec.model_fields["reason"].description)
 @click.option(
     "--allow-incompatible",

@@ -13,7 +13,7 @@ from demur.method.gates.base import GATES
 from demur.method.kinds import AnyKind, Kinds
 from demur.method.limits.terms import Limits
 from demur.method.utilities import Utilities
-from demur.specs.base import Spec, Text, Texts, Words
+from demur.specs.base import Key, Spec, Text, Texts, Words
 from demur.specs.fields import STORED, OneOf, option
 
 ProtocolName = Literal["held-out", "nested", "paper"]
@@ -54,6 +54,9 @@ class _Choices(Limits):
     own_answers: Annotated[bool, option("Classifier", "Keep your model's own answers")] = True
     """If the dataset has a column of answers, the gate judges those. Without this, each answer is
     chosen from the model's scores by what mistakes cost."""
+    upstream_version: Annotated[Key | None, option("Classifier", "Version of your model")] = None
+    """The version of your own model that gave the dataset's scores. A deployment flags the cases
+    that name another."""
 
     protocol: Annotated[ProtocolName, option("Protocol", "Protocol")] = "held-out"
     """held-out keeps some rows out of training and scores them once. nested cross-validates the

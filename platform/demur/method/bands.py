@@ -101,6 +101,14 @@ class ScoreBands:
     def outlook(self, measure: Measure, rejected: bool) -> Outlook:
         return (self.gain if measure == "gain" else self.delivered)[rejected]
 
+    @property
+    def error(self) -> Outlook:
+        """The share wrong among accepted cases. It is rough if some mistakes cost more."""
+        accepted = self.delivered[0]
+        right, wrong = accepted.stakes.if_right, accepted.stakes.if_wrong
+        shares = (right - np.array(accepted.by_band)) / ((right - wrong) or 1)
+        return Outlook(shares.clip(0, 1).tolist(), Stakes(0, 1, 0, 1))
+
 
 def band_edges(scores: Floats, rejected: Flags) -> tuple[list[float], list[float]]:
     """Quantile edges for each decision. One with too few cases mirrors the other's edges."""

@@ -1,41 +1,30 @@
 """Estimating a deployed model's figures when only some of its cases have labels.
 
-Reviewers choose what they label: rejections before acceptances, the most doubtful first, one day
-and not another. So each case starts from what its band of scores was worth in the run. The labelled
-cases correct that by their residuals, weighted to stand for all cases of their band, period and
-quarter of the period. Where whole stretches have no label, the interval takes in every outcome that
-they could have had.
+Accepted cases are judged by their spot checks, once people return those. For the rest, reviewers
+choose what they label: rejections before acceptances, the most doubtful first, one day and not
+another. So each case starts from what its band of scores was worth in the run. The labelled cases
+correct that by their residuals, weighted to stand for all cases of their band, period and quarter
+of the period. Where whole stretches have no label, the interval takes in every outcome that they
+could have had.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import betaincinv
 
-from demur.method.arrays import Floats, Integers
+from demur.method.arrays import Flags, Floats, Integers
 from demur.method.bands import BANDS, Measure, Outlook, ScoreBands, Stakes
 from demur.method.intervals import TAILS, Interval
-
-QUARTERS = 4
-
-TALLY = np.dtype(
-    [(name, np.int64) for name in ("version", "period", "quarter", "band", "predictions")]
-    + [(name, np.int64) for name in ("tp", "fn", "fp", "tn")]
-    + [(name, np.float64) for name in ("gain", "gain_squared", "delivered", "delivered_squared")]
-)
-"""The cases of one version, band of scores and quarter of a period, which starts so many seconds
-after 1970. The four outcomes count the labelled cases, and the sums are of their worth."""
-
-Tallies = NDArray[np.void]
+from demur.method.spot_checks import are_complaints, spot_mean
+from demur.method.tallies import Basis, Tallies, labelled, of_decision, period_numbers, unreached
 
 _DRAWS = 4_000
 _RAKING_PASSES = 8
-_BEYOND_CHANCE = 3.0
-"""Stretches with no label are taken to be left out on purpose, if they hold so many standard
-deviations more cases than random labelling would leave in such stretches."""
+_FULL_PERIOD = 20
+"""With fewer cases than this, a period may have all its labels just for holding a spot check."""
 
 
 class Realised(NamedTuple):
@@ -45,14 +34,6 @@ class Realised(NamedTuple):
     cases: int
     unreached: int
     """Cases in stretches that the labels do not reach."""
-
-
-def labelled(tallies: Tallies) -> Integers:
-    return np.asarray(tallies["tp"] + tallies["fn"] + tallies["fp"] + tallies["tn"])
-
-
-def of_decision(tallies: Tallies, rejected: bool) -> Tallies:
-    return np.compress((tallies["band"] >= BANDS) == rejected, tallies)
 
 
 def realised(
@@ -78,7 +59,7 @@ def realised(
         return None
     # A fixed stream: the same tallies always give the same interval.
     rng, prior = np.random.default_rng(0), 1 / len(known)
-    value, draws, slack, unreached = 0.0, np.zeros(_DRAWS), np.zeros(2), 0.0
+    value, draws, slack, missed = 0.0, np.zeros(_DRAWS), np.zeros(2), 0.0
     for accepted, rejected in known:
         # The prior is that of a run's interval: half a case of each outcome.
         share = rng.beta(rejected.cases + prior, accepted.cases + prior, _DRAWS)
@@ -86,13 +67,13 @@ def realised(
             estimate = stratum.estimate(prior, rng)
             value += estimate.mean * stratum.cases / cases
             draws += estimate.draws * shares * (accepted.cases + rejected.cases) / cases
-            slack, unreached = slack + estimate.slack / cases, unreached + estimate.unreached
+            slack, missed = slack + estimate.slack / cases, missed + estimate.unreached
     low, high = np.quantile(draws, TAILS) + slack
     stakes = [stratum.outlook.stakes for stratum in strata]
     value = round(value, 14) + 0.0  # Sums that cancel leave noise, or −0.
     interval = Interval(value, min(float(low), value), max(float(high), value))
     least, most = min(value, *(s.lowest for s in stakes)), max(value, *(s.highest for s in stakes))
-    return Realised(interval.within(least, most), cases, round(unreached))
+    return Realised(interval.within(least, most), cases, round(missed))
 
 
 def realised_error(tallies: Tallies, bands: Mapping[int, ScoreBands]) -> Realised | None:
@@ -105,8 +86,7 @@ def realised_error(tallies: Tallies, bands: Mapping[int, ScoreBands]) -> Realise
     for number in np.unique(accepted["version"][labelled(accepted) > 0]).tolist():
         own = accepted[accepted["version"] == number]
         if number in bands and bands[number].outlook("gain", rejected=False).stakes.fixed:
-            level = [own["fp"].sum() / labelled(own).sum()] * BANDS
-            strata.append(_Stratum(own, Outlook(level, Stakes(0, 1, 0, 1)), "gain"))
+            strata.append(_Stratum(own, bands[number].error, "gain"))
     if not (cases := sum(stratum.cases for stratum in strata)):
         return None
     rng = np.random.default_rng(0)
@@ -162,19 +142,86 @@ class _Stratum:
         stakes, tallies = self.outlook.stakes, self.tallies
         if not self.needs_labels:
             return _Estimate(stakes.lowest, _draws(stakes, 0, 0, 0, prior, rng), 0, np.zeros(2))
+        lacking, period = tallies["predictions"] - labelled(tallies), period_numbers(tallies)
+        if tallies["basis"][0] == Basis.OTHER_LABELS or not lacking.any():
+            return self._by_labels(prior, rng)
+        if tallies["basis"][0] == Basis.COMPLAINTS:
+            return self._by_bounds(prior, rng)
+        full = (np.bincount(period, lacking) == 0) & (
+            np.bincount(period, tallies["predictions"]) >= _FULL_PERIOD
+        )
+        sampled = (tallies["spot_chance"] > 0) & ~full[period]
+        parts = [
+            (share, estimate(part, prior * share, rng))
+            for which, estimate in (
+                (sampled, _Stratum._by_spot_checks),
+                (~sampled, _Stratum._by_labels_unless_complaints),
+            )
+            if (share := (part := self._part(which)).cases / self.cases)
+        ]
+        return _Estimate(
+            sum(share * each.mean for share, each in parts),
+            np.sum([share * each.draws for share, each in parts], axis=0),
+            sum(each.unreached for _, each in parts),
+            np.sum([each.slack for _, each in parts], axis=0),
+        )
+
+    def _part(self, which: Flags) -> Self:
+        return replace(self, tallies=self.tallies[which])
+
+    @property
+    def _ends(self) -> Floats:
+        return np.array([self.outlook.stakes.lowest, self.outlook.stakes.highest])
+
+    @property
+    def _unlabelled(self) -> int:
+        return self.cases - int(labelled(self.tallies).sum())
+
+    def _by_spot_checks(self, prior: float, rng: np.random.Generator) -> _Estimate:
+        if (found := spot_mean(self.tallies, self.measure)) is None:
+            return self._by_bounds(prior, rng)
+        if self._unlabelled / self.cases < (found.worth + 3) ** -0.5:
+            # So few cases lack a label that allowing for any outcome of them is more precise.
+            return self._by_bounds(prior, rng, like_labelled=not are_complaints(self.tallies))
+        centre = float(np.clip(found.mean, *self._ends))
+        draws = _draws(self.outlook.stakes, centre, found.spread, found.worth, prior, rng)
+        possible = (self.tallies[self.measure].sum() + self._unlabelled * self._ends) / self.cases
+        slack = found.unreached * (self._ends - centre)
+        return _Estimate(float(np.clip(centre, *possible)), draws, found.unreached, slack)
+
+    def _by_labels_unless_complaints(self, prior: float, rng: np.random.Generator) -> _Estimate:
+        telling = labelled(self.tallies).any() and not are_complaints(self.tallies)
+        return self._by_labels(prior, rng) if telling else self._by_bounds(prior, rng)
+
+    def _by_bounds(
+        self, prior: float, rng: np.random.Generator, *, like_labelled: bool = False
+    ) -> _Estimate:
+        """Count the labelled cases, guess at the others, and allow for any outcome of those."""
+        tallies, found = self.tallies, labelled(self.tallies)
+        known, stakes = tallies[self.measure].sum(), self.outlook.stakes
+        guesses = np.array(self.outlook.by_band)[tallies["band"] % BANDS]
+        guessed = (tallies["predictions"] - found) @ guesses
+        guessed = self._unlabelled * known / found.sum() if like_labelled else guessed
+        mean = float(known + guessed) / self.cases
+        spread = (mean - stakes.lowest) * (stakes.highest - mean)  # The most that it can be.
+        draws = _draws(stakes, mean, spread, self.cases, prior, rng)
+        return _Estimate(mean, draws, self._unlabelled, self._unlabelled * self._ends - guessed)
+
+    def _by_labels(self, prior: float, rng: np.random.Generator) -> _Estimate:
+        stakes, tallies = self.outlook.stakes, self.tallies
         cases, found, band = tallies["predictions"], labelled(tallies), tallies["band"] % BANDS
-        period, quarter = np.unique(tallies["period"], return_inverse=True)[1], tallies["quarter"]
+        period, quarter = period_numbers(tallies), tallies["quarter"]
         everywhere = np.full(len(cases), found.sum() / cases.sum())
         by_band, by_period, by_quarter = (
-            _unreached(cases, found, margin, everywhere) for margin in (band, period, quarter)
+            unreached(cases, found, margin, everywhere) for margin in (band, period, quarter)
         )
         within_periods = (
-            _unreached(
+            unreached(
                 cases, found, period * BANDS + part, _rates(cases, found, part, period), period
             )
             for part in (band, quarter)
         )
-        unreached = np.max([by_band, by_period, by_quarter, *within_periods], axis=0)
+        missed = np.max([by_band, by_period, by_quarter, *within_periods], axis=0)
         # Residuals are not carried into bands that reviewers leave alone.
         weights = _raked(cases - by_band, found, (period, quarter, band))
         sums, squares = tallies[self.measure], tallies[f"{self.measure}_squared"]
@@ -185,16 +232,14 @@ class _Stratum:
 
         mass = np.bincount(band, weights * found, BANDS)
         assumed = expected + np.divide(corrections, mass, out=np.zeros(BANDS), where=mass > 0)[band]
-        slack = np.array([unreached @ (end - assumed) for end in (stakes.lowest, stakes.highest)])
+        slack = np.array([missed @ (end - assumed) for end in self._ends])
 
         centre = weights @ sums / (weights @ found)
         deviations = squares - 2 * centre * sums + found * centre**2
         # The second is larger where the cases that weigh most also vary most.
         spread = max(w @ deviations / (w @ found) for w in (weights, weights**2))
         worth = float((weights @ found) ** 2 / (weights**2 @ found))
-        return _Estimate(
-            mean, _draws(stakes, mean, spread, worth, prior, rng), unreached.sum(), slack
-        )
+        return _Estimate(mean, _draws(stakes, mean, spread, worth, prior, rng), missed.sum(), slack)
 
 
 def _rates(cases: Integers, found: Integers, part: Integers, period: Integers) -> Floats:
@@ -202,26 +247,6 @@ def _rates(cases: Integers, found: Integers, part: Integers, period: Integers) -
     usual = (np.bincount(part, found) / np.maximum(np.bincount(part, cases), 1))[part]
     effort = np.bincount(period, found) / np.maximum(np.bincount(period, usual * cases), 1e-12)
     return np.asarray(usual * effort[period])
-
-
-def _unreached(
-    cases: Integers, found: Integers, part: Integers, rates: Floats, whole: Integers | None = None
-) -> Floats:
-    """Each tally's cases that lie in a part with no label, beyond what chance explains.
-
-    Chance is random labelling at these `rates`. The parts of each `whole` are judged together.
-    """
-    whole = np.zeros_like(part) if whole is None else whole
-    sizes, labels = np.bincount(part, cases), np.bincount(part, found)
-    owner = np.zeros(len(sizes), dtype=np.intp)
-    owner[part] = whole
-    chances = np.exp(np.bincount(part, cases * np.log1p(-rates.clip(max=1 - 1e-12))))
-    bare, usual, variance = (
-        np.bincount(owner, amounts)
-        for amounts in (sizes * (labels == 0), sizes * chances, sizes**2 * chances * (1 - chances))
-    )
-    excess = np.where(bare > usual + _BEYOND_CHANCE * np.sqrt(variance), bare - usual, 0)
-    return np.asarray(cases * (labels == 0)[part] * (excess / np.maximum(bare, 1))[whole])
 
 
 def _raked(cases: Floats, found: Integers, margins: tuple[Integers, ...]) -> Floats:

@@ -8,7 +8,8 @@ import numpy as np
 from sqlalchemy import exists, func, select
 
 from demur.experiment.snapshot import SnapshotData
-from demur.method.realised import Tallies, labelled, realised
+from demur.method.realised import realised
+from demur.method.tallies import Tallies, labelled
 from demur.retraining.ledger import Cause, causes_of, previous_event
 from demur.retraining.policies import spec_of
 from demur.retraining.state import DeploymentState

@@ -9,16 +9,17 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from demur.experiment.report import LimitFigures
-from demur.method.bands import ScoreBands
+from demur.method.bands import BANDS, ScoreBands
 from demur.method.gaps import SMALL_GROUP, Group, gaps, group_name
 from demur.method.intervals import Interval
 from demur.method.limits.promises import Status, check_limits, check_worth
-from demur.method.realised import TALLY, Tallies, labelled, realised, realised_error, rejection_rate
+from demur.method.realised import realised, realised_error, rejection_rate
+from demur.method.tallies import TALLY, Tallies, labelled, of_decision
 from demur.profiles.profiles import ProfileView
 from demur.profiles.tables import ProfileRow
 from demur.runs.tables import ModelRow
 from demur.serving.deployments import VersionView
-from demur.serving.group_tallies import SUMS, groupings, stored_sums
+from demur.serving.group_tallies import KEYS, SUMS, groupings, stored_sums
 from demur.serving.tables import GroupTallyRow
 from demur.serving.tallies import Counting
 from demur.store.views import View
@@ -100,7 +101,8 @@ def assurance(
         LimitFigures.model_validate(stored or {}),
         ProfileView.model_validate(profile).scale,
     )
-    by_group = list(_groups(session, counting, live.number))
+    basis = of_decision(tallies, rejected=False)["basis"].max(initial=0)
+    by_group = list(_groups(session, counting, live.number, basis))
     whole, groups = (
         _figures("", None, False, tallies, counting.bands).group,
         [each.group for each in by_group],
@@ -123,13 +125,16 @@ def assurance(
     )
 
 
-def _groups(session: Session, counting: Counting, version: int) -> Iterator[LiveGroup]:
+def _groups(session: Session, counting: Counting, version: int, basis: int) -> Iterator[LiveGroup]:
     deployment_id = counting.deployment.id
     if not (own := [each for each in groupings(session, deployment_id) if each.version == version]):
         return
-    sums = stored_sums(session, deployment_id, GroupTallyRow.version == version)
+    which = GroupTallyRow.version == version, ~GroupTallyRow.other_upstream
+    sums = stored_sums(session, deployment_id, *which)
     every = np.zeros(len(sums), TALLY)
-    every["version"], every["band"] = version, [band for *_, band in sums]
+    for name in ("version", "band", "spot_chance", "spot_check"):
+        every[name] = [key[KEYS.index(name)] for key in sums]
+    every["basis"] = basis * (every["band"] < BANDS)
     for position, name in enumerate(SUMS):
         every[name] = [amounts[position] for amounts in sums.values()]
     columns, places = (np.array([key[part] for key in sums]) for part in (1, 2))

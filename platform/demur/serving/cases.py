@@ -38,6 +38,7 @@ class PredictionView(Answer):
     case_time: datetime | None
     stream: str | None
     upstream_version: str | None
+    spot_chance: float | None = Field(description="The chance that it had of a spot check.")
     inputs: dict[str, Value]
     label: str | None
     outcome: Outcome | None = Field(
@@ -144,10 +145,17 @@ def _filters(deployment_id: int, listing: CaseListing) -> Iterator[sa.ColumnElem
         yield row.version == listing.version
     if listing.verdict:
         yield row.rejected.expression if listing.verdict == "rejected" else ~row.rejected
+    if listing.spot_check is not None:
+        yield row.spot_check.expression if listing.spot_check else row.spot_check.is_not(True)
     if listing.since:
         yield row.created_at >= listing.since
     if listing.until:
         yield row.created_at <= listing.until
+    yield from _label_filters(deployment_id, listing)
+
+
+def _label_filters(deployment_id: int, listing: CaseListing) -> Iterator[sa.ColumnElement[bool]]:
+    row = PredictionRow
     has_label = sa.exists().where(
         LabelRow.deployment_id == deployment_id, LabelRow.prediction_id == row.id
     )

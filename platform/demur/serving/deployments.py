@@ -37,6 +37,8 @@ class UnmetLimitsError(ConflictError):
 class DeploymentSummary(CataloguedView):
     period: Period
     version: int
+    spot_share: float
+    """The share of accepted answers that is flagged for review."""
     mirrored_version: int | None
     mirror_error: str | None
 
@@ -113,6 +115,8 @@ def deploy(caller: Caller, spec: DeploymentSpec) -> DeploymentView:
             refuse_incompatible(session, row, live, model)
         reason = with_consent(model, spec.reason, allowed=spec.allow_unmet_limits)
         deploying(session, caller, row, model)
+        if spec.spot_checks is not None:
+            configure(session, caller, row, spot_share=spec.spot_checks)
         switch_model(session, caller, row, model, "deployed", reason)
         deployment_changed(session, row.id)
         return describe(session, row)
@@ -147,6 +151,17 @@ def switch_model(
     record(session, caller, Action.DEPLOYED, deployment, seals=[version], **detail)
     enqueue(session, MIRROR_DEPLOYMENT, {"deployment_id": deployment.id})
     return version
+
+
+def configure(
+    session: Session, caller: Caller, deployment: DeploymentRow, **settings: object
+) -> None:
+    """Change and log those of these columns that differ."""
+    changed = {key: value for key, value in settings.items() if getattr(deployment, key) != value}
+    for key, value in changed.items():
+        setattr(deployment, key, value)
+    if changed:
+        record(session, caller, Action.CONFIGURED, deployment, seals=(), **changed)
 
 
 def with_consent(model: ModelRow, reason: str, *, allowed: bool) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -11,7 +12,8 @@ from demur.accounts.caller import Caller
 from demur.experiment.report import Counts
 from demur.method.bands import ScoreBands
 from demur.method.intervals import Verdict
-from demur.method.realised import Realised, Tallies, labelled, of_decision, realised, realised_error
+from demur.method.realised import Realised, realised, realised_error
+from demur.method.tallies import Basis, Tallies, labelled, of_decision
 from demur.method.utilities import OUTCOMES
 from demur.serving.assurance import Assurance, LiveEstimate, assurance
 from demur.serving.deployments import DeploymentView, Reference, describe, find_deployment
@@ -55,6 +57,12 @@ class ShareLabelled(View):
     rejected: float | None
 
 
+class SpotChecks(View):
+    flagged: int
+    returned: int = Field(description="Those that have a label.")
+    wrong: int
+
+
 class LiveFigures(View):
     versions: list[int] = Field(description="The versions whose cases these figures are of.")
     predictions: int
@@ -63,6 +71,12 @@ class LiveFigures(View):
     counts: Counts = Field(description="The labelled cases by outcome, not weighted.")
     rejection_rate: float | None
     coverage: ShareLabelled
+    spot_checks: SpotChecks
+    basis: Literal["every label", "spot checks", "other labels", "complaints"] | None = Field(
+        description="What the figures of accepted cases rest on; null while none has a label. "
+        "`other labels` assumes that nobody chose them by their outcome. With `complaints`, most "
+        "labelled answers are wrong, and the intervals allow for any outcome of the others."
+    )
     delivered: RealisedFigure = Field(
         description="Delivered utility. It needs labels of accepted cases."
     )
@@ -80,13 +94,19 @@ class LiveFigures(View):
 
     def caveats(self) -> list[str]:
         """Sentences on the limits of the realised figures."""
-        return [
+        basis = {
+            "other labels": "These figures do not rest on spot checks. They hold only if nobody "
+            "chose which accepted cases to label by whether they were wrong.",
+            "complaints": "Most of the labelled accepted answers are wrong, so they were probably "
+            "labelled for that reason, and say little of the others. Spot checks will tell.",
+        }
+        return [basis[name] for name in basis if name == self.basis] + [
             sentence
             for name, figure in (("delivered utility", self.delivered), ("net gain", self.net_gain))
             for sentence, holds in {
-                f"No label reaches the scores or times of {figure.unreached:,} cases, so the "
-                f"interval of the {name} allows for any outcome of them. Labelling some at random "
-                "will narrow it.": figure.unreached,
+                f"No label can stand for {figure.unreached:,} cases, so the interval of the "
+                f"{name} allows for any outcome of them. Labelling the spot checks, and some "
+                "rejected cases at random, will narrow it.": figure.unreached,
                 f"The {name} is of {figure.predictions:,} of the {self.predictions:,} predictions, "
                 "since the other versions lack labels.": 0 < figure.predictions < self.predictions,
             }.items()
@@ -110,7 +130,13 @@ class DeploymentStatus(LiveFigures, Assurance):
     """The figures of all versions together, and the live one's promises and groups."""
 
     deployment: DeploymentView
-    live: LiveFigures = Field(description="The figures of the live version alone.")
+    live: LiveFigures = Field(
+        description="The figures of the live version alone, on the upstream version that it was "
+        "fitted to."
+    )
+    other_upstream: LiveFigures | None = Field(
+        description="The live version's cases that name another upstream version, if it has any."
+    )
     by_version: dict[int, LiveFigures]
     labels_waiting: int = Field(description="Labels that are stored, but not yet in the figures.")
     catching_up: bool = Field(
@@ -137,7 +163,9 @@ def get_status(caller: Caller, reference: Reference) -> DeploymentStatus:
         waiting, catching_up = session.execute(select(labels, beyond.is_not(None))).one()
         deployment, counting = describe(session, row), Counting.of(session, row)
         tallies, live = counting.tallies(session), deployment.versions[0]
-        assured = assurance(session, counting, live, tallies[tallies["version"] == live.number])
+        answered = tallies[tallies["version"] == live.number]
+        own, others = (answered[answered["other_upstream"] == other] for other in (False, True))
+        assured = assurance(session, counting, live, own)
     by_version = {
         number: summarise(tallies[tallies["version"] == number], counting.bands)
         for number in sorted(counting.utilities, reverse=True)
@@ -147,7 +175,8 @@ def get_status(caller: Caller, reference: Reference) -> DeploymentStatus:
         **dict(by_version[row.version] if alone else summarise(tallies, counting.bands)),
         **dict(assured),
         deployment=deployment,
-        live=by_version[deployment.version],
+        live=summarise(own, counting.bands) if len(others) else by_version[live.number],
+        other_upstream=summarise(others, counting.bands) if len(others) else None,
         by_version=by_version,
         labels_waiting=waiting,
         catching_up=catching_up,
@@ -181,7 +210,7 @@ def summarise(tallies: Tallies, bands: Mapping[int, ScoreBands]) -> LiveFigures:
     rejections = of_decision(tallies, rejected=True)
     cases, rejected = int(tallies["predictions"].sum()), int(rejections["predictions"].sum())
     counts = Counts(**{name: int(tallies[name].sum()) for name in OUTCOMES})
-    gain = realised(tallies, bands, "gain")
+    gain, checks = realised(tallies, bands, "gain"), tallies[tallies["spot_check"]]
     return LiveFigures(
         versions=np.unique(tallies["version"]).tolist(),
         predictions=cases,
@@ -193,6 +222,12 @@ def summarise(tallies: Tallies, bands: Mapping[int, ScoreBands]) -> LiveFigures:
             accepted=_share(counts.tp + counts.fp, cases - rejected),
             rejected=_share(counts.fn + counts.tn, rejected),
         ),
+        spot_checks=SpotChecks(
+            flagged=checks["predictions"].sum(),
+            returned=labelled(checks).sum(),
+            wrong=checks["fp"].sum(),
+        ),
+        basis=_basis(of_decision(tallies, rejected=False)),
         delivered=RealisedFigure.of(realised(tallies, bands, "delivered")),
         accepted_error=RealisedFigure.of(realised_error(tallies, bands)),
         net_gain=RealisedGain(
@@ -201,6 +236,16 @@ def summarise(tallies: Tallies, bands: Mapping[int, ScoreBands]) -> LiveFigures:
         left_out=cases - (gain.cases if gain else 0),
         inferred=_inferred(rejections),
     )
+
+
+def _basis(accepted: Tallies) -> str | None:
+    """The weakest basis of any version that has labels."""
+    found = labelled(accepted)
+    if found.sum() in (0, accepted["predictions"].sum()):
+        return "every label" if found.any() else None
+    weakest_first = Basis.COMPLAINTS, Basis.OTHER_LABELS, Basis.SPOT_CHECKS
+    basis = next(each for each in weakest_first if each in accepted["basis"][found > 0])
+    return basis.name.lower().replace("_", " ")
 
 
 def _inferred(rejections: Tallies) -> int:

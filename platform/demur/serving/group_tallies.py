@@ -17,14 +17,14 @@ from demur.method.utilities import OUTCOMES
 from demur.runs.tables import ModelRow, RunRow
 from demur.serving.log import in_backlog
 from demur.serving.tables import BacklogRow, GroupTallyRow, OutcomeRow, PredictionRow, VersionRow
-from demur.serving.tallies import Counting, judged
+from demur.serving.tallies import SAMPLING, Counting, judged
 from demur.values import Spellings, tidy
 
-KEYS = ("version", "by_column", "place", "band")
+KEYS = ("version", "by_column", "place", "band", *(column.name for column in SAMPLING))
 SUMS = ("predictions", *OUTCOMES, "delivered", "delivered_squared")
 
 Ids = sa.Select[int] | sa.CompoundSelect[int]
-Sums = defaultdict[tuple[int, str, int, int], list[Decimal]]
+Sums = defaultdict[tuple[Any, ...], list[Decimal]]
 """The `SUMS` of each tally, by its `KEYS`."""
 
 
@@ -82,9 +82,10 @@ def sums_of(session: Session, counting: Counting, ids: Ids) -> Sums:
     every = groupings(session, counting.deployment.id)
     for column in dict.fromkeys(grouping.column for grouping in every):
         own = {grouping.version: grouping for grouping in every if grouping.column == column}
-        for version, sent, band, *amounts in session.execute(_by_value(counting, column, ids)):
+        for version, sent, *rest in session.execute(_by_value(counting, column, ids)):
             if version in own:
-                key = version, column, own[version].place_of(sent), band
+                key = version, column, own[version].place_of(sent), *rest[: -len(SUMS)]
+                amounts = rest[-len(SUMS) :]
                 sums[key] = [old + (new or 0) for old, new in zip(sums[key], amounts, strict=True)]
     return sums
 
@@ -130,7 +131,7 @@ def _by_value(counting: Counting, column: str, ids: Ids) -> sa.Select[*tuple[Any
     sent = sa.func.coalesce(case.inputs[column].as_string(), respelt)
     # The limit makes PostgreSQL look each up by key, however stale its statistics are.
     one = (
-        sa.select(case.version, sent.label("sent"), counting.band.label("band"))
+        sa.select(case.version, sent.label("sent"), counting.band.label("band"), *SAMPLING)
         .add_columns(*(judged(c).label(c.key) for c in (OutcomeRow.outcome, OutcomeRow.delivered)))
         .where(case.id == wanted.c[0])
         .limit(1)
@@ -139,7 +140,7 @@ def _by_value(counting: Counting, column: str, ids: Ids) -> sa.Select[*tuple[Any
     cases = one.c
     return (
         sa.select(
-            *(keys := (cases.version, cases.sent, cases.band)),
+            *(keys := cases["version", "sent", *KEYS[3:]]),
             sa.func.count(),
             *(sa.func.count().filter(cases.outcome == name) for name in OUTCOMES),
             sa.func.sum(cases.delivered),

@@ -12,8 +12,9 @@ from demur.files.limits import check_columns
 from demur.files.single import Value, read_case, same_inputs
 from demur.files.spec import ReadingSpec
 from demur.serving.live import Serving
-from demur.serving.requests import LONGEST_ID, CaseFileSpec, CaseSpec
+from demur.serving.requests import CaseFileSpec, CaseSpec
 from demur.settings import Settings
+from demur.specs.base import LONGEST_ID
 from demur.values import as_text, plain, tidy
 from demur.wording import quoted
 

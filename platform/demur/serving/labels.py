@@ -15,7 +15,7 @@ from demur.files.spec import ReadingSpec
 from demur.runs.tables import ModelRow, RunRow
 from demur.serving.deployments import Reference, find_deployment
 from demur.serving.jobs import SETTLE_DEPLOYMENT
-from demur.serving.live import load_serving
+from demur.serving.live import version_model
 from demur.serving.log import IDS_AT_ONCE, logged_ids
 from demur.serving.tables import BacklogRow, DeploymentRow, LabelRow, PredictionRow, VersionRow
 from demur.store.database import among, lock
@@ -56,7 +56,7 @@ def label(
     given = [(case_id, tidy(as_text(typed))) for case_id, typed in pairs]
     with caller.writing() as session:
         deployment = find_deployment(session, caller, reference)
-        classes = load_serving(session, deployment, deployment.version).model.classes
+        classes = version_model(session, deployment.id, deployment.version).classes
         # The lock makes "the latest label" certain, and labels' ids rise as they commit.
         lock(session, "labels", deployment.id)
         ids = logged_ids(session, deployment.id, dict(given))
@@ -129,7 +129,7 @@ def _known_classes(session: Session, deployment: DeploymentRow, version: int) ->
         .join(DatasetRow, DatasetRow.id == RunRow.dataset_id)
         .where(VersionRow.deployment_id == deployment.id, VersionRow.number == version)
     ).one()
-    classes = load_serving(session, deployment, version).model.classes
+    classes = version_model(session, deployment.id, version).classes
     return Spellings([*classes, *preview["classes"]])
 
 

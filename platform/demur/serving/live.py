@@ -1,26 +1,34 @@
 """A deployment's model, loaded once in each process and ready to answer."""
 
+import hmac
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from hashlib import blake2b
 from threading import Lock
 
 from cachetools import LRUCache, cached
-from sqlalchemy import RowMapping, select
+from sqlalchemy import RowMapping, select, true
 from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
+from demur.accounts.tables import Installation
 from demur.errors import ConflictError
 from demur.experiment.spec import ExperimentSpec
 from demur.files.models import load_model
 from demur.method.model import Model
 from demur.runs.tables import ModelRow, RunRow
 from demur.serving.deployments import Reference, find_deployment
-from demur.serving.tables import DeploymentRow, VersionRow
+from demur.serving.tables import DeploymentRow, PredictionRow, VersionRow
 from demur.store.blobs import get_blob
+from demur.values import plain
 
 LOADED_MODELS = 32
 """How many models a process keeps in memory."""
+
+FIRST_NAMED = 20
+"""So many cases show the upstream version of a run that named none. One may be a trial."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,17 @@ class Serving:
     model: Model
     stream_column: str | None
     """The column by which the run parted its streams, if the model votes."""
+    upstream: str | None
+    """The upstream version that the gate was fitted to, if that is known."""
+    spot_key: bytes = field(repr=False)
+
+    def draw(self, case_id: str) -> float:
+        """A number from 0 to 1 that a caller can neither foresee nor steer by the choice of id."""
+        hashed = blake2b(case_id.encode(), key=self.spot_key, digest_size=6)
+        return int.from_bytes(hashed.digest()) / 2**48
+
+    def is_other_upstream(self, named: str | None) -> bool:
+        return bool(named and self.upstream and plain(named) != plain(self.upstream))
 
 
 @cached(LRUCache(LOADED_MODELS), key=lambda _, blob: blob, lock=Lock())
@@ -47,20 +66,51 @@ def stored_model(session: Session, blob: str) -> Model:
 def live_model(caller: Caller, reference: Reference) -> Model:
     with caller.reading() as session:
         deployment = find_deployment(session, caller, reference)
-        return load_serving(session, deployment, deployment.version).model
+        return version_model(session, deployment.id, deployment.version)
+
+
+def version_model(session: Session, deployment_id: int, version: int) -> Model:
+    served = select(ModelRow.model_blob).join(VersionRow)
+    own = served.filter_by(deployment_id=deployment_id, number=version)
+    return stored_model(session, session.scalars(own).one())
 
 
 def load_serving(session: Session, deployment: DeploymentRow, version: int) -> Serving:
-    blob, spec = session.execute(
-        select(ModelRow.model_blob, RunRow.spec)
+    blob, run_id, spec, secret = session.execute(
+        select(ModelRow.model_blob, RunRow.id, RunRow.spec)
+        .add_columns(select(Installation.cookie_secret).scalar_subquery())
         .join_from(VersionRow, ModelRow)
         .join(RunRow)
         .where(VersionRow.deployment_id == deployment.id, VersionRow.number == version)
     ).one()
     model = stored_model(session, blob)
     run = ExperimentSpec.stored(spec) if model.voting else None
-    column = (run.stream_column or run.group_column) if run else None
-    return Serving(deployment.id, deployment.team_id, version, model, column)
+    return Serving(
+        deployment.id,
+        deployment.team_id,
+        version,
+        model,
+        stream_column=(run.stream_column or run.group_column) if run else None,
+        upstream=spec.get("upstream_version") or _first_named(session, deployment.id, run_id),
+        spot_key=hmac.digest(secret.encode(), f"spot checks {deployment.id}".encode(), "sha256"),
+    )
+
+
+def _first_named(session: Session, deployment_id: int, run_id: int) -> str | None:
+    """The upstream version that most of the run's first cases name, once enough have named one."""
+    served = select(VersionRow.number).filter_by(deployment_id=deployment_id).join(ModelRow)
+    versions = served.filter_by(run_id=run_id).subquery()
+    first = (
+        select(PredictionRow.id, PredictionRow.upstream_version)
+        .filter_by(deployment_id=deployment_id, version=versions.c.number)
+        .where(PredictionRow.upstream_version.is_not(None))
+        .order_by(PredictionRow.id)
+        .limit(FIRST_NAMED)
+        .lateral()
+    )
+    query = select(first.c.upstream_version).join_from(versions, first, true())
+    named = session.scalars(query.order_by(first.c.id).limit(FIRST_NAMED)).all()
+    return Counter(named).most_common(1)[0][0] if len(named) == FIRST_NAMED else None
 
 
 def logged_reasons(
@@ -71,8 +121,7 @@ def logged_reasons(
     for version in {row["version"] for row in rows if row["rejected"]}:
         own = [n for n, row in enumerate(rows) if row["rejected"] and row["version"] == version]
         with suppress(ConflictError):  # The log stays readable beside a damaged model.
-            deployment = session.get_one(DeploymentRow, deployment_id)
-            model = load_serving(session, deployment, version).model
+            model = version_model(session, deployment_id, version)
             whole = [n for n in own if all(c.name in rows[n]["inputs"] for c in model.inputs)]
             decisions = model.decide_cases([rows[n]["inputs"] for n in whole])
             for n, decision in zip(whole, decisions, strict=True):

@@ -6,6 +6,7 @@ One statement writes a single case or a batch, without the ORM's costs.
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from itertools import islice
+from typing import NamedTuple
 
 from pydantic_core import to_json
 from sqlalchemy import ColumnElement, Select, select
@@ -16,7 +17,19 @@ from demur.store.database import Database, among, driver_connection
 from demur.values import spellings_of
 
 Record = Mapping[str, object]
-"""A prediction's columns by name, but for those that the database fills in."""
+"""A prediction's columns by name, but for those that the database fills in.
+
+It also has a `draw` from 0 to 1. An accepted case is a spot check if that is below the share.
+"""
+
+
+class Logged(NamedTuple):
+    """What the database fills in."""
+
+    prediction_id: int
+    created_at: datetime
+    spot_check: bool
+
 
 IDS_AT_ONCE = 20_000
 
@@ -24,39 +37,50 @@ _LOG = """
 WITH logged AS (
     INSERT INTO predictions (
         deployment_id, version, author_id, case_id, case_time, stream, upstream_version, inputs,
-        predicted, rejected, answer, score, drivers, ballot
+        predicted, rejected, answer, score, drivers, ballot, other_upstream, spot_chance, spot_check
     )
     SELECT
-        deployment_id, version, author_id, case_id, case_time, stream, upstream_version, inputs,
-        predicted, rejected, answer, score, drivers, ballot
-    FROM json_populate_recordset(NULL::predictions, %(records)s::json) AS sent
-    WHERE %(regardless)s OR sent.version = (
-        SELECT version FROM deployments WHERE id = sent.deployment_id AND archived_at IS NULL
-    )
+        deployment_id, sent.version, sent.author_id, case_id, case_time, stream, upstream_version,
+        inputs, predicted, rejected, answer, score, drivers, ballot, other_upstream,
+        CASE WHEN NOT rejected THEN spot_share END, NOT rejected AND draw < spot_share
+    FROM (SELECT version, archived_at, spot_share FROM deployments WHERE id = %(id)s) AS live,
+        json_to_recordset(%(records)s::json) AS sent (
+            deployment_id bigint, version bigint, author_id bigint, case_id text,
+            case_time timestamptz, stream text, upstream_version text, inputs json, predicted text,
+            rejected boolean, answer text, score float8, drivers json, ballot text[],
+            other_upstream boolean, draw float8
+        )
+    WHERE %(regardless)s OR (sent.version = live.version AND archived_at IS NULL)
     ON CONFLICT (deployment_id, case_id) DO NOTHING
-    RETURNING deployment_id, case_id, id, created_at
+    RETURNING deployment_id, case_id, id, created_at, spot_check
 ), noted AS (
     INSERT INTO backlog (deployment_id, log, row_id)
     SELECT deployment_id, 'predictions', id FROM logged
 )
-SELECT case_id, id, created_at FROM logged
+SELECT case_id, id, created_at, spot_check FROM logged
 """
 
 
-def log_if_live(db: Database, record: Record) -> tuple[int, datetime] | None:
-    """Commit one prediction in one round trip, and return its id and time.
+def log_if_live(db: Database, record: Record) -> Logged | None:
+    """Commit one prediction in one round trip.
 
     Nothing is logged if the case's id is taken, or if its version is no longer the live one.
     """
-    row = db.first_row(_LOG, {"records": to_json([record]).decode(), "regardless": False})
-    return None if row is None else (row[1], row[2])
+    row = db.first_row(_LOG, _values([record], regardless=False))
+    return None if row is None else Logged(*row[1:])
 
 
-def log_all(session: Session, records: Sequence[Record]) -> dict[str, tuple[int, datetime]]:
-    """Log, in order, the predictions whose cases' ids are free. Returns their ids and times."""
-    values = {"records": to_json(records).decode(), "regardless": True}
-    rows = driver_connection(session).execute(_LOG, values)
-    return {case_id: (row_id, at) for case_id, row_id, at in rows}
+def log_all(session: Session, records: Sequence[Record]) -> dict[str, Logged]:
+    """Log, in order, those of one deployment's predictions whose cases' ids are free."""
+    if not records:
+        return {}
+    rows = driver_connection(session).execute(_LOG, _values(records, regardless=True))
+    return {case_id: Logged(*filled) for case_id, *filled in rows}
+
+
+def _values(records: Sequence[Record], *, regardless: bool) -> dict[str, object]:
+    sent = to_json(records).decode()
+    return {"id": records[0]["deployment_id"], "records": sent, "regardless": regardless}
 
 
 def logged_ids(session: Session, deployment_id: int, sent: Iterable[str]) -> dict[str, str]:

@@ -6,9 +6,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 from threading import Lock
+from typing import Annotated
 
 from cachetools import LRUCache
-from pydantic import AliasChoices, Field
+from pydantic import AliasChoices, BeforeValidator, Field
 from sqlalchemy import ARRAY, Text, func, literal, select, true
 from sqlalchemy.orm import Session
 
@@ -24,7 +25,7 @@ from demur.serving.deployments import Reference, find_deployment
 from demur.serving.intake import Case
 from demur.serving.jobs import SETTLE_DEPLOYMENT
 from demur.serving.live import LOADED_MODELS, Serving, load_serving, logged_reasons
-from demur.serving.log import log_all, log_if_live, logged_ids
+from demur.serving.log import Logged, log_all, log_if_live, logged_ids
 from demur.serving.requests import CaseFileSpec, CaseSpec
 from demur.serving.tables import DeploymentRow, PredictionRow
 from demur.settings import Settings
@@ -34,8 +35,13 @@ from demur.store.views import View
 from demur.values import plain
 from demur.wording import listed
 
-ANSWER_COLUMNS = ("id", "predicted", "rejected", "answer", "score", "drivers", "version", "reason")
+ANSWER_COLUMNS = (
+    *("id", "predicted", "rejected", "answer", "score", "drivers", "version"),
+    *("spot_check", "other_upstream", "reason"),
+)
 """The header of a file of answers."""
+
+_Flag = Annotated[bool, BeforeValidator(bool)]
 
 
 class Answer(View):
@@ -53,6 +59,14 @@ class Answer(View):
         description="What pushed a rejected case toward rejection, strongest first."
     )
     reason: str | None = Field(description="Why a rejected case was rejected, for its reviewer.")
+    spot_check: _Flag = Field(
+        description="Whether this accepted answer was drawn at random to be checked. Act on it as "
+        "usual, and send its true label."
+    )
+    other_upstream: _Flag = Field(
+        description="Whether the case names another version of your model than the one that the "
+        "gate was fitted to."
+    )
 
     def cells(self) -> list[object]:
         drivers = "; ".join(self.drivers or ())
@@ -74,14 +88,19 @@ def predict(caller: Caller, reference: Reference, spec: CaseSpec) -> Answer:
     caller.require_writer()
     with _last_seen_lock:
         serving = _last_seen.get((caller.db, caller.team_id, reference))
-    usual = serving and not serving.model.voting and plain(spec.id) == spec.id
-    if serving and usual and serving.team_id in caller.teams:
+    if serving and serving.team_id in caller.teams and _needs_no_lookup(serving, spec):
         with suppress(InputError):  # The model may have been switched for one that can read it.
             case = intake.from_spec(serving, spec, caller.db.settings)
             record = _record(caller, serving, case, serving.model.decide_cases([case.inputs])[0])
             if logged := log_if_live(caller.db, record):
-                return _answer(record, *logged)
+                return _answer(record, logged)
     return predict_many(caller, reference, [spec])[0]
+
+
+def _needs_no_lookup(serving: Serving, spec: CaseSpec) -> bool:
+    """Votes, a respelt id and an upstream version that is still to be learned all read the log."""
+    learning = spec.upstream_version and not serving.upstream
+    return not (serving.model.voting or learning) and plain(spec.id) == spec.id
 
 
 def predict_many(caller: Caller, reference: Reference, specs: Sequence[CaseSpec]) -> list[Answer]:
@@ -199,7 +218,7 @@ def _answer_batch(
             new = _vote(session, serving, serving.model.voting, new)
         records = {c.case_id: _record(caller, serving, c, decision) for c, decision in new}
         logged = log_all(session, list(records.values()))
-        answers |= {case_id: _answer(records[case_id], *row) for case_id, row in logged.items()}
+        answers |= {case_id: _answer(records[case_id], row) for case_id, row in logged.items()}
         if overtaken := records.keys() - logged.keys():  # By single requests, which take no lock.
             answers |= _stored_answers(session, serving, {key: first[key] for key in overtaken})
         if len(logged) > 1:  # Single cases are left to the sweep, which seals many at once.
@@ -217,7 +236,9 @@ def _stored_answers(
     _refuse_changes(serving, stored, cases, "were answered before, with other inputs")
     reasons = logged_reasons(session, serving.deployment_id, rows)
     return {
-        row["case_id"]: _answer({**row, "reason": as_reason(why)}, row["id"], row["created_at"])
+        row["case_id"]: Answer.model_validate(
+            {**row, "prediction_id": row["id"], "reason": as_reason(why)}
+        )
         for row, why in zip(rows, reasons, strict=True)
     }
 
@@ -263,8 +284,10 @@ def _record(caller: Caller, serving: Serving, case: Case, decision: Decision) ->
         "score": decision.score if math.isfinite(decision.score) else None,
         "drivers": decision.drivers or None,
         "reason": as_reason(decision.reasons),
+        "other_upstream": serving.is_other_upstream(case.upstream_version),
+        "draw": serving.draw(case.case_id),
     }
 
 
-def _answer(record: dict[str, object], prediction_id: int, at: datetime) -> Answer:
-    return Answer.model_validate(record | {"prediction_id": prediction_id, "created_at": at})
+def _answer(record: dict[str, object], logged: Logged) -> Answer:
+    return Answer.model_validate(record | logged._asdict())

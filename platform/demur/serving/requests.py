@@ -1,23 +1,18 @@
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, StringConstraints, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from demur.files.spec import ColumnName
 from demur.outputs.shape import Scale
-from demur.specs.base import Name, RowId, Spec, Text, number_as_text, value_as_text
+from demur.specs.base import Key, Name, RowId, Spec, Text, as_share, value_as_text
 from demur.specs.moments import LastMoment, Moment
 
 Period = Literal["hour", "day", "week", "month"]
 
-LONGEST_ID = 200
-"""The most characters in a case's id, a stream's name or an upstream version."""
+SPOT_SHARE = 0.02
+"""The share of accepted answers that is flagged for review, unless a deployment sets another."""
 
-
-Key = Annotated[
-    Text, StringConstraints(min_length=1, max_length=LONGEST_ID), BeforeValidator(number_as_text)
-]
-"""Text kept as typed. A number is taken as its digits."""
-
+SpotShare = Annotated[float, Field(ge=0, le=1), BeforeValidator(as_share)]
 
 UnmetLimits = Annotated[
     bool,
@@ -36,6 +31,8 @@ class DeploymentSpec(Spec):
     period: Period | None = Field(default=None, title="Period")
     """The unit of time for realised figures and their charts. A day unless given; it cannot be
     changed later."""
+    spot_checks: SpotShare | None = Field(default=None, title="Spot checks")
+    """The share of accepted answers to flag for review, such as 5%. A new deployment flags 2%."""
     reason: Text = Field(default="", max_length=2000, title="Reason")
     """Why the model is deployed, for the deployment's history."""
     allow_incompatible: bool = Field(default=False, title="Switch although callers may break")
@@ -117,6 +114,9 @@ class CaseListing(Spec):
         default=None, description="Only cases that have a label, or only those that have none."
     )
     unlabelled: bool = Field(default=False, description="The same as `labelled=false`.")
+    spot_check: bool | None = Field(
+        default=None, description="Only spot checks, or only the cases that are none."
+    )
     predicted: Text | None = Field(
         default=None, description="Only cases for which the classifier gave this class."
     )

@@ -22,6 +22,7 @@ from demur.serving.jobs import SETTLE_DEPLOYMENT, SWEEP_BACKLOG
 from demur.serving.log import in_backlog, oldest_waiting
 from demur.serving.sealing import seal
 from demur.serving.tables import (
+    PRIORITY,
     BacklogRow,
     DeploymentRow,
     GroupTallyRow,
@@ -141,8 +142,8 @@ def _count_predictions(
     for *key, rejected, cases in session.execute(select(placed, func.count()).group_by(*placed.c)):
         changes[*key]["predictions"] += cases
         changes[*key]["rejected"] += cases * rejected
-    keys = select(PredictionRow.deployment_id, PredictionRow.rejected, PredictionRow.id)
-    columns = ["deployment_id", "rejected", "prediction_id"]
+    keys = select(PredictionRow.deployment_id, PredictionRow.rejected, PredictionRow.id, PRIORITY)
+    columns = ["deployment_id", "rejected", "prediction_id", "priority"]
     session.execute(insert(UnlabelledRow).from_select(columns, keys.where(these)))
 
 

@@ -2,9 +2,10 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Literal
 
-from sqlalchemy import ForeignKey, Index, Numeric, UniqueConstraint, func, text
+from sqlalchemy import ForeignKey, Index, Numeric, UniqueConstraint, case, func, text
 from sqlalchemy.orm import Mapped, mapped_column
 
+from demur.serving.requests import SPOT_SHARE
 from demur.store import rows
 
 SwitchKind = Literal["deployed", "promoted", "rolled back"]
@@ -26,6 +27,12 @@ class DeploymentRow(rows.Catalogued):
     # Where MLflow's champion alias points, and why it could not be moved.
     mirrored_version: Mapped[int | None] = mapped_column(info=rows.logged())
     mirror_error: Mapped[str | None] = mapped_column(info=rows.MUTABLE)
+    # The share of accepted answers that is flagged for review.
+    spot_share: Mapped[float] = mapped_column(
+        server_default=str(SPOT_SHARE), info=rows.logged(SPOT_SHARE)
+    )
+    # The settings of its alerts, if a person has changed them.
+    alerting: Mapped[rows.Json | None] = mapped_column(info=rows.logged())
 
 
 class VersionRow(rows.Sealed):
@@ -81,10 +88,22 @@ class PredictionRow(rows.Row):
     score: Mapped[float | None]
     drivers: Mapped[rows.Json | None]
     ballot: Mapped[list[str] | None]
+    # An accepted case's chance of a spot check, and whether it got one. These and the next are
+    # NULL in cases that were logged under schema 0012 or earlier.
+    spot_chance: Mapped[float | None]
+    spot_check: Mapped[bool | None]
+    # Whether it names another upstream version than the one that its gate was fitted to.
+    other_upstream: Mapped[bool | None]
 
 
 CASE_TIME = func.coalesce(PredictionRow.case_time, PredictionRow.created_at)
 """A case's own time if it came with one, or else when it was answered."""
+
+PRIORITY = case(
+    (PredictionRow.rejected, func.coalesce(PredictionRow.score, float("inf"))),
+    (PredictionRow.spot_check, 1 / PredictionRow.spot_chance),
+)
+"""A rejection's score, or the number of cases that a spot check stands for. Otherwise NULL."""
 
 
 class LabelRow(rows.Row):
@@ -148,14 +167,27 @@ class OutcomeRow(rows.Base):
 
 
 class UnlabelledRow(rows.Base):
+    """A case with no label. Those with a `PRIORITY` make up the queue for reviewers."""
+
     __tablename__ = "unlabelled"
 
     deployment_id: Mapped[int] = mapped_column(primary_key=True)
     rejected: Mapped[bool] = mapped_column(primary_key=True)
     prediction_id: Mapped[int] = mapped_column(primary_key=True)
+    priority: Mapped[float | None]
 
 
-class TallyRow(rows.Base):
+class _BySampling(rows.Base):
+    """Tallies keep apart the cases that differ in these. A rejected case has a chance of 0."""
+
+    __abstract__ = True
+
+    spot_chance: Mapped[float] = mapped_column(primary_key=True, sort_order=1)
+    spot_check: Mapped[bool] = mapped_column(primary_key=True, sort_order=1)
+    other_upstream: Mapped[bool] = mapped_column(primary_key=True, sort_order=1)
+
+
+class TallyRow(_BySampling):
     """One version's settled cases in one quarter of a period and one band of the gate's score.
 
     The sums are decimal, so corrections are exact.
@@ -180,7 +212,7 @@ class TallyRow(rows.Base):
     delivered_squared: Mapped[Decimal] = mapped_column(Numeric, server_default="0")
 
 
-class GroupTallyRow(rows.Base):
+class GroupTallyRow(_BySampling):
     """One version's settled cases in one group, and in one band of the gate's score.
 
     `place` numbers the values that the version's run saw in the column. The next number stands for
@@ -214,4 +246,24 @@ Index(
     PredictionRow.deployment_id,
     PredictionRow.id,
     postgresql_where=PredictionRow.rejected,
+)
+Index(None, OutcomeRow.deployment_id, OutcomeRow.label)
+for _name, _which in {
+    "spot_check": PredictionRow.spot_check.expression,
+    "upstream": PredictionRow.upstream_version.is_not(None),
+}.items():
+    Index(
+        f"predictions_{_name}_idx",
+        PredictionRow.deployment_id,
+        PredictionRow.version,
+        PredictionRow.id,
+        postgresql_where=_which,
+    )
+Index(
+    "unlabelled_to_review_idx",
+    UnlabelledRow.deployment_id,
+    UnlabelledRow.rejected,
+    UnlabelledRow.priority.desc(),
+    UnlabelledRow.prediction_id,
+    postgresql_where=UnlabelledRow.priority.is_not(None),
 )

@@ -9,7 +9,8 @@ import sqlalchemy as sa
 from sqlalchemy.orm import QueryableAttribute, Session
 
 from demur.method.bands import BANDS, ScoreBands
-from demur.method.realised import QUARTERS, TALLY, Tallies
+from demur.method.spot_checks import with_bases
+from demur.method.tallies import QUARTERS, TALLY, Tallies
 from demur.method.utilities import OUTCOMES, Utilities
 from demur.method.valuation import Decisions, value
 from demur.profiles.profiles import stored_utilities
@@ -26,13 +27,18 @@ from demur.serving.tables import (
     VersionRow,
 )
 
-KEYS = ("version", "period", "quarter", "band")
+SAMPLING = (
+    sa.func.coalesce(PredictionRow.spot_chance, 0.0).label("spot_chance"),
+    PredictionRow.spot_check.is_(True).label("spot_check"),
+    PredictionRow.other_upstream.is_(True).label("other_upstream"),
+)
+KEYS = ("version", "period", "quarter", "band", *(column.name for column in SAMPLING))
 WORTH = ("gain", "delivered")
 SUMS = ("predictions", "rejected", *OUTCOMES, *WORTH, *(f"{name}_squared" for name in WORTH))
 
 Value = TypeVar("Value")
 
-_FIELDS = TALLY.names or ()
+_FIELDS = tuple(name for name in (*KEYS, *SUMS) if name != "rejected")
 
 MOST_UNSETTLED = 10_000
 """So many predictions of the backlog are counted one by one. The others wait for a worker."""
@@ -65,7 +71,7 @@ class Counting:
         end = start + sa.cast(f"1 {self.deployment.period}", sa.Interval)
         gone, length = (sa.func.date_part("epoch", moment - start) for moment in (CASE_TIME, end))
         quarter = sa.cast(sa.func.floor(QUARTERS * gone / length), sa.BigInteger)
-        columns = PredictionRow.version, start, quarter, self.band
+        columns = PredictionRow.version, start, quarter, self.band, *SAMPLING
         return [column.label(name) for name, column in zip(KEYS, columns, strict=True)]
 
     def worth(self, cases: pd.DataFrame) -> pd.DataFrame:
@@ -98,18 +104,12 @@ class Counting:
         # One statement, so that a row which a worker is moving is seen in exactly one of the two.
         both = sa.union_all(settled.filter_by(deployment_id=self.deployment.id), self._unsettled())
         rows = both.subquery().c
-        plain = (
-            sa.cast(
-                sa.func.date_part("epoch", rows[name]) if name == "period" else rows[name],
-                sa.Double,
-            )
-            for name in _FIELDS
-        )
+        plain = (_as_number(rows[name]) for name in _FIELDS)
         columns = session.execute(sa.select(*map(sa.func.array_agg, plain))).one()
         tallies = np.zeros(len(columns[0] or ()), TALLY)
         for name, values in zip(_FIELDS, columns, strict=True):
             tallies[name] = values or 0
-        return np.sort(tallies, order=KEYS)
+        return with_bases(tallies[np.lexsort([tallies[name] for name in reversed(KEYS)])])
 
     @property
     def band(self) -> sa.ColumnElement[int]:
@@ -135,6 +135,13 @@ class Counting:
             .join_from(waiting, one, sa.true())
             .group_by(*one.c)
         )
+
+
+def _as_number(column: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
+    if isinstance(column.type, sa.Boolean):
+        return sa.cast(column, sa.Integer)
+    plain = sa.func.date_part("epoch", column) if isinstance(column.type, sa.DateTime) else column
+    return sa.cast(plain, sa.Double)
 
 
 def judged(column: QueryableAttribute[Value]) -> sa.ColumnElement[Value]:

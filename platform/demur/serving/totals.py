@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 
 from demur.serving import group_tallies
 from demur.serving.tables import (
+    PRIORITY,
     BacklogRow,
     DeploymentRow,
     GroupTallyRow,
@@ -30,6 +31,7 @@ _LISTED = (
     (UnlabelledRow.deployment_id == PredictionRow.deployment_id)
     & (UnlabelledRow.rejected == PredictionRow.rejected)
     & (UnlabelledRow.prediction_id == PredictionRow.id)
+    & UnlabelledRow.priority.is_not_distinct_from(PRIORITY)
 )
 
 
@@ -66,7 +68,7 @@ def _faults(session: Session, counting: Counting) -> Iterator[str]:
     for key in sorted(due.keys() | stored.keys()):
         for name in SUMS:
             if not _same(found := getattr(stored.get(key), name, 0), due[key][name]):
-                version, period, quarter, band = key
+                version, period, quarter, band, *_ = key
                 yield (
                     f"{name} is {float(found):g} and should be {due[key][name]:g} for version "
                     f"{version}, in the period from {period:%Y-%m-%d %H:%M} (quarter {quarter}, "
@@ -78,7 +80,7 @@ def _group_faults(session: Session, counting: Counting) -> Iterator[str]:
     due = group_tallies.settled_sums(session, counting)
     stored = group_tallies.stored_sums(session, counting.deployment.id)
     for key in sorted(due.keys() | stored.keys()):
-        version, column, place, band = key
+        version, column, place, band, *_ = key
         for name, found, right in zip(group_tallies.SUMS, stored[key], due[key], strict=True):
             if not _same(found, right):
                 yield (

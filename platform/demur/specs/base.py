@@ -32,6 +32,16 @@ def value_as_text(value: object) -> object:
     return as_text(value) if isinstance(value, int | float) else value
 
 
+LONGEST_ID = 200
+"""The most characters in a case's id, a stream's name or an upstream version."""
+
+Key = Annotated[
+    Text,
+    pydantic.StringConstraints(min_length=1, max_length=LONGEST_ID),
+    pydantic.BeforeValidator(number_as_text),
+]
+"""Text kept as typed. A number is taken as its digits."""
+
 Name = Annotated[
     str,
     pydantic.StringConstraints(strip_whitespace=True, min_length=1, max_length=200),

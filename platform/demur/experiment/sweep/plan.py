@@ -32,7 +32,7 @@ _OF_ROWS = {
 _OF_SPLIT = {*_OF_ROWS, "folds"}
 _AFTER_THE_CLASSIFIER = {
     *("gate", "gate_candidates", "use_inputs", "second_level", "vote_window", "vote_top"),
-    *("max_rejected", "max_error", "confidence", "limits_by_group"),
+    *("max_rejected", "max_error", "confidence", "limits_by_group", "upstream_version"),
 }
 
 
