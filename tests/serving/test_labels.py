@@ -9,10 +9,11 @@ from sqlalchemy import select, text
 from sqlalchemy.exc import DBAPIError
 
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
+from demur.monitoring.status import get_series
 from demur.serving import figures, settling, tallies
 from demur.serving.cases import every_prediction, get_prediction, list_predictions
 from demur.serving.checks import strays
-from demur.serving.figures import get_series, get_status
+from demur.serving.figures import get_status
 from demur.serving.labels import label, label_table
 from demur.serving.log import log_all
 from demur.serving.predictions import predict, predict_many

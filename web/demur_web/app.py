@@ -9,7 +9,7 @@ from werkzeug.routing import IntegerConverter
 
 from demur.accounts.sign_in import cookie_secret
 from demur.store.database import Database
-from demur_web import bodies, edits, errors, guard, monitoring, openapi, repeats, templating
+from demur_web import bodies, edits, errors, guard, metrics, openapi, repeats, templating
 
 _ROOT = Path(__file__).parent
 
@@ -22,7 +22,7 @@ class _RowId(IntegerConverter):
 
 class _App(APIFlask):
     def log_exception(self, exc_info: object) -> None:
-        monitoring.log_failure()  # Flask's own line has the path.
+        metrics.log_failure()  # Flask's own line has the path.
 
 
 def create_app(db: Database) -> APIFlask:
@@ -42,7 +42,7 @@ def create_app(db: Database) -> APIFlask:
     for blueprint in _blueprints():
         app.register_blueprint(blueprint)
     openapi.install(app)
-    monitoring.install(app)
+    metrics.install(app)
     bodies.install(app, db.settings)
     guard.install(app, db.settings)
     repeats.install(app)

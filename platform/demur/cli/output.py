@@ -9,6 +9,9 @@ from pydantic_core import to_jsonable_python
 from rich.console import Console
 from rich.table import Table
 
+from demur.specs.base import Spec
+from demur.specs.fields import spec_fields
+
 Result = TypeVar("Result")
 
 
@@ -49,3 +52,11 @@ def print_result(as_json: bool, result: Result, in_words: str | Callable[[Result
         click.echo(in_words)
     else:
         in_words(result)
+
+
+def print_settings(spec: Spec) -> None:
+    def shown(value: object) -> str:
+        return "on" if value is True else "off" if value is False else str(value)
+
+    values = ((field.title, getattr(spec, field.name)) for field in spec_fields(type(spec)))
+    print_table(("", ""), [(title, "not set" if v is None else shown(v)) for title, v in values])

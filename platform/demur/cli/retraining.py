@@ -10,8 +10,9 @@ import click
 from demur.accounts.caller import Caller
 from demur.cli.host import administrator
 from demur.cli.options import json_option, spec_options
-from demur.cli.output import console, figure, print_json, print_notes, print_table
+from demur.cli.output import console, figure, print_json, print_notes, print_settings, print_table
 from demur.cli.waiting import Waiter, waiter
+from demur.cli.watching import await_sending
 from demur.experiment.challenge import ModelFigures
 from demur.experiment.report import Estimate
 from demur.retraining import decisions, events, policies
@@ -25,7 +26,6 @@ from demur.retraining.requests import (
     RollbackSpec,
 )
 from demur.serving.deployments import DeploymentView, VersionView, get_deployment
-from demur.specs.fields import spec_fields
 from demur.wording import amount
 
 
@@ -49,8 +49,7 @@ def policy(name: str, spec: PolicySpec, as_json: bool) -> None:
         click.echo(f"{name} has no policy, so it is retrained only when a person asks.")
     else:
         click.echo(f"Version {found.version} of the policy of {name}, by {found.author}:")
-        rows = [(f.title, _setting(getattr(found.spec, f.name))) for f in spec_fields(PolicySpec)]
-        print_table(("", ""), rows)
+        print_settings(found.spec)
         if not found.spec.watches:
             click.echo(f"No cause is turned on, so {name} is retrained only when a person asks.")
 
@@ -69,6 +68,7 @@ def retrain(name: str, spec: ReasonSpec, as_json: bool) -> None:
             event = wait.until(look, lambda found: found.at_rest)
             if event.promoted_version:
                 await_alias(caller, wait, event.deployment_id)
+            await_sending(caller, wait)
     _report(event, as_json)
     if event.status in ("failed", "cancelled", "superseded", "withdrawn") or not event.at_rest:
         sys.exit(1)
@@ -149,6 +149,7 @@ def following_retraining(caller: Caller, wait: Waiter, name: str) -> Iterator[No
         click.echo(f"Retraining event {event.id}: {event.status}. {event.note}", err=True)
         if event.promoted_version:
             await_alias(caller, wait, event.deployment_id)
+    await_sending(caller, wait)
 
 
 def await_alias(caller: Caller, wait: Waiter, deployment_id: int) -> DeploymentView:
@@ -208,9 +209,3 @@ def _value(worth: ModelFigures) -> float | str | None:
 
 def _lead(lead: Estimate | None) -> str | None:
     return f"{figure(lead.value)} ({figure(lead.low)} to {figure(lead.high)})" if lead else None
-
-
-def _setting(value: object) -> str:
-    if value is None or isinstance(value, bool):
-        return "on" if value else "off"
-    return str(value)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -14,20 +13,23 @@ from demur.cli.host import administrator
 from demur.cli.options import FILE, json_option, spec_options
 from demur.cli.output import console, figure, print_json, print_notes, print_result, print_table
 from demur.cli.retraining import await_alias, following_retraining
-from demur.cli.waiting import Waiter, waiter
+from demur.cli.waiting import waiter
+from demur.cli.watching import await_settling, look_for_alerts, print_alert
 from demur.errors import InputError
 from demur.files.export import write_csv
 from demur.files.spec import ReadingSpec
 from demur.method.utilities import OUTCOMES
+from demur.monitoring.alerts import list_alerts
+from demur.monitoring.requests import AlertListing
+from demur.monitoring.status import Status, get_status
 from demur.profiles.profiles import ProfileView, get_profile
 from demur.serving import deployments
-from demur.serving.figures import DeploymentStatus, LiveFigures, RealisedFigure, get_status
+from demur.serving.figures import LiveFigures, RealisedFigure
 from demur.serving.labels import label_table
 from demur.serving.predictions import ANSWER_COLUMNS, predict_table
 from demur.serving.requests import CaseFileSpec, DeploymentSpec, Period
-from demur.serving.settling import backlog_span
 from demur.serving.tables import Log
-from demur.wording import counted
+from demur.wording import counted, listed
 
 _ABOUT_DATASETS = (
     *("ignore", "numeric", "categorical", "identifier"),
@@ -97,10 +99,17 @@ def predict(
         write_csv(output, ANSWER_COLUMNS, (answer.cells() for answer in result.answers))
         print_notes(*result.warnings)
     cases, rejected = len(result.answers), sum(answer.rejected for answer in result.answers)
+    checks = sum(answer.spot_check for answer in result.answers)
     print_result(
         as_json,
-        {"predictions": cases, "rejected": rejected, "warnings": result.warnings},
-        f"Wrote {counted(cases, 'answer')} to {output}, with {rejected:,} rejected.",
+        {
+            "predictions": cases,
+            "rejected": rejected,
+            "spot_checks": checks,
+            "warnings": result.warnings,
+        },
+        f"Wrote {counted(cases, 'answer')} to {output}, with {rejected:,} rejected."
+        + (f" Please label the {counted(checks, 'spot check')} too." if checks else ""),
     )
 
 
@@ -122,11 +131,11 @@ def label(name: str, file: Path, reading: ReadingSpec, as_json: bool) -> None:
 @click.argument("name")
 @json_option
 def status(name: str, as_json: bool) -> None:
-    """Show the predictions, delivered utility and net gain of the deployment NAME."""
+    """Show the alerts, accepted error and delivered utility of the deployment NAME."""
     with administrator() as caller, waiter(caller.db) as wait:
-        _await_settling(caller, wait, name, "labels")
+        look_for_alerts(caller, wait, name)
         if (found := get_status(caller, name)).catching_up:
-            _await_settling(caller, wait, name, "predictions")
+            await_settling(caller, wait, name, "predictions")
             found = get_status(caller, name)
         profile = get_profile(caller, found.deployment.versions[0].profile_id)
     if as_json:
@@ -144,21 +153,18 @@ def _adding_to(name: str, log: Log) -> Iterator[Caller]:
         following_retraining(caller, wait, name),
     ):
         yield caller
-        _await_settling(caller, wait, name, log)
-
-
-def _await_settling(caller: Caller, wait: Waiter, name: str, log: Log) -> None:
-    """Wait for what is in the backlog now, and not for what others add meanwhile."""
-    look = partial(backlog_span, caller, name, log)
-    end = look().stop
-    wait.until(look, lambda span: not span or span.start >= end)
+        await_settling(caller, wait, name, log)
+        listing = AlertListing(deployment_id=look_for_alerts(caller, wait, name), open=True)
+        for alert in list_alerts(caller, listing).items:
+            if not alert.acknowledged:
+                click.echo(f"Alert {alert.id} ({alert.kind}) is open. {alert.summary}", err=True)
 
 
 def _percent(share: float | None) -> str | None:
     return None if share is None else f"{share:.1%}"
 
 
-def _print_status(found: DeploymentStatus, profile: ProfileView) -> None:
+def _print_status(found: Status, profile: ProfileView) -> None:
     say, live, own = console().print, found.deployment.versions[0], found.live
     say(
         f"{found.deployment.name}, version {live.number}: run {live.run_id}, {profile.title}",
@@ -166,7 +172,10 @@ def _print_status(found: DeploymentStatus, profile: ProfileView) -> None:
     )
     if live.mismatched:
         say(f"Warning: run {live.run_id} did not match its last replay.")
+    for alert in found.alerts:
+        print_alert(alert)
     _print_worth(own)
+    _print_outlook(found)
     say()
     if own.predictions:
         say(found.promises_verdict, style="bold")
@@ -180,18 +189,36 @@ def _print_status(found: DeploymentStatus, profile: ProfileView) -> None:
         ("Predictions", f"{own.predictions:,}"),
         ("Labelled", f"{own.labelled:,}"),
         ("Rejection rate", _percent(own.rejection_rate)),
-        ("Error among accepted answers", _percent(own.accepted_error.realised)),
+        ("Spot checks returned", f"{own.spot_checks.returned:,} of {own.spot_checks.flagged:,}"),
         ("Share of rejected cases labelled", _percent(own.coverage.rejected)),
         ("Share of accepted cases labelled", _percent(own.coverage.accepted)),
         *((f"{name.upper()}: {OUTCOMES[name]}", f"{count:,}") for name, count in own.counts),
     ]
     print_table(("", ""), rows)
     print_groups([each.group for each in found.groups], found.group_gaps, profile.scale)
-    if found.predictions > own.predictions:
+    if others := found.other_upstream:
+        cases = counted(others.predictions, "prediction")
+        say(f"\nFrom another version of your model, on {cases}", style="bold")
+        _print_worth(others)
+    if found.versions not in ([], [live.number]):
         say(f"\nAll versions together, on {counted(found.predictions, 'prediction')}", style="bold")
         _print_worth(found)
     for delay in found.delays():
         say(delay)
+
+
+def _print_outlook(found: Status) -> None:
+    say = console().print
+    if expected := found.expected:
+        error = f", accepted error {_percent(expected.accepted_error)}"
+        say(
+            f"Expected from the scores alone: delivered utility {figure(expected.delivered)}, net "
+            f"gain {figure(expected.net_gain)}{'' if expected.accepted_error is None else error}."
+        )
+    if found.drift:
+        moved = [each.column or "the score" for each in found.drift.moves if each.clear]
+        told = f"Clear drift in {listed(moved)}" if moved else "No clear drift"
+        say(f"{told}, over the latest {found.drift.cases:,} cases.")
 
 
 def _print_worth(found: LiveFigures) -> None:
@@ -203,6 +230,9 @@ def _print_worth(found: LiveFigures) -> None:
     if not found.predictions:
         say("No predictions yet.")
         return
+    if (error := found.accepted_error).realised is not None:
+        share, low, high = map(_percent, (error.realised, error.low, error.high))
+        say(f"Error among accepted answers {share} (95% interval {low} to {high}).")
     if found.delivered.realised is None:
         lacking = "rejected" if found.coverage.accepted else "accepted"
         say(f"No labels yet for {lacking} cases, so the delivered utility is unknown.")
@@ -212,6 +242,6 @@ def _print_worth(found: LiveFigures) -> None:
         lacking = "accepted" if found.coverage.rejected or not found.rejected else "rejected"
         say(f"No labels yet for {lacking} cases, so the realised net gain is unknown.")
     else:
-        say(f"Realised net gain {told(gain)} Verdict: {gain.verdict}.")
+        say(f"Realised net gain {told(gain)} Verdict on rejecting alone: {gain.verdict}.")
     for caveat in found.caveats():
         say(caveat)

@@ -28,6 +28,11 @@ class Waiter:
         self._supervisor = supervisor
         self._told: set[str] = set()
 
+    @property
+    def is_alone(self) -> bool:
+        """Whether queued work will stop when this command does."""
+        return bool(self._supervisor.children) or not has_live_worker(self._db)
+
     def until(self, look: Callable[[], Found], done: Callable[[Found], bool]) -> Found:
         """Poll until the result is done, even through a short outage of the database."""
         patiently = through_outages().copy(before_sleep=lambda _: revive_database(self._db))

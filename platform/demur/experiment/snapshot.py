@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,20 @@ class WindowLabels(Part):
     cases: int
     labelled: int
     widest_gap: int = 0
-    """The most of those cases that lie in one stretch of the gate's score without a label."""
+    """The most of those cases that no label can stand for, as in one stretch of the gate's score
+    without a label."""
+
+    @classmethod
+    def of(cls, cases: pd.DataFrame, answered: pd.DataFrame, gaps: tuple[int, int]) -> list[Self]:
+        """Those of the accepted cases, and of the rejected."""
+        return [
+            cls(
+                cases=answered["cases"][answered["rejected"] == rejected].sum(),
+                labelled=(cases["rejected"] == rejected).sum(),
+                widest_gap=gaps[rejected],
+            )
+            for rejected in (False, True)
+        ]
 
     @property
     def covered(self) -> bool:
@@ -49,6 +63,9 @@ class SnapshotData(Part):
     """Labelled cases that were left out, since a model may have trained on the same values."""
     concurrent: int = 0
     """Cases left out since an earlier version answered them, at a time inside the window."""
+    not_spot_checks: int = 0
+    """Accepted cases left out of the window since people chose them, and may have done so for
+    being wrong, while spot checks were there to stand for all."""
     other_upstream: int = 0
     """Cases left out since they name another upstream version."""
     over_limit: int = 0
@@ -70,9 +87,13 @@ class SnapshotData(Part):
     @property
     def unlabelled(self) -> GateDecision | None:
         """The decision, if any, whose cases in the window have too few labels."""
-        if not self.accepted.covered:
-            return "accepted"
-        return None if self.rejected.covered else "rejected"
+        return uncovered(self.accepted, self.rejected)
+
+
+def uncovered(accepted: WindowLabels, rejected: WindowLabels) -> GateDecision | None:
+    if not accepted.covered:
+        return "accepted"
+    return None if rejected.covered else "rejected"
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +156,11 @@ def repeats(origin: Dataset, cases: pd.DataFrame, names: Sequence[str]) -> Flags
 
 
 def assemble(
-    origin: Origin, cases: pd.DataFrame, inputs: Dataset, most_original_rows: int
+    origin: Origin,
+    cases: pd.DataFrame,
+    inputs: Dataset,
+    most_original_rows: int,
+    upstream_version: str | None = None,
 ) -> Snapshot:
     """Put the latest original rows in front of the cases, in the columns of `inputs`.
 
@@ -185,6 +210,7 @@ def assemble(
         "group_column": spec.group_column,
         "stream_column": spec.stream_column,
         "by": spec.by,
+        "upstream_version": upstream_version,
     }
     return Snapshot(
         Dataset(frame, tuple(columns), outputs),

@@ -85,7 +85,7 @@ class ScoreBands:
 
         def outlooks(values: Floats, stakes: list[Stakes]) -> tuple[Outlook, Outlook]:
             accept, reject = (
-                Outlook(_expected(bands[own], values[own], weights[own], each), each)
+                Outlook(band_means(bands[own], values[own], weights[own], each), each)
                 for own, each in zip((~rejected, rejected), stakes, strict=True)
             )
             return accept, reject
@@ -100,6 +100,11 @@ class ScoreBands:
 
     def outlook(self, measure: Measure, rejected: bool) -> Outlook:
         return (self.gain if measure == "gain" else self.delivered)[rejected]
+
+    @property
+    def votes(self) -> bool:
+        """Only a vote makes an accepted case gain or lose."""
+        return not self.gain[0].stakes.fixed
 
     @property
     def error(self) -> Outlook:
@@ -144,7 +149,7 @@ def _stakes(
     return [Stakes.between(-swing, swing)] * 2, [anything] * 2
 
 
-def _expected(bands: Integers, values: Floats, weights: Floats, stakes: Stakes) -> list[float]:
+def band_means(bands: Integers, values: Floats, weights: Floats, stakes: Stakes) -> list[float]:
     """Each band's mean, drawn toward a straight line through all bands where it has few rows."""
     if stakes.fixed or not len(values):
         return [(stakes.if_right + stakes.if_wrong) / 2] * BANDS

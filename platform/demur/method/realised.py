@@ -85,7 +85,7 @@ def realised_error(tallies: Tallies, bands: Mapping[int, ScoreBands]) -> Realise
     accepted["gain"] = accepted["gain_squared"] = accepted["fp"]
     for number in np.unique(accepted["version"][labelled(accepted) > 0]).tolist():
         own = accepted[accepted["version"] == number]
-        if number in bands and bands[number].outlook("gain", rejected=False).stakes.fixed:
+        if number in bands and not bands[number].votes:
             strata.append(_Stratum(own, bands[number].error, "gain"))
     if not (cases := sum(stratum.cases for stratum in strata)):
         return None

@@ -69,7 +69,7 @@ def spot_mean(tallies: Tallies, measure: Measure) -> SpotMean | None:
         return None
 
     def by_period(counts: Floats) -> Floats:
-        return np.bincount(period, counts)[period]
+        return np.asarray(np.bincount(period, counts)[period], np.float64)
 
     # A period's returned checks also stand for those of its checks that are still out.
     back, stands_for = by_period(returned), 1 / tallies["spot_chance"]

@@ -10,11 +10,14 @@ from sqlalchemy import exists, func, select
 from demur.experiment.snapshot import SnapshotData
 from demur.method.realised import realised
 from demur.method.tallies import Tallies, labelled
+from demur.monitoring.alerts import open_alerts
 from demur.retraining.ledger import Cause, causes_of, previous_event
 from demur.retraining.policies import spec_of
+from demur.retraining.requests import PolicySpec
 from demur.retraining.state import DeploymentState
 from demur.retraining.tables import CauseRow, EventRow, PolicyRow
 from demur.serving.deployments import count_labelled
+from demur.serving.labelled import label_names
 from demur.serving.tables import OutcomeRow
 from demur.serving.tallies import Counting
 from demur.wording import listed, quoted
@@ -70,8 +73,8 @@ def _left_open(now: DeploymentState, policy: PolicyRow, event: EventRow, cause: 
         return False
     if event.status in ("withdrawn", "superseded"):
         return True
-    if event.challenger_id is None:
-        # It failed or was stopped, and with the same data so would the next.
+    if event.challenger_id is None or (cause.kind == "alert" and event.status == "kept"):
+        # It failed, was stopped or mended nothing, and with the same data so would the next.
         new = count_labelled(now.session, now.deployment.id) - (event.labelled or 0)
         return new >= spec_of(policy).min_labels
     return any(name in SnapshotData.model_validate(event.data).unlearned for name in cause.subjects)
@@ -88,6 +91,7 @@ def _present(now: DeploymentState, policy: PolicyRow, fired: Collection[str]) ->
         found += _changed_upstream(now)
     if spec.revised_profile:
         found += _revised_profile(now)
+    found += _alerts(now, spec)
     if spec.gain_floor is not None:
         found += _low_gain(now, spec.gain_floor, spec.min_labels, fired)
     if spec.new_labels:
@@ -98,10 +102,8 @@ def _present(now: DeploymentState, policy: PolicyRow, fired: Collection[str]) ->
 
 
 def _new_classes(now: DeploymentState) -> Iterator[Cause]:
-    novel = select(OutcomeRow.label).where(
-        OutcomeRow.deployment_id == now.deployment.id, OutcomeRow.label.not_in(now.model.classes)
-    )
-    for name in now.session.scalars(novel.distinct().order_by(OutcomeRow.label)):
+    names = label_names(now.session, now.deployment.id)
+    for name in (name for name in names if name not in now.model.classes):
         reason = f"Labels name the class {quoted(name)}, which the live model does not know."
         yield Cause("new class", (now.origin.id, name), reason, [name])
 
@@ -131,6 +133,13 @@ def _revised_profile(now: DeploymentState) -> Iterator[Cause]:
         profile = now.profiles[0]
         reason = f"Version {profile.version} of {quoted(profile.name)} has other utilities."
         yield Cause("revised profile", (now.origin.id, profile.id), reason)
+
+
+def _alerts(now: DeploymentState, spec: PolicySpec) -> Iterator[Cause]:
+    wanted = {"accepted error": spec.on_alert, "capacity": spec.on_alert, "drift": spec.on_drift}
+    for alert in open_alerts(now.session, now.deployment.id) if any(wanted.values()) else ():
+        if wanted.get(alert.kind) and alert.version == now.deployment.version:
+            yield Cause("alert", (alert.id,), f"Alert {alert.id} is open. {alert.summary}")
 
 
 def _low_gain(

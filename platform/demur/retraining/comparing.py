@@ -9,8 +9,8 @@ from demur.experiment.report import LimitFigures
 from demur.experiment.snapshot import SnapshotData
 from demur.method.splits import Role
 from demur.profiles.tables import ProfileRow
-from demur.retraining.policies import spec_of
-from demur.retraining.tables import EventRow, PolicyRow
+from demur.retraining.policies import policy_of
+from demur.retraining.tables import EventRow
 from demur.runs.execution import load_inputs
 from demur.runs.tables import ModelRow, RunRow
 from demur.serving.live import stored_model
@@ -42,7 +42,7 @@ def compare_models(session: Session, event: EventRow) -> tuple[int, Challenge]:
 
 def store_comparison(session: Session, event: EventRow, comparison: Challenge) -> bool | None:
     """Store the comparison with its reason, and return whether it favours the challenger."""
-    policy = spec_of(session.get(PolicyRow, event.policy_id) if event.policy_id else None)
+    policy = policy_of(session, event)
     stale = SnapshotData.model_validate(event.data).stale
     better, event.note = judge(comparison, policy.evidence, stale=stale)
     event.comparison = comparison.model_dump(mode="json")

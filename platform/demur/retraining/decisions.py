@@ -11,6 +11,7 @@ from demur.retraining.events import EventView, get_event, replay_switches
 from demur.retraining.hooks import queue_review
 from demur.retraining.requests import ApprovalSpec, ReasonSpec, RollbackSpec
 from demur.retraining.second_person import barred, refuse_unapproved
+from demur.retraining.shadowing import labels_due, shadow_of
 from demur.retraining.tables import EventRow
 from demur.runs.tables import ModelRow
 from demur.serving import deployments
@@ -54,6 +55,14 @@ def approve(caller: Caller, event_id: int, spec: ApprovalSpec) -> EventView:
             )
         challenger = session.get_one(ModelRow, event.challenger_id)
         reason = _with_reason(event, spec)
+        shadow, due = shadow_of(session, caller.db.settings, event), labels_due(session, event)
+        if shadow and shadow.labelled < due:
+            raise ConflictError(
+                f"The policy needs the challenger to run in shadow on {due:,} labelled cases "
+                f"first, and it has {shadow.labelled:,}."
+            )
+        if shadow and shadow.comparison:
+            reason = f"{reason} {shadow.summary}"
         reason = deployments.with_consent(challenger, reason, allowed=spec.allow_unmet_limits)
         ledger.promote(session, caller, deployment, event, reason)
         queue_review(session, deployment.id)

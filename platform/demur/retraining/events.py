@@ -217,6 +217,9 @@ def _omissions(event: EventRow) -> list[str]:
     cases = {
         "the values repeat an earlier row": data.repeats,
         "an earlier version answered, at a time inside the window": data.concurrent,
+        "it is in the window, but no spot check, so may have been chosen for being wrong": (
+            data.not_spot_checks
+        ),
         "the upstream version differs": data.other_upstream,
         "the policy keeps only the latest rows": data.over_limit,
     }

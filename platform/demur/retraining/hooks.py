@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 from demur.accounts.caller import Caller
 from demur.catalogue.hooks import archiving
 from demur.experiment.snapshot import SnapshotData
+from demur.monitoring.hooks import alerts_changed
 from demur.retraining.jobs import REVIEW_ALL, REVIEW_DEPLOYMENT
 from demur.retraining.second_person import guard_archiving, refuse_unapproved
 from demur.retraining.tables import EventRow, PolicyRow
@@ -25,6 +26,7 @@ _OPEN = (EventRow.deployment_id == DeploymentRow.id) & EventRow.ended_at.is_(Non
 deploying.listen(refuse_unapproved)
 
 
+@alerts_changed.listen
 @deployment_changed.listen
 def queue_review(session: Session, deployment_id: int) -> None:
     _queue_reviews(session, DeploymentRow.id == deployment_id)

@@ -6,7 +6,7 @@ from demur.retraining.hooks import queue_review
 from demur.retraining.ledger import hold
 from demur.retraining.requests import PolicySpec
 from demur.retraining.second_person import Request, open_requests, refuse_lifting_alone
-from demur.retraining.tables import PolicyRow
+from demur.retraining.tables import EventRow, PolicyRow
 from demur.serving.deployments import Reference, find_deployment
 from demur.store.audit import create
 from demur.store.views import OwnedView
@@ -54,6 +54,11 @@ def list_requests(caller: Caller, reference: Reference) -> list[Request]:
 def latest_policy(session: Session, deployment_id: int) -> PolicyRow | None:
     query = select(PolicyRow).filter_by(deployment_id=deployment_id)
     return session.scalar(query.order_by(PolicyRow.version.desc()).limit(1))
+
+
+def policy_of(session: Session, event: EventRow) -> PolicySpec:
+    """The rules that were in force at the event's snapshot."""
+    return spec_of(session.get(PolicyRow, event.policy_id) if event.policy_id else None)
 
 
 def spec_of(policy: PolicyRow | None) -> PolicySpec:

@@ -12,14 +12,18 @@ from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
 from demur.datasets.datasets import NewDataset, add_dataset
+from demur.experiment.challenge import Challenge, judge
+from demur.experiment.snapshot import SnapshotData
 from demur.files.logged import preview_snapshot
 from demur.retraining import ledger
+from demur.retraining.announcing import announce_waiting
 from demur.retraining.causes import corrected_classes, find_causes
 from demur.retraining.comparing import compare_models, store_comparison
 from demur.retraining.hooks import queue_review
 from demur.retraining.jobs import ADVANCE_EVENT, REVIEW_DEPLOYMENT
-from demur.retraining.policies import latest_policy, spec_of
+from demur.retraining.policies import latest_policy, policy_of, spec_of
 from demur.retraining.second_person import binds
+from demur.retraining.shadowing import labels_due, shadow_of
 from demur.retraining.snapshots import TooEarlyError, take_snapshot
 from demur.retraining.state import DeploymentState
 from demur.retraining.tables import EventRow, PolicyRow
@@ -45,6 +49,9 @@ def review(job: Job, deployment_id: int) -> None:
             note = f"Its challenger learns {listed(gone)}, which labels no longer name."
             ledger.end_event(session, None, event, "withdrawn", note)
             event = None
+        if event and _waits_for_shadow(session, event):
+            _follow_shadow(now, event)
+            return
         policy = latest_policy(session, deployment_id)
         if policy and deployment.archived_at is None and _takes_causes(event, policy):
             event = _answer_causes(now, policy, event)
@@ -213,12 +220,42 @@ def _compare(db: Database, seen: EventRow) -> None:
     with db.transaction() as session:
         challenger_id, comparison = compare_models(session, seen)
     with _unmoved(db, seen) as (session, deployment, event):
-        policy = spec_of(session.get(PolicyRow, event.policy_id) if event.policy_id else None)
         event.challenger_id = challenger_id
         better = store_comparison(session, event, comparison)
-        if policy.promotion == "approval" or better is None or binds(session, event):
-            event.status = "pending"
-        elif better:
-            ledger.promote(session, None, deployment, event, event.note)
-        else:
-            ledger.end_event(session, None, event, "kept", event.note)
+        if _is_automatic(session, event) and better is not None and not labels_due(session, event):
+            _decide(session, deployment, event, better, event.note)
+            return
+        event.status = "pending"
+        if not _waits_for_shadow(session, event):
+            what = f"A retrained model awaits approval, as event {event.id}. {event.note}"
+            announce_waiting(session, deployment, what, f"/events/{event.id}", event_id=event.id)
+
+
+def _is_automatic(session: Session, event: EventRow) -> bool:
+    return policy_of(session, event).promotion == "automatic" and not binds(session, event)
+
+
+def _waits_for_shadow(session: Session, event: EventRow) -> bool:
+    """Whether the policy will decide by itself, once the shadow has the labels."""
+    if event.status != "pending" or Challenge.model_validate(event.comparison).challenger_misses:
+        return False
+    return _is_automatic(session, event) and labels_due(session, event) > 0
+
+
+def _follow_shadow(now: DeploymentState, event: EventRow) -> None:
+    session, shadow = now.session, shadow_of(now.session, now.settings, event)
+    if shadow and shadow.comparison and shadow.labelled >= labels_due(session, event):
+        stale = SnapshotData.model_validate(event.data).stale
+        better, why = judge(shadow.comparison, policy_of(session, event).evidence, stale=stale)
+        if better is not None:
+            _decide(session, now.deployment, event, better, f"{shadow.summary} {why}")
+            queue_review(session, now.deployment.id)
+
+
+def _decide(
+    session: Session, deployment: DeploymentRow, event: EventRow, better: bool, why: str
+) -> None:
+    if better:
+        ledger.promote(session, None, deployment, event, why)
+    else:
+        ledger.end_event(session, None, event, "kept", why)

@@ -3,6 +3,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from demur.catalogue.requests import PageNumber
+from demur.monitoring.requests import MOST_LABELS
 from demur.serving.requests import UnmetLimits
 from demur.specs.base import Spec, Text
 from demur.specs.fields import option, spec_fields
@@ -20,6 +21,10 @@ class PolicySpec(Spec):
     """Cases name another version of the model of yours that gives the probabilities."""
     revised_profile: Annotated[bool, option("Causes", "A revised profile")] = True
     """The live model's profile gets other utilities."""
+    on_alert: Annotated[bool, option("Causes", "An alert")] = False
+    """An alert says that the accepted error or the share rejected is too high."""
+    on_drift: Annotated[bool, option("Causes", "Drift")] = False
+    """An alert says that the scores or the inputs have drifted."""
     gain_floor: Annotated[
         Annotated[float, Field(ge=-1, le=1)] | None, option("Causes", "Gain floor")
     ] = None
@@ -49,6 +54,11 @@ class PolicySpec(Spec):
     )
     """Automatic promotion needs the whole 95% interval of the challenger's lead above zero, or only
     its estimate."""
+    shadow_labels: Annotated[
+        Annotated[int, Field(ge=20, le=MOST_LABELS)] | None, option("Decision", "Labels in shadow")
+    ] = None
+    """Promote nothing until the challenger has run in shadow on this many labelled live cases.
+    Automatic promotion then goes by those."""
     second_person: Annotated[bool, option("Decision", "Someone else must approve")] = False
     """Whoever asked for an event, or wrote the policy that did, cannot approve it. Serving any
     other model, or turning this off, takes two people."""

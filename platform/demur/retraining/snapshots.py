@@ -4,13 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
-from sqlalchemy import ColumnElement, case, exists, func, select, tuple_
+from sqlalchemy import exists, func, select
 
 from demur.dataset import Dataset
 from demur.datasets.datasets import load_dataset
 from demur.datasets.tables import DatasetRow
-from demur.experiment.label_weights import label_weights, widest_gap
+from demur.experiment.label_weights import Window, label_weights
 from demur.experiment.snapshot import (
     Origin,
     Snapshot,
@@ -28,18 +27,11 @@ from demur.retraining.state import DeploymentState
 from demur.retraining.tables import CauseRow
 from demur.runs.tables import ExperimentRow
 from demur.serving.deployments import count_labelled
+from demur.serving.labelled import answered_between, labelled_cases
 from demur.serving.tables import CASE_TIME, BacklogRow, LabelRow, OutcomeRow, PredictionRow
 from demur.wording import listed
 
 _FEWEST_EXAMPLES = 10
-
-_PLACE = PredictionRow.version, CASE_TIME, PredictionRow.id
-"""The order of cases. The version comes first, since callers may give any times that they like."""
-
-# Rounded, so that the database can count cases by it. An infinite score is stored as NULL.
-_SCORE = func.coalesce(
-    func.round(PredictionRow.score * 10_000), case((PredictionRow.rejected, np.inf), else_=-np.inf)
-).label("score")
 
 
 class TooEarlyError(Exception):
@@ -66,7 +58,7 @@ def take_snapshot(
     are those of the event's causes that have not passed.
     """
     labelled = count_labelled(now.session, now.deployment.id)
-    cases = _labelled_cases(now, policy.max_rows)
+    cases = labelled_cases(now.session, policy.max_rows, *now.of_present_upstream)
     own = (cases["version"] == now.deployment.version).to_numpy(bool)
     _require_labels(now, int(own.sum()), policy)
     origin = _origin(now)
@@ -87,14 +79,15 @@ def take_snapshot(
         | (until <= CASE_TIME)
     )
     training = ~held_out & ~concurrent
-    answered = _answered(now, window)
-    cases.loc[held_out, "weight"] = label_weights(window, answered)
+    answered = answered_between(now.session, window, *now.of_present_upstream)
+    cases.loc[held_out, "weight"] = (weighed := Window.of(window, answered)).weights
     if training.any():
-        earlier = _answered(now, cases[training], apart)
+        earlier = answered_between(now.session, cases[training], apart, *now.of_present_upstream)
         cases.loc[training, "weight"] = label_weights(cases[training], earlier)
 
     cases["held_out"], training = held_out, training & ~repeated
-    used = cases[~concurrent & ~repeated].sort_values(["held_out", "time"], kind="stable")
+    chosen = held_out & ~repeated & (cases["weight"] == 0).to_numpy(bool)
+    used = cases[~concurrent & ~repeated & ~chosen].sort_values(["held_out", "time"], kind="stable")
     filled = inputs.frame[training].count()
     old = {column.name for column in (*origin.inputs, *now.fitted_inputs)}.union(origin.resolved.by)
     columns = tuple(
@@ -105,6 +98,7 @@ def take_snapshot(
         used.reset_index(drop=True),
         Dataset(inputs.frame.loc[used.index].reset_index(drop=True), columns),
         max(policy.max_rows - len(used), 0) if now.upstream == now.origin_upstream else 0,
+        now.upstream,
     )
     classes = snapshot.dataset.labels[~snapshot.held_out].value_counts()
     examples = {
@@ -115,13 +109,7 @@ def take_snapshot(
     _require_news(now, standing, examples, labelled)
     _require_training_rows(snapshot)
 
-    def labels_of(rejected: bool) -> WindowLabels:
-        found = window[(window["rejected"] == rejected) & ~repeated[held_out]]
-        every = answered[answered["rejected"] == rejected]
-        return WindowLabels(
-            cases=every["cases"].sum(), labelled=len(found), widest_gap=widest_gap(found, every)
-        )
-
+    accepted, rejected = WindowLabels.of(used[used["held_out"]], answered, weighed.widest_gaps)
     original_rows, eligible = len(snapshot.dataset) - len(used), _count_eligible(now)
     data = SnapshotData(
         original_rows=original_rows,
@@ -129,6 +117,7 @@ def take_snapshot(
         sealed_cases=int(snapshot.held_out.sum()),
         repeats=int(repeated.sum()),
         concurrent=int((concurrent & ~repeated).sum()),
+        not_spot_checks=int(chosen.sum()),
         other_upstream=labelled - eligible,
         over_limit=eligible - len(cases),
         unjudged=_count_unjudged(now),
@@ -136,38 +125,18 @@ def take_snapshot(
         unlearned=[c.subjects[0] for c, found in examples.items() if found < _FEWEST_EXAMPLES],
         sealed_from=since,
         sealed_until=until,
-        accepted=labels_of(rejected=False),
-        rejected=labels_of(rejected=True),
+        accepted=accepted,
+        rejected=rejected,
         upstream_version=now.upstream,
         stale=now.profile_revised or now.upstream != now.fitted_upstream,
     )
     return Taken(snapshot, data, labelled)
 
 
-def _of_present_upstream(now: DeploymentState) -> list[ColumnElement[bool]]:
-    return [
-        PredictionRow.deployment_id == now.deployment.id,
-        PredictionRow.upstream_version.is_not_distinct_from(now.upstream),
-    ]
-
-
-def _labelled_cases(now: DeploymentState, most: int) -> pd.DataFrame:
-    row = PredictionRow
-    query = (
-        select(row.id, CASE_TIME.label("time"), row.case_id, row.version, row.rejected, row.stream)
-        .add_columns(_SCORE, row.inputs, OutcomeRow.label)
-        .join_from(row, OutcomeRow, OutcomeRow.prediction_id == row.id)
-        .where(*_of_present_upstream(now))
-    )
-    found = now.session.execute(query.order_by(*(key.desc() for key in _PLACE)).limit(most))
-    cases = pd.DataFrame(found.all()[::-1], columns=list(found.keys()))
-    return cases.astype({"case_id": "str", "stream": "str", "label": "str"})
-
-
 def _count_eligible(now: DeploymentState) -> int:
     judged = OutcomeRow.prediction_id == PredictionRow.id
     query = select(func.count()).join_from(PredictionRow, OutcomeRow, judged)
-    return now.session.scalars(query.where(*_of_present_upstream(now))).one()
+    return now.session.scalars(query.where(*now.of_present_upstream)).one()
 
 
 def _count_unjudged(now: DeploymentState) -> int:
@@ -175,21 +144,6 @@ def _count_unjudged(now: DeploymentState) -> int:
     judged = exists().where(OutcomeRow.prediction_id == LabelRow.prediction_id)
     query = select(func.count(LabelRow.prediction_id.distinct()))
     return now.session.scalars(query.where(LabelRow.id.in_(waiting), ~judged)).one()
-
-
-def _answered(
-    now: DeploymentState, cases: pd.DataFrame, *which: ColumnElement[bool]
-) -> pd.DataFrame:
-    """All cases from the first of these to the last, counted by version, decision and score."""
-    first, last = (
-        (int(row["version"]), row["time"].to_pydatetime(), int(row["id"]))
-        for row in (cases.iloc[0], cases.iloc[-1])
-    )
-    between = tuple_(*_PLACE) >= first, tuple_(*_PLACE) <= last
-    each = select(PredictionRow.version, PredictionRow.rejected, _SCORE)
-    rows = each.where(*between, *which, *_of_present_upstream(now)).subquery()
-    counts = now.session.execute(select(rows, func.count().label("cases")).group_by(*rows.c))
-    return pd.DataFrame(counts.all(), columns=list(counts.keys()))
 
 
 def _origin(now: DeploymentState) -> Origin:

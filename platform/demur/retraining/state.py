@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from demur.dataset import INPUT_KINDS, Column
@@ -73,7 +73,9 @@ class DeploymentState:
 
     @cached_property
     def origin_upstream(self) -> str | None:
-        """The original rows are taken to come from the upstream version that was served first."""
+        """The version that the run names, or else the one that was served first."""
+        if named := self.origin.spec.get("upstream_version"):
+            return str(named)
         served = select(VersionRow.number).join(ModelRow).filter_by(run_id=self.origin.id)
         numbers = served.where(VersionRow.deployment_id == self.deployment.id)
         first = select(PredictionRow.upstream_version).where(
@@ -88,10 +90,20 @@ class DeploymentState:
 
     @cached_property
     def upstream(self) -> str | None:
-        """The version that most of the recent cases name."""
-        return (
-            _commonest(name for name, _ in self._recent) if self._recent else self.fitted_upstream
-        )
+        """The version that most of the recent cases name. One that names none has its run's."""
+        if not self._recent:
+            return self.fitted_upstream
+        return _commonest(name or self.run.spec.get("upstream_version") for name, _ in self._recent)
+
+    @property
+    def of_present_upstream(self) -> list[ColumnElement[bool]]:
+        """The deployment's cases that come from `upstream`."""
+        row, named = PredictionRow, RunRow.spec["upstream_version"].as_string()
+        served = select(VersionRow.number).filter_by(deployment_id=self.deployment.id)
+        fitted = served.join(ModelRow).join(RunRow).where(named.is_not_distinct_from(self.upstream))
+        unnamed = row.upstream_version.is_(None) & row.version.in_(fitted)
+        same = unnamed | (row.upstream_version == self.upstream) if self.upstream else unnamed
+        return [row.deployment_id == self.deployment.id, same]
 
     @cached_property
     def fitted_inputs(self) -> list[Column]:

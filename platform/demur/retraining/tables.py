@@ -10,6 +10,7 @@ CauseKind = Literal[
     "new class",
     "changed features",
     "changed upstream",
+    "alert",
     "low gain",
     "new labels",
     "revised profile",

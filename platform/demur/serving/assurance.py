@@ -12,7 +12,7 @@ from demur.experiment.report import LimitFigures
 from demur.method.bands import BANDS, ScoreBands
 from demur.method.gaps import SMALL_GROUP, Group, gaps, group_name
 from demur.method.intervals import Interval
-from demur.method.limits.promises import Status, check_limits, check_worth
+from demur.method.limits.promises import Status, check_error, check_limits, check_worth
 from demur.method.realised import realised, realised_error, rejection_rate
 from demur.method.tallies import TALLY, Tallies, labelled, of_decision
 from demur.profiles.profiles import ProfileView
@@ -59,7 +59,9 @@ class LiveGroup(View):
 
 
 class PromiseCheck(View):
-    promise: str = Field(description="`delivered`, `max_rejected` or `max_error`.")
+    promise: str = Field(
+        description="`delivered`, `max_rejected`, and `max_error` or else `accepted_error`."
+    )
     status: Status
     summary: str
 
@@ -111,6 +113,10 @@ def assurance(
     if worth.held_out is not None:
         promised = Interval(worth.held_out, worth.low, worth.high)
         checks.insert(0, check_worth(promised, whole.delivered, scale))
+    error, unlimited = live.promised_error, limits.promised_at_least.max_error is None
+    if error.held_out is not None and unlimited and not _votes(counting, live.number):
+        promised = Interval(error.held_out, error.low, error.high)
+        checks.append(check_error(promised, whole.accepted_error))
     statuses = {check.status for check in checks}
     known = "broken" in statuses or statuses == {"kept"}
     return Assurance(
@@ -123,6 +129,10 @@ def assurance(
         groups=by_group,
         group_gaps=gaps(groups, scale),
     )
+
+
+def _votes(counting: Counting, version: int) -> bool:
+    return version in counting.bands and counting.bands[version].votes
 
 
 def _groups(session: Session, counting: Counting, version: int, basis: int) -> Iterator[LiveGroup]:

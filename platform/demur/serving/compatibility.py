@@ -22,17 +22,35 @@ class IncompatibleError(ConflictError):
 def refuse_incompatible(
     session: Session, deployment: DeploymentRow, live: ModelRow, other: ModelRow
 ) -> None:
+    if found := differences(session, deployment, live, other):
+        raise IncompatibleError(
+            f"The model of run {other.run_id} may break the callers of {deployment.name!r}: "
+            f"{found}. Choose another name, or allow an incompatible model."
+        )
+
+
+def differences(
+    session: Session,
+    deployment: DeploymentRow,
+    live: ModelRow,
+    other: ModelRow,
+    *,
+    in_reading: bool = False,
+) -> str:
+    """How the other model differs for callers, or only `in_reading` what they send."""
     try:
         old = scoring_model(session, live)
     except ConflictError:
-        return  # Its file is damaged, so no caller is being answered.
+        return ""  # Its file is damaged, so no caller is being answered.
     new = scoring_model(session, other)
     kinds, sent = {c.name.casefold(): c.kind for c in old.inputs}, _sent(session, deployment, live)
     needed = {column.name.casefold(): column for column in new.inputs}
     meant, own = _meanings(old), old.outputs.class_columns if old.outputs else ()
-    changes = {
+    classes = {
         "it never answers": sorted(set(old.classes) - set(new.classes)),
         "it can also answer": sorted(set(new.classes) - set(old.classes)),
+    }
+    reading = {
         "it needs columns that callers do not send,": [
             column.name for key, column in needed.items() if key not in sent and key not in kinds
         ],
@@ -44,13 +62,10 @@ def refuse_incompatible(
         "it gives another meaning to": [
             name for name, meaning in _meanings(new).items() if meant.get(name, meaning) != meaning
         ],
-        "it no longer serves the answers in": [n for n in own if n.casefold() not in needed],
     }
-    if found := [f"{change} {listed(names)}" for change, names in changes.items() if names]:
-        raise IncompatibleError(
-            f"The model of run {other.run_id} may break the callers of {deployment.name!r}: "
-            f"{'; '.join(found)}. Choose another name, or allow an incompatible model."
-        )
+    answers = {"it no longer serves the answers in": [n for n in own if n.casefold() not in needed]}
+    changes = reading if in_reading else classes | reading | answers
+    return "; ".join(f"{change} {listed(names)}" for change, names in changes.items() if names)
 
 
 def _meanings(model: Model) -> dict[str, object]:

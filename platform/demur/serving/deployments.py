@@ -28,6 +28,7 @@ Reference = int | str
 _LABELLED = TallyRow.tp + TallyRow.fn + TallyRow.fp + TallyRow.tn
 _GAIN = ("net_gain", "low", "high")
 _DELIVERED = ("delivered", "delivered_low", "delivered_high")
+_ERROR = func.coalesce(ModelRow.amendments["accepted_error"], ModelRow.report["accepted_error"])
 
 
 class UnmetLimitsError(ConflictError):
@@ -88,6 +89,8 @@ class VersionView(View):
     promised: Promise
     """The run's net gain."""
     promised_delivered: Promise
+    promised_error: Promise
+    """The share of wrong answers among those that the run accepted."""
 
 
 class DeploymentView(DeploymentSummary):
@@ -118,7 +121,6 @@ def deploy(caller: Caller, spec: DeploymentSpec) -> DeploymentView:
         if spec.spot_checks is not None:
             configure(session, caller, row, spot_share=spec.spot_checks)
         switch_model(session, caller, row, model, "deployed", reason)
-        deployment_changed(session, row.id)
         return describe(session, row)
 
 
@@ -150,6 +152,7 @@ def switch_model(
     detail = {"version": version.number, "model_id": model.id, "cause": cause, "reason": reason}
     record(session, caller, Action.DEPLOYED, deployment, seals=[version], **detail)
     enqueue(session, MIRROR_DEPLOYMENT, {"deployment_id": deployment.id})
+    deployment_changed(session, deployment.id)
     return version
 
 
@@ -246,7 +249,7 @@ def describe(session: Session, deployment: DeploymentRow) -> DeploymentView:
         session.execute(
             select(*VersionRow.__table__.c, VersionRow.author.label("author"))
             .add_columns(*of_model, ModelRow.name.label("model"))
-            .add_columns(RunRow.dataset_id)
+            .add_columns(RunRow.dataset_id, _ERROR.label("error"))
             .add_columns(
                 func.lead(VersionRow.live_from).over(order_by=VersionRow.number).label("live_until")
             )
@@ -260,18 +263,17 @@ def describe(session: Session, deployment: DeploymentRow) -> DeploymentView:
     )
     origins = snapshot_origins(session, *(row["dataset_id"] for row in rows))
 
-    def promise(row: RowMapping, columns: tuple[str, str, str]) -> Promise:
+    def promises(row: RowMapping) -> dict[str, Promise]:
+        figures = {
+            "promised": [row[name] for name in _GAIN],
+            "promised_delivered": [row[name] for name in _DELIVERED],
+            "promised_error": [(row["error"] or {}).get(name) for name in Promise.model_fields],
+        }
         if (origin := origins.get(row["dataset_id"])) and origin.unlabelled:
-            return Promise()
-        held_out, low, high = (row[name] for name in columns)
-        return Promise(held_out=held_out, low=low, high=high)
+            return dict.fromkeys(figures, Promise())
+        return {name: Promise(held_out=v, low=a, high=b) for name, (v, a, b) in figures.items()}
 
-    versions = [
-        VersionView(
-            **row, promised=promise(row, _GAIN), promised_delivered=promise(row, _DELIVERED)
-        )
-        for row in rows
-    ]
+    versions = [VersionView(**row, **promises(row)) for row in rows]
     return DeploymentView(**dict(summary), versions=versions)
 
 

@@ -1,12 +1,13 @@
 """A deployment's figures, from the tallies, so that they cost the same for any number of cases."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Literal
 
 import numpy as np
 from pydantic import Field
 from sqlalchemy import func, select
+from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
 from demur.experiment.report import Counts
@@ -18,6 +19,7 @@ from demur.method.utilities import OUTCOMES
 from demur.serving.assurance import Assurance, LiveEstimate, assurance
 from demur.serving.deployments import DeploymentView, Reference, describe, find_deployment
 from demur.serving.log import in_backlog, oldest_waiting
+from demur.serving.tables import DeploymentRow
 from demur.serving.tallies import MOST_UNSETTLED, Counting
 from demur.store.views import View
 
@@ -122,10 +124,6 @@ class Point(LiveFigures):
     last_period: datetime
 
 
-class Series(View):
-    points: list[Point]
-
-
 class DeploymentStatus(LiveFigures, Assurance):
     """The figures of all versions together, and the live one's promises and groups."""
 
@@ -156,24 +154,27 @@ class DeploymentStatus(LiveFigures, Assurance):
 
 def get_status(caller: Caller, reference: Reference) -> DeploymentStatus:
     with caller.reading() as session:
-        row = find_deployment(session, caller, reference)
-        # Counted first, so that with none waiting the tallies hold every label acknowledged.
-        labels = select(func.count()).where(in_backlog(row.id, "labels")).scalar_subquery()
-        beyond = oldest_waiting(row.id, "predictions", 1).offset(MOST_UNSETTLED).scalar_subquery()
-        waiting, catching_up = session.execute(select(labels, beyond.is_not(None))).one()
-        deployment, counting = describe(session, row), Counting.of(session, row)
-        tallies, live = counting.tallies(session), deployment.versions[0]
-        answered = tallies[tallies["version"] == live.number]
-        own, others = (answered[answered["other_upstream"] == other] for other in (False, True))
-        assured = assurance(session, counting, live, own)
+        return status_of(session, find_deployment(session, caller, reference))[0]
+
+
+def status_of(session: Session, row: DeploymentRow) -> tuple[DeploymentStatus, Counting, Tallies]:
+    """The status, with the tallies that it follows from."""
+    # Counted first, so that with none waiting the tallies hold every label acknowledged.
+    labels = select(func.count()).where(in_backlog(row.id, "labels")).scalar_subquery()
+    beyond = oldest_waiting(row.id, "predictions", 1).offset(MOST_UNSETTLED).scalar_subquery()
+    waiting, catching_up = session.execute(select(labels, beyond.is_not(None))).one()
+    deployment, counting = describe(session, row), Counting.of(session, row)
+    tallies, live = counting.tallies(session), deployment.versions[0]
+    answered = tallies[tallies["version"] == live.number]
+    own, others = (answered[answered["other_upstream"] == other] for other in (False, True))
     by_version = {
         number: summarise(tallies[tallies["version"] == number], counting.bands)
         for number in sorted(counting.utilities, reverse=True)
     }
     alone = len(by_version) == 1
-    return DeploymentStatus(
+    status = DeploymentStatus(
         **dict(by_version[row.version] if alone else summarise(tallies, counting.bands)),
-        **dict(assured),
+        **dict(assurance(session, counting, live, own)),
         deployment=deployment,
         live=summarise(own, counting.bands) if len(others) else by_version[live.number],
         other_upstream=summarise(others, counting.bands) if len(others) else None,
@@ -181,29 +182,24 @@ def get_status(caller: Caller, reference: Reference) -> DeploymentStatus:
         labels_waiting=waiting,
         catching_up=catching_up,
     )
+    return status, counting, tallies
 
 
-def get_series(caller: Caller, reference: Reference) -> Series:
-    """Each version's figures over time. A long history has its periods pooled, a few at a time."""
-    with caller.reading() as session:
-        counting = Counting.of(session, find_deployment(session, caller, reference))
-        tallies = counting.tallies(session)
+def over_time(tallies: Tallies, bands: Mapping[int, ScoreBands]) -> Iterator[tuple[Point, Tallies]]:
+    """Each version's figures by period, or by several periods if there are many."""
     periods, place = np.unique(tallies["period"], return_inverse=True)
     stretch = place // max(-(-len(periods) // _MOST_POINTS), 1)
-    points = []
     for number, version in sorted(
         {*zip(stretch.tolist(), tallies["version"].tolist(), strict=True)}
     ):
         some = tallies[(stretch == number) & (tallies["version"] == version)]
-        points.append(
-            Point(
-                **dict(summarise(some, counting.bands)),
-                version=version,
-                first_period=datetime.fromtimestamp(some["period"].min(), UTC),
-                last_period=datetime.fromtimestamp(some["period"].max(), UTC),
-            )
+        point = Point(
+            **dict(summarise(some, bands)),
+            version=version,
+            first_period=datetime.fromtimestamp(some["period"].min(), UTC),
+            last_period=datetime.fromtimestamp(some["period"].max(), UTC),
         )
-    return Series(points=points)
+        yield point, some
 
 
 def summarise(tallies: Tallies, bands: Mapping[int, ScoreBands]) -> LiveFigures:

@@ -101,7 +101,7 @@ CASE_TIME = func.coalesce(PredictionRow.case_time, PredictionRow.created_at)
 
 PRIORITY = case(
     (PredictionRow.rejected, func.coalesce(PredictionRow.score, float("inf"))),
-    (PredictionRow.spot_check, 1 / PredictionRow.spot_chance),
+    (PredictionRow.spot_check.is_(True), 1 / PredictionRow.spot_chance),
 )
 """A rejection's score, or the number of cases that a spot check stands for. Otherwise NULL."""
 

@@ -22,6 +22,7 @@ class Action(StrEnum):
     CANCELLED = "cancelled"
     MIRRORED = "mirrored"
     VALUED = "valued"
+    BASELINED = "baselined"
     DEPLOYED = "deployed"
     SEALED = "sealed"
     TRIGGERED = "triggered"

@@ -5,7 +5,8 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from demur.operations import workers
 from demur.operations.workers import QueueView
 from demur_web.guard import caller
-from demur_web.monitoring import exposition
+from demur_web.metrics import exposition
+from demur_web.monitoring.gauges import DeploymentCollector
 from demur_web.openapi import Api
 
 blueprint = Api("operations")
@@ -27,4 +28,5 @@ def retry_job(job_id: int) -> QueueView:
 @blueprint.get("/metrics")
 def get_metrics() -> ResponseReturnValue:
     """Metrics in Prometheus's text format."""
-    return Response(exposition(workers.queue_state(caller())), content_type=CONTENT_TYPE_LATEST)
+    metrics = exposition(workers.queue_state(caller()), DeploymentCollector(caller()))
+    return Response(metrics, content_type=CONTENT_TYPE_LATEST)

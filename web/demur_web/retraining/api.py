@@ -1,4 +1,5 @@
 from demur.errors import NotFoundError
+from demur.monitoring.shadows import Shadow
 from demur.retraining import decisions, events, policies
 from demur.retraining.events import EventView
 from demur.retraining.policies import PolicyView
@@ -10,6 +11,7 @@ from demur.retraining.requests import (
     ReasonSpec,
     RollbackSpec,
 )
+from demur.retraining.shadowing import get_event_shadow
 from demur.serving.deployments import DeploymentView, VersionView
 from demur.store.views import Page
 from demur_web.guard import caller
@@ -49,6 +51,14 @@ def retrain(deployment: str, spec: ReasonSpec) -> EventView:
 def get_event(event_id: int) -> EventView:
     """A retraining event: its causes, its data, the comparison and the decision."""
     return events.get_event(caller(), event_id)
+
+
+@blueprint.get("/events/<int:event_id>/shadow")
+def get_shadow(event_id: int) -> Shadow:
+    """A pending challenger on the live cases since its snapshot; otherwise status 404."""
+    if shadow := get_event_shadow(caller(), event_id):
+        return shadow
+    raise NotFoundError("The event has no challenger in shadow.")
 
 
 @blueprint.post("/events/<int:event_id>/approve")

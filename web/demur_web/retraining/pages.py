@@ -17,6 +17,7 @@ from demur.retraining.requests import (
     RollbackSpec,
 )
 from demur.retraining.second_person import AwaitsSecondPersonError
+from demur.retraining.shadowing import get_event_shadow
 from demur.retraining.tables import EventRow, PolicyRow
 from demur.runs import runs
 from demur.serving.deployments import get_deployment
@@ -110,7 +111,12 @@ def show(event_id: int) -> str:
     event = events.get_event(caller(), event_id)
     run = runs.get_run_summary(caller(), event.run_id) if event.run_id else None
     return render_template(
-        "retraining/show.html", event=event, run=run, spec=event.policy, approval=ApprovalSpec
+        "retraining/show.html",
+        event=event,
+        run=run,
+        spec=event.policy,
+        approval=ApprovalSpec,
+        shadow=get_event_shadow(caller(), event_id),
     )
 
 

@@ -6,10 +6,11 @@ from pydantic import BaseModel
 
 from demur.catalogue.requests import Listing
 from demur.files.spec import ReadingSpec
-from demur.serving import cases, deployments, figures, labels, predictions, requests
+from demur.monitoring import status
+from demur.monitoring.status import Series, Status
+from demur.serving import cases, deployments, labels, predictions, requests
 from demur.serving.cases import PredictionRecord, Predictions
 from demur.serving.deployments import DeploymentItem, DeploymentView, Reference
-from demur.serving.figures import DeploymentStatus, Series
 from demur.serving.labels import Receipt
 from demur.serving.predictions import Answer, AnswerBatch
 from demur_web.guard import caller
@@ -45,15 +46,15 @@ def get_deployment(deployment: str) -> DeploymentView:
 
 
 @blueprint.get("/deployments/<deployment>/status")
-def get_status(deployment: str) -> DeploymentStatus:
-    """A deployment's delivered utility, net gain and share labelled, in all and by version."""
-    return figures.get_status(caller(), reference(deployment))
+def get_status(deployment: str) -> Status:
+    """A deployment's realised and expected figures, its drift and its open alerts."""
+    return status.get_status(caller(), reference(deployment))
 
 
 @blueprint.get("/deployments/<deployment>/series")
 def get_series(deployment: str) -> Series:
-    """A deployment's delivered utility, net gain and share labelled, over time."""
-    return figures.get_series(caller(), reference(deployment))
+    """A deployment's realised and expected figures, over time."""
+    return status.get_series(caller(), reference(deployment))
 
 
 @blueprint.post("/deployments/<deployment>/predict")

@@ -1,60 +1,68 @@
 """A deployment over time: realised against promised figures, and the shares behind it."""
 
-from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import groupby
 
 import altair as alt
 
+from demur.monitoring.status import Series
 from demur.serving.deployments import DeploymentView
-from demur.serving.figures import Point, RealisedFigure, Series
+from demur.serving.figures import Point
 
 _REALISED, _PROMISED = "Realised, with 95% interval", "Promised by the run (dashed)"
+_EXPECTED = "Expected from the scores (dotted)"
 _SHARES = ("Cases rejected", "Rejected cases labelled", "Accepted cases labelled")
+
+
+def error_chart(series: Series, deployment: DeploymentView) -> alt.LayerChart:
+    promised = {each.number: each.promised_error.held_out for each in deployment.versions}
+    return _against_promise(series, "accepted_error", promised, "Error among accepted answers")
 
 
 def delivered_chart(series: Series, deployment: DeploymentView) -> alt.LayerChart:
     promised = {each.number: each.promised_delivered.held_out for each in deployment.versions}
-    realised = [(point.delivered, point.labelled) for point in series.points]
-    return _against_promise(series, realised, promised, "Delivered utility per case")
+    return _against_promise(series, "delivered", promised, "Delivered utility per case")
 
 
 def gain_chart(series: Series, deployment: DeploymentView) -> alt.LayerChart:
     promised = {version.number: version.promised.held_out for version in deployment.versions}
-    realised = [(point.net_gain, point.counts.fn + point.counts.tn) for point in series.points]
     zero = alt.Chart({"values": [{}]}).mark_rule(aria=False).encode(y=alt.datum(0))
-    return _against_promise(series, realised, promised, "Net gain per case", zero)
+    return _against_promise(series, "net_gain", promised, "Net gain per case", zero)
 
 
 def _against_promise(
-    series: Series,
-    realised: Sequence[tuple[RealisedFigure, int]],
-    promised: dict[int, float | None],
-    title: str,
-    *beneath: alt.Chart,
+    series: Series, figure: str, promised: dict[int, float | None], title: str, *beneath: alt.Chart
 ) -> alt.LayerChart:
-    """`realised` has each point's figure, and the number of labels that it rests on."""
+    """`figure` is a field of each point, and of what was expected of it."""
+    share, outcomes = figure == "accepted_error", {"fn", "tn"} if beneath else {"tp", "fp"}
     rows = [
         _place(point)
-        | figure.model_dump(include={"realised", "low", "high"})
-        | {"promised": promised.get(point.version), "labels": labels}
-        for point, (figure, labels) in zip(series.points, realised, strict=True)
+        | getattr(point, figure).model_dump(include={"realised", "low", "high"})
+        | {
+            "promised": promised.get(point.version),
+            "expected": getattr(point.expected, figure, None),
+            "labels": sum(count for name, count in point.counts if name in outcomes),
+        }
+        for point in series.points
     ]
 
     def layer(name: str, field: str) -> alt.Chart:
         return _over_time([row | {"series": name} for row in rows], series).encode(
-            y=alt.Y(f"{field}:Q").title(title).axis(tickCount=6).scale(zero=bool(beneath)),
+            y=alt.Y(f"{field}:Q")
+            .title(title)
+            .axis(tickCount=6, format="%" if share else "")
+            .scale(zero=figure != "delivered"),
             color=alt.Color("series:N")
-            .scale(domain=[_REALISED, _PROMISED])
-            .legend(title=None, symbolOpacity=1, columns=1, labelLimit=220),
+            .scale(domain=[_REALISED, _PROMISED, _EXPECTED])
+            .legend(title=None, symbolOpacity=1, columns=1, labelLimit=260),
             detail="version:N",
         )
 
     tooltip = [
         *_place_tooltip(),
         *(
-            alt.Tooltip(f"{name}:Q", format=".3f")
-            for name in ("realised", "low", "high", "promised")
+            alt.Tooltip(f"{name}:Q", format=".1%" if share else ".3f")
+            for name in ("realised", "low", "high", "promised", "expected")
         ),
         alt.Tooltip("labels:Q", format=","),
     ]
@@ -62,6 +70,8 @@ def _against_promise(
         *beneath,
         layer(_PROMISED, "promised").mark_line(strokeDash=[5, 4]),
         layer(_PROMISED, "promised").mark_tick(orient="horizontal", size=8, thickness=2),
+        layer(_EXPECTED, "expected").mark_line(strokeDash=[1, 3]),
+        layer(_EXPECTED, "expected").mark_point(shape="diamond", size=30).encode(tooltip=tooltip),
         layer(_REALISED, "low").mark_rule(strokeWidth=5, opacity=0.3).encode(y2="high:Q"),
         layer(_REALISED, "realised").mark_line(strokeWidth=1.5),
         layer(_REALISED, "realised").mark_circle(size=50, opacity=1).encode(tooltip=tooltip),

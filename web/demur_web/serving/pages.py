@@ -4,13 +4,15 @@ from flask import Blueprint, Response, flash, g, redirect, render_template, requ
 from flask.typing import ResponseReturnValue
 
 from demur.catalogue.requests import Listing
+from demur.monitoring.alerts import count_open
+from demur.monitoring.status import get_series, get_status
 from demur.profiles import profiles
 from demur.retraining import events
 from demur.retraining.requests import EventPaging
 from demur.runs import models
 from demur.runs.requests import ModelListing
 from demur.runs.runs import ModelSummary
-from demur.serving import deployments, figures
+from demur.serving import deployments
 from demur.serving.compatibility import IncompatibleError
 from demur.serving.deployments import DeploymentItem, DeploymentSummary, UnmetLimitsError
 from demur.serving.requests import DeploymentSpec
@@ -32,8 +34,8 @@ _MODELS_OFFERED = 200
 @blueprint.get("")
 @in_navigation("Deployments", 30)
 def index() -> ResponseReturnValue:
-    listing = from_query(Listing)
-    return list_page("deployments", DeploymentItem, deployments.list_deployments, listing)
+    listing, fetch = from_query(Listing), deployments.list_deployments
+    return list_page("deployments", DeploymentItem, fetch, listing, alerts=count_open(caller()))
 
 
 @blueprint.route("/new", methods=["GET", "POST"])
@@ -64,7 +66,7 @@ def new() -> ResponseReturnValue:
 @blueprint.get("/<int:deployment_id>")
 @shows(DeploymentRow)
 def show(deployment_id: int) -> str:
-    status = figures.get_status(caller(), deployment_id)
+    status = get_status(caller(), deployment_id)
     latest = events.list_events(caller(), deployment_id, EventPaging(per_page=1)).items
     return render_template(
         "deployments/show.html",
@@ -75,9 +77,15 @@ def show(deployment_id: int) -> str:
     )
 
 
+@blueprint.get("/<int:deployment_id>/charts/error")
+def error_chart(deployment_id: int) -> Response:
+    series = get_series(caller(), deployment_id)
+    return chart(charts.error_chart, series, deployments.get_deployment(caller(), deployment_id))
+
+
 @blueprint.get("/<int:deployment_id>/charts/delivered")
 def delivered_chart(deployment_id: int) -> Response:
-    series = figures.get_series(caller(), deployment_id)
+    series = get_series(caller(), deployment_id)
     return chart(
         charts.delivered_chart, series, deployments.get_deployment(caller(), deployment_id)
     )
@@ -85,13 +93,13 @@ def delivered_chart(deployment_id: int) -> Response:
 
 @blueprint.get("/<int:deployment_id>/charts/gain")
 def gain_chart(deployment_id: int) -> Response:
-    series = figures.get_series(caller(), deployment_id)
+    series = get_series(caller(), deployment_id)
     return chart(charts.gain_chart, series, deployments.get_deployment(caller(), deployment_id))
 
 
 @blueprint.get("/<int:deployment_id>/charts/coverage")
 def coverage_chart(deployment_id: int) -> Response:
-    return chart(charts.coverage_chart, figures.get_series(caller(), deployment_id))
+    return chart(charts.coverage_chart, get_series(caller(), deployment_id))
 
 
 def _consents_to_ask() -> list[str]:

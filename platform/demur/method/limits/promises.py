@@ -67,12 +67,24 @@ def check_worth(promised: Interval, found: Interval | None, scale: CostScale | N
     return Check("delivered", status, said)
 
 
+def check_error(promised: Interval, found: Interval | None) -> Check:
+    """For a model with no limit on errors: whether it errs as seldom as its run did."""
+    status = _status(found, promised.value if promised.high is None else promised.high, 0.0, 1.0)
+    against = f"its run's {with_bounds(*promised)}"
+    said = _told("The error among accepted answers", found, against, status)
+    return Check("accepted_error", status, said)
+
+
+def capacity_allowed(limit: float, rows: float) -> float:
+    """The cut was read off so many rows, so the true share is near the limit, not on it."""
+    return limit + _FIT_ERRORS * math.sqrt(limit * (1 - limit) / max(rows, 1))
+
+
 def _checks(promised: Promised, group: Group, share: float, widening: float) -> Iterator[Check]:
     where = f" where {group.column} is {group.name}" if group.column else ""
     if (limit := promised.max_rejected) is not None:
-        # The cut was read off a sample, so the true share is itself near the limit, not on it.
-        error = math.sqrt(limit * (1 - limit) / max(promised.rows * share, 1))
-        status = _status(group.rejection_rate, limit, _FIT_ERRORS * widening * error, widening)
+        allowance = widening * (capacity_allowed(limit, promised.rows * share) - limit)
+        status = _status(group.rejection_rate, limit, allowance, widening)
         subject = f"The share sent to review{where}"
         yield Check(
             "max_rejected",

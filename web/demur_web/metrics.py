@@ -29,14 +29,15 @@ def install(app: Flask) -> None:
     app.after_request(_finish)
 
 
-def exposition(queue: QueueView) -> bytes:
-    """The metrics of all this server's processes, and those of the queue."""
+def exposition(queue: QueueView, deployments: Collector) -> bytes:
+    """The metrics of all this server's processes, of the queue and of the deployments."""
     registry = CollectorRegistry()
     if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
         MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
     else:
         registry.register(_requests)
     registry.register(_QueueCollector(queue))
+    registry.register(deployments)
     return generate_latest(registry)
 
 

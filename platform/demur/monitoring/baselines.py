@@ -1,0 +1,42 @@
+"""Storing and finding the baseline of each model that has gone live."""
+
+from pydantic import TypeAdapter
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from demur.experiment.baseline import Baseline
+from demur.monitoring.tables import BaselineRow
+from demur.runs.execution import load_inputs
+from demur.runs.hooks import holds_out_latest_cases
+from demur.runs.models import stored_decisions
+from demur.runs.tables import ModelRow, RunRow
+from demur.serving.live import stored_model
+from demur.store.audit import Action, record
+from demur.store.database import lock
+
+_AS_JSON = TypeAdapter(Baseline)
+
+
+def find_baselines(session: Session, *model_ids: int) -> dict[int, Baseline]:
+    """Those that a worker has made, by model."""
+    query = select(BaselineRow.model_id, BaselineRow.content)
+    rows = session.execute(query.where(BaselineRow.model_id.in_(model_ids)))
+    return {model_id: _AS_JSON.validate_python(content) for model_id, content in rows}
+
+
+def ensure_baseline(session: Session, model: ModelRow) -> None:
+    lock(session, "baseline", model.id)
+    if session.scalar(select(BaselineRow.id).filter_by(model_id=model.id)):
+        return
+    run = session.get_one(RunRow, model.run_id)
+    inputs = load_inputs(session, run)
+    baseline = Baseline.of(
+        stored_model(session, model.model_blob),
+        stored_decisions(session, model),
+        inputs.dataset,
+        inputs.spec,
+        latest_held_out=holds_out_latest_cases(session, run) or inputs.spec.split_kind == "time",
+    )
+    row = BaselineRow(model_id=model.id, content=_AS_JSON.dump_python(baseline, mode="json"))
+    session.add(row)
+    record(session, None, Action.BASELINED, model, seals=[row])

@@ -1,0 +1,83 @@
+"""How far the live version's latest cases have moved from the rows of its run."""
+
+from datetime import datetime
+from threading import Lock
+
+import numpy as np
+import pandas as pd
+from cachetools import LRUCache, cached
+from pydantic import Field
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from demur.experiment.baseline import Baseline
+from demur.method.drift import Shift
+from demur.serving.tables import CASE_TIME, DeploymentRow, PredictionRow
+from demur.store.views import View
+
+LATEST = 1000
+FEWEST = 100
+_MOST_SHOWN = 10
+
+
+class Moved(View):
+    column: str | None = Field(description="Null for the gate's score.")
+    shift: float = Field(description="The share of cases that have moved to other values, 0 to 1.")
+    clear: bool = Field(description="Whether that is large, and more than chance.")
+    lingers: bool = Field(exclude=True)
+    """Whether it is at least nearly clear, which keeps an open alert open."""
+    summary: str
+    since: datetime = Field(description="When it most likely began, within these cases.")
+
+
+class Drift(View):
+    cases: int = Field(description="How many of the live version's latest cases were compared.")
+    scores: Moved | None = Field(description="Null for a model of the nested protocol.")
+    columns: list[Moved] = Field(description=f"The {_MOST_SHOWN} inputs that moved most.")
+
+    @property
+    def moves(self) -> list[Moved]:
+        return [*self.columns, self.scores] if self.scores else self.columns
+
+
+def read_drift(
+    session: Session, deployment: DeploymentRow, baseline: Baseline | None
+) -> Drift | None:
+    """None until there is a baseline, and enough cases to compare with it."""
+    own = {"deployment_id": deployment.id, "version": deployment.version}
+    newest = session.scalar(select(func.max(PredictionRow.id)).filter_by(**own))
+    if baseline is None or newest is None:
+        return None
+    return _drift(session, (session.get_bind(), deployment.id, newest), baseline, own)
+
+
+@cached(LRUCache(64), key=lambda _, key, *rest: key, lock=Lock())
+def _drift(session: Session, key: object, baseline: Baseline, own: dict[str, int]) -> Drift | None:
+    """The log only grows, so its newest case is the `key` to the answer."""
+    row = PredictionRow
+    query = select(row.inputs, row.score, row.rejected, CASE_TIME).filter_by(**own)
+    latest = session.execute(query.order_by(row.id.desc()).limit(LATEST)).all()[::-1]
+    if len(latest) < FEWEST:
+        return None
+    inputs, scores, rejected, times = zip(*latest, strict=True)
+    frame, tests = pd.DataFrame(inputs, columns=list(baseline.inputs)), len(baseline.inputs) + 1
+
+    def moved(column: str | None, shift: Shift) -> Moved:
+        return Moved(
+            column=column,
+            shift=shift.distance,
+            clear=shift.is_clear(tests),
+            lingers=shift.is_clear(tests, strictness=0.5),
+            summary=shift.summary,
+            since=times[shift.start],
+        )
+
+    columns = [moved(name, each.shift(frame[name])) for name, each in baseline.inputs.items()]
+    columns.sort(key=lambda each: (each.clear, each.lingers, each.shift), reverse=True)
+    # An infinite score is logged as NULL.
+    given = pd.Series(scores, dtype=float).fillna(pd.Series(np.where(rejected, np.inf, -np.inf)))
+    return Drift(
+        cases=len(latest),
+        scores=baseline.scores and moved(None, baseline.scores.shift(given)),
+        columns=columns[:_MOST_SHOWN],
+    )

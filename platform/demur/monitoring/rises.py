@@ -1,0 +1,115 @@
+"""The alerts for a share that has risen: of wrong answers among the accepted, and of rejections."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import ColumnElement, func, select
+
+from demur.method.bands import BANDS
+from demur.method.error_watch import Answers, ErrorRise, rise_in_checks, rise_in_others
+from demur.method.limits.promises import capacity_allowed
+from demur.method.sequential import SHARE_THRESHOLD, standing_rise
+from demur.method.tallies import Basis
+from demur.monitoring.troubles import Trouble, Watched, detects
+from demur.serving.tables import OutcomeRow, PredictionRow
+from demur.serving.tallies import Counting, judged
+from demur.wording import percent
+
+_LATEST_CHECKS = 2000
+_LATEST_CASES = 5000
+_ACCEPTED = ~PredictionRow.rejected & PredictionRow.answer.is_not(None)
+_FLAGGED = PredictionRow.spot_check.is_(True)
+
+_READ = {
+    "spot checks": "{wrong:,} of {count:,} spot checks were wrong ({share:.1%})",
+    "other labels": "{wrong:,} of {count:,} labelled accepted answers were wrong ({share:.1%})",
+    "known errors": "At least {wrong:,} of {count:,} accepted answers were wrong ({share:.1%})",
+}
+
+
+@detects("accepted error", "The error is back within what is allowed.", of_version=True)
+def accepted_error(now: Watched) -> Iterator[Trouble]:
+    limit, promise = now.limits.promised_at_least, now.promised_error
+    if limit.max_error is not None:
+        named = "its run's best promise" if limit.lesser else "its limit"
+        allowed, against = limit.max_error, f"{named} of {percent(round(limit.max_error, 4))}"
+    elif promise and promise.high is not None:
+        allowed = promise.high
+        against = f"its run's {promise.held_out:.1%} (at most {promise.high:.1%})"
+    else:
+        return
+    if found := _error_rise(now, allowed):
+        rise, cases = found
+        wrong, count = int(cases["wrong"].sum()), len(cases)
+        read = _READ[rise.source].format(wrong=wrong, count=count, share=wrong / count)
+        assumed = " They are taken not to have been chosen for being wrong."
+        yield Trouble(
+            f"The error among accepted answers has risen. {read}, against {against}."
+            + (assumed if rise.source == "other labels" else ""),
+            cases["time"].iloc[0],
+            "Look at the wrong answers and at the drift to find the cause. Then retrain, roll "
+            "back, or have people check the accepted answers until it is mended.",
+        )
+
+
+@detects("capacity", "The share rejected is back within its limit.", of_version=True)
+def capacity(now: Watched) -> Iterator[Trouble]:
+    if (limit := now.limits.max_rejected) is None:
+        return
+    query = select(PredictionRow.rejected).where(now.after_last("capacity"))
+    cases, allowed = now.latest(_LATEST_CASES, query), capacity_allowed(limit, now.limits.rows)
+    for strictness in {1.0, now.strictness("capacity")}:
+        flags = cases["rejected"].to_numpy(bool)
+        if rise := standing_rise(flags, allowed, strictness * SHARE_THRESHOLD):
+            since = cases[rise.start :]
+            yield Trouble(
+                f"More cases go to review than there is capacity for. {since['rejected'].sum():,} "
+                f"of {len(since):,} were rejected ({since['rejected'].mean():.1%}), against the "
+                f"limit of {percent(limit)}.",
+                since["time"].iloc[0],
+                "Look at the drift to see why the cases are harder. Add reviewers for now, or "
+                "retrain, which sets the cut afresh.",
+            )
+            return
+
+
+def _error_rise(now: Watched, allowed: float) -> tuple[ErrorRise, pd.DataFrame] | None:
+    counting = Counting.of(now.session, now.deployment)
+    tallies = counting.tallies(now.session)
+    own = tallies[(tallies["version"] == now.deployment.version) & (tallies["band"] < BANDS)]
+    bands = counting.bands.get(now.deployment.version)
+    likely_wrong = np.array(bands.error.by_band if bands else [1.0] * BANDS)
+    label = judged(OutcomeRow.label)
+
+    def latest(most: int, which: ColumnElement[bool]) -> tuple[pd.DataFrame, Answers]:
+        """Up to the newest that has a label, since labels come late."""
+        wrong = func.coalesce(label != PredictionRow.answer, False).label("wrong")
+        query = select(label.is_not(None).label("labelled"), wrong, counting.band.label("band"))
+        span = now.after_last("accepted error"), PredictionRow.id <= _newest_labelled(now, which)
+        cases = now.latest(most, query.where(_ACCEPTED, which, *span))
+        flags = (cases[name].to_numpy(bool) for name in ("labelled", "wrong"))
+        return cases, Answers(*flags, likely_wrong[cases["band"].to_numpy(int)])
+
+    checks, checked = latest(_LATEST_CHECKS, PredictionRow.spot_check.expression)
+    others, answers = latest(_LATEST_CASES, ~_FLAGGED)
+    at_random, share = (own["basis"] == Basis.OTHER_LABELS).all(), now.deployment.spot_share
+    for strictness in sorted({1.0, now.strictness("accepted error")}):
+        if rise := rise_in_checks(checked, answers, allowed, share, strictness):
+            return rise, checks.iloc[rise.rows]
+        if rise := rise_in_others(answers, allowed, at_random=at_random, strictness=strictness):
+            return rise, others.iloc[rise.rows]
+    return None
+
+
+def _newest_labelled(now: Watched, which: ColumnElement[bool]) -> int:
+    """Looked for among the newest labelled cases of each outcome, which an index holds."""
+    newest = 0
+    for outcome in ("tp", "fp"):
+        labelled = select(OutcomeRow.prediction_id.label("id"))
+        labelled = labelled.filter_by(deployment_id=now.deployment.id, outcome=outcome)
+        some = labelled.order_by(OutcomeRow.prediction_id.desc()).limit(_LATEST_CASES).subquery()
+        kind = select(which).where(PredictionRow.id == some.c.id).scalar_subquery()
+        first = select(some.c.id).where(kind).order_by(some.c.id.desc()).limit(1)
+        newest = max(newest, now.session.scalar(first) or 0)
+    return newest

@@ -1,0 +1,113 @@
+"""A deployment's figures, with what can be said before labels come, and its open alerts."""
+
+from collections.abc import Iterator
+
+from pydantic import Field
+from sqlalchemy import exists, select
+
+from demur.accounts.caller import Caller
+from demur.experiment.baseline import Baseline, expected
+from demur.method.money import scale_of
+from demur.method.tallies import Tallies
+from demur.monitoring.alerts import Alert, open_alerts
+from demur.monitoring.baselines import find_baselines
+from demur.monitoring.drift import Drift, read_drift
+from demur.serving import figures
+from demur.serving.deployments import DeploymentSummary, Reference, find_deployment
+from demur.serving.figures import DeploymentStatus, LiveFigures, Point, summarise
+from demur.serving.tables import DeploymentRow, TallyRow, VersionRow
+from demur.serving.tallies import Counting
+from demur.store.views import View
+
+
+class ExpectedFigures(View):
+    """What the cases are worth if each score is worth what it was in the run. No label is used."""
+
+    delivered: float
+    cost: float | None = Field(description="The cost per case, if the profile has costs.")
+    net_gain: float
+    accepted_error: float | None
+
+
+class Status(DeploymentStatus):
+    expected: ExpectedFigures | None = Field(
+        description="Of the cases in `live`; null before the first. It cannot see labels change "
+        "for the same scores, so it never stands in for spot checks."
+    )
+    drift: Drift | None = Field(description="Null until the live version has answered 100 cases.")
+    alerts: list[Alert] = Field(description="The open ones.")
+
+
+class ExpectedPoint(Point):
+    expected: ExpectedFigures | None
+
+
+class Series(View):
+    points: list[ExpectedPoint]
+
+
+def get_status(caller: Caller, reference: Reference) -> Status:
+    with caller.reading() as session:
+        row = find_deployment(session, caller, reference)
+        found, counting, tallies = figures.status_of(session, row)
+        model_id = found.deployment.versions[0].model_id
+        baseline = find_baselines(session, model_id).get(model_id)
+        own = tallies[(tallies["version"] == row.version) & ~tallies["other_upstream"]]
+        return Status(
+            **dict(found),
+            expected=_expected(counting, row.version, own, baseline),
+            drift=read_drift(session, row, baseline),
+            alerts=open_alerts(session, row.id),
+        )
+
+
+def get_series(caller: Caller, reference: Reference) -> Series:
+    """Each version's figures over time. A long history has its periods pooled, a few at a time."""
+    with caller.reading() as session:
+        counting = Counting.of(session, row := find_deployment(session, caller, reference))
+        served = select(VersionRow.number, VersionRow.model_id).filter_by(deployment_id=row.id)
+        model_of = dict(session.execute(served).all())
+        tallies, baselines = counting.tallies(session), find_baselines(session, *model_of.values())
+    return Series(
+        points=[
+            ExpectedPoint(
+                **dict(point),
+                expected=_expected(
+                    counting, point.version, some, baselines.get(model_of.get(point.version, 0))
+                ),
+            )
+            for point, some in figures.over_time(tallies, counting.bands)
+        ]
+    )
+
+
+def every_live_version(
+    caller: Caller,
+) -> Iterator[tuple[DeploymentSummary, LiveFigures, ExpectedFigures | None]]:
+    """The figures of each deployment that is in use, as `live` and `expected` of its status."""
+    in_use = exists().where(TallyRow.deployment_id == DeploymentRow.id)
+    live = (VersionRow.deployment_id == DeploymentRow.id) & (
+        VersionRow.number == DeploymentRow.version
+    )
+    query = select(DeploymentRow, VersionRow.model_id).join(VersionRow, live)
+    query = query.where(caller.sees(DeploymentRow), DeploymentRow.archived_at.is_(None), in_use)
+    with caller.reading() as session:
+        for row, model_id in session.execute(query.order_by(DeploymentRow.id)).all():
+            tallies = (counting := Counting.of(session, row)).tallies(session)
+            own = tallies[(tallies["version"] == row.version) & ~tallies["other_upstream"]]
+            baseline = find_baselines(session, model_id).get(model_id)
+            yield (
+                DeploymentSummary.model_validate(row),
+                summarise(own, counting.bands),
+                _expected(counting, row.version, own, baseline),
+            )
+
+
+def _expected(
+    counting: Counting, version: int, tallies: Tallies, baseline: Baseline | None
+) -> ExpectedFigures | None:
+    bands = counting.bands.get(version)
+    if not (found := bands and expected(tallies, bands, baseline)):
+        return None
+    scale = scale_of(counting.utilities[version])
+    return ExpectedFigures(**found._asdict(), cost=scale and scale.cost(found.delivered))

@@ -1,0 +1,97 @@
+"""What a kind of alert is given to look at, and what it reports.
+
+A kind is one function, marked with `@detects`, that yields each trouble that holds now. An alert is
+open for as long as its trouble is yielded.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import pandas as pd
+from sqlalchemy import ColumnElement, Select, func, select
+from sqlalchemy.orm import Session
+
+from demur.experiment.report import HeldOut, LimitFigures
+from demur.monitoring.requests import AlertKind, MonitoringSpec
+from demur.monitoring.tables import AlertRow, StepRow
+from demur.runs.tables import ModelRow
+from demur.serving.tables import CASE_TIME, DeploymentRow, PredictionRow
+
+
+class Trouble(NamedTuple):
+    summary: str
+    since: datetime
+    advice: str
+    topic: str = ""
+
+
+@dataclass
+class Watched:
+    """One deployment at one instant. `open` has the kind and topic of each of its open alerts."""
+
+    session: Session
+    deployment: DeploymentRow
+    model: ModelRow
+    settings: MonitoringSpec
+    open: set[tuple[AlertKind, str]]
+
+    def strictness(self, kind: AlertKind) -> float:
+        """Half the evidence keeps an alert open, so that one on the edge does not come and go."""
+        return 0.5 if (kind, "") in self.open else 1.0
+
+    @cached_property
+    def now(self) -> datetime:
+        return self.session.execute(select(func.now())).scalar_one()
+
+    @cached_property
+    def limits(self) -> LimitFigures:
+        return LimitFigures.model_validate(self._report.get("limits", {}))
+
+    @property
+    def promised_error(self) -> HeldOut | None:
+        found = self._report.get("accepted_error")
+        return HeldOut.model_validate(found) if found else None
+
+    def after_last(self, kind: AlertKind) -> ColumnElement[bool]:
+        """The cases that came after this kind's last trouble had passed."""
+        closed = select(func.max(StepRow.last_case)).join(AlertRow)
+        own = closed.filter_by(deployment_id=self.deployment.id, kind=kind)
+        return PredictionRow.id > (self.session.scalar(own) or 0)
+
+    def latest(self, most: int, query: Select[*tuple[Any, ...]]) -> pd.DataFrame:
+        """The live version's latest cases in a query of predictions, oldest first, with `time`."""
+        own = query.add_columns(PredictionRow.id, CASE_TIME.label("time")).where(
+            PredictionRow.deployment_id == self.deployment.id,
+            PredictionRow.version == self.deployment.version,
+        )
+        found = self.session.execute(own.order_by(PredictionRow.id.desc()).limit(most))
+        return pd.DataFrame(found.all()[::-1], columns=list(found.keys()))
+
+    @property
+    def _report(self) -> dict[str, Any]:
+        return self.model.report | (self.model.amendments or {})
+
+
+Detector = Callable[[Watched], Iterator[Trouble]]
+
+
+class Kind(NamedTuple):
+    detect: Detector
+    passed: str
+    """Why an alert closes when its trouble is no longer found."""
+    of_version: bool
+    """Whether it is about one version, and so ends with that."""
+
+
+KINDS: dict[AlertKind, Kind] = {}
+
+
+def detects(kind: AlertKind, passed: str, *, of_version: bool) -> Callable[[Detector], Detector]:
+    def add(detect: Detector) -> Detector:
+        KINDS[kind] = Kind(detect, passed, of_version)
+        return detect
+
+    return add
