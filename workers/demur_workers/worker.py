@@ -4,6 +4,7 @@ import asyncio
 import math
 import signal
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import get_args
@@ -20,6 +21,7 @@ from demur_workers.fencing import FencedJobManager
 from demur_workers.tasks import register_tasks, schedule_periodic_tasks
 
 LANES: tuple[Lane, ...] = get_args(Lane)
+_JOBS_AT_ONCE = dict.fromkeys(LANES, 1) | {"notify": 8}  # Those only wait for receivers.
 _POLL_SECONDS = 0.2
 _WORKER_GONE = "Its worker died or was cut off. The likeliest cause is too little memory."
 
@@ -30,6 +32,9 @@ def work(db: Database) -> None:
     """Take jobs until SIGTERM or Ctrl-C, outlasting any outage of the database."""
 
     async def until_stopped() -> None:
+        # A thread for each job and one for the rescue. The default is too few on a small host.
+        threads = ThreadPoolExecutor(sum(_JOBS_AT_ONCE.values()) + 1)
+        asyncio.get_running_loop().set_default_executor(threads)
         async with _app(db).open_async() as app:
             schedule_periodic_tasks(app)
             loops = [asyncio.create_task(_keep_lane_going(app, db, lane)) for lane in LANES]
@@ -64,10 +69,13 @@ def _app(db: Database) -> App:
     return app
 
 
-async def _run_lanes(app: App, db: Database, lanes: Sequence[Lane], *, wait: bool) -> None:
+async def _run_lanes(
+    app: App, db: Database, lanes: Sequence[Lane], *, wait: bool, at_once: int = 1
+) -> None:
     await app.run_worker_async(
         queues=lanes,
         wait=wait,
+        concurrency=at_once,
         # Polling, since a worker that LISTENs quits when the database restarts.
         listen_notify=False,
         fetch_job_polling_interval=_POLL_SECONDS,
@@ -85,7 +93,7 @@ async def _keep_lane_going(app: App, db: Database, lane: Lane) -> None:
     this = asyncio.current_task()
     while this is not None and not this.cancelling():
         try:
-            await _run_lanes(app, db, [lane], wait=True)
+            await _run_lanes(app, db, [lane], wait=True, at_once=_JOBS_AT_ONCE[lane])
         except ConnectorException as error:
             log.warning("lane lost the database", lane=lane, error=str(error.__cause__))
         await asyncio.sleep(0.5)

@@ -18,8 +18,8 @@ from demur.store.rows import Work
 from demur.store.subjects import import_from_subjects
 from demur.store.tables import JobErrorRow
 
-Lane = Literal["compute", "upkeep", "mirror"]
-"""A worker runs one job of each lane at a time, so that none waits behind another lane's."""
+Lane = Literal["compute", "upkeep", "mirror", "notify"]
+"""A worker runs each lane's jobs by themselves, so that none waits behind another lane's."""
 
 
 WORKER_PREFIX = "demur worker "
@@ -55,6 +55,8 @@ class Task:
     """When workers queue it by themselves, with a `timestamp`: cron's five fields, then seconds."""
     work: type[Work] | None = None
     """The table of the work that it does. The job's one argument is then `<noun>_id`."""
+    exclusive: bool = False
+    """Whether its jobs with the same arguments run one at a time, in the order of their queuing."""
     service: Callable[..., None] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -110,7 +112,7 @@ def enqueue(
             task_name=task.name,
             task_kwargs=dict(arguments),
             priority=task.priority - demoted_by,
-            lock=None,
+            lock=f"{task.name} {sorted(arguments.items())}" if task.exclusive else None,
             queueing_lock=None,
             scheduled_at=at,
         )
