@@ -31,6 +31,7 @@ EXEMPT = {
     "models.mlflow_run_id": "Only the job that moves MLflow's alias reads it.",
     "models.mirror_error": QUEUE,
     "deployments.mirror_error": QUEUE,
+    "deliveries": QUEUE,
     "job_errors": QUEUE,
     "shared_fits": QUEUE,
     "shared_parts": QUEUE,

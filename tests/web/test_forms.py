@@ -26,6 +26,7 @@ ONLY_ADD = {
     "deployments.new",
     "models.run_with_limit",
     "new_sweep.form",
+    "notifications.add",
     "people.create_team",
     "people.invite",
     "predictions.unlabelled",
@@ -38,6 +39,7 @@ TYPED = {
     "account.create_token": {"name": "notebook"},
     "deployments.new": {"name": "second"},
     "models.run_with_limit": {"limit": "max_rejected=0.1"},
+    "notifications.add": {"address": "http://127.0.0.1/", "secret": "A" * 32},
     "people.create_team": {"team": "Third"},
     "people.invite": {"name": "guest", "role": "auditor"},
 }

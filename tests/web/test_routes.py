@@ -37,6 +37,7 @@ AUDITING = {
 }
 # Administrators change these, and auditors read them.
 OVERSIGHT = ("people.", "api_people.", "operations.", "api_operations.")
+OVERSIGHT += ("notifications.", "api_notifications.")
 # The whole chain spans every team, so a member cannot check it.
 WHOLE_RECORD = {
     "api_audit.get_check",
@@ -56,6 +57,7 @@ BODIES = {
     "api_deployments.label": {"labels": [{"id": "c0", "label": "=1+1"}]},
     "api_deployments.predict": CASE,
     "api_deployments.predict_many": {"cases": [CASE]},
+    "api_notifications.add_destination": {"name": "hook", "address": "http://127.0.0.1/"},
     "api_people.create_team": {"name": "Third"},
     "api_people.invite": {"name": "guest", "role": "auditor"},
     "api_people.rename_person": {"name": "admin"},

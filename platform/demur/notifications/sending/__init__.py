@@ -1,0 +1,1 @@
+"""What runs in the process that makes one attempt. It needs no database."""

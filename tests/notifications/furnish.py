@@ -1,0 +1,13 @@
+from demur.accounts.people import create_team
+from demur.accounts.requests import TeamSpec
+from demur.accounts.sign_in import host_administrator
+from tests.support.receivers import add, http_server
+from tests.support.world import PRIVATE
+
+
+def furnish(member):
+    """The destination is the outsiders' team's, so nothing that the first team does is sent."""
+    admin = host_administrator(member.db)
+    team = create_team(admin, TeamSpec(name="Another"))
+    with http_server(down=True) as hook:
+        add(admin, hook.address, hook.secret, name=PRIVATE, team_id=team.id)
