@@ -18,9 +18,11 @@ from pathlib import Path
 import click
 import numpy as np
 import pandas as pd
+from sqlalchemy import update
 
 from demur.accounts.caller import Caller
 from demur.accounts.sign_in import host_administrator
+from demur.accounts.tables import Installation
 from demur.cli.output import figure, print_table
 from demur.datasets.datasets import read_upload
 from demur.experiment.spec import ExperimentSpec
@@ -29,6 +31,8 @@ from demur.logs import configure_logging
 from demur.method.intervals import time_blocks
 from demur.method.utilities import DEFAULT_UTILITIES
 from demur.method.valuation import Decisions, value
+from demur.monitoring.alerts import list_alerts
+from demur.monitoring.requests import AlertListing
 from demur.operations.installation import opened
 from demur.profiles.profiles import typed_profile
 from demur.retraining.events import list_events
@@ -46,28 +50,30 @@ from demur_workers.worker import drain
 FIRST_ROWS = 4032
 BATCH = 336
 """A batch's labels arrive once the next batch has been answered."""
-SHARE_OF_ACCEPTED_LABELLED = 0.3
+SPOT_CHECKS = 0.1
+"""Reviewers label these, and every rejected case."""
 
-_EVERY = {"promotion": "automatic", "new_labels": 1500}
+_AUTOMATIC = {"promotion": "automatic"}
+_ALERT = _AUTOMATIC | {"on_alert": True}
 POLICIES = {
     "Never retrained": None,
-    "Clear lead, all rows": _EVERY,
-    "Any lead, all rows": _EVERY | {"evidence": "estimate"},
-    "Any lead, latest 4,000 rows": _EVERY | {"evidence": "estimate", "max_rows": 4000},
+    "On an alert, clear lead": _ALERT,
+    "On an alert, any lead": _ALERT | {"evidence": "estimate"},
+    "On an alert or drift, any lead": _ALERT | {"evidence": "estimate", "on_drift": True},
+    "Every 1,500 labels, any lead": _AUTOMATIC | {"evidence": "estimate", "new_labels": 1500},
 }
 
 
 def replay(caller: Caller, name: str, stream: pd.DataFrame) -> pd.DataFrame:
     """The deployment's answer to each row: `predicted` and `answer`."""
     truth = stream.iloc[:, -1].to_numpy()
-    sampled = np.random.default_rng(0).random(len(stream)) < SHARE_OF_ACCEPTED_LABELLED
     cases = stream.iloc[:, :-1].assign(id=np.arange(len(stream)))
     answers, due = [], []
     for start in range(0, len(stream), BATCH):
         batch = predict_table(caller, name, cases[start : start + BATCH], CaseFileSpec()).answers
         answers += batch
         label(caller, name, due)
-        due = [(a.id, truth[int(a.id)]) for a in batch if a.rejected or sampled[int(a.id)]]
+        due = [(a.id, truth[int(a.id)]) for a in batch if a.rejected or a.spot_check]
         drain(caller.db, ["compute", "upkeep"])
     return pd.DataFrame([{"predicted": a.predicted, "answer": a.answer} for a in answers])
 
@@ -84,7 +90,10 @@ def measure(caller: Caller, table: pd.DataFrame) -> list[tuple[object, ...]]:
     drain(caller.db, ["compute"])
     blocks, rows, baseline = time_blocks(np.arange(len(stream))), [], None
     for name, policy in POLICIES.items():
-        deploy(caller, DeploymentSpec(model_id=model_of_run(caller, run), name=name))
+        served = DeploymentSpec(
+            model_id=model_of_run(caller, run), name=name, spot_checks=SPOT_CHECKS
+        )
+        listing = AlertListing(deployment_id=deploy(caller, served).id, per_page=1000)
         if policy:
             set_policy(caller, name, PolicySpec.parse(policy))
         answers = replay(caller, name, stream)
@@ -95,11 +104,13 @@ def measure(caller: Caller, table: pd.DataFrame) -> list[tuple[object, ...]]:
         ends = Counter(
             e.status for e in list_events(caller, name, EventPaging(per_page=1000)).items
         )
+        raised = Counter(alert.kind for alert in list_alerts(caller, listing).items)
         rows.append(
             (
                 name,
+                ", ".join(f"{count} {kind}" for kind, count in raised.most_common()),
                 ", ".join(f"{count} {status}" for status, count in ends.most_common()),
-                1 - cases.wrong.mean(),
+                cases.wrong[~cases.rejected].mean(),
                 cases.rejected.mean(),
                 worth.net_gain.value,
                 worth.delivered.value,
@@ -121,11 +132,14 @@ def main(table: Path) -> None:
         settings = Settings(home=Path(home), database_url=None, pg_bin=programs, log_level="error")
         configure_logging(settings)
         with opened(settings) as db:
+            with db.transaction() as session:  # So that the same spot checks are drawn each time.
+                session.execute(update(Installation).values(cookie_secret="a replay"))
             results = measure(host_administrator(db), rows)
     header = (
         "Policy",
+        "Alerts",
         "Events",
-        "Accuracy",
+        "Accepted error",
         "Rejected",
         "Net gain",
         "Delivered",

@@ -27,13 +27,12 @@ class Rise(NamedTuple):
 def standing_rise(flags: Flags, rate: float | Floats, threshold: float) -> Rise | None:
     """The rise above `rate` that the sequence has not recovered from, if there is one.
 
-    A rise has passed once as many later observations as it took to notice are within the rate. A
-    false rise comes at most once in e^`threshold` observations, on average, for each size of rise.
+    A rise has passed once as many later observations as it took to notice are within the rate.
     """
-    rates = np.broadcast_to(np.clip(rate, 1e-6, 1), len(flags))
-    ratios = flags * np.log(_ODDS_RATIOS) - np.log1p(rates * (_ODDS_RATIOS - 1))
-    excess, start = np.append(0, np.cumsum(flags - rates)), 0
-    while rise := _first_rise(ratios, start, threshold):
+    rates, start = np.broadcast_to(rate, len(flags)), 0
+    excess = np.append(0, np.cumsum(flags - rates))
+    while found := first_rise(flags[start:], rates[start:], threshold):
+        rise = Rise(start + found.start, start + found.raised)
         span = max(rise.raised - rise.start + 1, _FEWEST_TO_RECOVER)
         later = excess[rise.raised + 1 :]
         within = later[span:] - later[:-span] <= 1e-9
@@ -43,12 +42,13 @@ def standing_rise(flags: Flags, rate: float | Floats, threshold: float) -> Rise 
     return None
 
 
-def _first_rise(ratios: Floats, start: int, threshold: float) -> Rise | None:
-    sums = np.cumsum(np.pad(ratios[:, start:], ((0, 0), (1, 0))), axis=1)
+def first_rise(flags: Flags, rate: float | Floats, threshold: float) -> Rise | None:
+    """A false one comes at most once in e^`threshold` observations, for each size of rise."""
+    ratios = flags * np.log(_ODDS_RATIOS) - np.log1p(np.clip(rate, 1e-6, 1) * (_ODDS_RATIOS - 1))
+    sums = np.cumsum(np.pad(ratios, ((0, 0), (1, 0))), axis=1)
     evidence = sums - np.minimum.accumulate(sums, axis=1)
     crossed = (evidence >= threshold).any(axis=0)
     if not crossed.any():
         return None
     after = int(crossed.argmax())
-    began = int(sums[evidence[:, after].argmax(), :after].argmin())
-    return Rise(start + began, start + after - 1)
+    return Rise(int(sums[evidence[:, after].argmax(), :after].argmin()), after - 1)

@@ -31,11 +31,21 @@ class Message:
 
 def notify(session: Session, message: Message) -> None:
     """Queue a message, which is sent only if the caller's transaction commits."""
-    team = DestinationRow.team_id
-    wanted = select(DestinationRow.id).where(team.is_(None) | (team == message.team_id))
-    live = wanted.where(DestinationRow.revoked_at.is_(None)).order_by(DestinationRow.id)
-    if destination_ids := session.scalars(live).all():
+    if destination_ids := _destinations_of(session, message.team_id):
         queue_message(session, message, destination_ids)
+
+
+def reaches(db: Database, team_id: int) -> bool:
+    """Whether any destination gets this team's messages."""
+    with db.transaction() as session:
+        return bool(_destinations_of(session, team_id))
+
+
+def _destinations_of(session: Session, team_id: int) -> Sequence[int]:
+    team = DestinationRow.team_id
+    wanted = select(DestinationRow.id).where(team.is_(None) | (team == team_id))
+    live = wanted.where(DestinationRow.revoked_at.is_(None))
+    return session.scalars(live.order_by(DestinationRow.id)).all()
 
 
 def queue_message(session: Session, message: Message, destination_ids: Sequence[int]) -> None:

@@ -1,4 +1,4 @@
-"""The demo: experiments on the paper's three tables, and a deployment that gets retrained."""
+"""The demo: experiments on the paper's three tables, and two deployments with a story each."""
 
 from sqlalchemy import select
 
@@ -8,7 +8,9 @@ from demur.datasets.tables import DatasetRow
 from demur.experiment.spec import ExperimentSpec
 from demur.files.samples import sample_file
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
-from demur.operations.demo_deployment import give_credit, queue_deployment
+from demur.operations.demo_claims import queue_claims
+from demur.operations.demo_digits import queue_digits
+from demur.operations.demo_story import give_credit
 from demur.profiles.profiles import typed_profile
 from demur.profiles.requests import ProfileSpec, UtilitiesSpec
 from demur.runs.submission import add_file_experiment
@@ -42,4 +44,5 @@ def queue_demo(caller: Caller) -> None:
             run = add_file_experiment(session, caller, new, profiles, ExperimentSpec())
             add_file_experiment(session, caller, new, profiles, _NAIVE_BAYES)
             give_credit(session, caller, run.dataset_id, f"By {sample.credit}")
-    queue_deployment(caller, _CHEAP_REVIEW)
+    queue_digits(caller, _CHEAP_REVIEW)
+    queue_claims(caller, _CHEAP_REVIEW)

@@ -60,7 +60,7 @@ class LiveGroup(View):
 
 class PromiseCheck(View):
     promise: str = Field(
-        description="`delivered`, `max_rejected`, and `max_error` or else `accepted_error`."
+        description="`delivered`, `max_rejected`, `max_error` or `accepted_error`."
     )
     status: Status
     summary: str

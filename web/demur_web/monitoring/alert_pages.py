@@ -4,6 +4,7 @@ from flask.typing import ResponseReturnValue
 from demur.monitoring import alerts, settings
 from demur.monitoring.requests import AcknowledgementSpec, AlertListing, MonitoringSpec
 from demur.monitoring.tables import AlertRow
+from demur.notifications.messages import reaches
 from demur.serving.deployments import get_deployment
 from demur_web.edits import Values, unless_changed
 from demur_web.errors import showing_refusal
@@ -27,7 +28,8 @@ def index(deployment_id: int) -> ResponseReturnValue:
             return redirect(url_for(".index", deployment_id=deployment_id))
     return render_template(
         "alerts/index.html",
-        deployment=get_deployment(caller(), deployment_id),
+        deployment=(deployment := get_deployment(caller(), deployment_id)),
+        reached=reaches(caller().db, deployment.team_id),
         page=alerts.list_alerts(caller(), from_query(AlertListing, deployment_id=deployment_id)),
         spec=settings.get_monitoring(caller(), deployment_id),
     )
