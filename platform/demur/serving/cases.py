@@ -6,6 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from pydantic import Field
+from sqlalchemy.orm import aliased
 
 from demur.accounts.caller import Caller
 from demur.accounts.tables import User
@@ -47,7 +48,7 @@ class PredictionView(Answer):
 
 
 class LabelView(View):
-    label: str
+    label: str | None = Field(description="Null where the label before it was withdrawn.")
     author: str
     created_at: datetime
 
@@ -55,7 +56,7 @@ class LabelView(View):
 class PredictionRecord(PredictionView):
     author: str
     reasons: list[str] = Field(description="Its `reason`, sentence by sentence.")
-    labels: list[LabelView] = Field(description="The label that holds, then those it corrected.")
+    labels: list[LabelView] = Field(description="The history of its label, latest first.")
 
 
 class Predictions(View):
@@ -146,7 +147,8 @@ def _filters(deployment_id: int, listing: CaseListing) -> Iterator[sa.ColumnElem
     if listing.verdict:
         yield row.rejected.expression if listing.verdict == "rejected" else ~row.rejected
     if listing.spot_check is not None:
-        yield row.spot_check.expression if listing.spot_check else row.spot_check.is_not(True)
+        flagged = sa.type_coerce(row.spot_check, sa.Boolean)
+        yield flagged if listing.spot_check else flagged.is_not(True)
     if listing.since:
         yield row.created_at >= listing.since
     if listing.until:
@@ -156,8 +158,15 @@ def _filters(deployment_id: int, listing: CaseListing) -> Iterator[sa.ColumnElem
 
 def _label_filters(deployment_id: int, listing: CaseListing) -> Iterator[sa.ColumnElement[bool]]:
     row = PredictionRow
+    later = aliased(LabelRow)
+    withdrawn = sa.exists().where(
+        later.deployment_id == deployment_id,
+        later.prediction_id == LabelRow.prediction_id,
+        later.id >= LabelRow.id,
+        later.label.is_(None),
+    )
     has_label = sa.exists().where(
-        LabelRow.deployment_id == deployment_id, LabelRow.prediction_id == row.id
+        LabelRow.deployment_id == deployment_id, LabelRow.prediction_id == row.id, ~withdrawn
     )
     if listing.labelled:
         # Labels come late, so the search starts at the newest case that has one.
@@ -186,17 +195,25 @@ def _newest_first(query: sa.Select[Any], listing: CaseListing) -> sa.Select[Any]
 
 
 def _wants_only_unlabelled(listing: CaseListing) -> bool:
-    """Whether the list is the reviewers' queue, which has a table of its own."""
+    """Whether the list is that of all unlabelled cases, which have a table of their own."""
     asked = listing.model_dump(exclude_defaults=True, exclude={"verdict", "before", "per_page"})
     return asked in ({"unlabelled": True}, {"labelled": False})
 
 
 def _unlabelled(deployment_id: int, listing: CaseListing) -> sa.CompoundSelect[int]:
-    """The newest ids of each decision and of the backlog, each read from the end of an index."""
+    """The newest ids of each decision and of the backlog, each read from the end of an index.
+
+    A withdrawn label is looked for too, since a worker may not have listed its case again yet.
+    """
     decisions = [listing.verdict == "rejected"] if listing.verdict else [False, True]
-    decision = sa.select(PredictionRow.rejected).where(PredictionRow.id == BacklogRow.row_id)
     waiting = sa.select(BacklogRow.row_id).filter_by(deployment_id=deployment_id, log="predictions")
     settled = sa.select(UnlabelledRow.prediction_id).filter_by(deployment_id=deployment_id)
+    withdrawn = sa.select(LabelRow.prediction_id).filter_by(deployment_id=deployment_id, label=None)
+    unsettled = sa.select(BacklogRow.row_id).filter_by(deployment_id=deployment_id, log="labels")
+
+    def decided(ids: sa.Select[int]) -> sa.Select[int]:
+        own = sa.select(PredictionRow.rejected).where(PredictionRow.id == ids.selected_columns[0])
+        return ids.where(own.scalar_subquery().in_(decisions))
 
     def newest(ids: sa.Select[int]) -> sa.Select[int]:
         key = ids.selected_columns[0]
@@ -204,6 +221,7 @@ def _unlabelled(deployment_id: int, listing: CaseListing) -> sa.CompoundSelect[i
         return ids.order_by(key.desc()).limit(listing.per_page + 1)
 
     return sa.union_all(
-        newest(waiting.where(decision.scalar_subquery().in_(decisions))),
+        newest(decided(waiting)),
+        newest(decided(withdrawn.where(LabelRow.id.in_(unsettled)).distinct())),
         *(newest(settled.filter_by(rejected=rejected)) for rejected in decisions),
     )

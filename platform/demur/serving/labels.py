@@ -53,42 +53,52 @@ def label(
     Of several labels for one id, the last holds and the others go into its history. Without
     `correct`, a case that has a label keeps it, since the sender took it to have none.
     """
-    given = [(case_id, tidy(as_text(typed))) for case_id, typed in pairs]
     with caller.writing() as session:
         deployment = find_deployment(session, caller, reference)
-        classes = version_model(session, deployment.id, deployment.version).classes
-        # The lock makes "the latest label" certain, and labels' ids rise as they commit.
-        lock(session, "labels", deployment.id)
-        ids = logged_ids(session, deployment.id, dict(given))
-        found = _current_labels(session, deployment.id, set(ids.values()))
-        versions = {version for *_, version in found.values()} | {deployment.version}
-        known = {version: _known_classes(session, deployment, version) for version in versions}
-        _refuse_strangers(session, deployment.id, {text for _, text in given}, known, classes)
-        sent, warnings = _by_case(
-            (key, known[found[key][2] if key in found else deployment.version].spell(text))
-            for case_id, text in given
-            for key in [ids.get(case_id, case_id)]
-        )
-        changed = {
-            key: found[key][:2] for key in sent if key in found and found[key][1] != sent[key][-1]
-        }
-        repeated = len(found.keys() & sent.keys()) - len(changed)
-        if not correct:
-            kept = {key: text for key, (_, text) in changed.items() if text is not None}
-            changed = {key: value for key, value in changed.items() if key not in kept}
-            warnings += [
-                f"Case {quoted(key)} was labelled {quoted(text)} meanwhile, so your "
-                f"{quoted(sent[key][-1])} was not saved. Open the case to correct it."
-                for key, text in kept.items()
-            ]
-        rows = [
-            (prediction_id, text)
-            for key, (prediction_id, current) in changed.items()
-            for text in sent[key][sent[key][0] == current :]
+        return add_labels(session, caller, deployment, pairs, correct=correct)
+
+
+def add_labels(
+    session: Session,
+    caller: Caller,
+    deployment: DeploymentRow,
+    pairs: Iterable[tuple[str, str]],
+    *,
+    correct: bool,
+) -> Receipt:
+    """What `label` does, within the transaction of a use case that has checked the caller."""
+    given = [(case_id, tidy(as_text(typed))) for case_id, typed in pairs]
+    classes = version_model(session, deployment.id, deployment.version).classes
+    hold_labels(session, deployment.id)
+    ids = logged_ids(session, deployment.id, dict(given))
+    found = _current_labels(session, deployment.id, set(ids.values()))
+    versions = {version for *_, version in found.values()} | {deployment.version}
+    known = {version: _known_classes(session, deployment, version) for version in versions}
+    _refuse_strangers(session, deployment.id, {text for _, text in given}, known, classes)
+    sent, warnings = _by_case(
+        (key, known[found[key][2] if key in found else deployment.version].spell(text))
+        for case_id, text in given
+        for key in [ids.get(case_id, case_id)]
+    )
+    changed = {
+        key: found[key][:2] for key in sent if key in found and found[key][1] != sent[key][-1]
+    }
+    repeated = len(found.keys() & sent.keys()) - len(changed)
+    if not correct:
+        kept = {key: text for key, (_, text) in changed.items() if text is not None}
+        changed = {key: value for key, value in changed.items() if key not in kept}
+        warnings += [
+            f"Case {quoted(key)} was labelled {quoted(text)} meanwhile, so your "
+            f"{quoted(sent[key][-1])} was not saved. Open the case to correct it."
+            for key, text in kept.items()
         ]
-        if rows:
-            _log(session, caller, deployment.id, rows)
-            enqueue(session, SETTLE_DEPLOYMENT, {"deployment_id": deployment.id})
+    rows = [
+        (prediction_id, text)
+        for key, (prediction_id, current) in changed.items()
+        for text in sent[key][sent[key][0] == current :]
+    ]
+    if rows:
+        _log(session, caller, deployment.id, rows)
     if novel := sorted({sent[key][-1] for key in changed}.difference(classes)):
         warnings.append(
             f"The live model lacks these classes, so it is wrong on them: {listed(novel)}."
@@ -113,8 +123,26 @@ def label_table(
     return receipt.model_copy(update={"warnings": table.warnings + receipt.warnings})
 
 
-def latest_label(prediction_id: sa.SQLColumnExpression[int]) -> sa.ScalarSelect[str]:
-    """The label that holds for a prediction, as a column of another query."""
+def spelt(session: Session, deployment: DeploymentRow, version: int, typed: str) -> str:
+    """A label as it would be stored for a case that this version answered."""
+    return _known_classes(session, deployment, version).spell(tidy(typed))
+
+
+def hold_labels(session: Session, deployment_id: int) -> None:
+    """This lock makes "the latest label" certain, and has labels' ids rise as they commit."""
+    lock(session, "labels", deployment_id)
+
+
+def withdraw_label(
+    session: Session, caller: Caller, deployment_id: int, prediction_id: int
+) -> None:
+    """Leave a case with no label. The one that it had stays in its history."""
+    hold_labels(session, deployment_id)
+    _log(session, caller, deployment_id, [(prediction_id, None)])
+
+
+def latest_label(prediction_id: sa.SQLColumnExpression[int]) -> sa.ScalarSelect[str | None]:
+    """The label that holds for a prediction, if any, as a column of another query."""
     labels = sa.select(LabelRow.label).where(LabelRow.prediction_id == prediction_id)
     return labels.order_by(LabelRow.id.desc()).limit(1).correlate_except(LabelRow).scalar_subquery()
 
@@ -185,7 +213,9 @@ def _current_labels(
     return found
 
 
-def _log(session: Session, caller: Caller, deployment_id: int, rows: list[tuple[int, str]]) -> None:
+def _log(
+    session: Session, caller: Caller, deployment_id: int, rows: Iterable[tuple[int, str | None]]
+) -> None:
     ids, texts = map(list, zip(*rows, strict=True))
     sent = sa.func.unnest(
         sa.literal(ids, sa.ARRAY(sa.BigInteger)), sa.literal(texts, sa.ARRAY(sa.Text))
@@ -196,3 +226,4 @@ def _log(session: Session, caller: Caller, deployment_id: int, rows: list[tuple[
     logged = sa.insert(LabelRow).from_select(columns, values).returning(LabelRow.id).cte()
     waiting = sa.select(sa.literal(deployment_id), sa.literal("labels"), logged.c.id)
     session.execute(sa.insert(BacklogRow).from_select(["deployment_id", "log", "row_id"], waiting))
+    enqueue(session, SETTLE_DEPLOYMENT, {"deployment_id": deployment_id})

@@ -142,15 +142,23 @@ def _count_predictions(
     for *key, rejected, cases in session.execute(select(placed, func.count()).group_by(*placed.c)):
         changes[*key]["predictions"] += cases
         changes[*key]["rejected"] += cases * rejected
+    _list_as_unlabelled(session, row_ids)
+
+
+def _list_as_unlabelled(session: Session, prediction_ids: list[int]) -> None:
     keys = select(PredictionRow.deployment_id, PredictionRow.rejected, PredictionRow.id, PRIORITY)
     columns = ["deployment_id", "rejected", "prediction_id", "priority"]
-    session.execute(insert(UnlabelledRow).from_select(columns, keys.where(these)))
+    these = keys.where(among(PredictionRow.id, prediction_ids))
+    session.execute(insert(UnlabelledRow).from_select(columns, these))
 
 
 def _judge_labels(
     session: Session, counting: Counting, row_ids: list[int], changes: Changes
 ) -> None:
-    """Give each labelled prediction its outcome, taking back what an earlier label counted."""
+    """Give each labelled prediction its outcome, taking back what an earlier label counted.
+
+    A prediction whose label was withdrawn loses its outcome, and is listed as unlabelled again.
+    """
     deployment, earlier = counting.deployment, (OutcomeRow.gain, OutcomeRow.delivered)
     latest = (
         select(*counting.keys, LabelRow.id, LabelRow.prediction_id, LabelRow.label)
@@ -162,13 +170,15 @@ def _judge_labels(
     )
     found = session.execute(latest)
     rows = {row.prediction_id: row for row in found}
-    worths = counting.worth(pd.DataFrame(list(rows.values()), columns=list(found.keys())))
+    for row in rows.values():
+        if row.was:
+            _count(changes[row[: len(KEYS)]], row.was, row[-len(earlier) :], -1)
+    labelled = [row for row in rows.values() if row.label is not None]
+    worths = counting.worth(pd.DataFrame(labelled, columns=list(found.keys())))
     outcomes = []
-    for row, (outcome, *amounts) in zip(rows.values(), worths.itertuples(index=False), strict=True):
+    for row, (outcome, *amounts) in zip(labelled, worths.itertuples(index=False), strict=True):
         sums, worth = changes[row[: len(KEYS)]], [Decimal(f"{each:.12f}") for each in amounts]
         _count(sums, outcome, worth, 1)
-        if row.was:
-            _count(sums, row.was, row[-len(earlier) :], -1)
         outcomes.append((row.prediction_id, deployment.id, row.id, row.label, outcome, *worth))
     session.execute(delete(OutcomeRow).where(among(OutcomeRow.prediction_id, rows)))
     with driver_connection(session).cursor().copy(_COPY_OUTCOMES) as copy:
@@ -179,6 +189,8 @@ def _judge_labels(
         .filter_by(deployment_id=deployment.id)
         .where(UnlabelledRow.rejected.in_([False, True]), among(UnlabelledRow.prediction_id, rows))
     )
+    if withdrawn := [key for key, row in rows.items() if row.label is None]:
+        _list_as_unlabelled(session, withdrawn)
 
 
 def _count(sums: dict[str, Decimal], outcome: str, worth: Sequence[Decimal], times: int) -> None:

@@ -116,7 +116,8 @@ class LabelRow(rows.Row):
     prediction_id: Mapped[int]
     author_id: Mapped[int]
     created_at: Mapped[rows.CreatedAt]
-    label: Mapped[str]
+    # NULL withdraws the label before it, so that the case has none again.
+    label: Mapped[str | None]
 
 
 class BacklogRow(rows.Base):
@@ -240,6 +241,12 @@ Index(None, PredictionRow.deployment_id, PredictionRow.created_at, PredictionRow
 Index(None, PredictionRow.deployment_id, PredictionRow.predicted, PredictionRow.id)
 Index(None, PredictionRow.deployment_id, PredictionRow.version, PredictionRow.id)
 Index(None, LabelRow.deployment_id, LabelRow.prediction_id)
+Index(
+    "labels_withdrawn_idx",
+    LabelRow.deployment_id,
+    LabelRow.prediction_id,
+    postgresql_where=LabelRow.label.is_(None),
+)
 Index(None, OutcomeRow.deployment_id, OutcomeRow.outcome, OutcomeRow.prediction_id)
 Index(
     "predictions_rejected_idx",
