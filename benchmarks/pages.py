@@ -67,6 +67,8 @@ PAGES = [
     "/deployments/1/charts/gain",
     "/deployments/1/predictions",
     "/deployments/1/labels",
+    "/deployments/1/review",
+    "/review",
     "/deployments/1/timeline",
 ]
 

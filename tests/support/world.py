@@ -89,6 +89,8 @@ def world(server, world_template, tmp_path, lasting_home):
             "administrator": host_administrator(db),
             "member": add_user(db, "colleague"),
             "outsider": add_user(db, "outsider", team="Another"),
+            "reviewer": add_user(db, "reviewer", "reviewer"),
+            "other reviewer": add_user(db, "other reviewer", "reviewer", team="Another"),
             "auditor": add_user(db, "auditor", "auditor"),
         }
         yield SimpleNamespace(db=db, app=make_app(db, lasting_home), callers=callers)

@@ -32,6 +32,7 @@ ONLY_ADD = {
     "retraining.decline",
     "retraining.retrain",
     "retraining.roll_back",
+    "reviews.answer",
     "sign_in.form",
 }
 TYPED = {

@@ -47,6 +47,8 @@ WHOLE_RECORD = {
     "audit.start_check",
 }
 FOR_EVERY_MEMBER = {"api_people.get_me", "api_people.list_teams"}
+REVIEWING = ("reviews.", "api_reviews.")
+FOR_EVERY_REVIEWER = {"account.show", "api_people.get_me", *OWN_ACCOUNT}
 
 CASE = {"id": "1", "inputs": dict.fromkeys(("x0", "x1", "x2", "x3"), 0)}
 # Valid requests that name the first team's things, so that no refusal hides a missing guard.
@@ -61,6 +63,7 @@ BODIES = {
     "api_people.rename_person": {"name": "admin"},
     "api_people.rename_team": {"name": "First"},
     "api_people.set_access": {"role": "administrator"},
+    "api_reviews.answer": {"label": "=1+1"},
     "api_runs.create_experiment": {"dataset_id": 1, "profile_ids": [1]},
     "api_studies.submit_study": {"dataset_id": 3},
     "api_sweeps.count_runs": {"dataset_id": 1, "profile_ids": [1]},
@@ -103,12 +106,26 @@ def test_without_signing_in_only_the_public_routes_answer(world):
         assert turned_away, route
 
 
-def test_a_member_of_another_team_sees_nothing_and_changes_nothing(world):
+@pytest.mark.parametrize("role", ["outsider", "other reviewer"])
+def test_someone_of_another_team_sees_nothing_and_changes_nothing(world, role):
     before = changes(world)
-    for route, response in walk(world, "outsider"):
+    for route, response in walk(world, role):
         assert b"private" not in response.data, route
         if route.names_something or route.endpoint in BODIES or is_oversight(route):
             assert response.status_code in (403, 404), route
+    assert changes(world) == before
+
+
+def test_a_reviewer_only_reviews_and_manages_their_own_account(world):
+    before = changes(world)
+    for route, response in walk(world, "reviewer"):
+        if route.endpoint == "overview.index":
+            assert response.location == "/review"
+        elif route.endpoint.startswith(REVIEWING) or route.endpoint in FOR_EVERY_REVIEWER:
+            assert response.status_code in (200, 302, 404, 409, 422), route
+        else:
+            assert response.status_code == 403, route
+        assert response.mimetype != "text/html" or PRIVATE not in response.text, route
     assert changes(world) == before
 
 

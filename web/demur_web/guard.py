@@ -68,6 +68,13 @@ def is_api() -> bool:
     return request.path.startswith(f"{API_PREFIX}/")
 
 
+def may_open(endpoint: str) -> bool:
+    """False for a route that is closed to the caller because they are a reviewer."""
+    marks, found = marks_of(endpoint), g.get("caller")
+    is_open = marks.get("public") or marks.get("reviewers_too")
+    return bool(is_open or found is None or found.role != "reviewer")
+
+
 def install(app: Flask, settings: Settings) -> None:
     app.config.update(
         SESSION_COOKIE_NAME="demur_session",
@@ -124,14 +131,22 @@ def _admit() -> ResponseReturnValue | None:
         if request.method == "POST" and not marks.get("repeatable"):
             flash("You had been signed out, so that form was not carried out.", "warn")
         return redirect(url_for("sign_in.form", next=wanted))
+    if not may_open(request.endpoint):
+        if request.endpoint == "overview.index":
+            return redirect(url_for("reviews.index"))
+        caller().refuse_reviewer()
     if request.method not in _READING_METHODS:
-        if for_a_team := not (marks.get("public") or marks.get("auditors_too")):
-            caller().require_writer()
-        if not is_api():  # The API reads no cookie, so no other site can call it for a user.
-            _check_form()
-            if for_a_team and (team_id := request.form.get(SHOWN_IN, type=int)):
-                g.caller = caller().in_team(team_id)  # Another tab may have switched since.
+        _admit_change(for_a_team=not (marks.get("public") or marks.get("auditors_too")))
     return None
+
+
+def _admit_change(*, for_a_team: bool) -> None:
+    if for_a_team:  # A reviewer gets this far only on a route that is open to them.
+        caller().require_reviewer()
+    if not is_api():  # The API reads no cookie, so no other site can call it for a user.
+        _check_form()
+        if for_a_team and (team_id := request.form.get(SHOWN_IN, type=int)):
+            g.caller = caller().in_team(team_id)  # Another tab may have switched since.
 
 
 def _check_form() -> None:

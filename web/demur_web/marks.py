@@ -24,6 +24,9 @@ public = _mark(public=True)
 auditors_too = _mark(auditors_too=True)
 """An auditor may post to this route, which changes nothing that teams have stored."""
 
+reviewers_too = _mark(reviewers_too=True)
+"""A reviewer may call this route. Every route that is neither this nor public is closed to them."""
+
 repeatable = _mark(repeatable=True)
 """This route's forms are carried out each time, since a second time adds nothing to the record."""
 

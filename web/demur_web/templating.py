@@ -15,6 +15,7 @@ from demur.method.utilities import OUTCOMES
 from demur.runs.experiments import OFFERED_PROFILES
 from demur.specs.fields import spec_fields
 from demur.wording import amount
+from demur_web.guard import may_open
 
 _SHARED_MACROS = ("catalogue", "forms", "lists", "parts")
 """Every template can call the macros of these files without importing them."""
@@ -40,6 +41,7 @@ def install(app: Flask) -> None:
     )
     environment.globals.update(
         navigation={title: endpoint for _, title, endpoint in links},
+        may_open=may_open,
         most_profiles=OFFERED_PROFILES,
         outcomes=OUTCOMES,
         small_group=SMALL_GROUP,

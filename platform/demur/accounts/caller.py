@@ -8,7 +8,7 @@ from typing import Self, TypeVar
 from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.orm import Session
 
-from demur.accounts.requests import Role
+from demur.accounts.requests import OVERSEERS, Role
 from demur.errors import ForbiddenError, NotFoundError
 from demur.store.database import Database
 from demur.store.rows import Owned, tables_of
@@ -18,7 +18,10 @@ OwnedRow = TypeVar("OwnedRow", bound=Owned)
 
 @dataclass(frozen=True)
 class Caller:
-    """A member works in their own teams, an administrator in all; an auditor only reads."""
+    """A member works in their own teams, an administrator in all; an auditor only reads.
+
+    A reviewer only answers the review queues of their own teams.
+    """
 
     db: Database
     user_id: int
@@ -31,7 +34,16 @@ class Caller:
 
     @property
     def can_write(self) -> bool:
-        return self.role != "auditor"
+        return self.role in ("member", "administrator")
+
+    @property
+    def can_review(self) -> bool:
+        return self.can_write or self.role == "reviewer"
+
+    @property
+    def oversees(self) -> bool:
+        """Whether the caller sees every team, and the people and the queue that they share."""
+        return self.role in OVERSEERS
 
     def reading(self) -> AbstractContextManager[Session]:
         return self.db.transaction()
@@ -61,15 +73,24 @@ class Caller:
         return self.can_write
 
     def require_writer(self) -> None:
-        if not self.can_write:
+        self.require_reviewer()
+        self.refuse_reviewer()
+
+    def require_reviewer(self) -> None:
+        """Let through whoever may review, as members and administrators also may."""
+        if not self.can_review:
             raise ForbiddenError("An auditor reads everything and changes nothing.")
+
+    def refuse_reviewer(self) -> None:
+        if self.role == "reviewer":
+            raise ForbiddenError("A reviewer can only review cases, and manage their own account.")
 
     def require_administrator(self) -> None:
         if self.role != "administrator":
             raise ForbiddenError("Only an administrator can do this.")
 
     def require_overseer(self) -> None:
-        if self.role == "member":
+        if not self.oversees:
             raise ForbiddenError("Only administrators and auditors can see this.")
 
     def require_team(self) -> int:
@@ -85,7 +106,7 @@ class Caller:
 
     def sees(self, table: type[Owned]) -> ColumnElement[bool]:
         """The SQL condition that limits a query of an owned table to the caller's teams."""
-        return table.team_id.in_(list(self.teams)) if self.role == "member" else true()
+        return true() if self.oversees else table.team_id.in_(list(self.teams))
 
     def get(
         self, session: Session, table: type[OwnedRow], row_id: int, *, lock: bool = False

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from demur.accounts.caller import Caller
 from demur.accounts.hooks import team_renamed
 from demur.accounts.names import is_named, require_free
-from demur.accounts.requests import Access, Invitation, NewName, Role, TeamSpec
+from demur.accounts.requests import OVERSEERS, Access, Invitation, NewName, Role, TeamSpec
 from demur.accounts.sign_in import add_link, as_caller, new_session_key
 from demur.accounts.tables import Installation, Membership, SignInLink, Team, User
 from demur.accounts.tokens import revoke_all
@@ -196,8 +196,8 @@ def _set_teams(session: Session, user: User, team_ids: list[int]) -> list[str]:
     teams = session.scalars(select(Team).where(Team.id.in_(team_ids)).order_by(Team.id)).all()
     if missing := set(team_ids) - {team.id for team in teams}:
         raise InputError(f"There is no team {min(missing)}.")
-    if user.role == "member" and user.active and not teams:
-        raise InputError("A member needs at least one team.")
+    if user.role not in OVERSEERS and user.active and not teams:
+        raise InputError(f"A {user.role} needs at least one team.")
     session.execute(delete(Membership).filter_by(user_id=user.id))
     session.add_all(Membership(user_id=user.id, team_id=team.id) for team in teams)
     return [team.name for team in teams]

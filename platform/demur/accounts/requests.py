@@ -6,11 +6,15 @@ from pydantic import AfterValidator, Field
 
 from demur.specs.base import Name, RowId, Spec, Text
 
-Role = Literal["member", "auditor", "administrator"]
+Role = Literal["member", "reviewer", "auditor", "administrator"]
+
+OVERSEERS: tuple[Role, ...] = ("auditor", "administrator")
+"""The roles that see every team. Any other sees only the teams that its holder belongs to."""
 
 _ROLES = (
-    "A member works in their own teams. An auditor reads everything and changes nothing. "
-    "An administrator works in every team, and manages people."
+    "A member works in their own teams. A reviewer only answers their review queues. An auditor "
+    "reads everything and changes nothing. An administrator works in every team, and manages "
+    "people."
 )
 
 # Letters, marks and symbols that show nothing: fillers, variation selectors and the blank Braille.

@@ -9,6 +9,7 @@ from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session, aliased
 
 from demur.accounts.caller import Caller
+from demur.accounts.requests import OVERSEERS
 from demur.accounts.tables import Installation, Membership, SignInLink, Team, User
 from demur.errors import ForbiddenError
 from demur.store.audit import Action, record
@@ -17,11 +18,11 @@ from demur.store.database import Database
 LINK_LIFETIME = timedelta(days=7)
 
 # What `as_caller` finds, in one statement, since every prediction waits for it.
-_TOKEN_HOLDER = """
+_TOKEN_HOLDER = f"""
 SELECT users.id, users.name, users.role, ARRAY(
     SELECT ARRAY[teams.id::text, teams.name]
     FROM teams LEFT JOIN memberships ON team_id = teams.id AND user_id = users.id
-    WHERE user_id IS NOT NULL OR users.role <> 'member'
+    WHERE user_id IS NOT NULL OR users.role IN {OVERSEERS}
     ORDER BY user_id IS NULL, teams.id
 )
 FROM api_tokens JOIN users ON users.id = user_id
@@ -134,7 +135,7 @@ def as_caller(db: Database, session: Session, user: User) -> Caller:
     """The user with their teams, working in the first that they belong to."""
     belongs = exists().where(Membership.team_id == Team.id, Membership.user_id == user.id)
     query = select(Team.id, Team.name).order_by(belongs.desc(), Team.id)
-    rows = session.execute(query.where(belongs) if user.role == "member" else query)
+    rows = session.execute(query if user.role in OVERSEERS else query.where(belongs))
     teams = {team.id: team.name for team in rows}
     return Caller(db, user.id, user.name, user.role, teams, next(iter(teams), None))
 

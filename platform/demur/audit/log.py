@@ -95,7 +95,7 @@ def history_of(subject: str, row_id: int) -> sa.ColumnElement[bool]:
 
 def _conditions(caller: Caller, listing: EventListing) -> list[sa.ColumnElement[bool]]:
     wanted: list[sa.ColumnElement[bool]] = []
-    if caller.role == "member":
+    if not caller.oversees:
         wanted.append(AuditEvent.team_id.in_(list(caller.teams)))
     exact = {"team_id": listing.team, "action": listing.action}
     if listing.subject and listing.subject_id:

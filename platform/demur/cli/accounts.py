@@ -5,7 +5,7 @@ from typing import get_args
 import click
 
 from demur.accounts import people
-from demur.accounts.requests import Invitation, Role, TokenSpec
+from demur.accounts.requests import OVERSEERS, Invitation, Role, TokenSpec
 from demur.accounts.tokens import issue_token
 from demur.cli.host import administrator
 from demur.cli.options import json_option
@@ -28,10 +28,11 @@ def invite(name: str, role: Role | None, teams: tuple[str, ...], as_json: bool) 
         person = people.find_person(caller, checked_name(name))
         if person is None:
             team_ids = [caller.in_team(team).team_id for team in teams]
-            if not team_ids and role in (None, "member"):
+            role = role or "member"
+            if not team_ids and role not in OVERSEERS:
                 choices = ", ".join(caller.teams.values())
-                raise InputError(f"A member needs a team. Give --team, with one of: {choices}.")
-            wanted = {"name": name, "role": role or "member", "team_ids": team_ids}
+                raise InputError(f"A {role} needs a team. Give --team, with one of: {choices}.")
+            wanted = {"name": name, "role": role, "team_ids": team_ids}
             invited = people.invite(caller, Invitation.parse(wanted))
             person, secret = invited.person, invited.secret
         elif role or teams:

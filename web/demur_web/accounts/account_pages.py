@@ -8,12 +8,13 @@ from demur.errors import InputError
 from demur_web.errors import showing_refusal
 from demur_web.forms import from_form
 from demur_web.guard import caller
-from demur_web.marks import auditors_too, public
+from demur_web.marks import auditors_too, public, reviewers_too
 
 blueprint = Blueprint("account", __name__, url_prefix="/account")
 
 
 @blueprint.get("")
+@reviewers_too
 def show(new_token: NewToken | None = None) -> str:
     return render_template(
         "people/account.html",
@@ -44,6 +45,7 @@ def set_password() -> ResponseReturnValue:
 
 @blueprint.post("/tokens")
 @auditors_too
+@reviewers_too
 def create_token() -> str:
     with showing_refusal():
         return show(tokens.issue_token(caller(), from_form(TokenSpec)))
@@ -52,6 +54,7 @@ def create_token() -> str:
 
 @blueprint.post("/tokens/<int:token_id>/revoke")
 @auditors_too
+@reviewers_too
 def revoke_token(token_id: int) -> ResponseReturnValue:
     token = tokens.revoke_token(caller(), token_id)
     flash(f"The token {token.name} is revoked.")

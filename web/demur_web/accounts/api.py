@@ -4,7 +4,7 @@ from demur.accounts.requests import Access, Invitation, NewName, TeamSpec, Token
 from demur.accounts.tokens import NewToken, TokenView
 from demur.store.views import View
 from demur_web.guard import caller, sign_in_url
-from demur_web.marks import auditors_too
+from demur_web.marks import auditors_too, reviewers_too
 from demur_web.openapi import Api
 
 blueprint = Api("people")
@@ -28,6 +28,7 @@ class Link(View):
 
 
 @blueprint.get("/me")
+@reviewers_too
 def get_me() -> Person:
     """Get the user that the token acts as."""
     return people.get_person(caller(), caller().user_id)
@@ -66,6 +67,7 @@ def create_link(user_id: int) -> Link:
 
 
 @blueprint.get("/people/<int:user_id>/tokens")
+@reviewers_too
 def list_tokens(user_id: int) -> Tokens:
     """List a person's tokens, without their secrets. Administrators and auditors see anyone's."""
     return Tokens(items=tokens.list_tokens(caller(), people.get_person(caller(), user_id).id))
@@ -91,6 +93,7 @@ def rename_team(team_id: int, spec: NewName) -> TeamView:
 
 @blueprint.post("/tokens", status=201)
 @auditors_too
+@reviewers_too
 def create_token(spec: TokenSpec) -> NewToken:
     """Create a token for the caller. Its secret is shown only in this response."""
     return tokens.issue_token(caller(), spec)
@@ -98,6 +101,7 @@ def create_token(spec: TokenSpec) -> NewToken:
 
 @blueprint.delete("/tokens/<int:token_id>")
 @auditors_too
+@reviewers_too
 def revoke_token(token_id: int) -> TokenView:
     """Revoke a token, at once and for good."""
     return tokens.revoke_token(caller(), token_id)

@@ -5,7 +5,7 @@ from demur.accounts import passwords, sign_in
 from demur.errors import ForbiddenError
 from demur_web.errors import showing_refusal
 from demur_web.guard import caller, database
-from demur_web.marks import auditors_too, public, repeatable
+from demur_web.marks import auditors_too, public, repeatable, reviewers_too
 from demur_web.responses import back_to
 
 blueprint = Blueprint("sign_in", __name__)
@@ -42,6 +42,7 @@ def by_link(secret: str) -> ResponseReturnValue:
 @blueprint.post("/sign-out")
 @repeatable
 @auditors_too
+@reviewers_too
 def sign_out() -> ResponseReturnValue:
     sign_in.sign_out(caller())
     session.clear()
