@@ -64,8 +64,11 @@ def test_the_demo_survives_two_starts_at_once_a_kill_and_a_restart(pg_bin):
             eventually(lambda: scalar(db, "SELECT count(*) FROM retraining_events"), 240)
             eventually(lambda: not scalar(db, WORKING), 240)
             before = [scalar(db, f"SELECT count(*) FROM {table}") for table in STORED]
-            events = "SELECT string_agg(status, ' ' ORDER BY id) FROM retraining_events"
-            assert scalar(db, events) in ("promoted kept pending", "promoted promoted pending")
+            events = "SELECT string_agg(status, ' ' ORDER BY id) FROM retraining_events WHERE "
+            events += "deployment_id = (SELECT id FROM deployments WHERE name = 'demo-{}')"
+            digits, claims = (scalar(db, events.format(name)) for name in ("digits", "claims"))
+            assert digits in ("promoted kept pending", "promoted promoted pending")
+            assert claims == "pending"
             assert scalar(db, "SELECT count(*) FROM runs WHERE status <> 'succeeded'") == 0
             kinds = "SELECT array_agg(spec ->> 'classifier' ORDER BY id) FROM runs"
             glass = scalar(db, f"{kinds} WHERE name = 'Glass identification'")

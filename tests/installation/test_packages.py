@@ -46,7 +46,8 @@ def test_it_runs_the_demo_and_mlflow_serves_its_model(
         # Run 1 is on the glass data, but another run may finish first and get model 1.
         model = eventually(lambda: re.search(r"/models/\d+", site.get("/runs/1").text), 600)[0]
         uri = eventually(lambda: re.search(r"file://[^<\s\"&]+", site.get(model).text), 600)[0]
-        eventually(lambda: "promoted" in site.get("/deployments/1/timeline").text, 600)
+        timelines = [f"/deployments/{number}/timeline" for number in (1, 2)]
+        eventually(lambda: any("promoted" in site.get(each).text for each in timelines), 600)
         assert "net gain" in site.get("/runs/1").text
         assert site.get("/assets/vega.js").is_success
 

@@ -1,4 +1,3 @@
-from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
 from demur.catalogue.annotations import annotate
@@ -12,17 +11,13 @@ from tests.support import sweeps
 from tests.support.browsing import assert_accessible
 from tests.support.data import blobs, finished_run, submit, work
 from tests.support.database import add_user
+from tests.support.reading_pages import text_of
 from tests.support.retraining import Stream
 from tests.support.site import page_client
 
 
 def overview_of(caller):
     return get_overview(caller, OverviewPaging())
-
-
-def text_of(client, selector):
-    found = BeautifulSoup(client.get("/").text, "html.parser").select_one(selector)
-    return " ".join(found.text.split())
 
 
 def test_an_empty_overview_leads_to_a_first_result_which_it_then_shows(page, admin, tmp_path):

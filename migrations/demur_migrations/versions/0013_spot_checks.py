@@ -12,6 +12,7 @@ revision = "0013"
 down_revision = "0012"
 
 _SAMPLING = {"spot_chance": sa.Double, "spot_check": sa.Boolean, "other_upstream": sa.Boolean}
+_PARTS = {"spot_check": "spot_check IS true", "upstream": "upstream_version IS NOT NULL"}
 _KEYS = {"tallies": ["period", "quarter", "band"], "group_tallies": ["by_column", "place", "band"]}
 
 
@@ -26,7 +27,7 @@ def upgrade() -> None:
 
     for name, kind in _SAMPLING.items():
         op.add_column("predictions", sa.Column(name, kind()))
-    for name, which in (("spot_check", "spot_check"), ("upstream", "upstream_version IS NOT NULL")):
+    for name, which in _PARTS.items():
         op.create_index(
             f"predictions_{name}_idx",
             "predictions",

@@ -55,7 +55,7 @@ class Histogram:
     @classmethod
     def of(cls, cells: "pd.Series[float] | pd.Series[str]", weights: Floats, rows: float) -> Self:
         if pd.api.types.is_numeric_dtype(cells):
-            empty = cls(_edges(cells.to_numpy(np.float64)), [], [], rows)
+            empty = cls(_edges(np.asarray(cells, np.float64)), [], [], rows)
         else:
             counts = cells.value_counts()[:_MOST_CATEGORIES]
             empty = cls(None, sorted(map(str, counts.index[counts >= _FEWEST_ROWS])), [], rows)

@@ -12,14 +12,13 @@ from demur.method.limits.promises import capacity_allowed
 from demur.method.sequential import SHARE_THRESHOLD, standing_rise
 from demur.method.tallies import Basis
 from demur.monitoring.troubles import Trouble, Watched, detects
-from demur.serving.tables import OutcomeRow, PredictionRow
+from demur.serving.tables import IS_SPOT_CHECK, OutcomeRow, PredictionRow
 from demur.serving.tallies import Counting, judged
 from demur.wording import percent
 
 _LATEST_CHECKS = 2000
 _LATEST_CASES = 5000
 _ACCEPTED = ~PredictionRow.rejected & PredictionRow.answer.is_not(None)
-_FLAGGED = PredictionRow.spot_check.is_(True)
 
 _READ = {
     "spot checks": "{wrong:,} of {count:,} spot checks were wrong ({share:.1%})",
@@ -88,11 +87,11 @@ def _error_rise(now: Watched, allowed: float) -> tuple[ErrorRise, pd.DataFrame] 
         query = select(label.is_not(None).label("labelled"), wrong, counting.band.label("band"))
         span = now.after_last("accepted error"), PredictionRow.id <= _newest_labelled(now, which)
         cases = now.latest(most, query.where(_ACCEPTED, which, *span))
-        flags = (cases[name].to_numpy(bool) for name in ("labelled", "wrong"))
-        return cases, Answers(*flags, likely_wrong[cases["band"].to_numpy(int)])
+        labelled, mistaken = (cases[name].to_numpy(bool) for name in ("labelled", "wrong"))
+        return cases, Answers(labelled, mistaken, likely_wrong[cases["band"].to_numpy(int)])
 
-    checks, checked = latest(_LATEST_CHECKS, PredictionRow.spot_check.expression)
-    others, answers = latest(_LATEST_CASES, ~_FLAGGED)
+    checks, checked = latest(_LATEST_CHECKS, IS_SPOT_CHECK)
+    others, answers = latest(_LATEST_CASES, ~IS_SPOT_CHECK)
     at_random, share = (own["basis"] == Basis.OTHER_LABELS).all(), now.deployment.spot_share
     for strictness in sorted({1.0, now.strictness("accepted error")}):
         if rise := rise_in_checks(checked, answers, allowed, share, strictness):

@@ -8,7 +8,7 @@ from sqlalchemy import func, literal, select, true
 
 from demur.monitoring.troubles import Trouble, Watched, detects
 from demur.serving.labels import latest_label
-from demur.serving.tables import LabelRow, OutcomeRow, PredictionRow
+from demur.serving.tables import IS_SPOT_CHECK, LabelRow, OutcomeRow, PredictionRow
 
 _HOUR = timedelta(hours=1)
 _HISTORY = timedelta(days=35)
@@ -24,7 +24,7 @@ _MOST_MISSING = 0.2
 def missing_spot_checks(now: Watched) -> Iterator[Trouble]:
     days, row = now.settings.label_days, PredictionRow
     query = select(latest_label(row.id).is_(None).label("missing"), row.created_at)
-    due = query.where(row.spot_check.expression, row.created_at < now.now - timedelta(days=days))
+    due = query.where(IS_SPOT_CHECK, row.created_at < now.now - timedelta(days=days))
     checks, strictness = now.latest(_LATEST_CHECKS, due), now.strictness("missing spot checks")
     missing = checks[checks["missing"].eq(True)]
     enough = len(missing) >= strictness * max(_FEWEST_MISSING, _MOST_MISSING * len(checks))
@@ -62,7 +62,7 @@ def no_labels(now: Watched) -> Iterator[Trouble]:
     due, row = now.now - timedelta(days=now.settings.label_days), PredictionRow
     waiting = select(row.id).filter_by(deployment_id=now.deployment.id)
     waiting = waiting.where(row.created_at > last, row.created_at < due)
-    if now.session.scalar(waiting.where(row.rejected | row.spot_check.is_(True)).limit(1)):
+    if now.session.scalar(waiting.where(row.rejected | IS_SPOT_CHECK).limit(1)):
         yield Trouble(
             f"No label has come for {_spelled(now.now - last)}, though cases wait for one.",
             last,

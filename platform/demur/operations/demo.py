@@ -17,7 +17,7 @@ from demur.runs.submission import add_file_experiment
 from demur.store.database import lock
 
 _CAUTIOUS = typed_profile(DEFAULT_UTILITIES)
-_CHEAP_REVIEW = ProfileSpec(
+CHEAP_REVIEW = ProfileSpec(
     name="Cheap review",
     utilities=UtilitiesSpec.of(Utilities(tp=1, fn=0.8, fp=0, tn=0.8)),
     rationale="A person handles each rejected case, at a fifth of the cost of a wrong answer.",
@@ -25,8 +25,8 @@ _CHEAP_REVIEW = ProfileSpec(
 _NAIVE_BAYES = ExperimentSpec(classifier="naive-bayes")
 _PROFILES = {
     "glass": [_CAUTIOUS],
-    "yeast": [_CAUTIOUS, _CHEAP_REVIEW],
-    "tumour": [_CAUTIOUS, _CHEAP_REVIEW],
+    "yeast": [_CAUTIOUS, CHEAP_REVIEW],
+    "tumour": [_CAUTIOUS, CHEAP_REVIEW],
 }
 
 
@@ -44,5 +44,5 @@ def queue_demo(caller: Caller) -> None:
             run = add_file_experiment(session, caller, new, profiles, ExperimentSpec())
             add_file_experiment(session, caller, new, profiles, _NAIVE_BAYES)
             give_credit(session, caller, run.dataset_id, f"By {sample.credit}")
-    queue_digits(caller, _CHEAP_REVIEW)
-    queue_claims(caller, _CHEAP_REVIEW)
+    queue_digits(caller, CHEAP_REVIEW)
+    queue_claims(caller, CHEAP_REVIEW)

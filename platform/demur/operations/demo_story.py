@@ -22,7 +22,7 @@ from demur.runs.runs import get_run_summary
 from demur.serving.deployments import DeploymentView, deploy, get_deployment, model_of_run
 from demur.serving.requests import DeploymentSpec
 from demur.serving.settling import settle
-from demur.serving.tables import DeploymentRow, PredictionRow
+from demur.serving.tables import IS_SPOT_CHECK, DeploymentRow, PredictionRow
 from demur.store.audit import Action, record
 from demur.store.database import among, lock
 from demur.store.queue import Task, enqueue, has_job
@@ -78,7 +78,7 @@ def answered(caller: Caller, deployment_id: int, stream: pd.DataFrame) -> tuple[
     replayed = row.deployment_id == deployment_id, among(row.case_id, stream["id"].tolist())
     with caller.reading() as session:
         sent = session.scalars(select(func.count()).where(*replayed)).one()
-        to_review = select(row.case_id).where(*replayed, row.rejected | row.spot_check.is_(True))
+        to_review = select(row.case_id).where(*replayed, row.rejected | IS_SPOT_CHECK)
         return sent, set(session.scalars(to_review))
 
 

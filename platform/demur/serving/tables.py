@@ -99,9 +99,11 @@ class PredictionRow(rows.Row):
 CASE_TIME = func.coalesce(PredictionRow.case_time, PredictionRow.created_at)
 """A case's own time if it came with one, or else when it was answered."""
 
+IS_SPOT_CHECK = PredictionRow.spot_check.is_(True)
+
 PRIORITY = case(
     (PredictionRow.rejected, func.coalesce(PredictionRow.score, float("inf"))),
-    (PredictionRow.spot_check.is_(True), 1 / PredictionRow.spot_chance),
+    (IS_SPOT_CHECK, 1 / PredictionRow.spot_chance),
 )
 """A rejection's score, or the number of cases that a spot check stands for. Otherwise NULL."""
 
@@ -116,7 +118,8 @@ class LabelRow(rows.Row):
     prediction_id: Mapped[int]
     author_id: Mapped[int]
     created_at: Mapped[rows.CreatedAt]
-    label: Mapped[str]
+    # NULL withdraws the label before it, so that the case has none again.
+    label: Mapped[str | None]
 
 
 class BacklogRow(rows.Base):
@@ -240,6 +243,12 @@ Index(None, PredictionRow.deployment_id, PredictionRow.created_at, PredictionRow
 Index(None, PredictionRow.deployment_id, PredictionRow.predicted, PredictionRow.id)
 Index(None, PredictionRow.deployment_id, PredictionRow.version, PredictionRow.id)
 Index(None, LabelRow.deployment_id, LabelRow.prediction_id)
+Index(
+    "labels_withdrawn_idx",
+    LabelRow.deployment_id,
+    LabelRow.prediction_id,
+    postgresql_where=LabelRow.label.is_(None),
+)
 Index(None, OutcomeRow.deployment_id, OutcomeRow.outcome, OutcomeRow.prediction_id)
 Index(
     "predictions_rejected_idx",
@@ -249,7 +258,7 @@ Index(
 )
 Index(None, OutcomeRow.deployment_id, OutcomeRow.label)
 for _name, _which in {
-    "spot_check": PredictionRow.spot_check.expression,
+    "spot_check": IS_SPOT_CHECK,
     "upstream": PredictionRow.upstream_version.is_not(None),
 }.items():
     Index(

@@ -20,6 +20,7 @@ from demur.runs.valuations import BANDS_AS_JSON
 from demur.serving.log import oldest_waiting
 from demur.serving.tables import (
     CASE_TIME,
+    IS_SPOT_CHECK,
     DeploymentRow,
     OutcomeRow,
     PredictionRow,
@@ -29,7 +30,7 @@ from demur.serving.tables import (
 
 SAMPLING = (
     sa.func.coalesce(PredictionRow.spot_chance, 0.0).label("spot_chance"),
-    PredictionRow.spot_check.is_(True).label("spot_check"),
+    IS_SPOT_CHECK.label("spot_check"),
     PredictionRow.other_upstream.is_(True).label("other_upstream"),
 )
 KEYS = ("version", "period", "quarter", "band", *(column.name for column in SAMPLING))
