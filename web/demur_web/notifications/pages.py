@@ -5,14 +5,17 @@ from flask.typing import ResponseReturnValue
 
 from demur.notifications import destinations
 from demur.notifications.requests import DestinationSpec
+from demur.notifications.tables import DestinationRow
 from demur_web.errors import showing_refusal
 from demur_web.forms import from_form
 from demur_web.guard import caller
+from demur_web.marks import shows
 
 blueprint = Blueprint("notifications", __name__)
 
 
 @blueprint.get("/notifications")
+@shows(within=[DestinationRow])
 def index() -> str:
     found = destinations.list_destinations(caller())
     return render_template("notifications.html", destinations=found, spec=DestinationSpec)
