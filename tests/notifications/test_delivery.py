@@ -196,7 +196,7 @@ def test_old_deliveries_are_pruned_and_a_long_round_goes_on_in_a_new_job(
     assert sql(db, "SELECT id FROM deliveries ORDER BY id") == [2, 3]
 
 
-def test_slow_receivers_hold_up_nothing_and_a_killed_worker_loses_nothing(
+def test_slow_receivers_hold_up_neither_other_destinations_nor_other_work(
     admin, db, host, hook, tell
 ):
     with http_server() as slow:
@@ -214,17 +214,6 @@ def test_slow_receivers_hold_up_nothing_and_a_killed_worker_loses_nothing(
         eventually(lambda: "sweep_backlog" not in queue_state(admin).counts)
         assert [request.json["title"] for request in slow.requests] == ["one"] * 6
 
-        for number in range(1, 6):
-            remove_destination(admin, f"slow {number}")
-        first = {request.headers["webhook-id"] for request in slow.requests}
-        worker.kill()
-        worker.wait()
-        host.spawn("worker")
-        slow.answering.set()
-        eventually(lambda: get_destination(admin, "slow 0").state == "idle")
-
-    again, second = slow.requests[6:]
-    assert (again.headers["webhook-id"] in first, second.json["title"]) == (True, "two")
     assert TOKEN not in worker.log.read_text()
 
 
@@ -241,16 +230,22 @@ def test_mail_that_the_server_turns_down_is_sent_again(admin, db, mail, tell):
 
 
 @pytest.mark.slow
-def test_a_worker_that_is_told_to_stop_does_not_wait_for_a_receiver(admin, db, host, hook, tell):
+@pytest.mark.parametrize("how", ["terminate", "kill"])
+def test_a_worker_that_ends_during_an_attempt_loses_nothing(admin, db, host, hook, tell, how):
     hook.answering.clear()
     add(admin, hook.address, hook.secret)
-    tell("one")
+    tell("one", "two")
     worker = host.spawn("worker")
     eventually(lambda: hook.requests)
 
-    worker.terminate()
+    getattr(worker, how)()
     worker.wait(10)
-
     hook.answering.set()
-    deliver(db)
-    assert (len(hook.requests), get_destination(admin, 1).state) == (2, "idle")
+    if how == "kill":
+        host.spawn("worker")  # Only a real one takes back the jobs of the dead.
+    else:
+        deliver(db)
+
+    eventually(lambda: get_destination(admin, 1).state == "idle")
+    first, again, second = (request.verified() for request in hook.requests)
+    assert (again, second["title"]) == (first, "two")
