@@ -22,7 +22,7 @@ from sklearn.isotonic import IsotonicRegression
 
 from benchmarks.timing import Figure, report
 from demur.dataset import Dataset
-from demur.experiment.baseline import Baseline, expected
+from demur.experiment.reference_data import ReferenceData, expected
 from demur.experiment.run import run_experiment
 from demur.experiment.spec import ExperimentSpec
 from demur.experiment.splitting import make_split
@@ -91,7 +91,7 @@ def measure(
     dataset = Dataset(stream.frame[:first], stream.columns, stream.outputs)
     run = run_experiment(dataset, make_split(dataset, spec), spec, [DEFAULT_UTILITIES])
     made = run.profiles[0]
-    baseline = Baseline.of(made.model, made.scored, dataset, run.spec, latest_held_out=False)
+    of_run = ReferenceData.of(made.model, made.scored, dataset, run.spec, latest_held_out=False)
     held_out = answers(made.model, dataset, dataset.frame.iloc[made.scored["row"]])
     later = answers(made.model, stream, stream.frame[first:])
     later = later.assign(chunk=np.arange(len(later)) // CHUNK)[: len(later) // CHUNK * CHUNK]
@@ -103,7 +103,7 @@ def measure(
         scores, rejected = chunk["score"].to_numpy(), chunk["rejected"].to_numpy()
         tallies = np.zeros(len(chunk), TALLY)
         tallies["predictions"], tallies["band"] = 1, band_of(scores, rejected, made.bands.edges)
-        found = expected(tallies, made.bands, baseline)
+        found = expected(tallies, made.bands, of_run)
         assert found
         rows.append(
             {

@@ -64,6 +64,9 @@ PAGES = [
     "/searches/2/reranking?profile_id=1",
     "/deployments",
     "/deployments/1",
+    "/deployments/1/alerts",
+    "/deployments/1/shadow",
+    "/deployments/1/charts/error",
     "/deployments/1/charts/gain",
     "/deployments/1/predictions",
     "/deployments/1/labels",
@@ -110,10 +113,12 @@ def fill(admin: Caller, runs: int) -> None:
         FROM generate_series(2, {runs}) AS n, LATERAL generate_series(0 * n, 4999) AS i
     """)
     a_month = "created_at - n % 30 * interval '1 day'"
-    copy("predictions", "id <= 100", case_id="case_id || '/' || n", created_at=a_month)
+    flags = {"spot_check": "NOT rejected AND (n + id) % 50 = 0", "created_at": a_month}
+    copy("predictions", "id <= 100", case_id="case_id || '/' || n", **flags)
     execute("""
         INSERT INTO labels (deployment_id, prediction_id, author_id, label)
-        SELECT 1, id, 1, 'c' || id / 10 % 4 FROM predictions WHERE id > 100 AND id % 10 = 0
+        SELECT 1, id, 1, 'c' || id / 10 % 4 FROM predictions 
+        WHERE id > 100 AND (id % 10 = 0 OR spot_check)
     """)
     for log in ("predictions", "labels"):
         execute(f"INSERT INTO backlog SELECT 1, '{log}', id FROM {log} ON CONFLICT DO NOTHING")

@@ -1,5 +1,6 @@
 """From accepted answers that go wrong to the alert that closes, in a real browser."""
 
+import pytest
 from playwright.sync_api import expect
 
 from demur.monitoring.status import get_status
@@ -15,6 +16,7 @@ from tests.support.monitoring import Desk, claims_run, nothing
 from tests.support.receivers import deliver, mail_server
 
 
+@pytest.mark.slow
 def test_a_team_hears_of_wrong_answers_and_mends_them(page, admin):
     desk = Desk(admin, claims_run(admin, gate="logistic"), share=0.2)
     desk.send(500)
@@ -34,7 +36,7 @@ def test_a_team_hears_of_wrong_answers_and_mends_them(page, admin):
         page.get_by_role("link", name="Review the waiting cases").click()
         page.get_by_role("button", name="Start reviewing").click()
         for answered in range(1, 151):
-            case = page.locator("#case").get_attribute("data-case")
+            case = page.locator("#review[data-ready] #case").get_attribute("data-case")
             key = page.get_by_role("button", name=broken["label"][case], exact=True)
             with page.expect_navigation():
                 page.keyboard.press(key.get_attribute("aria-keyshortcuts"))

@@ -1,4 +1,4 @@
-"""Models' baselines, alerts with their steps, and challengers in shadow."""
+"""Models' reference data, alerts with their steps, and challengers in shadow."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -16,7 +16,7 @@ def _key(name: str, table: str, *, nullable: bool = False) -> sa.Column[int]:
 
 def upgrade() -> None:
     op.create_table(
-        "baselines",
+        "reference_data",
         *row(),
         _key("model_id", "models"),
         sa.Column("content", sa.JSON(), nullable=False),
@@ -52,5 +52,5 @@ def upgrade() -> None:
     for table in ("alerts", "shadows"):
         for column in ("team_id", "deployment_id"):
             op.create_index(f"{table}_{column}_idx", table, [column])
-    for table in ("baselines", "alerts", "alert_steps", "shadows"):
+    for table in ("reference_data", "alerts", "alert_steps", "shadows"):
         append_only(table)

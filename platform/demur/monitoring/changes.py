@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from sqlalchemy import func, select
 
-from demur.monitoring.baselines import find_baselines
 from demur.monitoring.drift import read_drift
+from demur.monitoring.reference_data import find_reference_data
 from demur.monitoring.troubles import Trouble, Watched, detects
 from demur.serving.labelled import label_names
 from demur.serving.live import load_serving, stored_model
@@ -35,8 +35,8 @@ def new_classes(now: Watched) -> Iterator[Trouble]:
 
 @detects("drift", "The latest cases look like the run's rows again.", of_version=True)
 def drift(now: Watched) -> Iterator[Trouble]:
-    baseline = find_baselines(now.session, now.model.id).get(now.model.id)
-    if (found := read_drift(now.session, now.deployment, baseline)) is None:
+    of_run = find_reference_data(now.session, now.model.id).get(now.model.id)
+    if (found := read_drift(now.session, now.deployment, of_run)) is None:
         return
     stays_open = ("drift", "") in now.open
     if moved := [each for each in found.moves if each.clear or (stays_open and each.lingers)]:

@@ -10,7 +10,7 @@ from pydantic import Field
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from demur.experiment.baseline import Baseline
+from demur.experiment.reference_data import ReferenceData
 from demur.method.drift import Shift
 from demur.serving.tables import CASE_TIME, DeploymentRow, PredictionRow
 from demur.store.views import View
@@ -41,18 +41,20 @@ class Drift(View):
 
 
 def read_drift(
-    session: Session, deployment: DeploymentRow, baseline: Baseline | None
+    session: Session, deployment: DeploymentRow, of_run: ReferenceData | None
 ) -> Drift | None:
-    """None until there is a baseline, and enough cases to compare with it."""
+    """None until there is reference data, and enough cases to compare with it."""
     own = {"deployment_id": deployment.id, "version": deployment.version}
     newest = session.scalar(select(func.max(PredictionRow.id)).filter_by(**own))
-    if baseline is None or newest is None:
+    if of_run is None or newest is None:
         return None
-    return _drift(session, (session.get_bind(), deployment.id, newest), baseline, own)
+    return _drift(session, (session.get_bind(), deployment.id, newest), of_run, own)
 
 
 @cached(LRUCache(64), key=lambda _, key, *rest: key, lock=Lock())
-def _drift(session: Session, key: object, baseline: Baseline, own: dict[str, int]) -> Drift | None:
+def _drift(
+    session: Session, key: object, of_run: ReferenceData, own: dict[str, int]
+) -> Drift | None:
     """The log only grows, so its newest case is the `key` to the answer."""
     row = PredictionRow
     query = select(row.inputs, row.score, row.rejected, CASE_TIME).filter_by(**own)
@@ -60,7 +62,7 @@ def _drift(session: Session, key: object, baseline: Baseline, own: dict[str, int
     if len(latest) < FEWEST:
         return None
     inputs, scores, rejected, times = zip(*latest, strict=True)
-    frame, tests = pd.DataFrame(inputs, columns=list(baseline.inputs)), len(baseline.inputs) + 1
+    frame, tests = pd.DataFrame(inputs, columns=list(of_run.inputs)), len(of_run.inputs) + 1
 
     def moved(column: str | None, shift: Shift) -> Moved:
         return Moved(
@@ -72,12 +74,12 @@ def _drift(session: Session, key: object, baseline: Baseline, own: dict[str, int
             since=times[shift.start],
         )
 
-    columns = [moved(name, each.shift(frame[name])) for name, each in baseline.inputs.items()]
+    columns = [moved(name, each.shift(frame[name])) for name, each in of_run.inputs.items()]
     columns.sort(key=lambda each: (each.clear, each.lingers, each.shift), reverse=True)
     # An infinite score is logged as NULL.
     given = pd.Series(scores, dtype=float).fillna(pd.Series(np.where(rejected, np.inf, -np.inf)))
     return Drift(
         cases=len(latest),
-        scores=baseline.scores and moved(None, baseline.scores.shift(given)),
+        scores=of_run.scores and moved(None, of_run.scores.shift(given)),
         columns=columns[:_MOST_SHOWN],
     )

@@ -6,12 +6,12 @@ from pydantic import Field
 from sqlalchemy import exists, select
 
 from demur.accounts.caller import Caller
-from demur.experiment.baseline import Baseline, expected
+from demur.experiment.reference_data import ReferenceData, expected
 from demur.method.money import scale_of
 from demur.method.tallies import Tallies
 from demur.monitoring.alerts import Alert, open_alerts
-from demur.monitoring.baselines import find_baselines
 from demur.monitoring.drift import Drift, read_drift
+from demur.monitoring.reference_data import find_reference_data
 from demur.serving import figures
 from demur.serving.deployments import DeploymentSummary, Reference, find_deployment
 from demur.serving.figures import DeploymentStatus, LiveFigures, Point, summarise
@@ -37,6 +37,17 @@ class Status(DeploymentStatus):
     drift: Drift | None = Field(description="Null until the live version has answered 100 cases.")
     alerts: list[Alert] = Field(description="The open ones.")
 
+    @property
+    def errs_lately(self) -> bool:
+        return any(alert.kind == "accepted error" for alert in self.alerts)
+
+    @property
+    def promises_verdict(self) -> str:
+        """After a long calm, a rise barely moves the figures of all cases together."""
+        if self.errs_lately and self.keeps_promises is not False:
+            return "Its latest answers break its promise, though all of them together may not."
+        return super().promises_verdict
+
 
 class ExpectedPoint(Point):
     expected: ExpectedFigures | None
@@ -51,12 +62,12 @@ def get_status(caller: Caller, reference: Reference) -> Status:
         row = find_deployment(session, caller, reference)
         found, counting, tallies = figures.status_of(session, row)
         model_id = found.deployment.versions[0].model_id
-        baseline = find_baselines(session, model_id).get(model_id)
+        of_run = find_reference_data(session, model_id).get(model_id)
         own = tallies[(tallies["version"] == row.version) & ~tallies["other_upstream"]]
         return Status(
             **dict(found),
-            expected=_expected(counting, row.version, own, baseline),
-            drift=read_drift(session, row, baseline),
+            expected=_expected(counting, row.version, own, of_run),
+            drift=read_drift(session, row, of_run),
             alerts=open_alerts(session, row.id),
         )
 
@@ -67,13 +78,16 @@ def get_series(caller: Caller, reference: Reference) -> Series:
         counting = Counting.of(session, row := find_deployment(session, caller, reference))
         served = select(VersionRow.number, VersionRow.model_id).filter_by(deployment_id=row.id)
         model_of = dict(session.execute(served).all())
-        tallies, baselines = counting.tallies(session), find_baselines(session, *model_of.values())
+        tallies, of_runs = (
+            counting.tallies(session),
+            find_reference_data(session, *model_of.values()),
+        )
     return Series(
         points=[
             ExpectedPoint(
                 **dict(point),
                 expected=_expected(
-                    counting, point.version, some, baselines.get(model_of.get(point.version, 0))
+                    counting, point.version, some, of_runs.get(model_of.get(point.version, 0))
                 ),
             )
             for point, some in figures.over_time(tallies, counting.bands)
@@ -95,19 +109,19 @@ def every_live_version(
         for row, model_id in session.execute(query.order_by(DeploymentRow.id)).all():
             tallies = (counting := Counting.of(session, row)).tallies(session)
             own = tallies[(tallies["version"] == row.version) & ~tallies["other_upstream"]]
-            baseline = find_baselines(session, model_id).get(model_id)
+            of_run = find_reference_data(session, model_id).get(model_id)
             yield (
                 DeploymentSummary.model_validate(row),
                 summarise(own, counting.bands),
-                _expected(counting, row.version, own, baseline),
+                _expected(counting, row.version, own, of_run),
             )
 
 
 def _expected(
-    counting: Counting, version: int, tallies: Tallies, baseline: Baseline | None
+    counting: Counting, version: int, tallies: Tallies, of_run: ReferenceData | None
 ) -> ExpectedFigures | None:
     bands = counting.bands.get(version)
-    if not (found := bands and expected(tallies, bands, baseline)):
+    if not (found := bands and expected(tallies, bands, of_run)):
         return None
     scale = scale_of(counting.utilities[version])
     return ExpectedFigures(**found._asdict(), cost=scale and scale.cost(found.delivered))

@@ -8,10 +8,10 @@ from demur.monitoring.requests import AlertKind
 from demur.store.rows import CreatedAt, Json, Owned, Sealed, name_in
 
 
-class BaselineRow(Sealed):
+class ReferenceDataRow(Sealed):
     """What a model's cases looked like in its run. A worker adds it once the model is live."""
 
-    __tablename__ = "baselines"
+    __tablename__ = "reference_data"
 
     model_id: Mapped[int] = mapped_column(ForeignKey("models.id"), unique=True)
     content: Mapped[Json]

@@ -13,9 +13,9 @@ from sqlalchemy.orm import Session
 from demur.errors import ConflictError
 from demur.monitoring import changes, rises, silences  # noqa: F401  Each adds its kinds.
 from demur.monitoring.alerts import announce
-from demur.monitoring.baselines import ensure_baseline
 from demur.monitoring.hooks import alerts_changed
 from demur.monitoring.jobs import WATCH_DEPLOYMENT
+from demur.monitoring.reference_data import ensure_reference_data
 from demur.monitoring.requests import AlertKind
 from demur.monitoring.settings import monitoring_of
 from demur.monitoring.tables import IS_OPEN, AlertRow, StepRow
@@ -37,7 +37,7 @@ def watch(job: Job, deployment_id: int) -> None:
         deployment = session.get_one(DeploymentRow, deployment_id)
         model = session.get_one(ModelRow, live_version(session, deployment).model_id)
         with _unless_damaged(deployment):
-            ensure_baseline(session, model)
+            ensure_reference_data(session, model)
         now = Watched(session, deployment, model, monitoring_of(deployment), set())
         own = select(AlertRow).filter_by(deployment_id=deployment_id).where(IS_OPEN)
         before = session.scalars(own.order_by(AlertRow.id)).all()

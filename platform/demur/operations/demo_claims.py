@@ -38,7 +38,7 @@ _CASES_A_DAY = 600
 _BREAKS_ON = 8
 _SENT_BY = (8, 10, 17, 20)
 """The days after which cases are sent and labelled: calm, alert, retraining, and shadow."""
-_LEFT_TO_REVIEW = 50
+_LEFT_TO_REVIEW = 120
 
 # The snapshot keeps the latest rows only, since the earlier ones no longer hold.
 _POLICY = PolicySpec(on_alert=True, max_rows=1200, window_share=0.3)

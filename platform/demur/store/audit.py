@@ -22,7 +22,7 @@ class Action(StrEnum):
     CANCELLED = "cancelled"
     MIRRORED = "mirrored"
     VALUED = "valued"
-    BASELINED = "baselined"
+    SUMMARISED = "summarised"
     DEPLOYED = "deployed"
     SEALED = "sealed"
     TRIGGERED = "triggered"

@@ -19,7 +19,7 @@ _MOST_ROWS = 50_000
 
 
 @dataclass(frozen=True)
-class Baseline:
+class ReferenceData:
     error: list[float] | None
     """The share wrong in each band of accepted cases. None for a model that votes."""
     scores: Histogram | None
@@ -71,7 +71,7 @@ class Expected(NamedTuple):
     accepted_error: float | None
 
 
-def expected(tallies: Tallies, bands: ScoreBands, baseline: Baseline | None) -> Expected | None:
+def expected(tallies: Tallies, bands: ScoreBands, of_run: ReferenceData | None) -> Expected | None:
     """What one version's cases are worth, if each score is worth what it was in the run."""
     if not (cases := np.bincount(tallies["band"], tallies["predictions"], 2 * BANDS)).any():
         return None
@@ -79,6 +79,6 @@ def expected(tallies: Tallies, bands: ScoreBands, baseline: Baseline | None) -> 
         float(np.average([*accepted.by_band, *rejected.by_band], weights=cases))
         for accepted, rejected in (bands.delivered, bands.gain)
     )
-    if baseline is None or baseline.error is None or not cases[:BANDS].any():
+    if of_run is None or of_run.error is None or not cases[:BANDS].any():
         return Expected(delivered, gain, None)
-    return Expected(delivered, gain, float(np.average(baseline.error, weights=cases[:BANDS])))
+    return Expected(delivered, gain, float(np.average(of_run.error, weights=cases[:BANDS])))
