@@ -117,7 +117,7 @@ def fill(admin: Caller, runs: int) -> None:
     copy("predictions", "id <= 100", case_id="case_id || '/' || n", **flags)
     execute("""
         INSERT INTO labels (deployment_id, prediction_id, author_id, label)
-        SELECT 1, id, 1, 'c' || id / 10 % 4 FROM predictions 
+        SELECT 1, id, 1, 'c' || id / 10 % 4 FROM predictions
         WHERE id > 100 AND (id % 10 = 0 OR spot_check)
     """)
     for log in ("predictions", "labels"):

@@ -142,8 +142,11 @@ def _count_eligible(now: DeploymentState) -> int:
 def _count_unjudged(now: DeploymentState) -> int:
     waiting = select(BacklogRow.row_id).filter_by(deployment_id=now.deployment.id, log="labels")
     judged = exists().where(OutcomeRow.prediction_id == LabelRow.prediction_id)
-    query = select(func.count(LabelRow.prediction_id.distinct()))
-    return now.session.scalars(query.where(LabelRow.id.in_(waiting), ~judged)).one()
+    query, given = (
+        select(func.count(LabelRow.prediction_id.distinct())),
+        LabelRow.label.is_not(None),
+    )
+    return now.session.scalars(query.where(LabelRow.id.in_(waiting), given, ~judged)).one()
 
 
 def _origin(now: DeploymentState) -> Origin:
