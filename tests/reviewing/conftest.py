@@ -15,8 +15,8 @@ def queue_template(server, tmp_path_factory):
     with server.database(tmp_path_factory.mktemp("reviewing")) as db:
         admin = host_administrator(db)
         run = finished_run(admin, in_wards(blobs()), gate="threshold", folds=3, by="ward")
-        deployed(admin, run.models[0], spot_checks=0.3)
-        predict_many(admin, 1, fresh_cases(200, frame=in_wards(blobs(200, seed=1)))[0])
+        deployed(admin, run.models[0], spot_checks=0.7)
+        predict_many(admin, 1, fresh_cases(80, frame=in_wards(blobs(80, seed=1)))[0])
         work(db)
         db.close()
         yield db.engine.url.database

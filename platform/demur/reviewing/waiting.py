@@ -100,11 +100,14 @@ def next_free(session: Session, deployment_id: int, user_id: int) -> int | None:
         skip = sa.select(SkipRow.user_id).where(
             SkipRow.of(deployment_id, user_id), SkipRow.prediction_id == key
         )
-        return cases.where(
-            (lease.scalar_subquery() > sa.func.statement_timestamp()).is_not(True),
-            skip.scalar_subquery().is_(None),
-            latest_label(key).is_(None),
+        taken = sa.or_(
+            lease.scalar_subquery() > sa.func.statement_timestamp(),
+            skip.scalar_subquery().is_not(None),
+            latest_label(key).is_not(None),
         )
+        # PostgreSQL expects half of all rows to pass a CASE. It would expect next to none to pass
+        # the three conditions, and might then sort the whole queue.
+        return cases.where(sa.case((taken, False), else_=True))
 
     both = sa.union_all(first(free(listed)), first(free(new))).subquery()
     found = session.execute(first(sa.select(both))).first()
