@@ -62,8 +62,11 @@ class Supervisor:
         self._environment = environment
         self.children: list[Child] = []
 
-    def start(self, module: str, *arguments: str, descriptors: Sequence[int] = ()) -> None:
-        self.children.append(Child(module, arguments, self._environment, descriptors))
+    def start(
+        self, module: str, *arguments: str, descriptors: Sequence[int] = (), **environment: str
+    ) -> None:
+        own = {**self._environment, **environment}
+        self.children.append(Child(module, arguments, own, descriptors))
 
     def revive(self) -> None:
         for child in self.children:

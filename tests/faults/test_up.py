@@ -68,7 +68,7 @@ def test_the_demo_survives_two_starts_at_once_a_kill_and_a_restart(pg_bin):
             events += "deployment_id = (SELECT id FROM deployments WHERE name = 'demo-{}')"
             digits, claims = (scalar(db, events.format(name)) for name in ("digits", "claims"))
             assert digits in ("promoted kept pending", "promoted promoted pending")
-            assert claims == "pending"
+            assert claims.startswith("promoted")
             assert scalar(db, "SELECT count(*) FROM runs WHERE status <> 'succeeded'") == 0
             kinds = "SELECT array_agg(spec ->> 'classifier' ORDER BY id) FROM runs"
             glass = scalar(db, f"{kinds} WHERE name = 'Glass identification'")

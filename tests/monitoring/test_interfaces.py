@@ -5,11 +5,12 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from demur.monitoring.settings import get_monitoring
+from demur.notifications.destinations import send_test
 from demur.runs.runs import get_run
 from tests.support.database import add_user
 from tests.support.monitoring import claims, nothing
 from tests.support.reading_pages import text_of
-from tests.support.receivers import add, mail_server
+from tests.support.receivers import add, deliver, http_server, mail_server
 from tests.support.serving import deployed
 from tests.support.site import api_client
 
@@ -117,8 +118,26 @@ def test_the_settings_form_refuses_a_stale_version_and_can_empty_a_field(admin, 
     address, typed = "/deployments/1/alerts", {"spot_checks": "5%", "drift": "false"}
     pages.post(address, data=typed | {"quiet_hours": "6"})
     assert get_monitoring(admin, 1).quiet_hours == 6
+    assert pages.post(address, data={"spot_checks": "1"}).status_code == 422
     stale = pages.post(address, data={"spot_checks": "1%", "seen": '{"spot_checks": 0.1}'})
     assert stale.status_code == 409
     pages.post(address, data=typed | {"quiet_hours": ""})
     found = get_monitoring(admin, 1)
     assert (found.spot_checks, found.drift, found.quiet_hours) == (0.05, False, None)
+
+
+def test_a_new_destination_hears_what_stands_and_its_failure_shows(admin, api, pages, desk):
+    desk.send(1500, broken=True)
+    assert "Nobody is told" in pages.get("/deployments/1/alerts").text
+    with http_server(down=True) as hook:
+        add(admin, hook.address, hook.secret)
+        deliver(admin.db)
+        assert "Messages to Operations are not arriving" in text_of(pages, "#awaiting")
+        assert "not all arriving" in pages.get("/deployments/1/alerts").text
+        assert 'waiting{destination="Operations"} 1.0' in api.get("/api/v1/metrics").text
+
+        hook.start()
+        send_test(admin, 1)
+        deliver(admin.db)
+    assert [message["type"] for message in hook.messages] == ["alert.opened", "test"]
+    assert "not arriving" not in text_of(pages, "#awaiting")

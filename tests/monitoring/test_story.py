@@ -3,12 +3,13 @@
 import pytest
 from playwright.sync_api import expect
 
+from demur.monitoring.alerts import list_alerts
+from demur.monitoring.requests import AlertListing
 from demur.monitoring.status import get_status
 from demur.operations.demo import CHEAP_REVIEW
 from demur.operations.demo_claims import NAME, queue_claims
 from demur.retraining import decisions, events
-from demur.retraining.requests import ApprovalSpec
-from demur.retraining.shadowing import get_event_shadow
+from demur.retraining.requests import RollbackSpec
 from demur.reviewing.queues import get_queue
 from tests.support.browsing import assert_accessible
 from tests.support.data import work
@@ -67,7 +68,7 @@ def test_a_team_hears_of_wrong_answers_and_mends_them(page, admin):
         assert mail.messages[-1]["Subject"] == "Approval needed for claims"
 
         page.reload()
-        expect(page.locator("#shadow")).to_contain_text("clearly better than version 1")
+        expect(page.locator("[data-shadow]")).to_contain_text("clearly better than version 1")
         page.get_by_role("button", name="Promote the challenger").click()
         desk.send(2000, broken=True)
         deliver(admin.db)
@@ -80,15 +81,19 @@ def test_a_team_hears_of_wrong_answers_and_mends_them(page, admin):
     assert desk.status.live.accepted_error.high < desk.status.by_version[1].accepted_error.low
 
 
-def test_the_demo_leaves_an_alert_a_queue_and_a_challenger_that_mends_it(admin):
+def test_the_demo_tells_such_a_story_and_leaves_cases_to_review(admin):
     queue_claims(admin, CHEAP_REVIEW)
     work(admin.db)
-    (event,) = events.list_events(admin, NAME).items
-    assert [alert.kind for alert in get_status(admin, NAME).alerts] == ["accepted error"]
-    assert (event.cause, event.status) == ("alert", "pending")
-    assert "clearly better" in get_event_shadow(admin, event.id).summary
+    (event,), (alert,) = (
+        events.list_events(admin, NAME).items,
+        list_alerts(admin, AlertListing()).items,
+    )
+    assert (alert.kind, alert.status) == ("accepted error", "closed")
+    assert (event.cause, event.status) == ("alert", "promoted")
+    assert "the challenger is clearly better than version 1" in event.note
+    status = get_status(admin, NAME)
+    assert status.live.accepted_error.high < status.by_version[1].accepted_error.low
     assert get_queue(admin, NAME).waiting.total > 3
 
-    decisions.approve(admin, event.id, ApprovalSpec())
-    work(admin.db)
-    assert get_status(admin, NAME).alerts == []
+    decisions.roll_back(admin, NAME, RollbackSpec())
+    assert get_status(admin, NAME).warnings[0].startswith("As version 1, this model was wrong on")

@@ -204,5 +204,6 @@ def test_an_administrator_adds_tests_and_removes_one_in_a_browser(page, db, mail
 
     expect(row).to_contain_text("idle")
     assert [message["Subject"] for message in mail.messages] == ["A test from Demur"]
-    page.get_by_role("button", name="Remove").click()
+    page.get_by_role("link", name="Remove").dblclick()
+    page.get_by_role("button", name="Remove it for good").click()
     expect(page.get_by_text("There is no destination yet")).to_be_visible()

@@ -16,8 +16,8 @@ def take(caller, deployment=1):
     return get_queue(caller, deployment).case
 
 
-def answer(caller, case, label="ash"):
-    return reviews.answer(caller, 1, case.prediction_id, ReviewSpec(label=label))
+def answer(caller, case, label="ash", **more):
+    return reviews.answer(caller, 1, case.prediction_id, ReviewSpec(label=label, **more))
 
 
 def due(admin):

@@ -28,7 +28,7 @@ def own_outputs():
 
 
 @pytest.mark.parametrize("own_model", [True, False])
-def test_a_spot_check_shows_its_inputs_and_no_output_until_it_is_answered(
+def test_a_spot_check_shows_its_inputs_and_no_output(
     app, admin, first, own_model
 ):
     frame, scores = own_outputs(), {"q_ash": 0.015625, "q_birch": 0.96875, "q_cedar": 0.015625}
@@ -38,6 +38,7 @@ def test_a_spot_check_shows_its_inputs_and_no_output_until_it_is_answered(
         run = finished_run(admin, frame.drop(columns=list(scores)), name="bare", folds=3)
         deployed(admin, run.models[0], "own", allow_incompatible=True)
     shown = {"x0": 3.5, "credit_score": 0.25, "note": "Leaves are serrated", "visits": 1}
+    shown["response"] = "It looks like a young tree."
     sent = predict(admin, "own", CaseSpec(id="s", inputs=shown | scores | TELLING))
     assert sent.spot_check
 
@@ -46,10 +47,12 @@ def test_a_spot_check_shows_its_inputs_and_no_output_until_it_is_answered(
     case = taken["case"]
     assert (case["inputs"], taken["classes"]) == (shown, CLASSES)
     assert (case["predicted"], case["score"], case["reasons"]) == (None, None, [])
+    assert {"shadow_score", "second", "y_pred"} <= set(case["hidden"])
     page = words(page_client(app, first).get("/deployments/2/review"))
     assert "Leaves are serrated" in page
-    assert [page.lower().count(name) for name in CLASSES] == [1, 1, 1]
+    assert [page.lower().count(name) for name in CLASSES] == [2, 2, 2]  # Its key, and its column.
     assert "0.96875" not in page + words(page_client(app, admin).get("/deployments/2/labels"))
 
     given = api.post(f"{queue}/{case['prediction_id']}/answer", json={"label": "ash"}).json
-    assert (given["label"], given["predicted"]) == ("ash", sent.predicted)
+    assert (given["label"], given["predicted"]) == ("ash", None)
+    assert api.get(queue).json["last"]["predicted"] is None

@@ -118,7 +118,9 @@ def test_an_answer_is_spelt_as_the_model_does_and_is_safe_to_repeat(admin, first
         answer(first, case, "ash")
     history = get_prediction(admin, case.prediction_id).labels
     assert [(each.label, each.author) for each in history] == [("birch", "first")]
-    assert "lacks these classes" in answer(first, take(first), "oak").warnings[0]
+    with pytest.raises(InputError, match="confirm that it is a new class"):
+        answer(first, take(first), "oak")
+    assert "lacks these classes" in answer(first, take(first), "oak", new_class=True).warnings[0]
 
 
 def test_a_skip_holds_for_one_person_until_they_bring_the_case_back(first, second):

@@ -36,7 +36,9 @@ def test_a_reviewer_answers_skips_and_undoes_by_forms(app, admin, first):
     form_with(client, QUEUE, "←Undo").send()
     assert f"Case {cases[0].id} " in words(client.get(QUEUE))
     assert labels(admin) == {}
-    form_with(client, QUEUE, "EnterSave").send(label="<b>oak</b>")
+    unconfirmed = form_with(client, QUEUE, "EnterSave").send(label="<b>oak</b>")
+    assert ("It is a new class" in words(unconfirmed), "<b>" in unconfirmed.text) == (True, False)
+    form_with(client, QUEUE, "EnterSave").send(label="<b>oak</b>", new_class="true")
     page = client.get(QUEUE)
     assert "lacks these classes" in words(page)
     assert "<b>" not in page.text

@@ -142,7 +142,7 @@ def _admit() -> ResponseReturnValue | None:
 
 def _admit_change(*, for_a_team: bool) -> None:
     if for_a_team:  # A reviewer gets this far only on a route that is open to them.
-        caller().require_reviewer()
+        caller().refuse_auditor()
     if not is_api():  # The API reads no cookie, so no other site can call it for a user.
         _check_form()
         if for_a_team and (team_id := request.form.get(SHOWN_IN, type=int)):

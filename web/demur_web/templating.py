@@ -14,6 +14,7 @@ from demur.method.gaps import SMALL_GROUP
 from demur.method.utilities import OUTCOMES
 from demur.runs.experiments import OFFERED_PROFILES
 from demur.specs.fields import spec_fields
+from demur.values import as_text
 from demur.wording import amount
 from demur_web.guard import may_open
 
@@ -37,6 +38,7 @@ def install(app: Flask) -> None:
         when=when,
         duration=duration,
         readable=readable,
+        cell=as_text,
         amount=amount,
     )
     environment.globals.update(

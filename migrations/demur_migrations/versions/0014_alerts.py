@@ -39,7 +39,6 @@ def upgrade() -> None:
         sa.Column("created_at", TIME, server_default=sa.func.now(), nullable=False),
         _key("author_id", "users", nullable=True),
         sa.Column("note", sa.Text(), nullable=False),
-        sa.Column("last_case", sa.BigInteger()),
         sa.UniqueConstraint("alert_id", "step"),
     )
     op.create_table(

@@ -73,11 +73,10 @@ class Caller:
         return self.can_write
 
     def require_writer(self) -> None:
-        self.require_reviewer()
+        self.refuse_auditor()
         self.refuse_reviewer()
 
-    def require_reviewer(self) -> None:
-        """Let through whoever may review, as members and administrators also may."""
+    def refuse_auditor(self) -> None:
         if not self.can_review:
             raise ForbiddenError("An auditor reads everything and changes nothing.")
 

@@ -47,9 +47,9 @@ def up(demo: bool, workers: int, host: str, port: int) -> None:
         # A line for each request would scroll the link away.
         _web_server(caller, listener, "warning") as supervisor,
     ):
-        for _ in range(workers):
-            supervisor.start("demur_workers")
         address = (caller.db.settings.public_url or _address(listener)).rstrip("/")
+        for _ in range(workers):  # They put the address into the links of their messages.
+            supervisor.start("demur_workers", descriptors=(), DEMUR_PUBLIC_URL=address)
         click.echo(f"Demur is running at {address}. Ctrl-C stops it. This link signs you in once:")
         click.echo(f"\n  {address}/sign-in/{issue_link(caller, caller.user_id)}\n")
         if demo:

@@ -174,6 +174,8 @@ def _print_status(found: Status, profile: ProfileView) -> None:
         say(f"Warning: run {live.run_id} did not match its last replay.")
     for alert in found.alerts:
         print_alert(alert)
+    for warning in found.warnings:
+        say(warning)
     _print_worth(own)
     _print_outlook(found)
     say()

@@ -99,8 +99,16 @@ def acknowledge(caller: Caller, alert_id: int, spec: AcknowledgementSpec) -> Ale
 
 def announce(session: Session, row: AlertRow) -> None:
     """Tell the destinations that the alert has opened, or has closed."""
-    (alert,) = _views(session, [row])
-    message = Message(
+    notify(session, _message(_views(session, [row])[0]))
+
+
+def open_messages(session: Session) -> list[Message]:
+    rows = session.scalars(select(AlertRow).where(IS_OPEN).order_by(AlertRow.id)).all()
+    return list(map(_message, _views(session, rows)))
+
+
+def _message(alert: Alert) -> Message:
+    return Message(
         kind="alert.closed" if alert.closed else "alert.opened",
         team_id=alert.team_id,
         title=f"{'Closed' if alert.closed else 'Alert'} for {alert.deployment}: {alert.kind}",
@@ -108,7 +116,6 @@ def announce(session: Session, row: AlertRow) -> None:
         path=f"/alerts/{alert.id}",
         data=alert.model_dump(mode="json"),
     )
-    notify(session, message)
 
 
 def _views(session: Session, rows: Sequence[AlertRow]) -> list[Alert]:

@@ -17,7 +17,9 @@ _MOST_NAMED = 3
 _LATEST = 1000
 
 
-@detects("new class", "The live model knows it, or labels no longer name it.", of_version=False)
+@detects(
+    "new class", "The live model has learned it, or its labels were changed.", of_version=False
+)
 def new_classes(now: Watched) -> Iterator[Trouble]:
     known = stored_model(now.session, now.model.model_blob).classes
     novel = [name for name in label_names(now.session, now.deployment.id) if name not in known]

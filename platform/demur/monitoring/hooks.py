@@ -5,7 +5,9 @@ from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
 from demur.catalogue.hooks import archiving
+from demur.monitoring.alerts import open_messages
 from demur.monitoring.jobs import WATCH_ALL, WATCH_DEPLOYMENT
+from demur.notifications.hooks import standing_messages
 from demur.serving.hooks import deployment_changed
 from demur.serving.tables import DeploymentRow, PredictionRow
 from demur.store.queue import enqueue
@@ -17,6 +19,9 @@ from demur.work.attempts import Job
 @Hook
 def alerts_changed(session: Session, deployment_id: int) -> None:
     """Called when one of a deployment's alerts opens or closes."""
+
+
+standing_messages.listen(open_messages)
 
 
 @deployment_changed.listen

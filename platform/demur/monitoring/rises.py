@@ -10,7 +10,7 @@ from demur.method.bands import BANDS
 from demur.method.error_watch import Answers, ErrorRise, rise_in_checks, rise_in_others
 from demur.method.limits.promises import capacity_allowed
 from demur.method.sequential import SHARE_THRESHOLD, standing_rise
-from demur.method.tallies import Basis
+from demur.method.tallies import Basis, labelled
 from demur.monitoring.troubles import Trouble, Watched, detects
 from demur.serving.tables import IS_SPOT_CHECK, OutcomeRow, PredictionRow
 from demur.serving.tallies import Counting, judged
@@ -47,8 +47,8 @@ def accepted_error(now: Watched) -> Iterator[Trouble]:
             f"The error among accepted answers has risen. {read}, against {against}."
             + (assumed if rise.source == "other labels" else ""),
             cases["time"].iloc[0],
-            "Look at the wrong answers and at the drift to find the cause. Then retrain, roll "
-            "back, or have people check the accepted answers until it is mended.",
+            "To find the cause, look at the wrong answers, any groups, and the drift. Then "
+            "retrain, roll back, or have people check the accepted answers until it is mended.",
         )
 
 
@@ -56,7 +56,7 @@ def accepted_error(now: Watched) -> Iterator[Trouble]:
 def capacity(now: Watched) -> Iterator[Trouble]:
     if (limit := now.limits.max_rejected) is None:
         return
-    query = select(PredictionRow.rejected).where(now.after_last("capacity"))
+    query = select(PredictionRow.rejected)
     cases, allowed = now.latest(_LATEST_CASES, query), capacity_allowed(limit, now.limits.rows)
     for strictness in {1.0, now.strictness("capacity")}:
         flags = cases["rejected"].to_numpy(bool)
@@ -81,17 +81,17 @@ def _error_rise(now: Watched, allowed: float) -> tuple[ErrorRise, pd.DataFrame] 
     likely_wrong = np.array(bands.error.by_band if bands else [1.0] * BANDS)
     label = judged(OutcomeRow.label)
 
-    def latest(most: int, which: ColumnElement[bool]) -> tuple[pd.DataFrame, Answers]:
+    def latest(most: int, which: ColumnElement[bool], newest: int) -> tuple[pd.DataFrame, Answers]:
         """Up to the newest that has a label, since labels come late."""
         wrong = func.coalesce(label != PredictionRow.answer, False).label("wrong")
         query = select(label.is_not(None).label("labelled"), wrong, counting.band.label("band"))
-        span = now.after_last("accepted error"), PredictionRow.id <= _newest_labelled(now, which)
-        cases = now.latest(most, query.where(_ACCEPTED, which, *span))
-        labelled, mistaken = (cases[name].to_numpy(bool) for name in ("labelled", "wrong"))
-        return cases, Answers(labelled, mistaken, likely_wrong[cases["band"].to_numpy(int)])
+        cases = now.latest(most, query.where(_ACCEPTED, which, PredictionRow.id <= newest))
+        has_label, mistaken = (cases[name].to_numpy(bool) for name in ("labelled", "wrong"))
+        return cases, Answers(has_label, mistaken, likely_wrong[cases["band"].to_numpy(int)])
 
-    checks, checked = latest(_LATEST_CHECKS, IS_SPOT_CHECK)
-    others, answers = latest(_LATEST_CASES, ~IS_SPOT_CHECK)
+    newest = _newest_returned(now) if labelled(own)[own["spot_check"]].any() else 0
+    checks, checked = latest(_LATEST_CHECKS, IS_SPOT_CHECK, newest)
+    others, answers = latest(_LATEST_CASES, ~IS_SPOT_CHECK, _newest_other(now))
     at_random, share = (own["basis"] == Basis.OTHER_LABELS).all(), now.deployment.spot_share
     for strictness in sorted({1.0, now.strictness("accepted error")}):
         if rise := rise_in_checks(checked, answers, allowed, share, strictness):
@@ -101,14 +101,19 @@ def _error_rise(now: Watched, allowed: float) -> tuple[ErrorRise, pd.DataFrame] 
     return None
 
 
-def _newest_labelled(now: Watched, which: ColumnElement[bool]) -> int:
-    """Looked for among the newest labelled cases of each outcome, which an index holds."""
+def _newest_returned(now: Watched) -> int:
+    returned = select().where(IS_SPOT_CHECK, judged(OutcomeRow.label).is_not(None))
+    return int(max(now.latest(1, returned)["id"], default=0))
+
+
+def _newest_other(now: Watched) -> int:
+    """The newest labelled accepted case that is no spot check, found by the index of outcomes."""
     newest = 0
     for outcome in ("tp", "fp"):
-        labelled = select(OutcomeRow.prediction_id.label("id"))
-        labelled = labelled.filter_by(deployment_id=now.deployment.id, outcome=outcome)
-        some = labelled.order_by(OutcomeRow.prediction_id.desc()).limit(_LATEST_CASES).subquery()
-        kind = select(which).where(PredictionRow.id == some.c.id).scalar_subquery()
+        ids = select(OutcomeRow.prediction_id.label("id"))
+        ids = ids.filter_by(deployment_id=now.deployment.id, outcome=outcome)
+        some = ids.order_by(OutcomeRow.prediction_id.desc()).limit(_LATEST_CASES).subquery()
+        kind = select(~IS_SPOT_CHECK).where(PredictionRow.id == some.c.id).scalar_subquery()
         first = select(some.c.id).where(kind).order_by(some.c.id.desc()).limit(1)
         newest = max(newest, now.session.scalar(first) or 0)
     return newest

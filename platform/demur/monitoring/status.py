@@ -12,6 +12,8 @@ from demur.method.tallies import Tallies
 from demur.monitoring.alerts import Alert, open_alerts
 from demur.monitoring.drift import Drift, read_drift
 from demur.monitoring.reference_data import find_reference_data
+from demur.monitoring.requests import MonitoringSpec
+from demur.monitoring.settings import monitoring_of
 from demur.serving import figures
 from demur.serving.deployments import DeploymentSummary, Reference, find_deployment
 from demur.serving.figures import DeploymentStatus, LiveFigures, Point, summarise
@@ -36,10 +38,36 @@ class Status(DeploymentStatus):
     )
     drift: Drift | None = Field(description="Null until the live version has answered 100 cases.")
     alerts: list[Alert] = Field(description="The open ones.")
+    monitoring: MonitoringSpec
 
     @property
     def errs_lately(self) -> bool:
         return any(alert.kind == "accepted error" for alert in self.alerts)
+
+    def standing(self, *promises: str) -> str | None:
+        """The status of the first of these promises, unless a recent rise belies it."""
+        found = next((check.status for check in self.promises if check.promise in promises), None)
+        return None if found == "kept" and self.errs_lately else found
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the live version's own figures and alerts cannot show."""
+        live, *earlier = self.deployment.versions
+        said = [
+            f"As version {each.number}, this model was wrong on {found.realised:.1%} of its "
+            "accepted answers, which was clearly more than its run promised."
+            for each in earlier
+            if each.model_id == live.model_id
+            and (found := self.by_version[each.number].accepted_error).low
+            and found.low > (each.promised_error.high or 1)
+        ]
+        if not self.monitoring.spot_checks:
+            said.append(
+                "Spot checks are off, so the accepted answers are judged by your own labels."
+            )
+        if not self.monitoring.accepted_error:
+            said.append("The alert for a rise in wrong answers is off.")
+        return said
 
     @property
     def promises_verdict(self) -> str:
@@ -69,6 +97,7 @@ def get_status(caller: Caller, reference: Reference) -> Status:
             expected=_expected(counting, row.version, own, of_run),
             drift=read_drift(session, row, of_run),
             alerts=open_alerts(session, row.id),
+            monitoring=monitoring_of(row),
         )
 
 

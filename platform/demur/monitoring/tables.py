@@ -45,8 +45,6 @@ class StepRow(Sealed):
     # None when the alert closed, which it does by itself.
     author_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"))
     note: Mapped[str]
-    # The latest prediction when the trouble had passed. Only later ones can raise it again.
-    last_case: Mapped[int | None]
 
     author: Mapped[str | None] = name_in("users", author_id)
 

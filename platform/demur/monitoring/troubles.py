@@ -11,12 +11,11 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import pandas as pd
-from sqlalchemy import ColumnElement, Select, func, select
+from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from demur.experiment.report import HeldOut, LimitFigures
 from demur.monitoring.requests import AlertKind, MonitoringSpec
-from demur.monitoring.tables import AlertRow, StepRow
 from demur.runs.tables import ModelRow
 from demur.serving.tables import CASE_TIME, DeploymentRow, PredictionRow
 
@@ -54,12 +53,6 @@ class Watched:
     def promised_error(self) -> HeldOut | None:
         found = self._report.get("accepted_error")
         return HeldOut.model_validate(found) if found else None
-
-    def after_last(self, kind: AlertKind) -> ColumnElement[bool]:
-        """The cases that came after this kind's last trouble had passed."""
-        closed = select(func.max(StepRow.last_case)).join(AlertRow)
-        own = closed.filter_by(deployment_id=self.deployment.id, kind=kind)
-        return PredictionRow.id > (self.session.scalar(own) or 0)
 
     def latest(self, most: int, query: Select[*tuple[Any, ...]]) -> pd.DataFrame:
         """The live version's latest cases in a query of predictions, oldest first, with `time`."""

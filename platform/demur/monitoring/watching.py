@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import structlog
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from demur.errors import ConflictError
@@ -22,7 +22,7 @@ from demur.monitoring.tables import IS_OPEN, AlertRow, StepRow
 from demur.monitoring.troubles import KINDS, Trouble, Watched
 from demur.runs.tables import ModelRow
 from demur.serving.deployments import live_version
-from demur.serving.tables import DeploymentRow, PredictionRow
+from demur.serving.tables import DeploymentRow
 from demur.store.audit import Action, record
 from demur.store.database import lock
 from demur.work.attempts import Job
@@ -70,7 +70,7 @@ def _follow(now: Watched, kind: AlertKind, standing: list[AlertRow]) -> None:
     troubles = {trouble.topic: trouble for trouble in KINDS[kind].detect(now)}
     for alert in standing:
         if troubles.pop(alert.topic, None) is None:
-            _close(now.session, alert, KINDS[kind].passed, _newest_case(now))
+            _close(now.session, alert, KINDS[kind].passed)
     for trouble in troubles.values():
         _open(now, kind, trouble)
 
@@ -86,15 +86,10 @@ def _open(now: Watched, kind: AlertKind, trouble: Trouble) -> None:
     announce(now.session, alert)
 
 
-def _close(session: Session, alert: AlertRow, note: str, last_case: int | None = None) -> None:
-    session.add(step := StepRow(alert_id=alert.id, step="closed", note=note, last_case=last_case))
+def _close(session: Session, alert: AlertRow, note: str) -> None:
+    session.add(step := StepRow(alert_id=alert.id, step="closed", note=note))
     record(session, None, Action.CLOSED, alert, seals=[step], note=note)
     announce(session, alert)
-
-
-def _newest_case(now: Watched) -> int | None:
-    newest = select(func.max(PredictionRow.id)).filter_by(deployment_id=now.deployment.id)
-    return now.session.scalar(newest)
 
 
 @contextmanager

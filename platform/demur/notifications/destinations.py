@@ -1,6 +1,7 @@
 """Where messages go. Administrators set that, and nothing gives an address or a secret back."""
 
 from datetime import datetime
+from itertools import chain
 from typing import Literal
 
 from pydantic import Field
@@ -11,6 +12,7 @@ from demur.accounts.caller import Caller
 from demur.errors import ConflictError, InputError, NotFoundError
 from demur.notifications.addresses import service_of
 from demur.notifications.credentials import digest_of, salted
+from demur.notifications.hooks import standing_messages
 from demur.notifications.messages import Message, queue_message
 from demur.notifications.requests import DestinationSpec
 from demur.notifications.tables import DUE, WAITING, DeliveryRow, DestinationRow
@@ -54,6 +56,9 @@ def add_destination(caller: Caller, spec: DestinationSpec) -> DestinationView:
         )
         team = caller.teams[spec.team_id] if spec.team_id else "all teams"
         create(session, caller, row, name=row.name, service=service, team=team)
+        for message in chain.from_iterable(standing_messages(session)):
+            if spec.team_id in (None, message.team_id):
+                queue_message(session, message, [row.id])
         return _view(session, row)
 
 

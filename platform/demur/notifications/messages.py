@@ -4,13 +4,14 @@ import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Literal
 
 from pydantic_core import to_jsonable_python
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from demur.notifications.jobs import DELIVER_MESSAGES
-from demur.notifications.tables import DUE, DeliveryRow, DestinationRow
+from demur.notifications.tables import DUE, WAITING, DeliveryRow, DestinationRow
 from demur.store.database import Database
 from demur.store.queue import enqueue
 
@@ -35,10 +36,15 @@ def notify(session: Session, message: Message) -> None:
         queue_message(session, message, destination_ids)
 
 
-def reaches(db: Database, team_id: int) -> bool:
-    """Whether any destination gets this team's messages."""
+def reach(db: Database, team_id: int) -> Literal["nobody", "failing", "working"]:
+    """Whether this team's messages have a destination, and whether any waits after a failure."""
     with db.transaction() as session:
-        return bool(_destinations_of(session, team_id))
+        if not (ids := _destinations_of(session, team_id)):
+            return "nobody"
+        failed = exists().where(
+            DeliveryRow.destination_id.in_(ids), WAITING, DeliveryRow.attempts > 0
+        )
+        return "failing" if session.scalar(select(failed)) else "working"
 
 
 def _destinations_of(session: Session, team_id: int) -> Sequence[int]:

@@ -2,8 +2,8 @@
 
 The team's own model scores each claim. One day a new app begins to fill in a form field the other
 way round, so the model is confidently wrong about claims that come by app, while its scores look
-as before. Spot checks raise an alert, the alert retrains the gate, and the last steps are left to
-the visitor: a few cases to review, and a challenger to approve, which closes the alert.
+as before. Spot checks raise an alert, and the alert retrains the gate. The challenger does well in
+shadow and is approved, which closes the alert. The last few cases are left for a visitor to review.
 """
 
 import numpy as np
@@ -19,8 +19,9 @@ from demur.files.spec import ReadingSpec
 from demur.operations.demo_story import answered, catch_up, dated, give_credit, take_step
 from demur.operations.jobs import REPLAY_CLAIMS
 from demur.profiles.requests import ProfileSpec
-from demur.retraining import policies
-from demur.retraining.requests import PolicySpec
+from demur.retraining import decisions, policies
+from demur.retraining.events import list_events
+from demur.retraining.requests import ApprovalSpec, PolicySpec
 from demur.runs.submission import add_file_experiment
 from demur.serving import labels, predictions
 from demur.serving.deployments import DeploymentView
@@ -36,8 +37,8 @@ _CREDIT = "Synthetic claims, made up for this demo."
 _TRAINING_ROWS = 3000
 _CASES_A_DAY = 600
 _BREAKS_ON = 8
-_SENT_BY = (8, 10, 17, 20)
-"""The days after which cases are sent and labelled: calm, alert, retraining, and shadow."""
+_SENT_BY = (8, 10, 17, 20, 26)
+"""The days after which cases are sent and labelled: calm, alert, retraining, shadow, recovery."""
 _LEFT_TO_REVIEW = 120
 
 # The snapshot keeps the latest rows only, since the earlier ones no longer hold.
@@ -70,11 +71,14 @@ def _step(job: Job, caller: Caller, deployment: DeploymentView) -> bool:
     sent, to_review = answered(caller, deployment.id, stream)
     reviewed = stream[stream["id"].isin(to_review) & (stream.index < len(stream) - _LEFT_TO_REVIEW)]
     labels.label(caller, deployment.id, zip(reviewed["id"], reviewed["label"], strict=True))
-    if sent >= ends[-2] and policies.get_policy(caller, deployment.id) is None:
+    if sent >= ends[2] and policies.get_policy(caller, deployment.id) is None:
         policies.set_policy(caller, deployment.id, _POLICY)
     if catch_up(job, caller, deployment.id):
         if sent == len(stream):
             return False
+        for event in list_events(caller, deployment.id).items if sent >= ends[3] else ():
+            if event.status == "pending":
+                decisions.approve(caller, event.id, ApprovalSpec(reason="It held up in shadow."))
         days = stream[sent : next(end for end in ends if end > sent)].drop(columns="label")
         predictions.predict_table(caller, deployment.id, days, CaseFileSpec(time="time"))
     return True

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
+from demur.notifications.destinations import list_destinations
 from demur.retraining.second_person import barred, open_requests
 from demur.retraining.tables import EventRow, PolicyRow
 from demur.runs.tables import RunRow
@@ -21,7 +22,7 @@ MOST_SHOWN = 10
 
 
 class Awaiting(View):
-    subject: Literal["events", "deployments"]
+    subject: Literal["events", "deployments", "destinations"]
     subject_id: int
     summary: str
     since: datetime
@@ -39,11 +40,12 @@ class UnderWay(View):
 
 
 def awaiting(caller: Caller) -> list[Awaiting]:
-    """What the caller can approve, the oldest first. An auditor approves nothing."""
+    """What the caller can approve or mend, the oldest first. An auditor approves nothing."""
     if not caller.can_write:
         return []
     with caller.reading() as session:
         found = [*_challengers(session, caller), *_requests(session, caller)]
+    found += _failing_destinations(caller) if caller.oversees else ()
     return sorted(found, key=lambda each: each.since)
 
 
@@ -80,6 +82,17 @@ def _requests(session: Session, caller: Caller) -> Iterator[Awaiting]:
                     summary=f"{asked.actor} needs a second person to {wish} {deployment.name}.",
                     since=asked.at,
                 )
+
+
+def _failing_destinations(caller: Caller) -> Iterator[Awaiting]:
+    for each in list_destinations(caller):
+        if each.state == "failing" and each.last_error_at:
+            yield Awaiting(
+                subject="destinations",
+                subject_id=each.id,
+                summary=f"Messages to {each.name} are not arriving. {each.last_error}",
+                since=each.last_error_at,
+            )
 
 
 def _work(session: Session, caller: Caller, table: type[Work]) -> Iterator[UnderWay]:

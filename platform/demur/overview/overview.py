@@ -27,6 +27,17 @@ class Overview(View):
     deployments_in_all: int
     datasets: Page[DatasetLeaders]
 
+    def health_of(self, status: DeploymentStatus) -> str:
+        alerting = (alert.deployment_id for alert in self.alerts.items)
+        worst_first = {
+            "breaks a promise": status.keeps_promises is False,
+            "has an alert": status.deployment.id in alerting,
+            "no cases yet": not status.live.predictions,
+            "keeps its promises": status.keeps_promises,
+            "may break a promise": any(check.status == "unclear" for check in status.promises),
+        }
+        return next((health for health, holds in worst_first.items() if holds), "needs labels")
+
 
 def get_overview(caller: Caller, paging: OverviewPaging) -> Overview:
     live = list_deployments(caller, Listing(per_page=MOST_SHOWN))

@@ -9,6 +9,9 @@ from demur.accounts.caller import Caller
 from demur.catalogue.hooks import archiving
 from demur.experiment.snapshot import SnapshotData
 from demur.monitoring.hooks import alerts_changed
+from demur.notifications.hooks import standing_messages
+from demur.notifications.messages import Message
+from demur.retraining.announcing import about_challenger
 from demur.retraining.jobs import REVIEW_ALL, REVIEW_DEPLOYMENT
 from demur.retraining.second_person import guard_archiving, refuse_unapproved
 from demur.retraining.tables import EventRow, PolicyRow
@@ -53,6 +56,12 @@ def _origins(session: Session, dataset_ids: Collection[int]) -> dict[int, Snapsh
         origin = SnapshotOrigin(event.id, event.run_id, split_id, event.origin_run_id, unlabelled)
         origins[event.dataset_id or 0] = origin
     return origins
+
+
+@standing_messages.listen
+def _pending_challengers(session: Session) -> list[Message]:
+    pending = select(DeploymentRow, EventRow).join(EventRow, _OPEN).filter_by(status="pending")
+    return [about_challenger(*pair) for pair in session.execute(pending.order_by(EventRow.id))]
 
 
 @REVIEW_ALL.done_by

@@ -15,8 +15,9 @@ from demur.datasets.datasets import NewDataset, add_dataset
 from demur.experiment.challenge import Challenge, judge
 from demur.experiment.snapshot import SnapshotData
 from demur.files.logged import preview_snapshot
+from demur.notifications.messages import notify
 from demur.retraining import ledger
-from demur.retraining.announcing import announce_waiting
+from demur.retraining.announcing import about_challenger
 from demur.retraining.causes import corrected_classes, find_causes
 from demur.retraining.comparing import compare_models, store_comparison
 from demur.retraining.hooks import queue_review
@@ -227,8 +228,7 @@ def _compare(db: Database, seen: EventRow) -> None:
             return
         event.status = "pending"
         if not _waits_for_shadow(session, event):
-            what = f"A retrained model awaits approval, as event {event.id}. {event.note}"
-            announce_waiting(session, deployment, what, f"/events/{event.id}", event_id=event.id)
+            notify(session, about_challenger(deployment, event))
 
 
 def _is_automatic(session: Session, event: EventRow) -> bool:

@@ -11,7 +11,8 @@ from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
 from demur.errors import ForbiddenError
-from demur.retraining.announcing import announce_waiting
+from demur.notifications.messages import notify
+from demur.retraining.announcing import about_request
 from demur.retraining.tables import CauseRow, EventRow, PolicyRow
 from demur.runs.tables import ModelRow
 from demur.serving.tables import DeploymentRow, VersionRow
@@ -172,7 +173,4 @@ def _log_request(
     if all(request.model_id != wish.get("model_id") for request in own):
         with caller.writing() as apart:
             record(apart, caller, Action.REQUESTED, deployment, seals=(), **wish)
-            asked = f"serve run {wish['run_id']}" if "run_id" in wish else "lift the rule"
-            what = f"{caller.name} asks to {asked}, which needs a second person."
-            path = f"/deployments/{deployment.id}/timeline"
-            announce_waiting(apart, deployment, what, path, asked_by=caller.name, **wish)
+            notify(apart, about_request(deployment, caller.name, wish.get("run_id")))

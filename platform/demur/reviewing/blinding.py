@@ -16,6 +16,9 @@ from demur.runs.tables import ModelRow, RunRow
 from demur.serving.tables import VersionRow
 from demur.values import Spellings, loose, tidy
 
+_PROSE = 4
+"""A text of so many words is no score or class. Whatever its name, it may be what is judged."""
+
 Kinds = set[tuple[str, str]]
 """The name and the kind of each column."""
 
@@ -47,8 +50,10 @@ def blinded(inputs: Mapping[str, Value], model: Model, columns: Kinds) -> dict[s
             is_score = names.says_only_score(name, topic) and not names.is_vague(name)
             return is_score or names.says_answers(name)
         cued = names.says_score(name) or names.may_say_answers(name) or names.says_truth(name)
-        place = name.removeprefix(cell_of(name))[1:-1]
-        return cued or any(_names_a_class(each, classes) for each in (name, place, value))
+        place, prose = name.removeprefix(cell_of(name))[1:-1], len(str(value).split()) >= _PROSE
+        return (cued and not prose) or any(
+            _names_a_class(each, classes) for each in (name, place, value)
+        )
 
     known.update(name for name, value in inputs.items() if tells(name, value))
     hidden = set(map(_cell, known))

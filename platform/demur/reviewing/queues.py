@@ -6,12 +6,14 @@ from typing import Any
 
 from pydantic import Field
 from sqlalchemy import Result, func, select
+from sqlalchemy import case as sql_case
 from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
 from demur.catalogue.lists import paginate
 from demur.catalogue.requests import PageNumber
 from demur.files.single import Value
+from demur.outputs.packed import cell_of
 from demur.reviewing.blinding import blinded, dataset_columns
 from demur.reviewing.tables import AnswerRow, ClaimRow, SkipRow
 from demur.reviewing.waiting import Waiting, count_waiting, has_waiting
@@ -33,6 +35,7 @@ class HeldCase(View):
     inputs: dict[str, Value] = Field(
         description="A spot check's lack those that hold a model's scores or answers, or the label."
     )
+    hidden: list[str] = Field(description="The names of those inputs that were left out.")
     predicted: str | None = Field(description="The classifier's answer; null for a spot check.")
     score: float | None = Field(description="The gate's score; null for a spot check.")
     reasons: list[str] = Field(description="Why the case was rejected, sentence by sentence.")
@@ -45,7 +48,10 @@ class Review(View):
     prediction_id: int
     spot_check: bool
     label: str = Field(description="The answer, as it was stored.")
-    predicted: str = Field(description="The classifier's answer.")
+    predicted: str | None = Field(
+        description="The classifier's answer. It is null for a spot check, whose label could "
+        "otherwise be undone and made to agree."
+    )
 
 
 class QueueSummary(View):
@@ -115,7 +121,8 @@ def last_review(session: Session, deployment_id: int, user_id: int) -> Review | 
     case = PredictionRow
     newest = select(func.max(LabelRow.id)).where(LabelRow.prediction_id == AnswerRow.prediction_id)
     query = (
-        select(case.case_id.label("id"), AnswerRow.prediction_id, LabelRow.label, case.predicted)
+        select(case.case_id.label("id"), AnswerRow.prediction_id, LabelRow.label)
+        .add_columns(sql_case((case.rejected, case.predicted)).label("predicted"))
         .add_columns((~case.rejected).label("spot_check"))
         .join_from(AnswerRow, LabelRow, LabelRow.id == AnswerRow.label_id)
         .join(case, case.id == AnswerRow.prediction_id)
@@ -156,6 +163,7 @@ def _held_case(session: Session, deployment_id: int, user_id: int) -> HeldCase |
         held_until=row["expires_at"],
         spot_check=not rejected,
         inputs=inputs,
+        hidden=sorted({cell_of(name) for name in row["inputs"] if name not in inputs}),
         predicted=row["predicted"] if rejected else None,
         score=row["score"] if rejected else None,
         reasons=logged_reasons(session, deployment_id, [row])[0],

@@ -18,7 +18,9 @@ from demur.reviewing.requests import ReviewSpec
 from demur.reviewing.tables import AnswerRow, ClaimRow, SkipRow
 from demur.reviewing.waiting import next_free
 from demur.serving.deployments import Reference, find_deployment
+from demur.serving.labelled import label_names
 from demur.serving.labels import add_labels, hold_labels, latest_label, spelt, withdraw_label
+from demur.serving.live import version_model
 from demur.serving.tables import DeploymentRow, LabelRow, PredictionRow
 from demur.store.database import lock
 from demur.values import tidy
@@ -27,6 +29,10 @@ from demur.wording import quoted
 LEASE = timedelta(minutes=15)
 UNDO_DEPTH = 10
 """So many of a person's latest answers in a queue can be undone, one after another."""
+
+
+class NewClassError(InputError):
+    """The answer may be a slip, so it needs `new_class`."""
 
 
 class Answered(Review):
@@ -61,6 +67,8 @@ def answer(caller: Caller, reference: Reference, prediction_id: int, spec: Revie
         current, earlier = _label_row(session, case.id), session.get(AnswerRow, key)
         if current is None or current.label is None:
             _require_claim(session, key, label)
+            if not spec.new_class:
+                _require_known(session, deployment, label)
             pairs = [(case.case_id, label)]
             warnings = add_labels(session, caller, deployment, pairs, correct=False).warnings
             _release(session, key)
@@ -80,7 +88,7 @@ def answer(caller: Caller, reference: Reference, prediction_id: int, spec: Revie
             prediction_id=case.id,
             spot_check=not case.rejected,
             label=label,
-            predicted=case.predicted,
+            predicted=case.predicted if case.rejected else None,
             warnings=warnings,
         )
 
@@ -130,7 +138,7 @@ def undo(caller: Caller, reference: Reference, prediction_id: int) -> None:
 @contextmanager
 def _in_queue(caller: Caller, reference: Reference) -> Iterator[tuple[Session, DeploymentRow]]:
     """A transaction in which nobody else takes or frees any of the deployment's cases."""
-    caller.require_reviewer()
+    caller.refuse_auditor()
     with caller.db.transaction() as session:
         deployment = find_deployment(session, caller, reference)
         lock(session, "reviews", deployment.id)
@@ -162,6 +170,15 @@ def _require_claim(session: Session, key: tuple[int, int, int], label: str) -> N
         raise ConflictError(
             f"You do not hold that case, so your {quoted(label)} was not saved. A case goes to "
             f"someone else when you skip it, or leave it for {LEASE.seconds // 60} minutes."
+        )
+
+
+def _require_known(session: Session, deployment: DeploymentRow, label: str) -> None:
+    known = version_model(session, deployment.id, deployment.version).classes
+    if label not in known and label not in label_names(session, deployment.id):
+        raise NewClassError(
+            f"The model has no class {quoted(label)}, so nothing was saved. Correct it, or confirm "
+            "that it is a new class."
         )
 
 

@@ -12,7 +12,16 @@ Period = Literal["hour", "day", "week", "month"]
 SPOT_SHARE = 0.02
 """The share of accepted answers that is flagged for review, unless a deployment sets another."""
 
-SpotShare = Annotated[float, Field(ge=0, le=1), BeforeValidator(as_share)]
+
+def _at_most_all(share: object) -> object:
+    if isinstance(share, int | float) and not 0 <= share <= 1:
+        raise ValueError("give a share from 0% to 100%, as in 5%")
+    return share
+
+
+SpotShare = Annotated[
+    float, Field(ge=0, le=1), BeforeValidator(_at_most_all), BeforeValidator(as_share)
+]
 
 UnmetLimits = Annotated[
     bool,

@@ -1,10 +1,11 @@
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from demur.errors import InputError
 from demur.monitoring import alerts, settings
 from demur.monitoring.requests import AcknowledgementSpec, AlertListing, MonitoringSpec
 from demur.monitoring.tables import AlertRow
-from demur.notifications.messages import reaches
+from demur.notifications.messages import reach
 from demur.serving.deployments import get_deployment
 from demur_web.edits import Values, unless_changed
 from demur_web.errors import showing_refusal
@@ -22,14 +23,13 @@ def index(deployment_id: int) -> ResponseReturnValue:
 
     if request.method == "POST":
         with showing_refusal(), unless_changed(stored, MonitoringSpec):
-            whole = MonitoringSpec.parse(from_form(MonitoringSpec).model_dump())
-            settings.set_monitoring(caller(), deployment_id, whole)
+            settings.set_monitoring(caller(), deployment_id, _typed_settings())
             flash("The settings are in force.")
             return redirect(url_for(".index", deployment_id=deployment_id))
     return render_template(
         "alerts/index.html",
         deployment=(deployment := get_deployment(caller(), deployment_id)),
-        reached=reaches(caller().db, deployment.team_id),
+        reach=reach(caller().db, deployment.team_id),
         page=alerts.list_alerts(caller(), from_query(AlertListing, deployment_id=deployment_id)),
         spec=settings.get_monitoring(caller(), deployment_id),
     )
@@ -54,3 +54,11 @@ def acknowledge(alert_id: int) -> ResponseReturnValue:
             )
         return redirect(url_for(".show", alert_id=alert_id))
     return show(alert_id)
+
+
+def _typed_settings() -> MonitoringSpec:
+    """An empty pause is automatic. The share is shown in percent, so a bare 1 is ambiguous."""
+    if not (share := request.form.get("spot_checks", "").strip()).endswith("%") and share != "0":
+        raise InputError("Spot checks: give the share with its sign, as in 5%.")
+    typed = from_form(MonitoringSpec)
+    return typed.model_copy(update={"quiet_hours": typed.quiet_hours})

@@ -6,6 +6,7 @@ from demur.monitoring.requests import ShadowSpec
 from demur.monitoring.tables import ShadowRow
 from demur.retraining import events
 from demur.retraining.requests import EventPaging
+from demur.retraining.shadowing import get_event_shadow
 from demur.runs.models import list_models
 from demur.runs.requests import ModelListing
 from demur.serving.deployments import get_deployment
@@ -42,5 +43,5 @@ def show(deployment_id: int) -> ResponseReturnValue:
         deployment=deployment,
         shadow=shadows.get_shadow(caller(), deployment_id),
         models=[model for model in models.items if model.id != deployment.versions[0].model_id],
-        pending=[event for event in latest if event.status == "pending"],
+        pending={e.id: found for e in latest if (found := get_event_shadow(caller(), e.id))},
     )

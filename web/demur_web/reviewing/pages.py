@@ -4,9 +4,10 @@ from flask.typing import ResponseReturnValue
 from demur.catalogue.requests import PageNumber
 from demur.reviewing import queues, reviews
 from demur.reviewing.requests import ReviewSpec
+from demur.reviewing.reviews import NewClassError
 from demur.serving import deployments
 from demur_web.errors import showing_refusal
-from demur_web.forms import from_query
+from demur_web.forms import from_form, from_query
 from demur_web.guard import caller, may_open
 from demur_web.marks import in_navigation, reviewers_too
 from demur_web.reviewing.keys import keys_of
@@ -33,6 +34,7 @@ def show(deployment_id: int) -> str:
         "reviews/show.html",
         queue=queue,
         keys=keys_of(queue.classes),
+        unconfirmed=request.form["label"] if isinstance(g.get("refusal"), NewClassError) else "",
         deployment=deployments.get_deployment(caller(), deployment_id) if with_tabs else None,
     )
 
@@ -47,7 +49,7 @@ def take(deployment_id: int) -> ResponseReturnValue:
 @reviewers_too
 def answer(deployment_id: int, prediction_id: int) -> ResponseReturnValue:
     with showing_refusal():
-        spec = ReviewSpec.parse({"label": request.form.get("label", "")})
+        spec = from_form(ReviewSpec)
         for warning in reviews.answer(caller(), deployment_id, prediction_id, spec).warnings:
             flash(warning, "warn")
     return _go_on(deployment_id)
@@ -65,8 +67,7 @@ def skip(deployment_id: int, prediction_id: int) -> ResponseReturnValue:
 def undo(deployment_id: int, prediction_id: int) -> ResponseReturnValue:
     with showing_refusal():
         reviews.undo(caller(), deployment_id, prediction_id)
-        flash("Your answer is withdrawn. Here is its case again.")
-    return _go_on(deployment_id)
+    return _go_on(deployment_id, undone=1)
 
 
 @blueprint.post(f"{_QUEUE}/skipped")
@@ -76,9 +77,9 @@ def restore_skipped(deployment_id: int) -> ResponseReturnValue:
     return _go_on(deployment_id)
 
 
-def _go_on(deployment_id: int) -> ResponseReturnValue:
+def _go_on(deployment_id: int, undone: int | None = None) -> ResponseReturnValue:
     """Every step ends with a case in hand, if one is free. A refusal is shown above it."""
     reviews.take(caller(), deployment_id)
     if "refusal" in g:
         return show(deployment_id)
-    return redirect(url_for(".show", deployment_id=deployment_id))
+    return redirect(url_for(".show", deployment_id=deployment_id, undone=undone))
