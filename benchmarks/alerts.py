@@ -17,7 +17,7 @@ import pandas as pd
 
 from benchmarks.timing import Figure, report
 from demur.method.drift import Histogram
-from demur.method.error_watch import Answers, rise_in_checks, rise_in_others
+from demur.method.error_watch import Answers, Checks, rise_in_checks, rise_in_others
 from demur.method.intervals import share_interval
 from demur.method.limits.promises import capacity_allowed
 from demur.method.sequential import SHARE_THRESHOLD, first_rise
@@ -34,11 +34,15 @@ class Habit:
     at_random: float = 0
     delay: int = 0
     """So many of the latest cases have drawn their complaints, but have not been reviewed."""
+    complaint_delay: int = 0
+    """So many of the latest cases have drawn only a fiftieth of their complaints."""
 
 
 HABITS = {
     "spot checks alone": Habit(),
     "late spot checks, and complaints": Habit(returned=0.9, complaints=0.5, delay=10_000),
+    "half of the spot checks, and complaints": Habit(returned=0.5, complaints=0.5),
+    "late complaints, few spot checks": Habit(0.05, complaints=0.8, complaint_delay=20_000),
     "every label": Habit(at_random=1),
     "random labels, no spot checks": Habit(returned=0, at_random=0.3),
 }
@@ -49,28 +53,39 @@ def promised(rng: np.random.Generator, held_out: int) -> float:
     return share_interval(rng.random(held_out) < ERROR).high or 1
 
 
-def raises_error(rng: np.random.Generator, limit: float, habit: Habit) -> bool:
-    wrong, flagged = rng.random(CASES) < ERROR, rng.random(CASES) < SHARE
-    review, complain, other = rng.random((3, CASES))
-    anyway = (wrong & (complain < habit.complaints)) | (other < habit.at_random)
-    reviewed, places = flagged & (review < habit.returned), np.arange(CASES)
-    checks, others = places[flagged], places[~flagged]
-
-    def answers(rows: np.ndarray, end: int, most: int) -> Answers:
-        rows = rows[: np.searchsorted(rows, end)][-most:]
-        seen = anyway[rows] | (reviewed[rows] & (rows < end - habit.delay))
-        return Answers(seen, seen & wrong[rows], np.ones(len(rows)))
+def raises_error(
+    rng: np.random.Generator, limit: float, habit: Habit, error: float = ERROR, cases: int = CASES
+) -> bool:
+    wrong, flagged = rng.random(cases) < error, rng.random(cases) < SHARE
+    review, complain, other = rng.random((3, cases))
+    at_last, at_once = (
+        (wrong & (complain < rate)) | (other < habit.at_random)
+        for rate in (habit.complaints, habit.complaints / 50)
+    )
+    reviewed, checks, others = review < habit.returned, *map(np.flatnonzero, (flagged, ~flagged))
+    gap = np.searchsorted(checks, others)
+    between = [
+        [np.bincount(gap, (seen & kind)[others], len(checks) + 1)[:-1] for kind in (~wrong, wrong)]
+        for seen in (at_last, at_once)
+    ]
 
     # Any rise in the whole sequence counts, however briefly it stood.
-    read = wrong[others][anyway[others]] if not habit.returned else (wrong & anyway)[others]
+    read = wrong[others][at_last[others]] if not habit.returned else (wrong & at_last)[others]
     if first_rise(read, limit, SHARE_THRESHOLD):
         return True
     # A rise among spot checks stands for at least 100 of them, so these readings miss none.
-    for end in range(1000, CASES + 1, 1000):
-        rest = answers(others, end, 5000)
-        if rise_in_checks(answers(checks, end, 2000), rest, limit, SHARE):
+    for end in range(1000, cases + 1, 1000):
+        rows, places = others[: np.searchsorted(others, end)][-5000:], checks[checks < end]
+        seen = np.where(rows < end - habit.complaint_delay, at_last[rows], at_once[rows])
+        answers = Answers(seen, seen & wrong[rows], np.ones(len(rows)))
+        if rise_in_others(answers, limit, at_random=False if habit.returned else None):
             return True
-        if rise_in_others(rest, limit, at_random=not habit.returned):
+        old = places < end - habit.complaint_delay
+        seen = np.where(old, at_last[places], at_once[places])
+        seen |= reviewed[places] & (places < end - habit.delay)
+        counts = np.where(old, *np.array(between)[..., : len(places)])
+        found = Checks(seen, seen & wrong[places], np.full(len(places), 1 / SHARE - 1), *counts)
+        if habit.returned and rise_in_checks(found, limit, SHARE):
             return True
     return False
 
@@ -94,11 +109,10 @@ def raises_drift(rng: np.random.Generator, held_out: int, step: int) -> bool:
 def checks_to_catch(rng: np.random.Generator, limit: float, calm: int) -> int:
     """How many spot checks it takes, once the error has gone from 10% to 30% after `calm` ones."""
     wrong = rng.random(calm + 1000) < np.where(np.arange(calm + 1000) < calm, ERROR, 0.3)
-    nothing = Answers(*np.zeros((3, 0)))
     for count in range(1, 1000):
         seen = wrong[: calm + count][-2000:]
-        checks = Answers(np.ones(len(seen), bool), seen, np.ones(len(seen)))
-        if rise_in_checks(checks, nothing, limit, SHARE):
+        checks = Checks(np.ones(len(seen), bool), seen, *np.zeros((3, len(seen))))
+        if rise_in_checks(checks, limit, SHARE):
             return count
     return 1000
 

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks import alerts
 from demur.method.drift import Histogram
-from demur.method.error_watch import Answers, rise_in_checks, rise_in_others
+from demur.method.error_watch import Answers, Checks, rise_in_checks, rise_in_others
 from demur.method.sequential import standing_rise
 
 
@@ -57,6 +57,11 @@ def test_a_tripled_error_is_caught_within_100_spot_checks(calm):
     assert np.median(taken) <= 100
 
 
+def test_complaints_do_not_hide_a_tripled_error_while_spot_checks_are_out():
+    rng, habit = np.random.default_rng(0), alerts.Habit(returned=0.5, complaints=0.3)
+    assert np.mean([alerts.raises_error(rng, 0.1, habit, 0.3, 20_000) for _ in range(20)]) >= 0.9
+
+
 def test_unchanged_rejections_and_inputs_seldom_raise_an_alert():
     rng = np.random.default_rng(0)
     assert sum(alerts.raises_capacity(rng, 1200) for _ in range(100)) <= 2
@@ -72,9 +77,10 @@ def test_complaints_raise_nothing_until_they_alone_pass_the_limit():
     rng = np.random.default_rng(0)
     for error, raised in ((0.09, False), (0.2, True)):
         wrong = rng.random(5000) < error
-        complaints, checks = answers(wrong, wrong), answers(wrong[:300], wrong[:300])
-        assert rise_in_checks(checks, complaints, 0.1, 0.02) is None
-        for at_random in (False, True):
+        complaints, flagged = answers(wrong, wrong), wrong[:300]
+        others = np.full(300, 49), np.zeros(300), rng.binomial(49, error, 300)
+        assert raised or not rise_in_checks(Checks(flagged, flagged, *others), 0.1, 0.02)
+        for at_random in (False, None):
             found = rise_in_others(complaints, 0.1, at_random=at_random)
             assert (found and found.source) == ("known errors" if raised else None)
 

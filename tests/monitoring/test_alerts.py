@@ -97,6 +97,46 @@ def test_labels_that_come_long_after_their_cases_still_count(desk):
     assert desk.open == ["accepted error"]
 
 
+def test_only_labels_of_later_answers_close_an_error_alert(desk):
+    cases = desk.send(2000, lambda cases: cases["wrong"] & ~cases["spot_check"], broken=True)
+    (alert,) = desk.status.alerts
+    cases = desk.send(7000, nothing, broken=True)
+    desk.label(cases[cases["wrong"] & ~cases["spot_check"]][-1:])
+    assert desk.status.alerts == [alert]
+
+    mended = claims(3000)
+    desk.send(mended.assign(label=mended["p_pay"].gt(0.5).map({True: "pay", False: "deny"})))
+    assert desk.open == []
+
+
+def test_fewer_complaints_close_an_error_alert_once_labels_are_due(admin, desk):
+    def complaints(cases):
+        return cases["wrong"] & (cases.index % 5 > 0)
+
+    set_monitoring(admin, desk.id, MonitoringSpec(missing_spot_checks=False, quiet_hours=1000))
+    desk.send(2000, complaints, broken=True)
+    desk.send(7000, complaints)
+    assert desk.open == ["accepted error"]
+    desk.age(8 * 24)
+    assert desk.open == []
+
+
+def test_complaints_that_come_late_raise_nothing(desk):
+    desk.send(300)
+    cases = desk.send(15_000, nothing)
+    wrong = cases[cases["wrong"]]
+    desk.label(pd.concat([wrong[wrong.index < 8000], wrong[-1:]]))
+    assert history(desk.caller) == []
+
+
+def test_with_spot_checks_off_labels_are_random_however_many_are_wrong(admin, desk):
+    set_monitoring(admin, desk.id, MonitoringSpec(spot_checks=0))
+    frame = claims(3000)
+    upside_down = frame.assign(label=frame["label"].map({"pay": "deny", "deny": "pay"}))
+    desk.send(upside_down, lambda cases: cases.index % 30 == 0)
+    assert (desk.open, desk.status.keeps_promises) == (["accepted error"], None)
+
+
 def test_mistaken_labels_close_their_alerts_once_corrected(desk):
     cases = desk.send(1000, nothing)
     checks = cases[cases["spot_check"]]

@@ -78,7 +78,10 @@ def test_an_alert_retrains_and_does_so_again_until_it_is_mended(admin, desk):
         deliver(admin.db)
     (event,) = latest_events(desk)
     assert (event.cause, event.status) == ("alert", "pending")
-    assert [(m["type"], m["link"]) for m in hook.messages] == [("approval.waiting", "/events/1")]
+    assert [(m["type"], m["link"]) for m in hook.messages] == [
+        ("alert.opened", "/alerts/1"),
+        ("approval.waiting", "/events/1"),
+    ]
 
     decisions.decline(admin, event.id, ReasonSpec())
     desk.send(100, with_complaints, broken=True)
@@ -107,7 +110,7 @@ def test_a_shadow_is_compared_on_the_same_labels_and_serves_nothing(admin, desk)
     mended = finished_run(admin, claims(3000, 99, broken=True), name="mended", gate="boosted")
     desk.send(500, broken=True)
     started = shadows.start_shadow(admin, desk.id, ShadowSpec(model_id=mended.models[0].id))
-    assert started.summary == "No case has come since it went into shadow."
+    assert started.summary == "No case has come for it since it went into shadow."
 
     cases = desk.send(4000, nothing, broken=True)
     unlabelled = shadows.get_shadow(admin, desk.id)
@@ -154,3 +157,39 @@ def test_a_policy_can_make_promotion_wait_for_the_shadow(admin, promotion):
     (event,) = latest_events(desk)
     assert (event.status, desk.open) == ("promoted", [])
     assert "the challenger is clearly better than version 1" in event.note
+
+
+def test_a_shadow_is_compared_on_its_own_upstream_version(admin, limited):
+    newer = finished_run(admin, claims(1000), gate="threshold", upstream_version="v2")
+    shadows.start_shadow(admin, limited.id, ShadowSpec(model_id=newer.models[0].id))
+    limited.send(100)
+    limited.send(100, spec=CaseFileSpec(upstream_version="v1"))
+    limited.send(70, spec=CaseFileSpec(upstream_version="v2"))
+    assert shadows.get_shadow(admin, limited.id).agreement.cases == 70
+
+
+def test_labels_that_cannot_count_do_not_keep_a_shadow_from_its_due(admin, desk):
+    def most(cases):
+        return cases["spot_check"] | (~cases["rejected"] & (cases.index % 4 > 0))
+
+    set_policy(desk, shadow_labels=1000)
+    desk.send(3000, with_complaints)
+    decisions.retrain(admin, desk.id, ReasonSpec())
+    work(admin.db)
+    desk.send(16_000, most)
+    assert get_event_shadow(admin, 1).labelled >= 1000
+
+
+def test_people_are_told_once_of_a_shadow_that_cannot_decide(admin, desk):
+    set_policy(desk, shadow_labels=50, promotion="automatic")
+    desk.send(3000, with_complaints)
+    with http_server() as hook:
+        add(admin, hook.address, hook.secret)
+        decisions.retrain(admin, desk.id, ReasonSpec())
+        work(admin.db)
+        for _ in range(2):
+            desk.send(2000, lambda cases: cases["rejected"])
+        deliver(admin.db)
+    (message,) = hook.messages
+    assert "cannot decide event 1 by its shadow" in message["text"]
+    assert latest_events(desk)[0].status == "pending"

@@ -84,6 +84,11 @@ def test_complaints_alone_are_not_taken_for_all(desk):
     assert "probably labelled for that reason" in status.caveats()[0]
 
 
+def test_a_few_complaints_cannot_show_that_promises_are_kept(desk):
+    desk.send(4000, lambda cases: cases["wrong"] & (cases.index % 40 == 0), broken=True)
+    assert [check.status for check in desk.status.promises] == ["unknown", "unknown"]
+
+
 def test_other_labels_serve_with_their_assumption_stated(desk):
     desk.send(3000, lambda cases: cases.index % 3 == 0)
     assert desk.status.basis == "other labels"

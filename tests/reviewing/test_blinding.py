@@ -28,9 +28,7 @@ def own_outputs():
 
 
 @pytest.mark.parametrize("own_model", [True, False])
-def test_a_spot_check_shows_its_inputs_and_no_output(
-    app, admin, first, own_model
-):
+def test_a_spot_check_shows_its_inputs_and_no_output(app, admin, first, own_model):
     frame, scores = own_outputs(), {"q_ash": 0.015625, "q_birch": 0.96875, "q_cedar": 0.015625}
     run = finished_run(admin, frame, name="own", gate="threshold", folds=3)
     deployed(admin, run.models[0], "own", spot_checks=1)

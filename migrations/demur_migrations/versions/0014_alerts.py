@@ -30,6 +30,7 @@ def upgrade() -> None:
         *(sa.Column(name, sa.Text(), nullable=False) for name in ("kind", "topic", "summary")),
         sa.Column("since", TIME, nullable=False),
         sa.Column("advice", sa.Text(), nullable=False),
+        sa.Column("last_case", sa.BigInteger()),
     )
     op.create_table(
         "alert_steps",

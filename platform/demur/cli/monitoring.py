@@ -77,15 +77,17 @@ def shadow(name: str, run: int | None, profile: str | None, stop: bool, as_json:
             spec = ShadowSpec(model_id=model_of_run(caller, run, profile))
             shadows.start_shadow(caller, name, spec)
         await_settling(caller, wait, name, "labels")
-        found = shadows.get_shadow(caller, name)
-        for event in events.list_events(caller, name, EventPaging(per_page=1)).items:
-            found = found or get_event_shadow(caller, event.id)
-        named = get_deployment(caller, name).name
-    print_result(as_json, found, _print_shadow if found else f"{named} has no model in shadow.")
+        latest = events.list_events(caller, name, EventPaging(per_page=1)).items
+        both = shadows.get_shadow(caller, name), *(get_event_shadow(caller, e.id) for e in latest)
+        found, named = list(filter(None, both)), get_deployment(caller, name).name
+    if as_json or not found:
+        print_result(as_json, next(iter(found), None), f"{named} has no model in shadow.")
+        return
+    for each in found:
+        _print_shadow(each)
 
 
-def _print_shadow(found: Shadow | None) -> None:
-    assert found
+def _print_shadow(found: Shadow) -> None:
     console().print(f"The model of run {found.run_id} is in shadow. {found.summary}")
     if seen := found.agreement:
         rows: list[tuple[object, ...]] = [

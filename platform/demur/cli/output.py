@@ -10,7 +10,8 @@ from rich.console import Console
 from rich.table import Table
 
 from demur.specs.base import Spec
-from demur.specs.fields import spec_fields
+from demur.specs.fields import SpecField, spec_fields
+from demur.wording import percent
 
 Result = TypeVar("Result")
 
@@ -55,8 +56,11 @@ def print_result(as_json: bool, result: Result, in_words: str | Callable[[Result
 
 
 def print_settings(spec: Spec) -> None:
-    def shown(value: object) -> str:
+    def shown(field: SpecField) -> str:
+        if (value := getattr(spec, field.name)) is None:
+            return "not set"
+        if field.parses_number:
+            return percent(value)
         return "on" if value is True else "off" if value is False else str(value)
 
-    values = ((field.title, getattr(spec, field.name)) for field in spec_fields(type(spec)))
-    print_table(("", ""), [(title, "not set" if v is None else shown(v)) for title, v in values])
+    print_table(("", ""), [(field.title, shown(field)) for field in spec_fields(type(spec))])

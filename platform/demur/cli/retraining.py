@@ -189,6 +189,8 @@ def _report(event: EventView, as_json: bool) -> None:
     if event.status == "pending":
         if misses := event.comparison and event.comparison.challenger_misses:
             say(misses)
+        if due := event.policy and event.policy.shadow_labels:
+            say(f"The policy first has it run in shadow on {due:,} labelled cases.")
         consent = " --allow-unmet-limits" if misses else ""
         say(f"To decide: demur approve {event.id}{consent}, or demur decline {event.id}")
 

@@ -18,6 +18,8 @@ from demur.cli.watching import await_settling, look_for_alerts, print_alert
 from demur.errors import InputError
 from demur.files.export import write_csv
 from demur.files.spec import ReadingSpec
+from demur.method.intervals import Interval
+from demur.method.money import CostScale
 from demur.method.utilities import OUTCOMES
 from demur.monitoring.alerts import list_alerts
 from demur.monitoring.requests import AlertListing
@@ -29,7 +31,7 @@ from demur.serving.labels import label_table
 from demur.serving.predictions import ANSWER_COLUMNS, predict_table
 from demur.serving.requests import CaseFileSpec, DeploymentSpec, Period
 from demur.serving.tables import Log
-from demur.wording import counted, listed
+from demur.wording import amount, counted, listed, with_bounds
 
 _ABOUT_DATASETS = (
     *("ignore", "numeric", "categorical", "identifier"),
@@ -176,8 +178,8 @@ def _print_status(found: Status, profile: ProfileView) -> None:
         print_alert(alert)
     for warning in found.warnings:
         say(warning)
-    _print_worth(own)
-    _print_outlook(found)
+    _print_worth(own, profile.scale)
+    _print_outlook(found, profile.scale)
     say()
     if own.predictions:
         say(found.promises_verdict, style="bold")
@@ -201,7 +203,7 @@ def _print_status(found: Status, profile: ProfileView) -> None:
     if others := found.other_upstream:
         cases = counted(others.predictions, "prediction")
         say(f"\nFrom another version of your model, on {cases}", style="bold")
-        _print_worth(others)
+        _print_worth(others, profile.scale)
     if found.versions not in ([], [live.number]):
         say(f"\nAll versions together, on {counted(found.predictions, 'prediction')}", style="bold")
         _print_worth(found)
@@ -209,13 +211,16 @@ def _print_status(found: Status, profile: ProfileView) -> None:
         say(delay)
 
 
-def _print_outlook(found: Status) -> None:
+def _print_outlook(found: Status, scale: CostScale | None) -> None:
     say = console().print
     if expected := found.expected:
         error = f", accepted error {_percent(expected.accepted_error)}"
+        worth = f"delivered utility {figure(expected.delivered)}"
+        if scale:
+            worth = f"cost per case {amount(scale.cost(expected.delivered), scale.currency)}"
         say(
-            f"Expected from the scores alone: delivered utility {figure(expected.delivered)}, net "
-            f"gain {figure(expected.net_gain)}{'' if expected.accepted_error is None else error}."
+            f"Expected from the scores alone: {worth}, net gain {figure(expected.net_gain)}"
+            f"{'' if expected.accepted_error is None else error}."
         )
     if found.drift:
         moved = [each.column or "the score" for each in found.drift.moves if each.clear]
@@ -223,7 +228,7 @@ def _print_outlook(found: Status) -> None:
         say(f"{told}, over the latest {found.drift.cases:,} cases.")
 
 
-def _print_worth(found: LiveFigures) -> None:
+def _print_worth(found: LiveFigures, scale: CostScale | None = None) -> None:
     def told(each: RealisedFigure) -> str:
         value, low, high = map(figure, (each.realised, each.low, each.high))
         return f"{value} per case (95% interval {low} to {high})."
@@ -239,6 +244,9 @@ def _print_worth(found: LiveFigures) -> None:
         lacking = "rejected" if found.coverage.accepted else "accepted"
         say(f"No labels yet for {lacking} cases, so the delivered utility is unknown.")
     else:
+        if scale:
+            worth = Interval(found.delivered.realised, found.delivered.low, found.delivered.high)
+            say(f"Cost per case {with_bounds(*scale.costs(worth), amount, scale.currency)}.")
         say(f"Delivered utility {told(found.delivered)}")
     if gain.realised is None:
         lacking = "accepted" if found.coverage.rejected or not found.rejected else "rejected"

@@ -14,7 +14,7 @@ SHARE_THRESHOLD = 14.0
 """A threshold for a test that reads every case. A false rise takes over a million, on average."""
 
 _ODDS_RATIOS = np.array([[1.6], [3.5], [10.0]])
-_FEWEST_TO_RECOVER = 100
+FEWEST_TO_RECOVER = 100
 
 
 class Rise(NamedTuple):
@@ -33,7 +33,7 @@ def standing_rise(flags: Flags, rate: float | Floats, threshold: float) -> Rise 
     excess = np.append(0, np.cumsum(flags - rates))
     while found := first_rise(flags[start:], rates[start:], threshold):
         rise = Rise(start + found.start, start + found.raised)
-        span = max(rise.raised - rise.start + 1, _FEWEST_TO_RECOVER)
+        span = max(rise.raised - rise.start + 1, FEWEST_TO_RECOVER)
         later = excess[rise.raised + 1 :]
         within = later[span:] - later[:-span] <= 1e-9
         if not within.any():

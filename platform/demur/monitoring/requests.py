@@ -1,6 +1,6 @@
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from demur.catalogue.requests import PageNumber
 from demur.serving.requests import SPOT_SHARE, SpotShare
@@ -29,9 +29,11 @@ class MonitoringSpec(Spec):
     label_days: Annotated[float, Field(gt=0, le=3650), option("Labels", "Days to wait")] = 7
     """How long a label may take before it counts as missing."""
     quiet_hours: Annotated[
-        Annotated[float, Field(gt=0, le=100_000)] | None, option("Labels", "Hours with no case")
+        Annotated[float, Field(ge=0, le=100_000)] | None,
+        AfterValidator(lambda hours: hours or None),
+        option("Labels", "Hours with no case"),
     ] = None
-    """How long cases may pause. Left empty, it follows from the longest recent pause."""
+    """How long cases may pause. Left empty, or at 0, it follows from the longest recent pause."""
 
     accepted_error: Annotated[bool, option("Alerts", "Accepted error")] = True
     """More accepted answers are wrong than the run's limit or promise allows."""

@@ -9,7 +9,7 @@ from datetime import datetime
 
 import pandas as pd
 from pydantic import Field
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
@@ -24,11 +24,11 @@ from demur.monitoring.requests import MOST_LABELS, ShadowSpec
 from demur.monitoring.tables import ShadowRow
 from demur.profiles.profiles import stored_utilities
 from demur.profiles.tables import ProfileRow
-from demur.runs.tables import ModelRow
+from demur.runs.tables import ModelRow, RunRow
 from demur.serving.compatibility import differences
 from demur.serving.deployments import Reference, find_deployment, live_version, lock_version
 from demur.serving.labelled import answered_between, labelled_cases
-from demur.serving.live import stored_model
+from demur.serving.live import load_serving, stored_model
 from demur.serving.tables import DeploymentRow, PredictionRow
 from demur.settings import Settings
 from demur.store.audit import create
@@ -63,7 +63,7 @@ class Shadow(View):
     @property
     def summary(self) -> str:
         if self.fault or not self.agreement:
-            return self.fault or "No case has come since it went into shadow."
+            return self.fault or "No case has come for it since it went into shadow."
         if self.comparison is None:
             return f"In shadow, it has {counted(self.labelled, 'labelled case')}: too few to judge."
         if (lead := self.comparison.profiles[0].difference) is None:
@@ -111,17 +111,19 @@ def in_shadow(
     challenger: ModelRow,
     since: datetime,
     profile: ProfileRow | None = None,
+    wanted: int = 0,
 ) -> Shadow:
     """Compare the challenger with the live version, on the cases that have come since a time.
 
-    They are valued under the live model's profile, unless another is given.
+    They are valued under the live model's profile, unless another is given. The comparison reaches
+    back far enough to hold the labels that are `wanted`, if they have come.
     """
     row, live = PredictionRow, session.get_one(ModelRow, live_version(session, deployment).model_id)
     found = Shadow(
         model_id=challenger.id, run_id=challenger.run_id, version=deployment.version, since=since
     )
     own = row.deployment_id == deployment.id, row.version == deployment.version
-    which = *own, row.created_at > since
+    which = *own, row.created_at > since, *_of_its_upstream(session, deployment, challenger)
     model = _reading_the_log(session, challenger, live)
 
     def answers(cases: pd.DataFrame) -> pd.DataFrame:
@@ -133,7 +135,7 @@ def in_shadow(
         return found
     try:
         agreement = _agreement(recent["answer"], answers(recent)["answer"])
-        cases, unlabelled = _weighted(session, *which)
+        cases, unlabelled = _weighted(session, wanted, *which)
         found = found.model_copy(update={"agreement": agreement, "labelled": len(cases)})
         if len(cases) < _FEWEST_LABELS:
             return found
@@ -156,14 +158,30 @@ def in_shadow(
 
 
 def _weighted(
-    session: Session, *which: ColumnElement[bool]
+    session: Session, wanted: int, *which: ColumnElement[bool]
 ) -> tuple[pd.DataFrame, GateDecision | None]:
     """The labelled cases that can stand for all, and any decision that they do not cover."""
-    if (cases := labelled_cases(session, MOST_LABELS, *which)).empty:
-        return cases, None
-    window = Window.of(cases, answered := answered_between(session, cases, *which))
+    most = MOST_LABELS
+    while True:
+        if (cases := labelled_cases(session, most, *which)).empty:
+            return cases, None
+        window = Window.of(cases, answered := answered_between(session, cases, *which))
+        if len(cases) < most or (window.weights > 0).sum() >= wanted:
+            break
+        most *= 2
     cases = cases.assign(weight=window.weights)[window.weights > 0].reset_index(drop=True)
     return cases, uncovered(*WindowLabels.of(cases, answered, window.widest_gaps))
+
+
+def _of_its_upstream(
+    session: Session, deployment: DeploymentRow, challenger: ModelRow
+) -> list[ColumnElement[bool]]:
+    """The cases of the upstream version that the challenger was fitted to, if its run names one."""
+    if not (fitted := session.get_one(RunRow, challenger.run_id).spec.get("upstream_version")):
+        return []
+    # A case that names no version is taken to be of the live model's.
+    usual = load_serving(session, deployment, deployment.version).upstream or fitted
+    return [func.coalesce(PredictionRow.upstream_version, usual) == fitted]
 
 
 def _agreement(live: pd.Series, shadow: pd.Series) -> Agreement:

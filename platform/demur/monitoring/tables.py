@@ -31,6 +31,8 @@ class AlertRow(Owned):
     summary: Mapped[str]
     since: Mapped[datetime]
     advice: Mapped[str]
+    # The latest prediction that showed the trouble, if only later ones can show it has passed.
+    last_case: Mapped[int | None]
 
     deployment: Mapped[str] = name_in("deployments", deployment_id)
 

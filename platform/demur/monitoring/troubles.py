@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import pandas as pd
 from sqlalchemy import Select, func, select
@@ -16,8 +16,11 @@ from sqlalchemy.orm import Session
 
 from demur.experiment.report import HeldOut, LimitFigures
 from demur.monitoring.requests import AlertKind, MonitoringSpec
+from demur.monitoring.tables import AlertRow
 from demur.runs.tables import ModelRow
 from demur.serving.tables import CASE_TIME, DeploymentRow, PredictionRow
+
+Found = TypeVar("Found")
 
 
 class Trouble(NamedTuple):
@@ -25,21 +28,28 @@ class Trouble(NamedTuple):
     since: datetime
     advice: str
     topic: str = ""
+    last_case: int | None = None
 
 
 @dataclass
 class Watched:
-    """One deployment at one instant. `open` has the kind and topic of each of its open alerts."""
+    """One deployment at one instant. `open` has its open alerts, by their kind and topic."""
 
     session: Session
     deployment: DeploymentRow
     model: ModelRow
     settings: MonitoringSpec
-    open: set[tuple[AlertKind, str]]
+    open: dict[tuple[AlertKind, str], AlertRow]
 
     def strictness(self, kind: AlertKind) -> float:
         """Half the evidence keeps an alert open, so that one on the edge does not come and go."""
         return 0.5 if (kind, "") in self.open else 1.0
+
+    def at_any_strictness(
+        self, kind: AlertKind, test: Callable[[float], Found | None]
+    ) -> Found | None:
+        """A rise that is noticed sooner is also over sooner, so the full test is tried too."""
+        return next(filter(None, map(test, sorted({1.0, self.strictness(kind)}))), None)
 
     @cached_property
     def now(self) -> datetime:

@@ -38,7 +38,7 @@ def watch(job: Job, deployment_id: int) -> None:
         model = session.get_one(ModelRow, live_version(session, deployment).model_id)
         with _unless_damaged(deployment):
             ensure_reference_data(session, model)
-        now = Watched(session, deployment, model, monitoring_of(deployment), set())
+        now = Watched(session, deployment, model, monitoring_of(deployment), {})
         own = select(AlertRow).filter_by(deployment_id=deployment_id).where(IS_OPEN)
         before = session.scalars(own.order_by(AlertRow.id)).all()
         standing = []
@@ -47,7 +47,7 @@ def watch(job: Job, deployment_id: int) -> None:
                 _close(session, alert, reason)
             else:
                 standing.append(alert)
-        now.open = {(alert.kind, alert.topic) for alert in standing}
+        now.open = {(alert.kind, alert.topic): alert for alert in standing}
         for kind in KINDS:
             if now.settings.raises(kind) and deployment.archived_at is None:
                 with _unless_damaged(deployment):

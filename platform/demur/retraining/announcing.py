@@ -12,6 +12,11 @@ def about_challenger(deployment: DeploymentRow, event: EventRow) -> Message:
     return _waiting(deployment, what, f"/events/{event.id}", {"event_id": event.id})
 
 
+def about_stuck_shadow(deployment: DeploymentRow, event: EventRow, why: str) -> Message:
+    what = f"The policy cannot decide event {event.id} by its shadow, so a person must. {why}"
+    return _waiting(deployment, what, f"/events/{event.id}", {"event_id": event.id})
+
+
 def about_request(deployment: DeploymentRow, asked_by: str, run_id: int | None) -> Message:
     asked = f"serve run {run_id}" if run_id else "lift the rule"
     what = f"{asked_by} asks to {asked}, which needs a second person."

@@ -6,6 +6,7 @@ it takes the snapshot or makes the comparison, and saves it only if the event ha
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -17,7 +18,7 @@ from demur.experiment.snapshot import SnapshotData
 from demur.files.logged import preview_snapshot
 from demur.notifications.messages import notify
 from demur.retraining import ledger
-from demur.retraining.announcing import about_challenger
+from demur.retraining.announcing import about_challenger, about_stuck_shadow
 from demur.retraining.causes import corrected_classes, find_causes
 from demur.retraining.comparing import compare_models, store_comparison
 from demur.retraining.hooks import queue_review
@@ -37,6 +38,9 @@ from demur.store.queue import enqueue
 from demur.wording import listed
 from demur.work.attempts import Job, Superseded, reason_for
 
+_LONGEST_SHADOW = timedelta(days=30)
+_TOLD = "told of the shadow"
+
 
 @REVIEW_DEPLOYMENT.done_by
 def review(job: Job, deployment_id: int) -> None:
@@ -50,8 +54,7 @@ def review(job: Job, deployment_id: int) -> None:
             note = f"Its challenger learns {listed(gone)}, which labels no longer name."
             ledger.end_event(session, None, event, "withdrawn", note)
             event = None
-        if event and _waits_for_shadow(session, event):
-            _follow_shadow(now, event)
+        if event and _waits_for_shadow(session, event) and _follow_shadow(now, event):
             return
         policy = latest_policy(session, deployment_id)
         if policy and deployment.archived_at is None and _takes_causes(event, policy):
@@ -242,14 +245,26 @@ def _waits_for_shadow(session: Session, event: EventRow) -> bool:
     return _is_automatic(session, event) and labels_due(session, event) > 0
 
 
-def _follow_shadow(now: DeploymentState, event: EventRow) -> None:
-    session, shadow = now.session, shadow_of(now.session, now.settings, event)
-    if shadow and shadow.comparison and shadow.labelled >= labels_due(session, event):
+def _follow_shadow(now: DeploymentState, event: EventRow) -> bool:
+    """Decide, or wait for labels. False if the shadow is stuck, which people are told once."""
+    session = now.session
+    if (shadow := shadow_of(session, now.settings, event)) is None:
+        return False
+    enough = shadow.labelled >= labels_due(session, event)
+    if enough and shadow.comparison:
         stale = SnapshotData.model_validate(event.data).stale
         better, why = judge(shadow.comparison, policy_of(session, event).evidence, stale=stale)
         if better is not None:
             _decide(session, now.deployment, event, better, f"{shadow.summary} {why}")
             queue_review(session, now.deployment.id)
+            return True
+    overdue = datetime.now(UTC) - shadow.since > _LONGEST_SHADOW
+    if not (shadow.fault or overdue or (enough and shadow.comparison)):
+        return True
+    if event.tried != _TOLD:
+        event.tried = _TOLD
+        notify(session, about_stuck_shadow(now.deployment, event, shadow.summary))
+    return False
 
 
 def _decide(

@@ -26,7 +26,8 @@ def shadow_of(session: Session, settings: Settings, event: EventRow) -> Shadow |
         return None
     challenger, run = session.get_one(ModelRow, event.challenger_id), _run(session, event)
     profile = session.get_one(ProfileRow, challenger.profile_id)
-    return in_shadow(session, settings, deployment, challenger, run.created_at, profile)
+    due = labels_due(session, event)
+    return in_shadow(session, settings, deployment, challenger, run.created_at, profile, due)
 
 
 def labels_due(session: Session, event: EventRow) -> int:

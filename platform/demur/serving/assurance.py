@@ -12,7 +12,7 @@ from demur.experiment.report import LimitFigures
 from demur.method.bands import BANDS, ScoreBands
 from demur.method.gaps import SMALL_GROUP, Group, gaps, group_name
 from demur.method.intervals import Interval
-from demur.method.limits.promises import Status, check_error, check_limits, check_worth
+from demur.method.limits.promises import Check, Status, check_error, check_limits, check_worth
 from demur.method.realised import realised, realised_error, rejection_rate
 from demur.method.tallies import TALLY, Tallies, labelled, of_decision
 from demur.profiles.profiles import ProfileView
@@ -109,14 +109,22 @@ def assurance(
         _figures("", None, False, tallies, counting.bands).group,
         [each.group for each in by_group],
     )
-    checks, worth = check_limits(limits.promised_at_least, whole, groups), live.promised_delivered
-    if worth.held_out is not None:
-        promised = Interval(worth.held_out, worth.low, worth.high)
-        checks.insert(0, check_worth(promised, whole.delivered, scale))
-    error, unlimited = live.promised_error, limits.promised_at_least.max_error is None
-    if error.held_out is not None and unlimited and not _votes(counting, live.number):
-        promised = Interval(error.held_out, error.low, error.high)
-        checks.append(check_error(promised, whole.accepted_error))
+
+    def checked(whole: Group) -> list[Check]:
+        checks = check_limits(limits.promised_at_least, whole, groups)
+        if (worth := live.promised_delivered).held_out is not None:
+            promised = Interval(worth.held_out, worth.low, worth.high)
+            checks.insert(0, check_worth(promised, whole.delivered, scale))
+        error, unlimited = live.promised_error, limits.promised_at_least.max_error is None
+        if error.held_out is not None and unlimited and not _votes(counting, live.number):
+            promised = Interval(error.held_out, error.low, error.high)
+            checks.append(check_error(promised, whole.accepted_error))
+        return checks
+
+    checks = checked(whole)
+    if _mostly_guessed(tallies, counting):
+        unknown = checked(whole._replace(accepted_error=None, delivered=None))
+        checks = [a if a.status == "broken" else b for a, b in zip(checks, unknown, strict=True)]
     statuses = {check.status for check in checks}
     known = "broken" in statuses or statuses == {"kept"}
     return Assurance(
@@ -129,6 +137,12 @@ def assurance(
         groups=by_group,
         group_gaps=gaps(groups, scale),
     )
+
+
+def _mostly_guessed(tallies: Tallies, counting: Counting) -> bool:
+    """Such figures are largely the run's own, so they cannot show that its promises are kept."""
+    found = realised_error(tallies, counting.bands)
+    return found is not None and 2 * found.unreached > found.cases
 
 
 def _votes(counting: Counting, version: int) -> bool:

@@ -100,7 +100,7 @@ class LiveFigures(View):
             "other labels": "These figures do not rest on spot checks. They hold only if nobody "
             "chose which accepted cases to label by whether they were wrong.",
             "complaints": "Most of the labelled accepted answers are wrong, so they were probably "
-            "labelled for that reason, and say little of the others. Spot checks will tell.",
+            "labelled for that reason, and say little of the others. Only spot checks can tell.",
         }
         return [basis[name] for name in basis if name == self.basis] + [
             sentence
