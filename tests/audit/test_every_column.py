@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 from sqlalchemy import text
+from sqlalchemy.exc import IntegrityError
 
 from demur.accounts import people, tokens
 from demur.accounts.requests import Invitation, TokenSpec
@@ -90,7 +91,11 @@ def test_no_edit_or_removal_goes_unnoticed(db, admin, furnished):
         """Whether the check finds anything in a transaction that has done this."""
         with db.transaction() as session:
             session.execute(text("SET LOCAL session_replication_role = replica"))
-            assert session.execute(text(statement)).rowcount == 1, f"{table} needs a row."
+            try:
+                assert session.execute(text(statement)).rowcount == 1, f"{table} needs a row."
+            except IntegrityError:  # The edit would have made it the same as another row.
+                session.rollback()
+                return True
             with closing(integrity.Examination(session, head).findings()) as findings:
                 found = next(findings, None)
             session.rollback()

@@ -36,7 +36,7 @@ def test_the_log_is_searched_by_who_what_subject_and_date(db, api):
     deployed = ("deployed", "deployments", 1)
 
     assert events(api, subject="runs", subject_id=1) == [succeeded, ("submitted", "runs", 1)]
-    assert events(api, subject="models", subject_id=2) == [succeeded]
+    assert events(api, subject="models", subject_id=2) == [("summarised", "models", 2), succeeded]
     assert events(api, action="deployed") == [deployed] * 2
     assert events(api, actor="demu", subject="runs") == [succeeded]
     assert events(api, q="<SCRIPT> succeeded") == [succeeded]

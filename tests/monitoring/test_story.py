@@ -67,6 +67,7 @@ def test_a_team_hears_of_wrong_answers_and_mends_them(page, admin):
         deliver(admin.db)
         assert mail.messages[-1]["Subject"] == "Approval needed for claims"
 
+        expect(page.locator("[data-shadow]")).to_be_visible(timeout=30_000)  # It reloads itself.
         page.reload()
         expect(page.locator("[data-shadow]")).to_contain_text("clearly better than version 1")
         page.get_by_role("button", name="Promote the challenger").click()

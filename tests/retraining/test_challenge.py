@@ -80,6 +80,7 @@ def test_the_interval_is_paired_and_covers_the_true_lead_under_skewed_labelling(
         rejected = np.isin(old, ["fn", "tn"])
         seen = rejected | (rng.random(1500) < 0.2)
         cases = pd.DataFrame({"version": 1, "rejected": rejected, "score": rng.random(1500)})
+        cases = cases.assign(spot_chance=0.0, spot_check=False, wrong=np.isin(old, ["fp", "tn"]))
         weights = label_weights(cases[seen], cases.assign(cases=1))
         lead = compared(old[seen], new[seen], weights).profiles[0].difference
         covered += lead.low < 0.1 * 0.65 / 1.5 - 0.03 < lead.high

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from demur.experiment.label_weights import label_weights, widest_gap
+from demur.experiment.label_weights import Window, label_weights
 from demur.retraining import decisions, progress
 from demur.retraining.requests import ApprovalSpec, RollbackSpec
 from demur.serving.labels import label
@@ -142,11 +142,14 @@ def test_correcting_the_labels_withdraws_their_event(admin, stream):
     assert "'brich', which labels no longer name" in stream.events[1].note
 
 
+REJECTED = {"version": 1, "rejected": True, "spot_chance": 0.0, "spot_check": False}
+
+
 def test_weights_undo_the_habit_of_labelling_the_most_doubtful_first():
     errors, plain = [], []
     for seed in range(30):
         rng = np.random.default_rng(seed)
-        cases = pd.DataFrame({"version": 1, "rejected": True, "score": rng.random(2000)})
+        cases = pd.DataFrame(REJECTED | {"score": rng.random(2000)})
         wrong = rng.random(2000) < cases["score"]
         seen = (cases["score"] > 0.77) | (rng.random(2000) < 0.05)
         weights = label_weights(cases[seen], cases.assign(cases=1))
@@ -159,9 +162,9 @@ def test_weights_undo_the_habit_of_labelling_the_most_doubtful_first():
 
 
 def test_a_gap_holds_only_scores_that_no_labelled_case_has():
-    answered = pd.DataFrame({"score": [-np.inf, 1, 2, 3, 4], "cases": [1, 50, 4, 2, 9]})
+    answered = pd.DataFrame(REJECTED | {"score": [-np.inf, 1, 2, 3, 4], "cases": [1, 50, 4, 2, 9]})
 
-    assert widest_gap(pd.DataFrame({"score": [1.0, 4.0]}), answered) == 6
+    assert Window.of(answered.iloc[[1, 4]], answered).widest_gaps == (0, 6)
 
 
 def test_nothing_is_promoted_on_the_most_doubtful_cases_alone(admin, stream):

@@ -56,6 +56,8 @@ def test_keys_answer_skip_and_undo_and_no_slip_reaches_the_next_case(browser, si
         shows(page, cases[1])
         page.keyboard.type("/oak 1")
         page.keyboard.press("Enter")
+        page.get_by_label("It is a new class").check()
+        page.get_by_role("button", name="Save").click()
         shows(page, cases[3])
         page.go_back()
         shows(page, cases[3])

@@ -24,7 +24,7 @@ def test_a_reviewer_answers_skips_and_undoes_by_forms(app, admin, first):
     stale = form_with(client, QUEUE, "1ash")
 
     assert [stale.send(label="birch").location for _ in range(2)] == [QUEUE, QUEUE]
-    assert f"You answered birch for spot check {cases[0].id}. The model" in words(client.get(QUEUE))
+    assert f"You answered birch for spot check {cases[0].id}. ←" in words(client.get(QUEUE))
     refused = stale.send(label="cedar")
     assert refused.status_code == 409
     assert "already answered 'birch'" in words(refused)
@@ -36,7 +36,9 @@ def test_a_reviewer_answers_skips_and_undoes_by_forms(app, admin, first):
     form_with(client, QUEUE, "←Undo").send()
     assert f"Case {cases[0].id} " in words(client.get(QUEUE))
     assert labels(admin) == {}
-    unconfirmed = form_with(client, QUEUE, "EnterSave").send(label="<b>oak</b>")
+    unconfirmed = client.get(
+        form_with(client, QUEUE, "EnterSave").send(label="<b>oak</b>").location
+    )
     assert ("It is a new class" in words(unconfirmed), "<b>" in unconfirmed.text) == (True, False)
     form_with(client, QUEUE, "EnterSave").send(label="<b>oak</b>", new_class="true")
     page = client.get(QUEUE)
@@ -70,7 +72,7 @@ def test_the_api_takes_the_same_steps(app, admin, first):
     assert api.delete(f"{API}/skipped").json["skipped"] == 0
     assert api.post(f"{API}/next").json["case"]["id"] == cases[0].id
     assert api.post(f"{API}/{one}/answer", json={"label": "ash"}).json["label"] == "ash"
-    assert api.get(API).json["last"]["predicted"] == cases[0].predicted
+    assert api.get(API).json["last"]["predicted"] is None
     undone = api.post(f"{API}/{one}/undo").json
     assert (undone["case"]["id"], undone["last"], labels(admin)) == (cases[0].id, None, {})
 

@@ -47,7 +47,9 @@ def test_from_a_run_to_its_realised_gain(host, demur, admin, run, tmp_path):
     assert (status["predictions"], status["labelled"]) == (80, 80)
     assert status["net_gain"]["realised"] == pytest.approx(earned.mean())
     shown = demur("status", name)
-    assert re.search(rf"Realised net gain {earned.mean():.4f} .* Verdict: \w+\.\n", shown)
+    assert re.search(
+        rf"Realised net gain {earned.mean():.4f} .* Verdict on rejecting alone: \w+\.\n", shown
+    )
     assert re.search(r"rejected cases labelled +100.0%", shown)
 
     client = MlflowClient(*[admin.db.sibling("mlflow")] * 2)

@@ -59,6 +59,7 @@ BODIES = {
     "api_deployments.label": {"labels": [{"id": "c0", "label": "=1+1"}]},
     "api_deployments.predict": CASE,
     "api_deployments.predict_many": {"cases": [CASE]},
+    "api_monitoring.start_shadow": {"model_id": 1},
     "api_notifications.add_destination": {"name": "hook", "address": "http://127.0.0.1/"},
     "api_people.create_team": {"name": "Third"},
     "api_people.invite": {"name": "guest", "role": "auditor"},

@@ -18,6 +18,7 @@ from demur.experiment.challenge import Challenge, GateDecision, Profile, compare
 from demur.experiment.label_weights import Window
 from demur.experiment.report import LimitFigures
 from demur.experiment.snapshot import WindowLabels, uncovered
+from demur.experiment.spec import ExperimentSpec
 from demur.files.logged import read_inputs
 from demur.method.model import Model
 from demur.monitoring.requests import MOST_LABELS, ShadowSpec
@@ -177,7 +178,8 @@ def _of_its_upstream(
     session: Session, deployment: DeploymentRow, challenger: ModelRow
 ) -> list[ColumnElement[bool]]:
     """The cases of the upstream version that the challenger was fitted to, if its run names one."""
-    if not (fitted := session.get_one(RunRow, challenger.run_id).spec.get("upstream_version")):
+    spec = ExperimentSpec.stored(session.get_one(RunRow, challenger.run_id).spec)
+    if not (fitted := spec.upstream_version):
         return []
     # A case that names no version is taken to be of the live model's.
     usual = load_serving(session, deployment, deployment.version).upstream or fitted

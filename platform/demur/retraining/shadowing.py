@@ -3,6 +3,7 @@
 from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
+from demur.experiment.spec import ExperimentSpec
 from demur.monitoring.shadows import Shadow, in_shadow
 from demur.profiles.tables import ProfileRow
 from demur.retraining.ledger import outdated
@@ -41,4 +42,4 @@ def _run(session: Session, event: EventRow) -> RunRow:
 
 
 def _votes(session: Session, event: EventRow) -> bool:
-    return bool(_run(session, event).spec.get("vote_window"))
+    return bool(ExperimentSpec.stored(_run(session, event).spec).vote_window)

@@ -1,3 +1,5 @@
+from typing import Any
+
 from flask import Blueprint, flash, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
@@ -29,12 +31,13 @@ def index() -> str:
 @reviewers_too
 def show(deployment_id: int) -> str:
     queue = queues.get_queue(caller(), deployment_id)
+    is_asked_about = queue.case and queue.case.prediction_id == request.args.get("case", type=int)
     with_tabs = may_open("deployments.show")
     return render_template(
         "reviews/show.html",
         queue=queue,
         keys=keys_of(queue.classes),
-        unconfirmed=request.form["label"] if isinstance(g.get("refusal"), NewClassError) else "",
+        unconfirmed=request.args.get("label", "") if is_asked_about else "",
         deployment=deployments.get_deployment(caller(), deployment_id) if with_tabs else None,
     )
 
@@ -50,7 +53,12 @@ def take(deployment_id: int) -> ResponseReturnValue:
 def answer(deployment_id: int, prediction_id: int) -> ResponseReturnValue:
     with showing_refusal():
         spec = from_form(ReviewSpec)
-        for warning in reviews.answer(caller(), deployment_id, prediction_id, spec).warnings:
+        try:
+            receipt = reviews.answer(caller(), deployment_id, prediction_id, spec)
+        except NewClassError as question:  # At an address of its own, so that Back can pass it.
+            flash(str(question), "warn")
+            return _go_on(deployment_id, case=prediction_id, label=spec.label)
+        for warning in receipt.warnings:
             flash(warning, "warn")
     return _go_on(deployment_id)
 
@@ -77,9 +85,9 @@ def restore_skipped(deployment_id: int) -> ResponseReturnValue:
     return _go_on(deployment_id)
 
 
-def _go_on(deployment_id: int, undone: int | None = None) -> ResponseReturnValue:
+def _go_on(deployment_id: int, **query: Any) -> ResponseReturnValue:
     """Every step ends with a case in hand, if one is free. A refusal is shown above it."""
     reviews.take(caller(), deployment_id)
     if "refusal" in g:
         return show(deployment_id)
-    return redirect(url_for(".show", deployment_id=deployment_id, undone=undone))
+    return redirect(url_for(".show", deployment_id=deployment_id, **query))

@@ -70,12 +70,20 @@ def _against_promise(
         *beneath,
         layer(_PROMISED, "promised").mark_line(strokeDash=[5, 4]),
         layer(_PROMISED, "promised").mark_tick(orient="horizontal", size=8, thickness=2),
-        layer(_EXPECTED, "expected").mark_line(strokeDash=[1, 3]),
-        layer(_EXPECTED, "expected").mark_point(shape="diamond", size=30).encode(tooltip=tooltip),
-        layer(_REALISED, "low").mark_rule(strokeWidth=5, opacity=0.3).encode(y2="high:Q"),
-        layer(_REALISED, "realised").mark_line(strokeWidth=1.5),
-        layer(_REALISED, "realised").mark_circle(size=50, opacity=1).encode(tooltip=tooltip),
     ]
+    expected, realised = layer(_EXPECTED, "expected"), layer(_REALISED, "realised")
+    # A layer with nothing to draw would be an image with no description.
+    if any(row["expected"] is not None for row in rows):
+        layers += [
+            expected.mark_line(strokeDash=[1, 3]),
+            expected.mark_point(shape="diamond", size=30).encode(tooltip=tooltip),
+        ]
+    if any(row["realised"] is not None for row in rows):
+        layers += [
+            layer(_REALISED, "low").mark_rule(strokeWidth=5, opacity=0.3).encode(y2="high:Q"),
+            realised.mark_line(strokeWidth=1.5),
+            realised.mark_circle(size=50, opacity=1).encode(tooltip=tooltip),
+        ]
     return alt.LayerChart(layer=[*layers, *_switches(series)], height=280)
 
 
