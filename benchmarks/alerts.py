@@ -139,7 +139,7 @@ def measure(streams: int, step: int) -> Iterator[Figure]:
 
 
 @click.command(help=__doc__)
-@click.option("--streams", default=100, help="How many for each figure.")
+@click.option("--streams", default=200, help="How many for each figure.")
 @click.option("--step", default=500, help="Cases between readings of the drift.")
 def main(streams: int, step: int) -> None:
     sys.exit(report(f"Alerts on streams of {CASES:,} cases", measure(streams, step)))

@@ -14,7 +14,7 @@ from demur.method.sequential import FEWEST_TO_RECOVER, SHARE_THRESHOLD, standing
 
 Source = Literal["spot checks", "other labels", "known errors"]
 
-_SPOT_THRESHOLD = 8.0
+_SPOT_THRESHOLD = 9.5
 """For spot checks of one case in fifty. More of them give more chances of a false rise."""
 _EACH_SIDE = 10
 _MOST_EXCESS = 0.05

@@ -10,8 +10,8 @@ import numpy as np
 
 from demur.method.arrays import Flags, Floats
 
-SHARE_THRESHOLD = 14.0
-"""A threshold for a test that reads every case. A false rise takes over a million, on average."""
+SHARE_THRESHOLD = 16.0
+"""A threshold for a test that reads every case. A false rise takes millions, on average."""
 
 _ODDS_RATIOS = np.array([[1.6], [3.5], [10.0]])
 FEWEST_TO_RECOVER = 100
