@@ -5,14 +5,14 @@ the block. A row's sum is then (its block's sum) + (its line's sum) + (its lane'
 two are looked up in tables of 256. So a whole line of subsets costs a few vector instructions, and
 none at all when the least and the greatest lane give the same answer.
 
-Both kernels fill `totals[line, lane]`, and arrays of counts of that shape, from subset `start` on.
+The kernels fill `totals[line, lane]`, or arrays of counts of that shape, from subset `start` on.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
 from demur.method.compiled import kernel
-from demur.method.search.lanes import LANES, count_below, highest_sum, sum_masked
+from demur.method.search.lanes import LANES, count_below, highest_sum, sum_masked, take_one_if_above
 
 BLOCK = LANES * LANES
 
@@ -134,18 +134,102 @@ def _weigh(
 
 
 @kernel
+def block_accuracy(
+    terms: NDArray[np.int16],
+    priors: NDArray[np.int32],
+    truth: NDArray[np.int32],
+    start: int,
+    right: NDArray[np.int32],
+) -> None:
+    """Count the right rows of a `ClassTable`, which needs no winner: only whether a rival leads.
+
+    A rival's lead over the actual class, on eight features, fits an int16.
+    """
+    n_classes, first_line = len(priors), start // LANES % LANES
+    lane_sums, limits = (
+        np.empty((n_classes, LANES), np.int16),
+        np.empty((n_classes, LANES), np.int16),
+    )
+    is_open, lost = np.empty((n_classes, LANES), np.uint8), np.empty(LANES, np.uint8)
+    rivals, bars = np.empty(n_classes + 1, np.intp), np.empty(n_classes + 1, np.int16)
+    scored, beaten = np.zeros(len(right), np.int32), np.zeros(right.shape, np.int16)
+
+    for first in range(0, len(truth), _MAX_PENDING):
+        for place in np.flatnonzero(truth[first : first + _MAX_PENDING] >= 0):
+            row = first + int(place)
+            tables = lane_sums, limits, is_open, lost
+            n_rivals = _tabulate_rivals(terms, priors, row, truth[row], start, *tables)
+            for line in range(len(right)):
+                at, n_open = np.uintp(first_line + line), 0
+                if lost[at]:
+                    continue
+                for k in range(n_rivals):
+                    rivals[np.uintp(n_open)], bars[np.uintp(n_open)] = k, limits[k, at]
+                    n_open += is_open[k, at]
+                scored[line] += 1
+                take_one_if_above(beaten, line, lane_sums, rivals, bars, n_open)
+        for line in range(len(right)):
+            for lane in range(LANES):
+                right[line, lane] += scored[line] + beaten[line, lane]
+                beaten[line, lane] = 0
+            scored[line] = 0
+
+
+@kernel
+def _tabulate_rivals(
+    terms: NDArray[np.int16],
+    priors: NDArray[np.int32],
+    row: int,
+    actual: int,
+    start: int,
+    lane_sums: NDArray[np.int16],
+    limits: NDArray[np.int16],
+    is_open: NDArray[np.uint8],
+    lost: NDArray[np.uint8],
+) -> int:
+    """One row's tables for the classes that can beat its actual one, and how many those are.
+
+    A rival wins in a lane whose sum is above its limit for the line. The line `is_open` if it does
+    in some lane, and `lost` if any rival does in all.
+    """
+    n_features, n_rivals = len(terms), 0
+    leads, line_sums = np.zeros(16, np.int16), np.empty((1, LANES), np.int16)
+    lane_leads, line_leads = leads[:8], leads[8:]
+    lost[:] = 0
+    for k in range(len(priors)):
+        limit = (
+            np.int64(priors[actual, row]) - priors[k, row] - (k < actual)
+        )  # Ties go to the first.
+        for feature in range(16, n_features):
+            limit += (terms[feature, actual, row] - terms[feature, k, row]) * (start >> feature & 1)
+        for feature in range(min(16, n_features)):
+            leads[feature] = terms[feature, k, row] - terms[feature, actual, row]
+        least, most = _extremes(lane_leads)
+        if most + _extremes(line_leads)[1] <= limit:
+            continue
+        sum_masked(lane_sums, n_rivals, _MASKS16, _BITS, lane_leads, 8)
+        sum_masked(line_sums, 0, _MASKS16, _BITS, line_leads, 8)
+        bar, low, high = np.int32(limit), np.int32(least), np.int32(most)
+        for line in range(LANES):
+            left = np.int32(bar - line_sums[0, line])
+            limits[n_rivals, line], is_open[n_rivals, line] = left, left < high
+            lost[line] |= left < low
+        n_rivals += 1
+    return n_rivals
+
+
+@kernel
 def block_classes(
     terms: NDArray[np.int16],
     priors: NDArray[np.int32],
     truth: NDArray[np.int32],
     groups: NDArray[np.intp],
     payoffs: NDArray[np.int32],
-    plain: bool,
     start: int,
     totals: NDArray[np.int64],
     right: NDArray[np.int32],
 ) -> None:
-    """Score a `ClassTable`, leaving `totals` alone if it is plain.
+    """Score a `ClassTable` that has costs or weights.
 
     A class's sum is shifted left and its number put, reversed, in the low bits. The greatest such
     key then names the first of the best classes.
@@ -165,8 +249,6 @@ def block_classes(
         )
         for line in range(len(totals)):
             at = np.uintp(first_line + line)
-            if plain and (actual < 0 or bounds[0, actual] < floors[at]):
-                continue
             n_open = 0
             for k in range(n_classes):
                 lead = bounds[0, k] + line_sums[k, at] - floors[at]
@@ -176,10 +258,9 @@ def block_classes(
             highest_sum(best, 0, lane_keys, classes, offsets, n_open)
             for lane in range(LANES):
                 right[line, lane] += np.int32(~best[0, lane] & _CLASS_MASK) == actual
-            if not plain:
-                group = np.uintp(groups[row])
-                for lane in range(LANES):
-                    totals[line, lane] += payoffs[group, np.uintp(~best[0, lane] & _CLASS_MASK)]
+            group = np.uintp(groups[row])
+            for lane in range(LANES):
+                totals[line, lane] += payoffs[group, np.uintp(~best[0, lane] & _CLASS_MASK)]
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur.method.monitor import Monitor
-from demur.method.search.block_kernels import BLOCK, block_classes, block_cuts
+from demur.method.search.block_kernels import BLOCK, block_accuracy, block_classes, block_cuts
 from demur.method.search.keep_best import Keeper, distribution, merge
 from demur.method.search.lanes import LANES
 from demur.method.search.problems import Problem
@@ -101,11 +101,12 @@ def _score_block(
     if isinstance(table, CutTable):
         rows = table.terms, table.cuts, table.units, table.kinds, table.order
         block_cuts(*rows, block.start, lines, (first, second))
+    elif table.plain:
+        block_accuracy(table.terms, table.priors, table.truth, block.start, first)
+        lines[:] = first
     else:
         classes = table.terms, table.priors, table.truth, table.groups, table.payoffs
-        block_classes(*classes, table.plain, block.start, lines, first)
-        if table.plain:
-            lines[:] = first
+        block_classes(*classes, block.start, lines, first)
 
 
 def _evaluations(

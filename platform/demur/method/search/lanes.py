@@ -71,6 +71,12 @@ def _below(builder: ir.IRBuilder, result: ir.Value, entries: ir.Value, value: ir
     return builder.sub(result, builder.sext(builder.icmp_signed("<", entries, value), result.type))
 
 
+def _reached(
+    builder: ir.IRBuilder, found: ir.Value, entries: ir.Value, value: ir.Value
+) -> ir.Value:
+    return builder.or_(found, builder.sext(builder.icmp_signed(">", entries, value), found.type))
+
+
 def _higher(builder: ir.IRBuilder, best: ir.Value, entries: ir.Value, value: ir.Value) -> ir.Value:
     sums = builder.add(entries, value)
     return builder.select(builder.icmp_signed(">", sums, best), sums, best)
@@ -81,6 +87,9 @@ sum_masked = _fold(_masked, add_to_out=False)
 
 count_below = _fold(_below, add_to_out=True)
 """out[at] += how often table[rows[i]] < values[i]"""
+
+take_one_if_above = _fold(_reached, add_to_out=True)
+"""out[at] -= whether any table[rows[i]] > values[i]"""
 
 highest_sum = _fold(_higher, add_to_out=False)
 """out[at] = the highest of 0 and every table[rows[i]] + values[i]"""
