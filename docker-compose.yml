@@ -40,7 +40,7 @@ services:
     <<: *demur
     command: [demur, db, upgrade]
     restart: "no"
-    depends_on: &after-postgres
+    depends_on:
       postgres:
         condition: service_healthy
 
@@ -83,7 +83,6 @@ services:
     # MLflow has no sign-in, and shows every team's models: keep it on loopback.
     ports:
       - 127.0.0.1:5000:5000
-    depends_on: *after-postgres
     healthcheck:
       test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:5000/health').raise_for_status()"]
       interval: 15s

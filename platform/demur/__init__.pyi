@@ -7,3 +7,4 @@ from .method.gated import GatedClassifier as GatedClassifier
 from .method.metafeatures import metafeatures as metafeatures
 from .method.money import Money as Money
 from .method.utilities import Utilities as Utilities
+from .portable.loading import load as load

@@ -1,5 +1,6 @@
 """Phrases that messages share."""
 
+import re
 from collections.abc import Callable, Iterable
 
 
@@ -57,3 +58,8 @@ def with_bounds(
     """A figure with any interval in brackets."""
     bounds = "" if low is None or high is None else f" ({shown(low)} to {shown(high)})"
     return f"{shown(value)} {unit}".strip() + bounds
+
+
+def without_passwords(text: str) -> str:
+    """The text without the user and password of any address in it."""
+    return re.sub(r"://\S*@", "://", text)

@@ -6,8 +6,8 @@ import pytest
 
 from demur.experiment.spec import ExperimentSpec
 from demur.experiment.splitting import make_split
-from demur.files.models import dump_model
 from demur.method.intervals import gain_interval
+from demur.method.model_file import dump_model
 from demur.method.splits import Role
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
 from tests.experiment.tables import changed, dataset_of, features, probabilities, run

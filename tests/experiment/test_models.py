@@ -13,7 +13,7 @@ from demur.experiment.run import rescore
 from demur.experiment.scoring import SCORED_COLUMNS
 from demur.experiment.spec import ExperimentSpec
 from demur.experiment.splitting import make_split
-from demur.files.models import dump_model, load_model
+from demur.method.model_file import dump_model, load_model
 from tests.experiment.tables import dataset_of, features, probabilities, run
 from tests.support.data import count_outcomes
 
@@ -77,7 +77,7 @@ def test_a_new_process_gives_the_same_answers(saved, tmp_path):
     (tmp_path / "model").write_bytes(data)
     features().frame.iloc[result.scored["row"]].to_parquet(tmp_path / "rows")
     script = (
-        "import pandas, pathlib; from demur.files.models import load_model;"
+        "import pandas, pathlib; from demur.method.model_file import load_model;"
         "model = load_model(pathlib.Path('model').read_bytes());"
         "model.decide(pandas.read_parquet('rows')).to_parquet('answers')"
     )

@@ -7,10 +7,10 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from demur import Gate
-from demur.files.models import dump_model, load_model
 from demur.method.classifiers.linear import standardised
 from demur.method.decision import Evidence
 from demur.method.gates.kernel_ridge import draw_landmarks
+from demur.method.model_file import dump_model, load_model
 from tests.experiment.tables import features, run
 from tests.method.answers import answers
 

@@ -10,7 +10,7 @@ from demur.experiment.report import Report
 from demur.experiment.run import run_experiment
 from demur.experiment.spec import ExperimentSpec
 from demur.experiment.splitting import make_split
-from demur.files.models import dump_model
+from demur.method.model_file import dump_model
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
 from demur.method.valuation import Decisions, value
 from tests.experiment.tables import changed, dataset_of, features, probabilities, run

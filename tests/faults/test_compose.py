@@ -1,6 +1,8 @@
 """The commands and variables of docker-compose.yml, as plain processes, with MLflow late."""
 
 import os
+import re
+import shutil
 import socket
 import subprocess
 from contextlib import closing
@@ -14,9 +16,11 @@ from psycopg.conninfo import conninfo_to_dict
 from demur.accounts.sign_in import host_administrator
 from demur.runs.runs import get_run
 from tests.support.data import submit
-from tests.support.host import DEMUR, Host, eventually
+from tests.support.host import Host, eventually
+from tests.support.programs import new_environment, python
 
-COMPOSE = Path(__file__).parents[2] / "docker-compose.yml"
+ROOT = Path(__file__).parents[2]
+COMPOSE = ROOT / "docker-compose.yml"
 
 
 def free_port():
@@ -27,7 +31,8 @@ def free_port():
 class Compose:
     """The file's services, with loopback in place of their hosts and a folder for their volume."""
 
-    def __init__(self, database_url, home):
+    def __init__(self, database_url, home, image):
+        self.image = image
         database, mlflow = conninfo_to_dict(database_url), free_port()
         self.mlflow_url, self.host = f"http://127.0.0.1:{mlflow}", Host(home)
         text = COMPOSE.read_text()
@@ -46,9 +51,11 @@ class Compose:
             text = text.replace(theirs, ours.format(**database))
         self.file = yaml.safe_load(text)
 
-    def start(self, name):
+    def start(self, name, *command, **variables):
         service = self.file["services"][name]
-        return self.host.start(service["command"], self._environment(service))
+        return self.host.start(
+            command or service["command"], self._environment(service) | variables
+        )
 
     def healthy(self, name):
         service = self.file["services"][name]
@@ -56,14 +63,33 @@ class Compose:
         return subprocess.run(check, env=environment, capture_output=True).returncode == 0
 
     def _environment(self, service):
-        path = f"{DEMUR.parent}{os.pathsep}{os.environ['PATH']}"
-        return self.host.env | service["environment"] | {"PATH": path}
+        return self.image | service["environment"]
+
+
+def as_the_dockerfile_builds(folder, pg_bin):
+    """The image's variables, for a folder with only what it installs: no server's programs."""
+    steps, source, clients = (ROOT / "Dockerfile").read_text(), folder / "source", folder / "bin"
+    for copied in re.findall(r"^COPY (.+) /source", steps, re.MULTILINE):
+        for name in copied.split():
+            source.mkdir(exist_ok=True)
+            (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / name)
+    interpreter = python(re.search(r"^FROM python:([\d.]+)", steps)[1])
+    pinned = "--constraint", source / "constraints.txt", source
+    environment = new_environment(folder, *pinned, interpreter=interpreter)
+    clients.mkdir()
+    for name in ("pg_dump", "pg_restore", "psql"):
+        (clients / name).symlink_to(pg_bin / name)
+    variables = dict(re.findall(r"(\w+)=(/\S+)", steps.partition("ENV")[2]))
+    variables = {k: v.replace("/var/lib/demur", str(folder / "home")) for k, v in variables.items()}
+    return variables | {"DEMUR_PG_BIN": str(clients), "PATH": f"{environment}/bin:{os.defpath}"}
 
 
 @pytest.mark.installation
-def test_a_run_succeeds_while_mlflow_is_down_and_is_logged_once_it_is_back(server, tmp_path):
-    with server.database(tmp_path, template="template0") as db:
-        compose = Compose(db.url, tmp_path)
+@pytest.mark.timeout(900)
+def test_the_services_run_with_mlflow_late_and_are_backed_up(server, pg_bin, tmp_path):
+    home, image = tmp_path / "home", as_the_dockerfile_builds(tmp_path, pg_bin)
+    with server.database(home, template="template0") as db:
+        compose = Compose(db.url, home, image)
         with closing(compose.host):
             server.execute(compose.file["configs"]["mlflow-database"]["content"])
             assert compose.start("migrate").wait(120) == 0
@@ -85,4 +111,17 @@ def test_a_run_succeeds_while_mlflow_is_down_and_is_logged_once_it_is_back(serve
             assert all(map(compose.healthy, ("web", "worker", "mlflow")))
             with psycopg.connect(db.sibling("mlflow")) as mlflow:
                 assert mlflow.execute("SELECT status FROM runs").fetchall() == [("FINISHED",)]
-            assert len(list(tmp_path.glob("mlflow/**/MLmodel"))) == 1
+            assert len(list(home.glob("mlflow/**/MLmodel"))) == 1
+
+            assert compose.start("web", "demur", "backup", home / "backup").wait(120) == 0
+            elsewhere = {"DEMUR_DATABASE_URL": db.sibling("new"), "DEMUR_HOME": str(home / "new")}
+            for command in (("restore", home / "backup"), ("audit", "verify")):
+                assert compose.start("web", "demur", *command, **elsewhere).wait(120) == 0
+
+
+def test_one_service_alone_sets_the_shared_volume_up():
+    services = yaml.safe_load(COMPOSE.read_text())["services"]
+    sharing = [name for name, each in services.items() if "home:/var/lib/demur" in each["volumes"]]
+    assert [name for name in sharing if "migrate" not in services[name]["depends_on"]] == [
+        "migrate"
+    ]

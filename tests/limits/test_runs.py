@@ -8,9 +8,9 @@ from demur.experiment.run import run_experiment
 from demur.experiment.spec import ExperimentSpec
 from demur.experiment.splitting import make_split
 from demur.experiment.trade_off import points
-from demur.files.models import dump_model, load_model
 from demur.files.reading import read_dataset
 from demur.files.spec import ReadingSpec
+from demur.method.model_file import dump_model, load_model
 from demur.settings import Settings
 from tests.support.data import blobs
 from tests.support.loans import MONEY, cost_of, loans

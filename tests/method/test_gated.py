@@ -16,9 +16,10 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from demur import Gate, GatedClassifier, HistogramNB
+from demur import AutoClassifier, Gate, GatedClassifier, HistogramNB
 from demur.errors import InputError
 from demur.method.classifiers.fitting import reproducibly
+from tests.experiment.tables import features
 
 X, Y = make_classification(200, 6, n_informative=4, n_classes=3, flip_y=0.2, random_state=0)
 THRESHOLD = Gate(kind="threshold")
@@ -145,3 +146,11 @@ def test_the_examples_in_the_docs_run_and_deliver():
     for example in re.findall(r"```python\n(.*?)```", page, flags=re.DOTALL):
         exec(example, names)
     assert names["delivered"] > 0.97
+
+
+def test_the_gate_reads_its_own_categories_where_the_classifier_drops_a_lone_one():
+    table = features().frame
+    X = table[["x"]].assign(site=table["site"].mask(table.index == 0, "a lone one"))
+    model = GatedClassifier(AutoClassifier(), Gate(kind="logistic")).fit(X, table["label"])
+    assert model.estimator_.features_.categories != model.gate_.features_.categories
+    assert (model.decide(X)["rejected"] == model.gate_.rejects(model.predict_proba(X), X)).all()

@@ -11,8 +11,8 @@ from demur.datasets import uploads
 from demur.datasets.datasets import read_upload
 from demur.errors import InputError
 from demur.experiment.spec import ExperimentSpec
-from demur.files.models import load_model
 from demur.files.spec import ReadingSpec
+from demur.method.model_file import load_model
 from demur.method.utilities import DEFAULT_UTILITIES
 from demur.profiles.profiles import typed_profile
 from demur.retraining.state import DeploymentState

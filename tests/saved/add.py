@@ -11,10 +11,11 @@ from benchmarks.scratch import scratch_installation
 from demur.experiment.run import run_experiment
 from demur.experiment.spec import ExperimentSpec
 from demur.experiment.splitting import make_split
-from demur.files.models import FORMAT_VERSION, dump_model
 from demur.files.reading import read_dataset
 from demur.files.spec import ReadingSpec
+from demur.method.archive import FORMAT_VERSION
 from demur.method.gates.base import GATES
+from demur.method.model_file import dump_model
 from demur.method.money import Money
 from demur.method.utilities import Utilities
 from demur.operations.backup import back_up

@@ -8,7 +8,8 @@ import pytest
 from demur.accounts.sign_in import host_administrator
 from demur.audit.integrity import examine
 from demur.audit.verifications import get_verification, verify_run
-from demur.files.models import FORMAT_VERSION, load_model
+from demur.method.archive import FORMAT_VERSION
+from demur.method.model_file import load_model
 from demur.operations.backup import restore
 from demur.store.schema import latest_version
 from tests.support.data import work

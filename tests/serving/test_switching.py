@@ -7,8 +7,8 @@ from demur.audit.integrity import examine
 from demur.datasets.datasets import read_upload
 from demur.errors import ConflictError, InputError
 from demur.experiment.spec import ExperimentSpec
-from demur.files.models import load_model
 from demur.files.spec import ReadingSpec
+from demur.method.model_file import load_model
 from demur.method.utilities import DEFAULT_UTILITIES
 from demur.profiles.profiles import typed_profile
 from demur.registry import _load_pyfunc

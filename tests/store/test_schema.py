@@ -63,7 +63,7 @@ def test_the_database_refuses_changes_to_the_record(db, run):
     [({"password": "a-guess"}, "password authentication"), ({"query": {"ssl": "on"}}, "options")],
 )
 def test_a_wrong_address_is_refused_by_its_setting_and_cause(db, change, cause):
-    url = db.engine.url.set(**change).render_as_string(hide_password=False)
+    url = make_url(db.url).set(**change).render_as_string(hide_password=False)
     settings = db.settings.model_copy(update={"database_url": url})
 
     with pytest.raises(DemurError, match=cause) as refusal, installation.connected(settings):
@@ -79,7 +79,7 @@ def test_a_user_without_rights_is_told_so(db):
 
 
 def test_health_needs_no_database_even_for_a_signed_in_browser(app, pages, db):
-    wrong = db.engine.url.set(password="a-guess").render_as_string(hide_password=False)
+    wrong = make_url(db.url).set(password="a-guess").render_as_string(hide_password=False)
     app.extensions["demur"] = Database(wrong, db.settings)
 
     assert [pages.get(path).status_code for path in ("/healthz", "/readyz", "/")] == [200, 503, 503]

@@ -14,7 +14,7 @@ def test_an_error_of_mlflow_is_told_without_the_password_in_its_address(db, monk
     def refuse(uri):
         raise OSError(f"API request to {uri}/api failed")
 
-    monkeypatch.setitem(sys.modules, "demur.registry", SimpleNamespace(Registry=refuse))
+    monkeypatch.setitem(sys.modules, "demur.registry.client", SimpleNamespace(Registry=refuse))
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "http://team:s3cr@t@127.0.0.1:5000")
 
     with pytest.raises(MlflowError) as told, registry_session(db):

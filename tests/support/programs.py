@@ -54,22 +54,38 @@ def chromium(playwright):
 
 def python(version):
     """An interpreter such as "3.13": this one, or else conda-forge's."""
-    if sys.version.startswith(f"{version}."):
-        return sys.executable
-    prefix = UNPACKED / f"python-{version}"
+    is_this = sys.version.startswith(f"{version}.")
+    return sys.executable if is_this else from_conda_forge("python", version) / "python"
+
+
+def new_environment(folder, *requirements, interpreter=sys.executable):
+    """A virtual environment that holds these and nothing else."""
+    environment = folder / "environment"
+    uv("venv", "--python", interpreter, environment)
+    uv("pip", "install", "--python", environment, *requirements)
+    return environment
+
+
+def uv(*arguments):
+    subprocess.run([os.environ["UV"], "--quiet", *map(str, arguments)], check=True)
+
+
+def from_conda_forge(package, version):
+    """The folder of a package's programs."""
+    prefix = UNPACKED / f"{package}-{version}"
 
     async def install():
         system = rattler.VirtualPackage.detect()
         wanted = await rattler.solve(
-            ["conda-forge"], [f"python {version}.*"], virtual_packages=system
+            ["conda-forge"], [f"{package} {version}.*"], virtual_packages=system
         )
         await rattler.install(wanted, target_prefix=prefix, show_progress=False)
 
-    with FileLock(UNPACKED.with_suffix(".python.lock")):
+    with FileLock(UNPACKED.with_suffix(f".{package}.lock")):
         if not (prefix / "installed").exists():
             asyncio.run(install())
             (prefix / "installed").touch()
-    return prefix / "bin/python"
+    return prefix / "bin"
 
 
 def _skipped(config):

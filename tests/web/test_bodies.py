@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from demur.errors import LimitError
-from demur.files.nesting import MAX_DEPTH, Outline
 from demur.files.records import from_frame
+from demur.nesting import MAX_DEPTH, Outline
 from demur.settings import Settings
 from tests.support.site import api_client, page_client
 from tests.support.world import marked, routes

@@ -1,9 +1,11 @@
 """The web server process, which `demur serve` and `demur up` start with the address to bind."""
 
+import gc
 import os
 import shutil
 import sys
 from tempfile import mkdtemp
+from threading import Thread
 
 # Where the server's processes pool their metrics. It must be set before the library loads.
 METRICS = os.environ["PROMETHEUS_MULTIPROC_DIR"] = mkdtemp(prefix="demur-metrics-")
@@ -16,6 +18,7 @@ from demur.errors import DemurError
 from demur.logs import configure_logging
 from demur.operations.installation import database_url
 from demur.processes import stop_with_supervisor
+from demur.serving.warming import warm_up, warm_up_once_deployed
 from demur.settings import load_settings
 from demur.store.database import Database
 from demur_web.app import create_app
@@ -34,6 +37,7 @@ class Server(BaseApplication):  # type: ignore[misc]  # Gunicorn has no type ann
             "limit_request_line": 8190,  # An address may hold a long interview, and a draft form.
             "keepalive": 620,  # Longer than a proxy's, so that the proxy closes first.
             "pre_request": self._announce_close,
+            "post_fork": self._keep_ready,
             "loglevel": "warning",
             "control_socket_disable": True,
             "when_ready": lambda _: stop_with_supervisor(),
@@ -48,11 +52,16 @@ class Server(BaseApplication):  # type: ignore[misc]  # Gunicorn has no type ann
         if not is_small(length, self.settings):
             request.force_close()
 
+    def _keep_ready(self, _arbiter: object, _worker: object) -> None:
+        if not self.is_warm:
+            Thread(target=warm_up_once_deployed, args=[self.db], daemon=True).start()
+
     def load(self) -> Flask:
         settings = self.settings = load_settings()
         configure_logging(settings)
-        db = Database(database_url(settings), settings)
-        app = create_app(db)
+        db = self.db = Database(database_url(settings), settings)
+        app, self.is_warm = create_app(db), warm_up(db)
+        gc.freeze()  # A full collection of all that was imported would stall a request.
         db.close()  # Each forked process must open connections of its own.
         return app
 

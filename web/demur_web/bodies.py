@@ -12,7 +12,7 @@ from werkzeug.utils import cached_property
 from werkzeug.wsgi import ClosingIterator, get_content_length, get_input_stream
 
 from demur.errors import InputError, LimitError
-from demur.files.nesting import Outline, check_nesting
+from demur.nesting import Outline, check_nesting
 from demur.settings import Settings
 from demur_web.guard import database, is_api
 from demur_web.marks import marks_of

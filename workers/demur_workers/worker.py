@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import os
 import signal
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,8 +16,16 @@ from procrastinate.exceptions import ConnectorException
 from procrastinate.jobs import Job, Status
 from threadpoolctl import threadpool_limits
 
+from demur.serving.jobs import REBUILD_MIRROR
 from demur.store.database import Database, DatabaseDownError
-from demur.store.queue import BACKOFF, Lane, disconnect_silent_workers, next_backoff, note_error
+from demur.store.queue import (
+    BACKOFF,
+    Lane,
+    disconnect_silent_workers,
+    enqueue,
+    next_backoff,
+    note_error,
+)
 from demur_workers.fencing import FencedJobManager
 from demur_workers.tasks import register_tasks, schedule_periodic_tasks
 
@@ -48,6 +57,10 @@ def work(db: Database) -> None:
             for loop in ended:
                 loop.result()
 
+    # Not for the default MLflow, or a command in a shell that lacks these would move it all back.
+    if os.environ.get("MLFLOW_TRACKING_URI") or os.environ.get("MLFLOW_REGISTRY_URI"):
+        with db.transaction() as session:
+            enqueue(session, REBUILD_MIRROR, {})
     with threadpool_limits(db.settings.threads):
         asyncio.run(until_stopped())
 

@@ -13,6 +13,7 @@ from demur.operations import installation
 from demur.operations.installation import connected, opened
 from demur.processes import unwind_on_signals
 from demur.settings import Settings, load_settings
+from demur.store.addresses import as_url, parameters_of
 from demur.store.embedded import EmbeddedServer
 
 
@@ -45,14 +46,14 @@ def stop(as_json: bool) -> None:
 @json_option
 def url(as_json: bool) -> None:
     """Print the address of the database, with its owner's password."""
-    address = installation.database_url(load_settings())
+    address = as_url(parameters_of(installation.database_url(load_settings())))
     print_result(as_json, {"url": address}, address)
 
 
 @db.command()
 @json_option
 def upgrade(as_json: bool) -> None:
-    """Bring the database's schema to this version of Demur."""
+    """Bring the database's schema, and that of MLflow's beside it, to this version of Demur."""
     with installation.connected(load_settings()) as database:
         version = installation.upgrade(database)
         print_result(

@@ -8,7 +8,6 @@ from pathlib import Path
 import click
 from pydantic.main import IncEx
 
-from demur.accounts.caller import Caller
 from demur.cli.datasets import read_file
 from demur.cli.figures import print_groups, print_money
 from demur.cli.host import administrator
@@ -33,6 +32,12 @@ from demur.work import attempts
 @click.argument("file", type=FILE)
 @profile_options
 @click.option("--name", help="The dataset's name.  [default: the file's]")
+@click.option(
+    "--model",
+    "uri",
+    metavar="URI",
+    help="Gate this MLflow model, as in models:/churn/3. It scores FILE here, in this process.",
+)
 @spec_options(ReadingSpec, "reading")
 @spec_options(ExperimentSpec)
 @json_option
@@ -40,36 +45,39 @@ def run(
     file: Path,
     profiles: list[ProfileSpec | str],
     name: str | None,
+    uri: str | None,
     reading: ReadingSpec,
     spec: ExperimentSpec,
     as_json: bool,
 ) -> None:
     """Store FILE, run an experiment on it, and print what its model is worth on held-out rows."""
-    new = read_file(file, reading, name)
+    if uri is None:
+        new = read_file(file, reading, name)
+    else:
+        from demur.cli.own_model import scored_file  # MLflow is slow to import.
 
-    with administrator() as caller:
+        new, version = scored_file(file, uri, reading, name)
+        spec = spec.model_copy(update={"upstream_version": spec.upstream_version or version})
+
+    with administrator() as caller, waiter(caller.db) as wait:
         run_id = submit_file(caller, new, profiles, spec)
         del new  # The table may be large, and the wait long.
-        result = _await(caller, run_id)
-        used = [get_profile(caller, model.profile_id) for model in result.models]
+        cancel = partial(attempts.cancel, caller, RunRow, run_id)
+        wait.watch(partial(get_run_summary, caller, run_id), cancel)
+        result = get_run(caller, run_id)
+        for model in () if as_json else result.models:
+            _print_model(result, model, get_profile(caller, model.profile_id))
+        with suppress(KeyboardInterrupt):  # Nobody has to wait for MLflow's copy.
+            result = wait.until(partial(get_run, caller, run_id), lambda found: found.mirrored)
 
     if as_json:
         print_json(_as_json(result))
     else:
-        for model, profile in zip(result.models, used, strict=True):
-            _print_model(result, model, profile)
+        for model in result.models:
+            click.echo(f"MLflow: {model.model_uri or model.mirror_error or 'not copied yet'}")
     if result.status != "succeeded":
         click.echo(f"Run {run_id}: {result.status}. {result.error or ''}".strip(), err=True)
         sys.exit(1)
-
-
-def _await(caller: Caller, run_id: int) -> RunView:
-    with waiter(caller.db) as wait:
-        cancel = partial(attempts.cancel, caller, RunRow, run_id)
-        wait.watch(partial(get_run_summary, caller, run_id), cancel)
-        with suppress(KeyboardInterrupt):  # The result need not wait for MLflow's copy.
-            return wait.until(partial(get_run, caller, run_id), lambda found: found.mirrored)
-        return get_run(caller, run_id)
 
 
 def _as_json(result: RunView) -> dict[str, object]:
@@ -139,4 +147,3 @@ def _print_model(result: RunView, model: ModelView, profile: ProfileView) -> Non
         say(f"Note: {note}")
     if report.cases < 100 and report.cases + report.training_cases <= MAX_ROWS:
         say("With so few rows, `demur estimate` shows how far an estimate can be trusted.")
-    say(f"MLflow: {model.model_uri or model.mirror_error or 'not copied yet'}", soft_wrap=True)

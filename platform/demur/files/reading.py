@@ -37,6 +37,8 @@ _ANOTHER_LABEL = f"or choose another column with {option('label')}"
 class Reading:
     dataset: Dataset
     preview: Preview
+    table: Table
+    """The cells of the dataset's rows."""
 
 
 def read_dataset(
@@ -58,7 +60,7 @@ def read_dataset(
     preview = reader.preview(dataset, name or (source.name if isinstance(source, Path) else ""))
     if preview.problem:
         raise ColumnsError(preview)
-    return Reading(dataset, preview)
+    return Reading(dataset, preview, reader.table)
 
 
 def preview_dataset(

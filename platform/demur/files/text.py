@@ -11,12 +11,12 @@ from demur.errors import InputError, LimitError
 from demur.files import limits
 from demur.files.delimited import lines_of, read_delimited
 from demur.files.grid import HEAD_ROWS
-from demur.files.nesting import check_nesting
 from demur.files.preview import Layout
 from demur.files.records import from_records
 from demur.files.spec import ReadingSpec
 from demur.files.table import Table
 from demur.files.weka import read_arff
+from demur.nesting import check_nesting
 from demur.settings import Settings
 from demur.wording import option
 

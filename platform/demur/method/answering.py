@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from demur.method.arrays import Floats, Integers
-from demur.method.compiled import kernel
+from demur.method.compiled import row_kernel
 from demur.method.decision import AnswerRule
 from demur.method.histograms import between
 from demur.method.utilities import Utilities
@@ -16,7 +16,7 @@ from demur.wording import significant
 
 _SMOOTHING = 3.0
 """A cut that loses this many typical mistakes to the best one counts 1/e as much as that one."""
-_FLOOR = 1e-30
+FLOOR = 1e-30
 _MOST_CELLS = 400_000
 
 
@@ -111,7 +111,7 @@ def _tuned_cut(second: Floats, actual: Integers, weights: Floats, worth: Floats)
 def _calibration(probabilities: Floats, actual: Integers, weights: Floats) -> tuple[float, Floats]:
     """Temperature scaling with a bias for each class, drawn toward changing nothing."""
     some = np.random.default_rng(0).permutation(len(actual))[: _MOST_CELLS // len(probabilities.T)]
-    logs, weights = np.log(probabilities[some].clip(min=_FLOOR)), weights[some]
+    logs, weights = np.log(probabilities[some].clip(min=FLOOR)), weights[some]
     happened = actual[some, None] == np.arange(logs.shape[1])
 
     def loss(point: Floats) -> tuple[float, Floats]:
@@ -131,14 +131,14 @@ def _calibration(probabilities: Floats, actual: Integers, weights: Floats) -> tu
     return float(best[0]), best[1:]
 
 
-@kernel
+@row_kernel
 def _best_answers(probabilities: Floats, power: float, worth: Floats) -> Integers:
     answers = np.empty(len(probabilities), dtype=np.int64)
     expected = np.empty(len(worth))
     for row in range(len(probabilities)):
         expected[:] = 0
         for actual in range(len(worth)):
-            chance = max(probabilities[row, actual], _FLOOR) ** power
+            chance = max(probabilities[row, actual], FLOOR) ** power
             for answer in range(len(worth)):
                 expected[answer] += chance * worth[answer, actual]
         answers[row] = expected.argmax()

@@ -1,16 +1,26 @@
 """How kernels are compiled: on first use, without the GIL, and cached on disk."""
 
 import sys
+import time
 from collections.abc import Callable
-from functools import cache
+from contextvars import ContextVar
+from functools import cache, update_wrapper
 from pathlib import Path
-from typing import ParamSpec, TypeVar
+from types import SimpleNamespace
+from typing import Any, ParamSpec, TypeVar, cast
 from zlib import crc32
 
+import numpy as np
 from numba import njit
+from numba.extending import typeof_impl
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+_FEW_ROWS = 16
+_SECONDS_UNCOMPILED = 1.0
+_deferral = SimpleNamespace(seconds=0.0)
+_is_nested = ContextVar("is_nested", default=False)
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
@@ -22,6 +32,44 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     function.__qualname__ += f"_{_imported_code(function.__module__):08x}"
     compiled: Callable[P, R] = njit(nogil=True, cache=True, error_model="numpy")(function)
     return compiled
+
+
+class _RowKernel:
+    """Other kernels call its compiled form, whatever it does itself."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        update_wrapper(self, function)
+        self._plain = function
+        self.compiled: Any = kernel(function)
+
+    def __call__(self, *arguments: Any) -> Any:
+        if _deferral.seconds <= 0 or self.compiled.signatures:
+            return self.compiled(*arguments)
+        if _is_nested.get():
+            return self._plain(*arguments)
+        if np.ndim(arguments[0]) != 2 or len(arguments[0]) > _FEW_ROWS:
+            _deferral.seconds = 0
+            return self.compiled(*arguments)
+        token, started = _is_nested.set(True), time.monotonic()
+        try:
+            with np.errstate(all="ignore"):
+                return self._plain(*arguments)
+        finally:
+            _is_nested.reset(token)
+            _deferral.seconds -= time.monotonic() - started
+
+
+typeof_impl.register(_RowKernel)(lambda each, context: typeof_impl(each.compiled, context))
+
+
+def row_kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """A kernel that answers cases. It must also run as plain Python, and so must all it calls."""
+    return cast(Callable[P, R], _RowKernel(function))
+
+
+def defer_compiling() -> None:
+    """Answer the next few cases as plain Python, which is far sooner than compiling for them."""
+    _deferral.seconds = _SECONDS_UNCOMPILED
 
 
 def inlined(function: Callable[P, R]) -> Callable[P, R]:

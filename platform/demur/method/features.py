@@ -54,6 +54,9 @@ class Features(Stored):
         """Whether some columns may have come packed in one cell."""
         return any(name.endswith("]") for name in self.names)
 
+    def encodes_as(self, other: "Features") -> bool:
+        return self.categories == other.categories and self.names == other.names
+
     def encode(self, X: Table) -> Floats:
         """One row of floats for each row of `X`. Columns that the model does not read are left."""
         if type(X) is np.ndarray and self._is_encoded(X):

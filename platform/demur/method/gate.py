@@ -14,6 +14,7 @@ from sklearn.exceptions import NotFittedError
 
 from demur.errors import InputError, LimitsWarning
 from demur.method.answering import answers_by_cost
+from demur.method.archive import FilePath, dump_document, write_file
 from demur.method.arrays import Flags, Floats, Integers
 from demur.method.decision import AnswerRule, Decided, Evidence, Rule, choose_answers, decide
 from demur.method.decision_table import decision_table
@@ -260,8 +261,20 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         """The columns of `X` that the fitted gate needs; none if it reads probabilities alone."""
         return self.features_.names if self.features_ else ()
 
+    def save(self, path: FilePath) -> None:
+        """Write the fitted gate to a file, which `demur.load` reads."""
+        write_file(path, dump_document(gate=self.to_state()))
+
+    def save_onnx(self, path: FilePath) -> None:
+        """Write the fitted gate as an ONNX graph that gives `predicted`, `rejected` and `score`."""
+        from demur.method.exporting.models import of_gate  # It is built on this module.
+
+        self._require_fit()
+        write_file(path, of_gate(self))
+
     def to_state(self) -> State:
         """The fitted gate as JSON values and arrays, which `from_state` turns back."""
+        self._require_fit()
         return gate_state(self)
 
     @classmethod
@@ -299,6 +312,10 @@ class Gate(BaseEstimator):  # type: ignore[misc]
     def warn_of_unmet_limits(self) -> None:
         if not self.limits_.met:
             warnings.warn(self.limits_.summary, LimitsWarning, stacklevel=3)
+
+    def _require_fit(self) -> None:
+        if not hasattr(self, "rule_"):
+            raise NotFittedError("This Gate is not fitted yet; call fit first.")
 
     def _kinds(self) -> list[GateKind]:
         if not isinstance(self.utilities, Utilities):
@@ -358,8 +375,7 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         self, proba: Table | Scored, X: Table | None, predicted: ArrayLike | None, by: Table | None
     ) -> Evidence:
         """What a caller gave, checked and in the order of the classes, with each row's answer."""
-        if not hasattr(self, "rule_"):
-            raise NotFittedError("This Gate is not fitted yet; call fit first.")
+        self._require_fit()
         if self.answering_ and predicted is not None:
             raise InputError(
                 "This gate chooses each answer by cost. To judge the classifier's own answers, "

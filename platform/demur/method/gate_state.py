@@ -20,6 +20,7 @@ _STORED_IF_SET = {
 
 def gate_state(gate: BaseEstimator) -> State:
     parameters = {name: to_state(value) for name, value in gate.get_params().items()}
+    parameters["candidates"] = list(gate.candidates)
     names = (*_STORED, *_STORED_IF_SET, "labels_")
     fitted = {name: to_state(getattr(gate, name)) for name in names}
     fitted["outputs_"] = gate.outputs_ and gate.outputs_.model_dump(mode="json")

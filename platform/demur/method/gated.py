@@ -1,5 +1,6 @@
 """Any scikit-learn classifier together with a gate."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -15,6 +16,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from demur.errors import InputError
 from demur.method.answering import answers_by_cost
+from demur.method.archive import FilePath, dump_document, write_file
 from demur.method.arrays import Flags, Floats, Integers
 from demur.method.classifiers.auto import AutoClassifier
 from demur.method.classifiers.base import Classifier
@@ -30,6 +32,7 @@ from demur.method.monitor import current_monitor
 from demur.method.probabilities import read_probabilities
 from demur.outputs.shape import Scored
 from demur.values import as_text
+from demur.wording import listed
 
 
 class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
@@ -145,10 +148,12 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         """What `predict` gives, whether it is `rejected`, and the `answer`, missing if it is."""
         classifier, gate = self._classifier, self.gate_
         if isinstance(classifier, Classifier) and gate.groups_ is None:
-            # Both parts were fitted to the same columns, and Demur's probabilities need no check.
+            # Demur's probabilities need no check, and the two parts often read X alike.
             inputs = classifier.features_.encode(X)
             proba = classifier.predictor_.proba(inputs)
-            evidence = gate.evidence(proba, None, inputs if gate.features_ else None, None)
+            if (read := gate.features_) and not read.encodes_as(classifier.features_):
+                inputs = read.encode(X)
+            evidence = gate.evidence(proba, None, inputs if read else None, None)
         else:
             evidence = gate.read(self._scored(X), X, None, by)
         return decision_table(decide(gate.rule_, evidence), self.classes_, X)
@@ -158,6 +163,48 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         scored = self._scored(X)
         reasons = self.gate_.reasons(scored, X, by=by)
         return reasons.set_axis(X.index) if isinstance(X, pd.DataFrame | pd.Series) else reasons
+
+    def save(self, path: FilePath) -> None:
+        """Write the fitted model to a file, which `demur.load` reads.
+
+        A file holds no code, so of a model that wraps your own estimator it holds the gate alone.
+        """
+        own = self._own_classifier
+        parts = {"classifier": own and own.to_state(), "use_inputs": self.use_inputs}
+        write_file(path, dump_document(gate=self.gate_.to_state(), gated=parts))
+        if own is None:
+            warnings.warn(
+                f"Only the gate was saved, since {type(self._unfrozen).__name__} is not Demur's. "
+                "Save model.estimator_ as you usually do, and join the two again with "
+                f"demur.load({str(path)!r}, estimator=estimator).",
+                stacklevel=2,
+            )
+
+    def save_onnx(self, path: FilePath) -> None:
+        """Write the model as an ONNX graph that gives `predicted`, `rejected` and `score`."""
+        from demur.method.exporting.models import of_gate  # Slow to import, and seldom needed.
+
+        if (own := self._own_classifier) is None:
+            raise InputError(
+                f"{type(self._unfrozen).__name__} is not Demur's, so Demur cannot export it to "
+                "ONNX. Export it with its own converter, and the gate with model.gate_.save_onnx."
+            )
+        write_file(path, of_gate(self.gate_, own))
+
+    @classmethod
+    def joined(cls, estimator: BaseEstimator, gate: Gate, *, use_inputs: bool = True) -> Self:
+        """A fitted model, from a fitted classifier and the gate that was fitted to it."""
+        if not (hasattr(estimator, "predict_proba") and hasattr(estimator, "classes_")):
+            raise InputError("The estimator must be a fitted classifier that has predict_proba.")
+        if (classes := tuple(map(as_text, estimator.classes_))) != gate.classes_:
+            raise InputError(
+                f"The gate was fitted to the classes {listed(gate.classes_)}, but this estimator "
+                f"has {listed(classes)}. A gate is valid only for the classifier it was fitted to."
+            )
+        model = cls(estimator, gate, use_inputs=use_inputs)
+        model.estimator_, model.gate_ = estimator, gate
+        model.classes_ = np.asarray(estimator.classes_)
+        return model
 
     @property
     def n_features_in_(self) -> int:
@@ -177,6 +224,16 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         if not hasattr(self, "gate_"):
             raise NotFittedError("This GatedClassifier is not fitted yet; call fit first.")
         return self.estimator_
+
+    @property
+    def _unfrozen(self) -> BaseEstimator:
+        fitted = self._classifier
+        return fitted.estimator if isinstance(fitted, FrozenEstimator) else fitted
+
+    @property
+    def _own_classifier(self) -> Classifier | None:
+        fitted = self._unfrozen
+        return fitted if isinstance(fitted, Classifier) and fitted.is_of_its_kind else None
 
     def _scored(self, X: Table) -> Scored:
         proba, own = self._answers_of(self._classifier, X)

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from demur.errors import InputError
 from demur.method.arrays import Floats, Integers
-from demur.method.compiled import inlined, kernel
+from demur.method.compiled import kernel, row_kernel
 from demur.method.state import Stored
 
 Binning = Literal["equal-width", "quantile"]
@@ -128,7 +129,7 @@ def _quantile_edges(ordered: Floats, bins: int) -> Floats:
     return edges[:found].copy()
 
 
-@inlined
+@register_jitable(inline="always")
 def _cell(value: float, feature: int, edges: Floats, starts: Integers) -> int:
     if np.isnan(value):
         return MISSING
@@ -139,7 +140,7 @@ def _cell(value: float, feature: int, edges: Floats, starts: Integers) -> int:
     return int(1 + feature + low)
 
 
-@kernel
+@row_kernel
 def _find_cells(values: Floats, edges: Floats, starts: Integers, cells: Cells) -> None:
     """Comparing a block of values with each of a few edges is vectorised; a search is not."""
     block, below = np.empty(_BLOCK), np.empty(_BLOCK, dtype=np.int64)
@@ -159,7 +160,7 @@ def _find_cells(values: Floats, edges: Floats, starts: Integers, cells: Cells) -
                 found[row, feature] = MISSING if np.isnan(block[row]) else below[row]
 
 
-@kernel
+@row_kernel
 def fill_totals(
     totals: Floats, values: Floats, edges: Floats, starts: Integers, table: Floats, offsets: Floats
 ) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from demur.errors import InputError
 from demur.method.arrays import Floats, Integers
-from demur.method.compiled import kernel
+from demur.method.compiled import row_kernel
 from demur.method.features import Table
 from demur.method.probabilities import read_probabilities
 
@@ -88,7 +88,7 @@ def presorted(proba: Floats) -> Floats:
     return proba if proba.shape[1] <= _FEW_CLASSES else np.sort(proba)
 
 
-@kernel
+@row_kernel
 def metafeatures_of_answers(proba: Floats, ordered: Floats, answers: Integers) -> Floats:
     """What a gate reads. `highest` and `margin` are those of the answer, whatever its rank."""
     values = metafeatures_of(ordered, DEFAULT_Q)
@@ -99,7 +99,7 @@ def metafeatures_of_answers(proba: Floats, ordered: Floats, answers: Integers) -
     return values
 
 
-@kernel
+@row_kernel
 def metafeatures_of(proba: Floats, q: float) -> Floats:
     """The metafeatures of `presorted` probabilities."""
     values = np.empty((len(proba), len(_LEAST_CLASSES)))
@@ -142,14 +142,14 @@ def metafeatures_of(proba: Floats, q: float) -> Floats:
     return values
 
 
-@kernel
+@row_kernel
 def _ratio(above: float, below: float) -> float:
     if above >= RATIO_CAP * below:
         return RATIO_CAP if above > 0 else 1.0
     return above / below
 
 
-@kernel
+@row_kernel
 def _entropy(values: Floats) -> float:
     total = entropy = 0.0
     for value in values:

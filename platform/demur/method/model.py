@@ -17,7 +17,7 @@ from demur.method.explaining import explain
 from demur.method.features import Case
 from demur.method.gate import Gate
 from demur.method.money import utilities_from
-from demur.method.state import State, to_state
+from demur.method.state import State
 from demur.method.utilities import Utilities
 from demur.method.voting import Ballot, Voting
 from demur.outputs.frames import read_frame, with_input_parts
@@ -160,8 +160,8 @@ class Model:
     @cached_property
     def _reads_alike(self) -> bool:
         """Whether the gate reads the very columns that the classifier does."""
-        own = self.classifier and to_state(self.classifier.features_)
-        return bool(own == to_state(self.gate.features_))
+        read = self.gate.features_
+        return bool(self.classifier and read and read.encodes_as(self.classifier.features_))
 
     def _decide(self, evidence: Evidence) -> tuple[Decided, Sequence[Ballot]]:
         """The decisions, with each case's ballot if the model votes."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from demur.errors import InputError
 from demur.method.arrays import Floats
-from demur.method.compiled import kernel
+from demur.method.compiled import row_kernel
 from demur.method.features import Table
 from demur.outputs.names import patterns
 from demur.outputs.scales import TOLERANCE
@@ -67,7 +67,7 @@ def _fault(row: Floats) -> str:
     )
 
 
-@kernel
+@row_kernel
 def _renormalise(values: Floats) -> tuple[int, int]:
     """Mend rows in place. Returns the first row past mending (or −1) and the number mended.
 

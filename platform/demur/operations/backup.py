@@ -97,7 +97,7 @@ def _restore_mlflow(db: Database, unpacked: Path, old_uri: str, artifacts: Path)
     url = db.sibling("mlflow")
     if dumps.has_tables(url):
         raise ConflictError(
-            f"MLflow's database, {db.engine.url.database}_mlflow, is not empty. If a restore "
+            f"MLflow's database, {db.name}_mlflow, is not empty. If a restore "
             "broke off, drop that database, or set DEMUR_HOME to a new folder."
         )
     if (unpacked / "mlflow").exists():

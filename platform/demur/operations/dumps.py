@@ -1,26 +1,51 @@
 """Whole databases to and from files, by PostgreSQL's own programs."""
 
 import os
+import shutil
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
+from tempfile import TemporaryFile
+from typing import Any
 
 import psycopg
 from psycopg import sql
-from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.conninfo import make_conninfo
 
 from demur.errors import UnavailableError
 from demur.settings import Settings
-from demur.store.programs import find_programs
+from demur.store.addresses import parameters_of
+from demur.store.programs import find_client
+
+_NEWER_SETTING = b"SET transaction_timeout = 0;\n"
+_OPENING_LINES = 30
 
 
 def dump(settings: Settings, url: str, file: Path) -> None:
     """Write one consistent snapshot, while others go on writing."""
-    _run(settings, url, "pg_dump", "--format=custom", f"--file={file}")
+    with _running(settings, "pg_dump", "--format=custom", f"--file={file}", url=url) as dumping:
+        dumping.wait()
 
 
 def load(settings: Settings, url: str, file: Path) -> None:
-    """Load a dump, whole or not at all."""
-    _run(settings, url, "pg_restore", "--single-transaction", "--no-owner", "--no-acl", str(file))
+    """Load a dump, whole or not at all: a script that breaks off lacks its COMMIT.
+
+    It goes through psql, since pg_restore would ask an older server for a setting that it lacks.
+    """
+    how = "--single-transaction", "--no-owner", "--no-acl", "--file=-", str(file)
+    strictly = "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1"
+    with (
+        _running(settings, "pg_restore", *how, stdout=PIPE) as script,
+        _running(settings, "psql", *strictly, url=url, stdin=PIPE, stdout=DEVNULL) as server,
+    ):
+        assert script.stdout
+        assert server.stdin
+        opening = islice(script.stdout, _OPENING_LINES)
+        server.stdin.writelines(line for line in opening if line != _NEWER_SETTING)
+        shutil.copyfileobj(script.stdout, server.stdin)
 
 
 def has_tables(url: str) -> bool:
@@ -41,18 +66,22 @@ def move_addresses(url: str, columns: dict[str, list[str]], old: str, new: str) 
                 connection.execute(moving, {"old": old, "new": new})
 
 
-def _run(settings: Settings, url: str, program: str, *arguments: str) -> None:
-    # The password travels in the environment, since any user can read a command line.
-    parts = {name: str(value) for name, value in conninfo_to_dict(url).items()}
-    secret = {"PGPASSWORD": parts.pop("password")} if "password" in parts else {}
-    command = [
-        str(find_programs(settings) / program),
-        f"--dbname={make_conninfo(**parts)}",
-        *arguments,
-    ]
-    try:
-        outcome = subprocess.run(command, env=os.environ | secret, capture_output=True, text=True)
-    except OSError as error:
-        raise UnavailableError(f"Cannot run {command[0]}: {error.strerror}.") from error
-    if outcome.returncode:
-        raise UnavailableError(f"{program} failed: {outcome.stderr.strip()[-600:]}")
+@contextmanager
+def _running(
+    settings: Settings, program: str, *arguments: str, url: str = "", **pipes: Any
+) -> Iterator["subprocess.Popen[bytes]"]:
+    command, secret = [str(find_client(settings, program)), *arguments], {}
+    if url:  # The password travels in the environment, since any user can read a command line.
+        parts = parameters_of(url)
+        secret = {"PGPASSWORD": parts.pop("password")} if "password" in parts else {}
+        command.append(f"--dbname={make_conninfo(**parts)}")
+    with TemporaryFile("w+", errors="replace") as told:
+        try:
+            process = subprocess.Popen(command, env=os.environ | secret, stderr=told, **pipes)
+        except OSError as error:
+            raise UnavailableError(f"Cannot run {command[0]}: {error.strerror}.") from error
+        with suppress(BrokenPipeError), process:
+            yield process
+        if process.wait():
+            told.seek(0)
+            raise UnavailableError(f"{program} failed: {told.read().strip()[-600:]}")

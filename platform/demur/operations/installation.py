@@ -1,6 +1,8 @@
 """Opening an installation's database, and setting it up for first use."""
 
 import secrets
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
@@ -8,11 +10,13 @@ from sqlalchemy import select
 
 from demur.accounts.sign_in import new_session_key
 from demur.accounts.tables import Installation, Membership, Team, User
+from demur.errors import UnavailableError
 from demur.settings import Settings
 from demur.store.audit import Action, record
 from demur.store.database import Database, DatabaseDownError, lock
 from demur.store.embedded import EmbeddedServer
 from demur.store.schema import check_schema, is_empty, upgrade_schema
+from demur.wording import without_passwords
 
 
 def database_url(settings: Settings) -> str:
@@ -50,7 +54,23 @@ def upgrade(db: Database) -> str:
 
     version = upgrade_schema(db, then=complete_record)
     _found(db)
+    if db.has_sibling("mlflow"):
+        _upgrade_mlflow(db)
     return version
+
+
+def _upgrade_mlflow(db: Database) -> None:
+    """In a process of its own, since MLflow's migrations take over Alembic and the logging."""
+    command = sys.executable, "-P", "-m", "demur.registry.upgrading"
+    with db.transaction() as session:
+        lock(session, "mlflow")
+        done = subprocess.run(command, input=db.sibling("mlflow"), capture_output=True, text=True)
+    if done.returncode:
+        reason = without_passwords(done.stderr.strip().rpartition("\n")[2])
+        raise UnavailableError(
+            f"Demur's database is up to date, but MLflow's, {db.name}_mlflow, could not be "
+            f"upgraded: {reason:.300}"
+        )
 
 
 def _found(db: Database) -> None:

@@ -11,7 +11,7 @@ from demur.datasets.tables import DatasetRow
 from demur.experiment.object_level import Sharing, unshared
 from demur.experiment.run import ProfileResult, Result, library_versions, run_experiment
 from demur.experiment.spec import ExperimentSpec
-from demur.files.models import dump_model
+from demur.method.model_file import dump_model
 from demur.method.monitor import monitored
 from demur.method.splits import Split
 from demur.method.utilities import Utilities

@@ -1,7 +1,6 @@
 """Copying finished runs to MLflow, in a job of its own, so that a run never depends on it."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
+from demur.datasets.datasets import load_dataset
 from demur.datasets.tables import DatasetRow
 from demur.errors import UnavailableError
 from demur.experiment.report import Report
@@ -21,12 +21,11 @@ from demur.store.audit import Action, record
 from demur.store.blobs import get_blob
 from demur.store.chain import digest
 from demur.store.database import Database, lock
+from demur.wording import without_passwords
 from demur.work.attempts import Job
 
 if TYPE_CHECKING:
-    from demur.registry import Entry, Registry
-
-_USER_AND_PASSWORD = re.compile(r"://\S*@")
+    from demur.registry.client import Entry, Registry
 
 
 class MlflowError(UnavailableError):
@@ -35,10 +34,13 @@ class MlflowError(UnavailableError):
 
 @MIRROR_RUN.done_by
 def mirror_run(job: Job, run_id: int) -> None:
+    """Log each of the run's models that this MLflow lacks, be it new or logged to another."""
     unlogged = (ModelRow.run_id == run_id, ModelRow.model_uri.is_(None))
     try:
         with registry_session(job.db) as (registry, session):
-            for model in session.scalars(select(ModelRow).where(*unlogged)).all():
+            for model in session.scalars(select(ModelRow).filter_by(run_id=run_id)).all():
+                if model.model_uri and registry.has_run(model.mlflow_run_id):
+                    continue
                 logged = registry.log(_entry(session, model))
                 model.mlflow_run_id, model.model_uri = logged.run_id, logged.model_uri
                 model.mirror_error = None
@@ -55,7 +57,7 @@ def registry_session(db: Database) -> Iterator[tuple["Registry", Session]]:
     with db.transaction() as session:
         lock(session, "mlflow")
         try:
-            from demur.registry import Registry
+            from demur.registry.client import Registry
 
             if uri := os.environ.get("MLFLOW_TRACKING_URI"):
                 yield Registry(uri), session
@@ -65,12 +67,12 @@ def registry_session(db: Database) -> Iterator[tuple["Registry", Session]]:
                 yield Registry(db.sibling("mlflow"), artifacts), session
         except Exception as error:  # MLflow lets through the errors of whatever stands behind it.
             # Pages and logs show the reason, so it has neither a password nor a cause with one.
-            reason = _USER_AND_PASSWORD.sub("://", str(error))
+            reason = without_passwords(str(error))
             raise MlflowError(f"MLflow could not be updated: {reason:.300}") from None
 
 
 def _entry(session: Session, model: ModelRow) -> "Entry":
-    from demur.registry import Entry
+    from demur.registry.client import Entry
 
     run = session.get_one(RunRow, model.run_id)
     dataset = session.get_one(DatasetRow, run.dataset_id)
@@ -107,4 +109,5 @@ def _entry(session: Session, model: ModelRow) -> "Entry":
             **{f"expected_utility_{name}": value for name, value in report.expected_utility},
         },
         model_file=get_blob(session, model.model_blob),
+        table=load_dataset(session, dataset).frame,
     )

@@ -9,8 +9,8 @@ from demur.catalogue.requests import Listing
 from demur.experiment.held_out import final_answers
 from demur.experiment.run import rescore
 from demur.experiment.scoring import SCORED_COLUMNS
-from demur.files.models import load_model
 from demur.method.model import Model
+from demur.method.model_file import load_model
 from demur.profiles.tables import ProfileRow
 from demur.runs.execution import RunInputs, load_inputs
 from demur.runs.runs import ModelSummary, ModelView
@@ -32,6 +32,12 @@ def get_model(caller: Caller, model_id: int) -> ModelView:
 def get_model_file(caller: Caller, model_id: int) -> bytes:
     with caller.reading() as session:
         return get_blob(session, caller.get(session, ModelRow, model_id).model_blob)
+
+
+def get_model_as_onnx(caller: Caller, model_id: int) -> bytes:
+    from demur.method.exporting.models import of_model  # Slow to import, and seldom needed.
+
+    return of_model(load_model(get_model_file(caller, model_id)))
 
 
 def scored_cases(caller: Caller, model_id: int) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from demur.experiment.run import library_versions
-from demur.files.models import dump_state, load_state
+from demur.method.archive import dump_state, load_state
 from demur.method.classifiers.base import Trained
 from demur.method.splits import Split
 from demur.runs.jobs import BEHIND_SINGLE_RUNS

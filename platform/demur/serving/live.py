@@ -16,8 +16,8 @@ from demur.accounts.caller import Caller
 from demur.accounts.tables import Installation
 from demur.errors import ConflictError
 from demur.experiment.spec import ExperimentSpec
-from demur.files.models import load_model
 from demur.method.model import Model
+from demur.method.model_file import load_model
 from demur.runs.tables import ModelRow, RunRow
 from demur.serving.deployments import Reference, find_deployment
 from demur.serving.tables import DeploymentRow, PredictionRow, VersionRow

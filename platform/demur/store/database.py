@@ -1,23 +1,23 @@
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from functools import cached_property
 from typing import Any, cast
 
 import psycopg
 import sqlalchemy as sa
 from psycopg import sql
-from psycopg.conninfo import conninfo_to_dict
 from psycopg.errors import InsufficientPrivilege
 from pydantic_core import ValidationError, to_json
 from sqlalchemy import Connection
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
-from demur.errors import ConflictError, InputError, UnavailableError
+from demur.errors import ConflictError, UnavailableError
 from demur.settings import Settings
+from demur.store.addresses import as_url, parameters_of
 from demur.store.subjects import import_from_subjects
-
-_CONNECTING: dict[str, Any] = {"connect_timeout": 10, "options": "-c timezone=UTC"}
 
 
 class DatabaseDownError(UnavailableError):
@@ -47,25 +47,13 @@ class Database:
 
     def __init__(self, url: str, settings: Settings) -> None:
         import_from_subjects("tables")
-        try:
-            address = sa.make_url(url)
-        except (ArgumentError, ValueError):
-            address = None
-        if address is None or address.get_backend_name() not in ("postgresql", "postgres"):
-            raise InputError(
-                "DEMUR_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/DB."
-            )
-        self.settings = settings
-        self.url = address.set(drivername="postgresql").render_as_string(hide_password=False)
-        try:
-            conninfo_to_dict(self.url)
-        except psycopg.ProgrammingError:  # Its message may quote the password.
-            raise InputError(
-                "PostgreSQL does not understand DEMUR_DATABASE_URL. Check the options after its ?."
-            ) from None
+        self.settings, self._parameters = settings, parameters_of(url)
+        self.url = as_url(self._parameters)
+        options = self._parameters.get("options", os.environ.get("PGOPTIONS", ""))
+        own = {"options": f"{options} -c timezone=UTC"}
         self.engine = sa.create_engine(
-            address.set(drivername="postgresql+psycopg"),
-            connect_args=_CONNECTING,
+            sa.URL.create("postgresql+psycopg", database=self._parameters.get("dbname")),
+            connect_args={"connect_timeout": 10} | self._parameters | own,
             json_serializer=lambda value: to_json(value, inf_nan_mode="null").decode(),
             hide_parameters=True,
         )
@@ -92,19 +80,23 @@ class Database:
         self.engine.dispose()
         return self._first_row(statement, values)
 
+    @cached_property
+    def name(self) -> str:
+        with self.transaction() as session:
+            return str(session.scalar(sa.select(sa.func.current_database())))
+
     def has_sibling(self, suffix: str) -> bool:
         with self.transaction() as session:
             known = sa.text("SELECT true FROM pg_database WHERE datname = :name")
-            return bool(session.scalar(known, {"name": f"{self.engine.url.database}_{suffix}"}))
+            return bool(session.scalar(known, {"name": f"{self.name}_{suffix}"}))
 
     def sibling(self, suffix: str) -> str:
         """The URL of another database on the same server, which is created if it is missing."""
-        name = f"{self.engine.url.database}_{suffix}"
+        name = f"{self.name}_{suffix}"
         if not self.has_sibling(suffix):
             with _naming_faults(), psycopg.connect(self.url, autocommit=True) as server:
                 server.execute(sql.SQL("CREATE DATABASE {}").format(sql.Identifier(name)))
-        address = self.engine.url.set(drivername="postgresql", database=name)
-        return address.render_as_string(hide_password=False)
+        return as_url(self._parameters | {"dbname": name})
 
     def close(self) -> None:
         self.engine.dispose()

@@ -29,6 +29,15 @@ def find_programs(settings: Settings) -> Path:
     return prefix / "bin"
 
 
+def find_client(settings: Settings, name: str) -> Path:
+    """A client program, such as `pg_dump`, which may be installed without the server's."""
+    if settings.pg_bin is None:
+        return find_programs(settings) / name
+    if not (settings.pg_bin / name).exists():
+        raise UnavailableError(f"DEMUR_PG_BIN is {settings.pg_bin}, which holds no {name}.")
+    return settings.pg_bin.absolute() / name
+
+
 def _install(prefix: Path) -> None:
     import rattler  # Needed once in the life of a home.
 

@@ -20,9 +20,18 @@ def split_rows(split_id: int) -> Response:
 @served_at("/models/<int:model_id>/file")
 def model_file(model_id: int) -> Response:
     """The classifier and its gate, as data with no pickle. Its name says if it holds rows."""
+    return download(f"{_file_name(model_id)}.demur", models.get_model_file(caller(), model_id))
+
+
+@served_at("/models/<int:model_id>/model.onnx")
+def model_onnx(model_id: int) -> Response:
+    """The same model as an ONNX graph. One that votes is refused."""
+    return download(f"{_file_name(model_id)}.onnx", models.get_model_as_onnx(caller(), model_id))
+
+
+def _file_name(model_id: int) -> str:
     held = models.get_model(caller(), model_id).training_rows_held
-    name = f"model-{model_id}-holds-{held}-training-rows" if held else f"model-{model_id}"
-    return download(f"{name}.demur", models.get_model_file(caller(), model_id))
+    return f"model-{model_id}-holds-{held}-training-rows" if held else f"model-{model_id}"
 
 
 @served_at("/models/<int:model_id>/report.json")

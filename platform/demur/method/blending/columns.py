@@ -8,13 +8,13 @@ import numpy as np
 
 from demur.method.arrays import Floats
 from demur.method.classifiers.linear import Standardiser, StandardiserArrays
-from demur.method.compiled import kernel
+from demur.method.compiled import row_kernel
 
-_MISSING = -1.0
+MISSING = -1.0
 _MOST_INDICATORS = 256
 _TAIL = 0.005
-_LINEAR_DEVIATIONS = 4.0
-_LARGEST = 1e150
+LINEAR_DEVIATIONS = 4.0
+LARGEST = 1e150
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class SoftStandardiser(Standardiser):
             if not categorical[source] or source in coded:
                 columns.append((source, np.nan, *_centre_and_scale(_known(column))))
             if np.isnan(column).any():
-                columns.append((source, _MISSING, 0.0, 1.0))
+                columns.append((source, MISSING, 0.0, 1.0))
         sources, categories, centres, scales = np.array(columns).T.copy()
         return cls(sources.astype(np.int64), categories, centres, scales)
 
@@ -52,7 +52,7 @@ class SoftStandardiser(Standardiser):
 
 
 def _known(column: Floats) -> Floats:
-    return np.asarray(column[np.isfinite(column)].clip(-_LARGEST, _LARGEST))
+    return np.asarray(column[np.isfinite(column)].clip(-LARGEST, LARGEST))
 
 
 def _centre_and_scale(known: Floats) -> tuple[float, float]:
@@ -68,7 +68,7 @@ def _centre_and_scale(known: Floats) -> tuple[float, float]:
     return 0.0, np.inf
 
 
-@kernel
+@row_kernel
 def _softly_standardised(values: Floats, standardiser: StandardiserArrays) -> Floats:
     sources, categories, centres, scales = standardiser
     columns = np.empty((len(values), len(sources)))
@@ -79,10 +79,10 @@ def _softly_standardised(values: Floats, standardiser: StandardiserArrays) -> Fl
                 z = (value - centres[column]) / scales[column]
                 if np.isnan(z):
                     z = 0.0
-                elif abs(z) > _LINEAR_DEVIATIONS:
-                    beyond = min(abs(z), _LARGEST) - _LINEAR_DEVIATIONS
-                    z = np.copysign(_LINEAR_DEVIATIONS + np.log1p(beyond), z)
+                elif abs(z) > LINEAR_DEVIATIONS:
+                    beyond = min(abs(z), LARGEST) - LINEAR_DEVIATIONS
+                    z = np.copysign(LINEAR_DEVIATIONS + np.log1p(beyond), z)
             else:
-                z = 1.0 if value == category or (category == _MISSING and np.isnan(value)) else 0.0
+                z = 1.0 if value == category or (category == MISSING and np.isnan(value)) else 0.0
             columns[row, column] = z
     return columns

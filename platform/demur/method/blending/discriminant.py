@@ -8,11 +8,11 @@ from demur.method.arrays import Floats
 from demur.method.blending.member import Sample
 from demur.method.classifiers.base import Predictor
 from demur.method.classifiers.linear import Linear, softmax
-from demur.method.compiled import kernel
+from demur.method.compiled import row_kernel
 
 _MOST_AXES = 48
 FEWEST_ROWS = 10
-_DEGREES_OF_FREEDOM = 8.0
+DEGREES_OF_FREEDOM = 8.0
 _WHITENING_RIDGE = 0.02
 _COVARIANCE_RIDGE = 0.01
 
@@ -72,7 +72,7 @@ def _whitening(sample: Sample) -> Linear:
     return Linear(weights, -centre @ weights)
 
 
-@kernel
+@row_kernel
 def _posterior(deviations: Floats, log_heights: Floats) -> Floats:
     width = deviations.shape[1] // len(log_heights)
     proba = np.empty((len(deviations), len(log_heights)))
@@ -81,7 +81,7 @@ def _posterior(deviations: Floats, log_heights: Floats) -> Floats:
             squares = 0.0
             for axis in range(name * width, (name + 1) * width):
                 squares += deviations[row, axis] ** 2
-            falloff = (_DEGREES_OF_FREEDOM + width) / 2 * np.log1p(squares / _DEGREES_OF_FREEDOM)
+            falloff = (DEGREES_OF_FREEDOM + width) / 2 * np.log1p(squares / DEGREES_OF_FREEDOM)
             proba[row, name] = log_heights[name] - falloff
     softmax(proba)
     return proba

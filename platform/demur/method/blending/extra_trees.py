@@ -13,7 +13,7 @@ from sklearn.tree import ExtraTreeClassifier
 from demur.method.arrays import Floats
 from demur.method.blending.member import Sample
 from demur.method.classifiers.base import Predictor
-from demur.method.compiled import kernel
+from demur.method.compiled import row_kernel
 
 Indices = NDArray[np.int32]
 Singles = NDArray[np.float32]
@@ -88,7 +88,7 @@ def _nodes(grown: ExtraTreeClassifier) -> tuple[np.ndarray, np.ndarray, np.ndarr
     )
 
 
-@kernel
+@row_kernel
 def _votes(
     values: Floats, roots: Indices, columns: Indices, numbers: Singles, jumps: Indices, classes: int
 ) -> Floats:

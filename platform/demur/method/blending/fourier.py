@@ -9,7 +9,7 @@ from demur.method.arrays import Floats
 from demur.method.blending.member import CrossFitted, Sample
 from demur.method.classifiers.base import Predictor
 from demur.method.classifiers.linear import Linear, softmax
-from demur.method.compiled import kernel
+from demur.method.compiled import row_kernel
 from demur.method.folds import each_fold
 
 _MOST_FREQUENCIES = 512
@@ -74,7 +74,7 @@ def _draw_phases(sample: Sample) -> Linear:
     return Linear(normal * np.sqrt(2 * np.geomspace(*_GAMMAS, count) / variance), np.zeros(count))
 
 
-@kernel
+@row_kernel
 def _waves(phases: Floats) -> Floats:
     waves = np.empty((len(phases), 2 * phases.shape[1]))
     for row in range(len(phases)):

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from demur.method.arrays import Flags, Floats, Integers
 from demur.method.classifiers.base import Predictor
 from demur.method.classifiers.linear import Standardiser, softmax
-from demur.method.compiled import kernel
+from demur.method.compiled import row_kernel
 from demur.method.state import Stored
 
 ROWS_AT_ONCE = 8192
@@ -103,7 +103,7 @@ def _most_likely(
     return found.x, float(found.fun)
 
 
-@kernel
+@row_kernel
 def _add_logs(pooled: Floats, proba: Floats, weight: float, floor: float) -> None:
     for row in range(len(pooled)):
         for name in range(pooled.shape[1]):

@@ -11,6 +11,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
+from demur.errors import InputError
+from demur.method.archive import FilePath, dump_document, write_file
 from demur.method.arrays import Flags, Floats, Integers
 from demur.method.decision import choose_answers
 from demur.method.features import Features, Table, row_weights
@@ -105,8 +107,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Table) -> Floats:
         """The probability of each class in `classes_`, for each row."""
-        if not hasattr(self, "predictor_"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
+        self._require_fit()
         return self.predictor_.proba(self.features_.encode(X))
 
     def predict(self, X: Table) -> np.ndarray:
@@ -123,6 +124,23 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not self.features_.named:
             raise AttributeError("This classifier was fitted to columns that have no names.")
         return np.array(self.features_.names, dtype=object)
+
+    @property
+    def is_of_its_kind(self) -> bool:
+        """False for a subclass, whose own code no file can hold."""
+        return type(self) is type(CLASSIFIERS[self.kind].estimator())
+
+    def save(self, path: FilePath) -> None:
+        """Write the fitted classifier to a file, which `demur.load` reads."""
+        self._require_saveable()
+        write_file(path, dump_document(classifier=self.to_state()))
+
+    def save_onnx(self, path: FilePath) -> None:
+        """Write it as an ONNX graph that gives `predicted` and `probabilities`."""
+        from demur.method.exporting.models import of_classifier  # It is built on this module.
+
+        self._require_saveable()
+        write_file(path, of_classifier(self))
 
     def to_state(self) -> State:
         parameters = {
@@ -158,6 +176,15 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predictor(self, rows: EncodedRows) -> Predictor:
         """Fit to rows that are encoded already. The estimator itself does not change."""
         raise NotImplementedError
+
+    def _require_saveable(self) -> None:
+        self._require_fit()
+        if not self.is_of_its_kind:
+            raise InputError(f"{type(self).__name__} has code of its own, which no file can hold.")
+
+    def _require_fit(self) -> None:
+        if not hasattr(self, "predictor_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
 
 
 class Trained(NamedTuple):

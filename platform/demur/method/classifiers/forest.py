@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from demur.errors import UnavailableError
 from demur.method.arrays import Flags, Floats, Integers
-from demur.method.compiled import kernel
+from demur.method.compiled import row_kernel
 from demur.method.state import Stored
 
 ForestArrays = tuple[Floats, Integers, NDArray[np.int32], Floats]
@@ -139,7 +139,7 @@ def _add_node(nodes: list[Any], node: dict[str, Any]) -> int:
     return position
 
 
-@kernel
+@row_kernel
 def forest_margins(values: Floats, forest: ForestArrays) -> Floats:
     """All the trees go down a level together and without a branch, so that their steps overlap."""
     intercepts, roots, steps, numbers = forest
@@ -166,7 +166,7 @@ def forest_margins(values: Floats, forest: ForestArrays) -> Floats:
     return margins
 
 
-@kernel
+@row_kernel
 def forest_contributions(values: Floats, forest: ForestArrays, node_values: Floats) -> Floats:
     """How far each column moves each row's margin, for a forest that has one margin.
 

@@ -12,7 +12,7 @@ from demur.errors import InputError
 from demur.method.arrays import Floats, Integers
 from demur.method.classifiers.base import Classifier, EncodedRows, Predictor
 from demur.method.classifiers.linear import softmax
-from demur.method.compiled import kernel
+from demur.method.compiled import row_kernel
 from demur.method.fixed_point import SCALE, classifier_priors, classifier_terms
 from demur.method.histograms import (
     Binning,
@@ -47,7 +47,7 @@ class Histograms(Predictor):
         return self.bins.edges, self.bins.starts, self.terms / SCALE, self.priors / SCALE
 
 
-@kernel
+@row_kernel
 def _fill_proba(
     proba: Floats, values: Floats, edges: Floats, starts: Integers, terms: Floats, priors: Floats
 ) -> None:

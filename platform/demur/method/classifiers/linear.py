@@ -7,14 +7,14 @@ from typing import Self
 import numpy as np
 
 from demur.method.arrays import Floats, Integers
-from demur.method.compiled import kernel
+from demur.method.compiled import row_kernel
 from demur.method.state import Stored
 
 LinearArrays = tuple[Floats, Floats]
 StandardiserArrays = tuple[Integers, Floats, Floats, Floats]
 
 _MOST_CATEGORIES = 64
-_MOST_DEVIATIONS = 6.0
+MOST_DEVIATIONS = 6.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +85,7 @@ class Standardiser(Stored):
         return standardised(values, self.arrays)
 
 
-@kernel
+@row_kernel
 def softmax(values: Floats) -> None:
     """Turn margins or log-likelihoods into probabilities, in place and row by row."""
     for row in range(values.shape[0]):
@@ -99,7 +99,7 @@ def softmax(values: Floats) -> None:
             values[row, column] /= total
 
 
-@kernel
+@row_kernel
 def linear_margins(values: Floats, model: LinearArrays) -> Floats:
     """Each margin adds its terms in order. Four at a time, it is stored four times less often."""
     weights, intercepts = model
@@ -121,7 +121,7 @@ def linear_margins(values: Floats, model: LinearArrays) -> Floats:
     return margins
 
 
-@kernel
+@row_kernel
 def standardised(values: Floats, standardiser: StandardiserArrays) -> Floats:
     sources, categories, centres, scales = standardiser
     columns = np.empty((len(values), len(sources)))
@@ -130,7 +130,7 @@ def standardised(values: Floats, standardiser: StandardiserArrays) -> Floats:
             value = values[row, source]
             if np.isnan(categories[column]):
                 z = (value - centres[column]) / scales[column]
-                z = 0.0 if np.isnan(z) else min(max(z, -_MOST_DEVIATIONS), _MOST_DEVIATIONS)
+                z = 0.0 if np.isnan(z) else min(max(z, -MOST_DEVIATIONS), MOST_DEVIATIONS)
             else:
                 z = 1.0 if value == categories[column] else 0.0
             columns[row, column] = z

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from demur.method.arrays import Flags, Floats, Integers
-from demur.method.compiled import kernel
+from demur.method.compiled import row_kernel
 from demur.method.decision import Evidence, Rule
 from demur.method.fixed_point import GATE_CLIP, SCALE, gate_cuts, gate_terms
 from demur.method.folds import each_fold
@@ -60,7 +60,7 @@ class BayesRule(Rule):
     def scores(self, evidence: Evidence) -> Floats:
         scores, proba = np.empty(len(evidence.answers)), evidence.probabilities
         _fill_scores(
-            scores, evidence.answers, proba, presorted(proba), self._columns, *self._arrays
+            proba, scores, evidence.answers, presorted(proba), self._columns, *self._arrays
         )
         return scores
 
@@ -102,11 +102,11 @@ class BayesRule(Rule):
         return self.bins.edges, self.bins.starts, by_class, offsets, self.tie_break
 
 
-@kernel
+@row_kernel
 def _fill_scores(
+    proba: Floats,
     scores: Floats,
     answers: Integers,
-    proba: Floats,
     ordered: Floats,
     columns: Integers,
     edges: Floats,

@@ -9,7 +9,7 @@ from numba.extending import register_jitable
 
 from demur.method.arrays import Floats, Integers
 from demur.method.classifiers.linear import Standardiser
-from demur.method.compiled import kernel
+from demur.method.compiled import row_kernel
 from demur.method.decision import Evidence
 from demur.method.gates.base import TrainingRows
 from demur.method.gates.kernel_ridge import KernelRidge, KernelRidgeFits, ridge_estimates
@@ -19,7 +19,7 @@ from demur.method.state import Stored
 ColumnArrays = tuple[Integers, float, Floats, Integers]
 NO_INPUTS = np.empty((0, 0))
 
-_METAFEATURES = (
+METAFEATURES = (
     "entropy",
     "highest",
     "second_highest",
@@ -28,16 +28,16 @@ _METAFEATURES = (
 )
 INPUT = "input "
 """What the name of a column starts with, if it holds one of the classifier's inputs."""
-SHAPE = frozenset({*_METAFEATURES, "log_margin", "lower_log_gaps", "class_probabilities"})
+SHAPE = frozenset({*METAFEATURES, "log_margin", "lower_log_gaps", "class_probabilities"})
 """The names of the columns that describe the probabilities alone."""
 
-_METAFEATURE_COLUMNS = np.array([NAMES.index(name) for name in _METAFEATURES])
-_GAPS = 3
+_METAFEATURE_COLUMNS = np.array([NAMES.index(name) for name in METAFEATURES])
+GAPS = 3
 _MOST_SLOTS = 32
 _MOST_INPUTS = 64
 _SMALLEST_FLOOR = 1e-100
 _INPUT_SHARE = 0.75
-_SQUASH = 4.0
+SQUASH = 4.0
 
 
 class Blocks(NamedTuple):
@@ -56,10 +56,10 @@ class Blocks(NamedTuple):
 @register_jitable
 def blocks_for(n_slots: int, n_inputs: int) -> Blocks:
     gaps = len(_METAFEATURE_COLUMNS)
-    logs = gaps + _GAPS + 1
+    logs = gaps + GAPS + 1
     inputs = logs + 2 * n_slots
     similar = inputs + n_inputs
-    return Blocks(0, gaps, gaps + _GAPS, logs, logs + n_slots, inputs, similar, similar + 4)
+    return Blocks(0, gaps, gaps + GAPS, logs, logs + n_slots, inputs, similar, similar + 4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,9 +102,9 @@ class Columns(Stored):
         """What each column describes. Columns that describe one thing share a name."""
         at = self.blocks
         return [
-            *_METAFEATURES,
+            *METAFEATURES,
             "log_margin",
-            *["lower_log_gaps"] * (_GAPS - 1),
+            *["lower_log_gaps"] * (GAPS - 1),
             "predicted_class",
             *["class_probabilities"] * (at.inputs - at.log_probabilities),
             *(INPUT + name for name in self.input_names),
@@ -168,14 +168,14 @@ def _telling_inputs(rows: TrainingRows) -> Integers:
     return np.sort(np.argsort(spread, kind="stable")[-_MOST_INPUTS:])
 
 
-@kernel
+@row_kernel
 def column_values(
     proba: Floats, ordered: Floats, answers: Integers, inputs: Floats, columns: ColumnArrays
 ) -> Floats:
     slots, floor, gains, sources = columns
     metafeatures = metafeatures_of_answers(proba, ordered, answers)
     at = blocks_for(len(gains), len(sources))
-    out, top = np.zeros((len(proba), at.end)), np.empty(_GAPS + 1)
+    out, top = np.zeros((len(proba), at.end)), np.empty(GAPS + 1)
     for row in range(len(proba)):
         for column, source in enumerate(_METAFEATURE_COLUMNS):
             value = metafeatures[row, source]
@@ -186,7 +186,7 @@ def column_values(
             out[row, at.probabilities + slots[column]] += p
             for rank in range(len(top)):
                 top[rank], p = max(top[rank], p), min(top[rank], p)
-        for rank in range(min(_GAPS, proba.shape[1] - 1)):
+        for rank in range(min(GAPS, proba.shape[1] - 1)):
             gap = math.log(max(top[0], floor) / max(top[rank + 1], floor))
             out[row, at.gaps + rank] = math.log1p(gap)
         own = proba[row, answers[row]]
@@ -194,13 +194,13 @@ def column_values(
             out[row, at.gaps] = -math.log1p(math.log(max(top[0], floor) / max(own, floor)))
         for slot in range(len(gains)):
             surprise = -math.log(max(out[row, at.probabilities + slot], floor))
-            out[row, at.log_probabilities + slot] = math.log1p(surprise / _SQUASH)
+            out[row, at.log_probabilities + slot] = math.log1p(surprise / SQUASH)
         for column, source in enumerate(sources):
             out[row, at.inputs + column] = inputs[row, source]
     return out
 
 
-@kernel
+@row_kernel
 def fill_similar_cases(out: Floats, estimates: Floats, columns: ColumnArrays) -> None:
     """The estimates for the predicted class and its rival, their gap, and the expected gain."""
     _, _, gains, sources = columns

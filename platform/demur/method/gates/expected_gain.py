@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from demur.method.arrays import Floats, Integers
-from demur.method.compiled import kernel
+from demur.method.compiled import row_kernel
 from demur.method.decision import Evidence, Rule
 from demur.method.gates.base import TrainingRows
 from demur.method.limits.cuts import cut_after
@@ -61,7 +61,7 @@ class GainThreshold(Rule):
         return {"summary": summary, "cut_on_gain": self.cut}
 
 
-@kernel
+@row_kernel
 def _scores(
     proba: Floats, answers: Integers, gains: Floats, otherwise: Floats, cut: float
 ) -> Floats:

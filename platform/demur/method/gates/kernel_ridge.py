@@ -19,7 +19,7 @@ from demur.method.classifiers.linear import (
     linear_margins,
     standardised,
 )
-from demur.method.compiled import kernel
+from demur.method.compiled import row_kernel
 from demur.method.gates.base import TrainingRows
 from demur.method.state import Stored
 
@@ -142,7 +142,7 @@ def _normal_equations(similar: Floats, targets: Floats, weights: Floats) -> tupl
     return scaled.T @ scaled, scaled.T @ (targets * root)
 
 
-@kernel
+@row_kernel
 def ridge_estimates(columns: Floats, ridge: KernelRidgeArrays) -> Floats:
     standardiser, stretch, landmarks, regression = ridge
     points = standardised(columns, standardiser)
@@ -152,7 +152,7 @@ def ridge_estimates(columns: Floats, ridge: KernelRidgeArrays) -> Floats:
     return linear_margins(_similarities(points, landmarks), regression)
 
 
-@kernel
+@row_kernel
 def _similarities(points: Floats, landmarks: Floats) -> Floats:
     """A rational quadratic kernel, whose long tail makes the choice of scale matter little."""
     out = np.zeros((points.shape[0], landmarks.shape[1]))

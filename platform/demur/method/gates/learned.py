@@ -24,7 +24,7 @@ from demur.method.classifiers.linear import (
     linear_margins,
     standardised,
 )
-from demur.method.compiled import kernel
+from demur.method.compiled import row_kernel
 from demur.method.decision import Evidence, Rule
 from demur.method.gates.base import MOST_ROWS, Candidate, GateKind, TrainingRows
 from demur.method.gates.columns import (
@@ -77,7 +77,7 @@ class LearnedRule(Rule):
         """Each case's log-odds: by the logistic model, by the trees, and by the rule."""
         proba, inputs = evidence.probabilities, evidence.inputs
         margins, inputs = np.empty((3, len(proba))), NO_INPUTS if inputs is None else inputs
-        _fill_margins(margins, proba, presorted(proba), evidence.answers, inputs, *self._arrays)
+        _fill_margins(proba, margins, presorted(proba), evidence.answers, inputs, *self._arrays)
         return margins
 
     def drivers(self, evidence: Evidence) -> dict[str, Floats]:
@@ -180,10 +180,10 @@ class LearnedRule(Rule):
         return names, places, (self.boosted or Forest.constant(0.0)).node_values
 
 
-@kernel
+@row_kernel
 def _fill_margins(
-    margins: Floats,
     proba: Floats,
+    margins: Floats,
     ordered: Floats,
     answers: Integers,
     inputs: Floats,
@@ -206,7 +206,7 @@ def _fill_margins(
             margins[2, start + row] = (linear[row, 0] + trees[row, 0]) / n_models
 
 
-@kernel
+@row_kernel
 def _fill_terms(
     terms: Floats,
     proba: Floats,

@@ -108,20 +108,20 @@ class RelativeDoubt(Rule):
     rule: ClassThresholds
 
     def scores(self, evidence: Evidence) -> Floats:
-        return self.rule.scores(evidence) / self._doubts[evidence.answers]
+        return self.rule.scores(evidence) / self.doubts[evidence.answers]
 
     def drivers(self, evidence: Evidence) -> dict[str, Floats]:
         return {"highest": self.scores(evidence)}
 
     def shifted(self, cut: float) -> Rule:
-        moved = (self.rule.cuts - cut * self._doubts).clip(0, _ABOVE_ONE)
+        moved = (self.rule.cuts - cut * self.doubts).clip(0, _ABOVE_ONE)
         return ClassThresholds(moved, moved, moved) if cut else self.rule
 
     def describe(self, classes: Sequence[str]) -> dict[str, Any]:
         return self.rule.describe(classes)
 
     @property
-    def _doubts(self) -> Floats:
+    def doubts(self) -> Floats:
         return (1 - self.rule.cuts).clip(min=_LEAST_DOUBT)
 
 
