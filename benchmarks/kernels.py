@@ -98,7 +98,7 @@ def gates(folder: Path) -> Iterator[Figure]:
 def letter(folder: Path) -> Figure:
     frame = pd.read_csv(folder / "tables/letter.csv")
     problem = classifier_problem(frame.drop(columns="label"), pd.factorize(frame["label"])[0])
-    return versus_numpy("letter, × NumPy", problem, baselines.accuracies, 8, part=2**11, rounds=3)
+    return versus_numpy("letter, × NumPy", problem, baselines.accuracies, 30, part=2**11, rounds=3)
 
 
 if __name__ == "__main__":

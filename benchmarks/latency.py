@@ -55,7 +55,6 @@ def one_case() -> Iterator[Figure]:
     half_text = frames[1].astype(dict.fromkeys(frames[1].columns[::2], "str"))
     forms = {"array": (X, binned), "DataFrame": frames, "half text": (half_text, frames[1])}
     for form, (ours, theirs) in forms.items():
-        target = None if ours is half_text else 5  # CategoricalNB cannot answer a row of text.
         baseline = in_turn(CategoricalNB().fit(theirs, y).predict_proba, single_rows(theirs))
         model = GatedClassifier(HistogramNB()).fit(ours, y)
         for kind in KINDS:
@@ -64,7 +63,7 @@ def one_case() -> Iterator[Figure]:
             slow, *times = side_by_side(baseline, *ways.values(), rounds=20)
             for way, time in zip(ways, times, strict=True):
                 detail = f"{time / CALLS * 1e6:.0f} µs, CategoricalNB {slow / CALLS * 1e6:.0f} µs"
-                yield Figure(f"One row ({form}), {kind} gate: {way}", slow / time, target, detail)
+                yield Figure(f"One row ({form}), {kind} gate: {way}", slow / time, 5, detail)
 
 
 def ways_to_answer(model: GatedClassifier, X) -> dict[str, Callable[[], None]]:

@@ -118,7 +118,7 @@ def route_figures(caller: Caller, rounds: int = 15) -> Iterator[Figure]:
     for gate, seconds in zip(gates, times, strict=True):
         detail = f"{REQUESTS / seconds:,.0f} against {REQUESTS / bare:,.0f} requests a second; "
         detail += f"{get_status(caller, gate).rejection_rate:.0%} rejected"
-        yield Figure(f"One case over HTTP, {gate} gate", bare / seconds, 0.5, detail)
+        yield Figure(f"One case over HTTP, {gate} gate", bare / seconds, 0.75, detail)
 
 
 def main() -> None:
