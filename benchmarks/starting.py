@@ -48,16 +48,25 @@ def runs(file: Path, folder: Path) -> Iterator[Figure]:
         "DEMUR_PG_BIN": str(find_programs(Settings(home=folder))),
         "NUMBA_CACHE_DIR": str(folder / "kernels"),
     }
-    first, alone = until_printed(file, env), min(until_printed(file, env) for _ in range(2))
+    work, start = partial(evaluate, file), partial(python, "import pandas")
+
+    def against_floor(rounds: int) -> tuple[float, float]:
+        timed = [
+            (until_printed(file, env), sum(side_by_side(work, start, rounds=1)))
+            for _ in range(rounds)
+        ]
+        return tuple(map(min, zip(*timed, strict=True)))
+
+    work()
+    first, (alone, floor) = until_printed(file, env), against_floor(2)
     with subprocess.Popen([DEMUR, "up", "--port=0"], env=env, stdout=subprocess.PIPE) as up:
         next(line for line in up.stdout if b"/sign-in/" in line)
-        beside = min(until_printed(file, env) for _ in range(4))
+        beside, floor_beside = against_floor(5)
         up.terminate()
-    work, start = side_by_side(partial(evaluate, file), partial(python, "import pandas"), rounds=3)
-    floor = f"against {work:.1f} s for evaluate and {start:.1f} s to start"
-    for name, taken, target in (("demur up running", beside, 1.3), ("nothing running", alone, 2)):
-        detail = f"{taken:.1f} s, {floor}"
-        yield Figure(f"demur run, {name}", taken / (work + start), target, detail, at_most=True)
+    detail = f"{beside:.1f} against {floor_beside:.1f} s"
+    yield Figure("demur run, with demur up", beside / floor_beside, 1.3, detail, at_most=True)
+    detail = f"{alone:.1f} against {floor:.1f} s"
+    yield Figure("demur run, nothing running", alone / floor, 2, detail, at_most=True)
     detail = f"{first:.1f} against {alone:.1f} s"
     yield Figure("The first run, against a later one", first / alone, 2.5, detail, at_most=True)
 

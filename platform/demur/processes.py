@@ -1,19 +1,25 @@
 """Child processes that are restarted when they die, and that never outlive their parent."""
 
+import atexit
+import gc
+import json
 import os
 import signal
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from types import TracebackType
 from typing import Self
 
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _LIFELINE = "DEMUR_SUPERVISED"
+_SPARE = "DEMUR_SPARE"
 _RESTART_AFTER_SECONDS = 1
 _GRACE_SECONDS = 15
+_spares: dict[str, "Child"] = {}
 
 
 class Child:
@@ -36,6 +42,14 @@ class Child:
         if dead and time.monotonic() - self._started_at > _RESTART_AFTER_SECONDS:
             self.let_go()
             self._start()
+
+    def engage(self, environment: Mapping[str, str]) -> None:
+        """Put a spare to work."""
+        del self._environment[_SPARE]
+        self._environment |= environment
+        with suppress(BrokenPipeError):  # It has died, and will be revived.
+            if self.process.stdin:
+                os.write(self.process.stdin.fileno(), json.dumps(environment).encode() + b"\n")
 
     def let_go(self) -> None:
         """Close the child's standard input, which asks it to stop."""
@@ -66,7 +80,9 @@ class Supervisor:
         self, module: str, *arguments: str, descriptors: Sequence[int] = (), **environment: str
     ) -> None:
         own = {**self._environment, **environment}
-        self.children.append(Child(module, arguments, own, descriptors))
+        if spare := _spares.pop(module, None):
+            spare.engage(own)
+        self.children.append(spare or Child(module, arguments, own, descriptors))
 
     def revive(self) -> None:
         for child in self.children:
@@ -90,6 +106,36 @@ class Supervisor:
                 child.process.wait()
 
 
+def start_spare(module: str) -> None:
+    """Have a child do its imports while this process does its own, in case it is needed later."""
+    spare = _spares[module] = Child(module, (), {_SPARE: "1"}, ())
+
+    @atexit.register
+    def dismiss() -> None:
+        if module in _spares:
+            spare.process.kill()
+            spare.process.communicate()
+
+
+def wait_if_spare() -> None:
+    """In a child that was started as a spare, wait to be given work and its environment."""
+    if os.environ.pop(_SPARE, None):
+        if not (line := sys.stdin.readline()):
+            sys.exit()
+        os.environ.update(json.loads(line))
+
+
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    """Keep the garbage collector off what is imported here. It takes a third of the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def stop_with_supervisor() -> None:
     """In a child, stop when standard input closes, as it does even if the parent is killed."""
 
@@ -105,6 +151,6 @@ def stop_with_supervisor() -> None:
 
 def unwind_on_signals() -> None:
     """Make SIGTERM and a closed terminal act as Ctrl-C does, so that every clean-up runs."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in STOP_SIGNALS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, signal.default_int_handler)

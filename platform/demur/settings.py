@@ -1,6 +1,5 @@
 """Settings, each read from the environment variable DEMUR_<NAME>."""
 
-import os
 from pathlib import Path
 from typing import Literal
 
@@ -8,17 +7,13 @@ from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_v
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from demur.errors import InputError
-
-
-def _default_home() -> Path:
-    # PostgreSQL refuses to run as root, and the user that runs it instead cannot enter /root.
-    return Path("/var/lib/demur") if os.geteuid() == 0 else Path.home() / ".demur"
+from demur.home import default_home
 
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="DEMUR_", env_ignore_empty=True, frozen=True)
 
-    home: Path = Field(default_factory=_default_home)
+    home: Path = Field(default_factory=default_home)
     database_url: str | None = None
     pg_bin: Path | None = None
     public_url: str | None = Field(default=None, pattern=r"^https?://[^/\s]+/?$")

@@ -7,14 +7,21 @@ from contextlib import suppress
 # Threads that spin while they wait would starve the other workers on this host.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
-from demur.errors import DemurError
-from demur.logs import configure_logging
-from demur.operations.installation import opened
-from demur.processes import stop_with_supervisor, unwind_on_signals
-from demur.settings import load_settings
-from demur.store.queue import WORKER_PREFIX, worker_name
-from demur_workers.worker import work
+from demur.processes import quick_imports, stop_with_supervisor, unwind_on_signals, wait_if_spare
 
+with quick_imports():
+    from demur.errors import DemurError
+    from demur.logs import configure_logging
+    from demur.operations.installation import opened, preload
+    from demur.settings import load_settings
+    from demur.store.queue import WORKER_PREFIX, worker_name
+    from demur.store.subjects import import_from_subjects
+    from demur_workers.worker import work
+
+    import_from_subjects("jobs", with_siblings=True)
+    preload()
+
+wait_if_spare()
 os.environ["PGAPPNAME"] = WORKER_PREFIX + worker_name(os.getpid())
 unwind_on_signals()
 stop_with_supervisor()

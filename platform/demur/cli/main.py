@@ -27,16 +27,19 @@ def _commands() -> dict[str, tuple[str, str]]:
     }
 
 
+def load_command(name: str) -> click.Command | None:
+    if name not in _commands():
+        return None
+    command: click.Command = getattr(import_module(f"demur.cli.{_commands()[name][0]}"), name)
+    return command
+
+
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_commands())
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _commands():
-            return None
-        module = import_module(f"demur.cli.{_commands()[cmd_name][0]}")
-        command: click.Command = getattr(module, cmd_name)
-        return command
+        return load_command(cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -50,6 +50,7 @@ def up(demo: bool, workers: int, host: str, port: int) -> None:
         address = (caller.db.settings.public_url or _address(listener)).rstrip("/")
         for _ in range(workers):  # They put the address into the links of their messages.
             supervisor.start("demur_workers", descriptors=(), DEMUR_PUBLIC_URL=address)
+        supervisor.start("demur.cli.resident")
         click.echo(f"Demur is running at {address}. Ctrl-C stops it. This link signs you in once:")
         click.echo(f"\n  {address}/sign-in/{issue_link(caller, caller.user_id)}\n")
         if demo:

@@ -1,5 +1,6 @@
 """Waiting for queued work, with workers of the command's own if there is no other."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -18,7 +19,8 @@ from demur.store.views import WorkView
 Found = TypeVar("Found")
 Watched = TypeVar("Watched", bound=WorkView)
 
-_POLL_SECONDS = 0.2
+_POLL_SECONDS = 0.15
+_REPORT_SECONDS = 1
 
 
 class Waiter:
@@ -27,6 +29,7 @@ class Waiter:
         self._db = db
         self._supervisor = supervisor
         self._told: set[str] = set()
+        self._reported_at = -math.inf
 
     @property
     def is_alone(self) -> bool:
@@ -71,6 +74,9 @@ class Waiter:
             raise UnavailableError("The worker keeps stopping; its messages above say why.")
 
     def _report_delayed_jobs(self) -> None:
+        if time.monotonic() - self._reported_at < _REPORT_SECONDS:
+            return
+        self._reported_at = time.monotonic()
         for task, why in delayed_tasks(self._db).items():
             if (note := f"A {task} job is delayed. {why}") not in self._told:
                 self._told.add(note)

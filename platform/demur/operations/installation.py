@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 from sqlalchemy import select
+from sqlalchemy.orm import configure_mappers
 
 from demur.accounts.sign_in import new_session_key
 from demur.accounts.tables import Installation, Membership, Team, User
@@ -15,7 +16,8 @@ from demur.settings import Settings
 from demur.store.audit import Action, record
 from demur.store.database import Database, DatabaseDownError, lock
 from demur.store.embedded import EmbeddedServer
-from demur.store.schema import check_schema, is_empty, upgrade_schema
+from demur.store.schema import check_schema, is_empty, latest_version, upgrade_schema
+from demur.store.subjects import import_from_subjects
 from demur.wording import without_passwords
 
 
@@ -47,6 +49,14 @@ def opened(settings: Settings) -> Iterator[Database]:
         check_schema(db)
         _found(db)
         yield db
+
+
+def preload() -> None:
+    """Do now what `opened` and the first query would, short of connecting."""
+    for module in ("tables", "jobs", "hooks"):
+        import_from_subjects(module)
+    configure_mappers()
+    latest_version()
 
 
 def upgrade(db: Database) -> str:

@@ -14,7 +14,6 @@ from demur.method.gated import GatedClassifier
 from demur.method.model import Model
 from demur.method.soundness import check_classifier, check_gate, check_model
 from demur.method.state import State
-from demur.portable.run_model import RunModel
 
 
 def load(
@@ -49,8 +48,10 @@ def _read(path: Path, max_bytes: int) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def _restored(document: State) -> Gate | Classifier | GatedClassifier | RunModel:
+def _restored(document: State) -> object:
     if "model" in document:
+        from demur.portable.run_model import RunModel  # Only it needs the readers of files.
+
         return RunModel(check_model(Model.from_state(document["model"])))
     if "classifier" in document:
         return check_classifier(Classifier.from_state(document["classifier"]))
