@@ -50,6 +50,9 @@ PAGES = [
     "/profiles",
     "/audit",
     "/audit?action=succeeded",
+    "/audit?q=run",
+    "/audit?q=stream",
+    "/audit?q=nowhere",
     "/datasets/1",
     "/profiles/1",
     "/splits/1",
@@ -74,9 +77,6 @@ PAGES = [
     "/review",
     "/deployments/1/timeline",
 ]
-
-LOG_SEARCH = "/audit?q=run"
-"""It reads every event, so it grows with the log, and is only reported."""
 
 
 def fill(admin: Caller, runs: int) -> None:
@@ -147,10 +147,10 @@ class Site:
 
 
 def measure(small: Site, large: Site) -> Iterator[Figure]:
-    for path in [*PAGES, LOG_SEARCH]:
+    for path in PAGES:
         slow, fast = side_by_side(partial(large.get, path), partial(small.get, path), rounds=15)
         detail = f"{slow * 1000:.0f} and {fast * 1000:.0f} ms, {large.queries} queries"
-        yield Figure(path, slow / fast, None if path == LOG_SEARCH else 2, detail, at_most=True)
+        yield Figure(path, slow / fast, 2, detail, at_most=True)
         if large.queries != small.queries:
             yield Figure(f"{path}: queries", large.queries, small.queries, at_most=True)
 

@@ -2,7 +2,6 @@
 
 import sys
 
-from demur.cli.main import load_command, main
 from demur.cli.resident import run_in_resident
 from demur.processes import quick_imports, start_spare
 
@@ -14,6 +13,8 @@ def start() -> None:
             sys.exit(status)
         start_spare("demur_workers")
     with quick_imports():
+        from demur.cli.main import load_command, main
+
         load_command(arguments[0] if arguments else "")
     main(prog_name="demur")
 

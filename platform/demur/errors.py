@@ -25,6 +25,11 @@ class ForbiddenError(DemurError):
     """The caller's role does not allow this."""
 
 
+class UnknownCallerError(ForbiddenError):
+    def __init__(self) -> None:
+        super().__init__("Send a valid API token, as `Authorization: Bearer TOKEN`.")
+
+
 class ConflictError(DemurError):
     """The request contradicts what is already stored."""
 

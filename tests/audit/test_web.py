@@ -12,7 +12,7 @@ import pytest
 from markupsafe import escape
 from playwright.sync_api import expect
 
-from demur.audit.log import SUBJECTS
+from demur.audit.word_search import SUBJECTS
 from demur.serving.predictions import predict
 from demur_web.audit.pages import subject_url
 from tests.audit.tampering import HOSTILE, rewrite_chain, tamper

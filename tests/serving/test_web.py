@@ -6,7 +6,7 @@ import io
 import pytest
 
 from demur.accounts.requests import TokenSpec
-from demur.accounts.sign_in import caller_of_token
+from demur.accounts.token_holders import caller_of_token
 from demur.accounts.tokens import issue_token, revoke_token
 from demur.serving.labels import label
 from demur.serving.predictions import predict_many

@@ -15,7 +15,8 @@ from demur.store.rows import Base
 
 def test_the_tables_and_the_migrations_agree(db):
     def ours(name, kind, parents):
-        return not (kind == "table" and name.startswith("procrastinate_"))
+        is_queue = kind == "table" and name.startswith("procrastinate_")
+        return not (is_queue or (kind == "index" and name.endswith("_trigrams_idx")))
 
     with db.engine.connect() as connection:
         context = MigrationContext.configure(connection, opts={"include_name": ours})

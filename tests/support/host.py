@@ -46,13 +46,13 @@ class Host:
     def spawn(self, *arguments):
         return self.start([DEMUR, *map(str, arguments)], self.env)
 
-    def start(self, command, env):
+    def start(self, command, env, **options):
         """Start a command. Its standard error goes to the file at `process.log`."""
         self.home.mkdir(exist_ok=True)
         log = self.home / f"process-{len(self.processes)}.log"
         with log.open("w") as errors:
             process = subprocess.Popen(
-                command, env=env, stdout=subprocess.PIPE, stderr=errors, text=True
+                command, env=env, stdout=subprocess.PIPE, stderr=errors, text=True, **options
             )
         process.log = log
         self.processes.append(process)

@@ -58,16 +58,17 @@ def python(version):
     return sys.executable if is_this else from_conda_forge("python", version) / "python"
 
 
-def new_environment(folder, *requirements, interpreter=sys.executable):
+def new_environment(folder, *requirements, interpreter=sys.executable, **options):
     """A virtual environment that holds these and nothing else."""
     environment = folder / "environment"
-    uv("venv", "--python", interpreter, environment)
-    uv("pip", "install", "--python", environment, *requirements)
+    uv("venv", "--python", interpreter, environment, **options)
+    uv("pip", "install", "--python", environment, *requirements, **options)
     return environment
 
 
-def uv(*arguments):
-    subprocess.run([os.environ["UV"], "--quiet", *map(str, arguments)], check=True)
+def uv(*arguments, **options):
+    program = options.get("env", os.environ)["UV"]
+    subprocess.run([program, "--quiet", *map(str, arguments)], check=True, **options)
 
 
 def from_conda_forge(package, version):

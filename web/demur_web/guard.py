@@ -20,11 +20,12 @@ from flask import (
 from flask.sessions import SecureCookieSession, SecureCookieSessionInterface
 from flask.typing import ResponseReturnValue
 from flask_wtf import CSRFProtect
-from werkzeug.exceptions import Forbidden, Unauthorized
+from werkzeug.exceptions import Forbidden
 
 from demur.accounts.caller import Caller
-from demur.accounts.sign_in import caller_of_session, caller_of_token
-from demur.errors import NotFoundError
+from demur.accounts.sign_in import caller_of_session
+from demur.accounts.token_holders import caller_of_token, presumed_caller
+from demur.errors import NotFoundError, UnknownCallerError
 from demur.settings import Settings
 from demur.store.database import Database
 from demur_web.marks import marks_of
@@ -44,6 +45,7 @@ _HEADERS = {
     ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
+    "Cache-Control": "private, no-cache",
 }
 
 _csrf = CSRFProtect()
@@ -118,21 +120,21 @@ class _PageSessions(SecureCookieSessionInterface):
 
 
 def _admit() -> ResponseReturnValue | None:
-    if request.endpoint in _PUBLIC_ENDPOINTS:
+    if (endpoint := request.endpoint) in _PUBLIC_ENDPOINTS:
         return None
-    g.caller = _token_holder() if is_api() else _session_holder()
-    if request.endpoint is None:
+    found = g.caller = _token_holder() if is_api() else _session_holder()
+    if endpoint is None:
         return None
-    marks = marks_of(request.endpoint)
-    if g.caller is None and not marks.get("public"):
+    marks = marks_of(endpoint)
+    if found is None and not marks.get("public"):
         if is_api():
-            raise Unauthorized("Send a valid API token, as `Authorization: Bearer TOKEN`.")
+            raise UnknownCallerError
         wanted = request.full_path.removesuffix("?") if request.method == "GET" else None
         if request.method == "POST" and not marks.get("repeatable"):
             flash("You had been signed out, so that form was not carried out.", "warn")
         return redirect(url_for("sign_in.form", next=wanted))
-    if not may_open(request.endpoint):
-        if request.endpoint == "overview.index":
+    if not may_open(endpoint):
+        if endpoint == "overview.index":
             return redirect(url_for("reviews.index"))
         caller().refuse_reviewer()
     if request.method not in _READING_METHODS:
@@ -157,8 +159,12 @@ def _check_form() -> None:
 
 def _token_holder() -> Caller | None:
     given = request.authorization
-    found = caller_of_token(database(), given.token) if given and given.token else None
-    if found and (team := request.headers.get("Demur-Team")):
+    if not (given and given.token):
+        return None
+    team = request.headers.get("Demur-Team")
+    may_presume = not team and "confirms_caller" in marks_of(request.endpoint)
+    found = (presumed_caller if may_presume else caller_of_token)(database(), given.token)
+    if found and team:
         # Never ignored, since what the call stores would then go to another team.
         return found.in_team(int(team) if team.isdecimal() and len(team) < 19 else team)
     return found
@@ -173,7 +179,8 @@ def _session_holder() -> Caller | None:
 
 
 def _secure(response: Response) -> Response:
-    for name, value in _HEADERS.items():
-        response.headers.setdefault(name, value)
-    response.headers.setdefault("Cache-Control", "private, no-cache")
+    headers = response.headers
+    own = set(headers.keys())
+    for name in _HEADERS.keys() - own:
+        headers.add(name, _HEADERS[name])
     return response

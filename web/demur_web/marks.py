@@ -30,6 +30,9 @@ reviewers_too = _mark(reviewers_too=True)
 repeatable = _mark(repeatable=True)
 """This route's forms are carried out each time, since a second time adds nothing to the record."""
 
+confirms_caller = _mark(confirms_caller=True)
+"""This route's service may be given a presumed caller, since it checks the token itself."""
+
 takes_file = _mark(takes_file=True)
 """The body may be as large as a file. Its reader counts the rows before it parses them."""
 

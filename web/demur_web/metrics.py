@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 
 import structlog
@@ -69,7 +70,7 @@ def _start() -> None:
 
 def _finish(response: Response) -> Response:
     seconds, endpoint = time.perf_counter() - g.started, request.endpoint
-    _requests.labels(endpoint or "none", response.status_code).observe(seconds)
+    _timing(endpoint or "none", response.status_code).observe(seconds)
     if endpoint not in _PROBES:
         log.info(
             "request",
@@ -80,6 +81,11 @@ def _finish(response: Response) -> Response:
             user=g.get("caller") and g.caller.user_id,
         )
     return response
+
+
+@cache
+def _timing(endpoint: str, status: int) -> Histogram:
+    return _requests.labels(endpoint, status)
 
 
 def _route() -> str | None:

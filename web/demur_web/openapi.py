@@ -1,6 +1,7 @@
 """What the OpenAPI description says of every route: how to sign in, and how refusals look."""
 
 from collections.abc import Callable
+from functools import wraps
 from mimetypes import guess_type
 from typing import Any
 
@@ -73,7 +74,7 @@ class Api(APIBlueprint):
             elif returned is str:
                 view = self.output({}, 204)(view)
             elif _is_model(returned):
-                view = self.output(returned, status)(view)
+                view = self.output(returned, status)(_as_json(view, status))
             models = {name: kind for name, kind in types.items() if _is_model(kind)}
             uploads = {name for name, kind in models.items() if "file" in kind.model_fields}
             others = "query" if uploads or options["methods"] == ["GET"] else "json"
@@ -82,6 +83,17 @@ class Api(APIBlueprint):
             return register(view)
 
         return add
+
+
+def _as_json(view: Callable[..., BaseModel], status: int) -> Callable[..., Response]:
+    """Have pydantic write the text at once, where Flask would go by way of a dictionary."""
+
+    @wraps(view)
+    def answering(**arguments: object) -> Response:
+        text = view(**arguments).model_dump_json(by_alias=True)
+        return Response(f"{text}\n", status, content_type="application/json")
+
+    return answering
 
 
 def _file_response(name: str) -> Any:

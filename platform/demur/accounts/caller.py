@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self, TypeVar
 
 from sqlalchemy import ColumnElement, select, true
@@ -31,6 +31,8 @@ class Caller:
     """The teams that the caller can see, by id."""
     team_id: int | None
     """The team that gets new datasets and profiles. What is made from them stays in their team."""
+    presumed: Mapping[str, str] | None = field(default=None, repr=False)
+    """Set while the caller is only remembered from a token's last use. See `token_holders`."""
 
     @property
     def can_write(self) -> bool:

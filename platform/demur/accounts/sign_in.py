@@ -17,18 +17,6 @@ from demur.store.database import Database
 
 LINK_LIFETIME = timedelta(days=7)
 
-# What `as_caller` finds, in one statement, since every prediction waits for it.
-_TOKEN_HOLDER = f"""
-SELECT users.id, users.name, users.role, ARRAY(
-    SELECT ARRAY[teams.id::text, teams.name]
-    FROM teams LEFT JOIN memberships ON team_id = teams.id AND user_id = users.id
-    WHERE user_id IS NOT NULL OR users.role IN {OVERSEERS}
-    ORDER BY user_id IS NULL, teams.id
-)
-FROM api_tokens JOIN users ON users.id = user_id
-WHERE secret_hash = %(hash)s AND revoked_at IS NULL AND active
-"""
-
 
 class Arrival(NamedTuple):
     session_key: str
@@ -53,16 +41,6 @@ def caller_of_session(db: Database, session_key: str) -> Caller | None:
     with db.transaction() as session:
         user = session.scalar(select(User).where(User.session_key == session_key, User.active))
         return as_caller(db, session, user) if user else None
-
-
-def caller_of_token(db: Database, secret: str) -> Caller | None:
-    """The token's user, looked up for each request so that a revoked token stops at once."""
-    row = db.first_row(_TOKEN_HOLDER, {"hash": hashed(secret)})
-    if row is None:
-        return None
-    user_id, name, role, pairs = row
-    teams = {int(team_id): team for team_id, team in pairs}
-    return Caller(db, user_id, name, role, teams, next(iter(teams), None))
 
 
 def add_link(session: Session, caller: Caller, user: User) -> str:

@@ -7,29 +7,20 @@ from typing import Any
 
 import sqlalchemy as sa
 from pydantic import Field, JsonValue
+from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
 from demur.audit.requests import EventListing
 from demur.audit.tables import VerificationRow
+from demur.audit.word_search import SUBJECT_NAME, holding
 from demur.catalogue.lists import paginate, sort
 from demur.runs.tables import ModelRow
 from demur.store.chain import canonical, hashed_values
 from demur.store.findings import each_row, row_name
-from demur.store.rows import Base, Row, tables_of
 from demur.store.tables import AuditEvent
 from demur.store.views import Page, View
 
-SUBJECTS = {name: table for name, table in tables_of(Row).items() if table.has_events}
-"""The tables whose rows events are about."""
-
-_NAME = sa.case(
-    {
-        name: sa.select(table.c.name).where(table.c.id == AuditEvent.subject_id).scalar_subquery()
-        for name in SUBJECTS
-        if "name" in (table := Base.metadata.tables[name]).c
-    },
-    value=AuditEvent.subject,
-)
+_COUNTED_AHEAD = 100
 _SORTS = {name: AuditEvent.__table__.c[name] for name in ("id", "at", "actor", "action", "subject")}
 
 
@@ -53,15 +44,34 @@ class LoggedEvent(View):
         return row_name(self.subject, self.subject_id)
 
 
-def list_events(caller: Caller, listing: EventListing) -> Page[LoggedEvent]:
-    query = sort(events_where(*_conditions(caller, listing)), listing, _SORTS, AuditEvent.id.desc())
+class OpenPage(Page[LoggedEvent]):
+    """A page of a list that has more items than its `total`."""
+
+    has_more: bool = True
+
+
+def list_events(
+    caller: Caller, listing: EventListing, *, count_all: bool = True
+) -> Page[LoggedEvent]:
+    """One page. Unless told to `count_all`, a search stops counting a little past that page."""
     with caller.reading() as session:
-        return paginate(session, query, listing, partial(map, LoggedEvent.model_validate))
+        wanted = _conditions(session, caller, listing)
+        query = sort(events_where(*wanted), listing, _SORTS, AuditEvent.id.desc())
+        views = partial(map, LoggedEvent.model_validate)
+        if count_all or not listing.q.split():
+            return paginate(session, query, listing, views)
+        most = listing.page * listing.per_page + _COUNTED_AHEAD
+        latest = sa.select(AuditEvent.id).where(*wanted).order_by(AuditEvent.id.desc())
+        counted = len(session.scalars(latest.limit(most + 1)).all())
+        page = paginate(session, query, listing, views, min(counted, most))
+        return OpenPage(**dict(page)) if counted > most else page
 
 
 def all_events(caller: Caller, listing: EventListing) -> Iterator[LoggedEvent]:
     """Every event that passes the filters, streamed, the earliest first unless sorted otherwise."""
-    query = sort(events_where(*_conditions(caller, listing)), listing, _SORTS, AuditEvent.id.asc())
+    with caller.reading() as session:
+        wanted = _conditions(session, caller, listing)
+    query = sort(events_where(*wanted), listing, _SORTS, AuditEvent.id.asc())
 
     def stream() -> Iterator[LoggedEvent]:
         with caller.reading() as session:
@@ -76,7 +86,7 @@ def hashed_line(event: LoggedEvent) -> str:
 
 
 def events_where(*conditions: sa.ColumnElement[bool]) -> sa.Select[Any]:
-    return sa.select(*AuditEvent.__table__.c, _NAME.label("subject_name")).where(*conditions)
+    return sa.select(*AuditEvent.__table__.c, SUBJECT_NAME.label("subject_name")).where(*conditions)
 
 
 def history_of(subject: str, row_id: int) -> sa.ColumnElement[bool]:
@@ -93,7 +103,9 @@ def history_of(subject: str, row_id: int) -> sa.ColumnElement[bool]:
     return own
 
 
-def _conditions(caller: Caller, listing: EventListing) -> list[sa.ColumnElement[bool]]:
+def _conditions(
+    session: Session, caller: Caller, listing: EventListing
+) -> list[sa.ColumnElement[bool]]:
     wanted: list[sa.ColumnElement[bool]] = []
     if not caller.oversees:
         wanted.append(AuditEvent.team_id.in_(list(caller.teams)))
@@ -109,15 +121,4 @@ def _conditions(caller: Caller, listing: EventListing) -> list[sa.ColumnElement[
         wanted.append(AuditEvent.at >= sa.literal(listing.since, sa.Date))
     if listing.until:
         wanted.append(AuditEvent.at < sa.literal(listing.until, sa.Date) + sa.cast(1, sa.Integer))
-    told = (
-        AuditEvent.actor,
-        AuditEvent.action,
-        AuditEvent.subject,
-        sa.cast(AuditEvent.detail, sa.Text),
-    )
-    words = sa.func.concat_ws(" ", *told, _NAME)
-    for word in listing.q.split():
-        wanted.append(
-            sa.or_(words.icontains(word, autoescape=True), AuditEvent.hash == word.lower())
-        )
-    return wanted
+    return wanted + holding(session, listing.q.split())

@@ -15,7 +15,6 @@ from pathlib import Path
 from socketserver import ForkingMixIn, StreamRequestHandler, UnixStreamServer
 from threading import Thread
 
-from demur.cli.main import load_command, main
 from demur.home import default_home
 from demur.processes import STOP_SIGNALS, quick_imports, stop_with_supervisor
 
@@ -84,6 +83,8 @@ class _Command(StreamRequestHandler):
 
 
 def _carry_out(arguments: list[str]) -> int:
+    from demur.cli.main import main
+
     try:
         main(arguments, prog_name="demur")
     except SystemExit as ended:
@@ -99,7 +100,8 @@ def _carry_out(arguments: list[str]) -> int:
 def _reside() -> None:
     stop_with_supervisor()
     with quick_imports():
-        from demur.operations.installation import preload  # The caller's side must start quickly.
+        from demur.cli.main import load_command  # The caller's side must start quickly.
+        from demur.operations.installation import preload
 
         load_command("run")
         preload()

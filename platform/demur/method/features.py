@@ -65,8 +65,8 @@ class Features(Stored):
         if len(frame) == 1:  # Taking a frame apart into columns costs far more than one row does.
             if self._numeric and self._is_encoded(row := frame.to_numpy()):
                 return np.array(row, dtype=np.float64, order="C")
-            cells = frame.iat
-            return self.encode_cases([{name: cells[0, at] for at, name in enumerate(self.names)}])
+            cells = map(frame.iat.__getitem__, self._first_row)
+            return self.encode_cases([dict(zip(self.names, cells, strict=True))])
         values = np.empty(frame.shape)
         for index, (_, column) in enumerate(frame.items()):
             values[:, index] = self._encode_column(index, column)
@@ -96,6 +96,10 @@ class Features(Stored):
         return [None if values is None else _Positions(values) for values in self.categories]
 
     @cached_property
+    def _first_row(self) -> list[tuple[int, int]]:
+        return [(0, at) for at in range(len(self.names))]
+
+    @cached_property
     def _numeric(self) -> bool:
         return not any(self.categorical)
 
@@ -111,8 +115,9 @@ class Features(Stored):
                     f"{len(self.names)} features as input."
                 )
             return frame
-        given = tuple(map(str, frame.columns.tolist()))
-        if given == self.names:
+        if (given := tuple(frame.columns.tolist())) == self.names:
+            return frame
+        if (given := tuple(map(str, given))) == self.names:
             return frame
         position = {name: index for index, name in enumerate(given)}
         if lacking := [name for name in self.names if name not in position]:
@@ -145,6 +150,8 @@ class _Positions:
         self._positions: dict[str | None, int] = {name: n for n, name in enumerate(categories)}
 
     def of(self, value: object) -> float:
+        if type(value) is str and value in self._positions:
+            return self._positions[value]
         missing = not isinstance(value, str) and not as_text(value)
         return np.nan if missing else self._positions.get(self._spellings.match(value), np.nan)
 

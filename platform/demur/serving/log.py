@@ -12,8 +12,10 @@ from pydantic_core import to_json
 from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import Session
 
+from demur.accounts.caller import Caller
+from demur.accounts.token_holders import NOBODY_PRESUMED, STILL_HOLDS
 from demur.serving.tables import BacklogRow, Log, PredictionRow
-from demur.store.database import Database, among, driver_connection
+from demur.store.database import among, driver_connection
 from demur.values import spellings_of
 
 Record = Mapping[str, object]
@@ -33,7 +35,7 @@ class Logged(NamedTuple):
 
 IDS_AT_ONCE = 20_000
 
-_LOG = """
+_LOG = f"""
 WITH logged AS (
     INSERT INTO predictions (
         deployment_id, version, author_id, case_id, case_time, stream, upstream_version, inputs,
@@ -50,7 +52,7 @@ WITH logged AS (
             rejected boolean, answer text, score float8, drivers json, ballot text[],
             other_upstream boolean, draw float8
         )
-    WHERE %(regardless)s OR (sent.version = live.version AND archived_at IS NULL)
+    WHERE %(regardless)s OR (sent.version = live.version AND archived_at IS NULL AND {STILL_HOLDS})
     ON CONFLICT (deployment_id, case_id) DO NOTHING
     RETURNING deployment_id, case_id, id, created_at, spot_check
 ), noted AS (
@@ -61,12 +63,15 @@ SELECT case_id, id, created_at, spot_check FROM logged
 """
 
 
-def log_if_live(db: Database, record: Record) -> Logged | None:
+def log_if_live(caller: Caller, record: Record) -> Logged | None:
     """Commit one prediction in one round trip.
 
-    Nothing is logged if the case's id is taken, or if its version is no longer the live one.
+    Nothing is logged if the case's id is taken, if its version is no longer the live one, or if
+    the caller was presumed wrongly.
     """
-    row = db.first_row(_LOG, _values([record], regardless=False))
+    row = caller.db.first_row(
+        _LOG, _values([record], regardless=False) | dict(caller.presumed or {})
+    )
     return None if row is None else Logged(*row[1:])
 
 
@@ -80,7 +85,8 @@ def log_all(session: Session, records: Sequence[Record]) -> dict[str, Logged]:
 
 def _values(records: Sequence[Record], *, regardless: bool) -> dict[str, object]:
     sent = to_json(records).decode()
-    return {"id": records[0]["deployment_id"], "records": sent, "regardless": regardless}
+    own = {"id": records[0]["deployment_id"], "records": sent, "regardless": regardless}
+    return own | NOBODY_PRESUMED
 
 
 def logged_ids(session: Session, deployment_id: int, sent: Iterable[str]) -> dict[str, str]:

@@ -14,6 +14,7 @@ from sqlalchemy import ARRAY, Text, func, literal, select, true
 from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
+from demur.accounts.token_holders import confirmed
 from demur.errors import ConflictError, InputError, LimitError
 from demur.files.cases import Source
 from demur.files.spec import ReadingSpec
@@ -92,9 +93,9 @@ def predict(caller: Caller, reference: Reference, spec: CaseSpec) -> Answer:
         with suppress(InputError):  # The model may have been switched for one that can read it.
             case = intake.from_spec(serving, spec, caller.db.settings)
             record = _record(caller, serving, case, serving.model.decide_cases([case.inputs])[0])
-            if logged := log_if_live(caller.db, record):
+            if logged := log_if_live(caller, record):
                 return _answer(record, logged)
-    return predict_many(caller, reference, [spec])[0]
+    return predict_many(confirmed(caller), reference, [spec])[0]
 
 
 def _needs_no_lookup(serving: Serving, spec: CaseSpec) -> bool:

@@ -26,7 +26,7 @@ class AuditEvent(Base):
     # The fingerprints of the rows that this event made final, by table and id.
     seals: Mapped[Json]
     previous_hash: Mapped[str]
-    hash: Mapped[str]
+    hash: Mapped[str] = mapped_column(index=True)
 
 
 class BlobChunk(Base):

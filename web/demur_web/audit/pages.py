@@ -10,6 +10,7 @@ from demur.audit import integrity, log, queued_checks
 from demur.audit.lineage import live_models, model_lineage, prediction_lineage
 from demur.audit.requests import CheckSpec, EventListing, LiveListing
 from demur.audit.tables import CheckRow
+from demur.audit.word_search import SUBJECTS
 from demur.store.audit import Action
 from demur_web.audit.exports import events_csv, events_jsonl, evidence_zip
 from demur_web.errors import showing_refusal
@@ -42,8 +43,8 @@ def index() -> ResponseReturnValue:
         listing = from_query(EventListing)
         if export := _EXPORTS.get(request.args.get("format", "")):
             return export(listing)
-        page = log.list_events(caller(), listing)
-    subjects = [(name, name.replace("_", " ")) for name in log.SUBJECTS]
+        page = log.list_events(caller(), listing, count_all=False)
+    subjects = [(name, name.replace("_", " ")) for name in SUBJECTS]
     return render_template(
         "audit/index.html", page=page, actions=sorted(Action), subjects=subjects, now=_now()
     )

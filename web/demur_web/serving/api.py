@@ -15,7 +15,7 @@ from demur.serving.labels import Receipt
 from demur.serving.predictions import Answer, AnswerBatch
 from demur_web.guard import caller
 from demur_web.lists import add_list
-from demur_web.marks import takes_batch, takes_file
+from demur_web.marks import confirms_caller, takes_batch, takes_file
 from demur_web.openapi import Api
 from demur_web.serving.exports import predictions_csv
 
@@ -58,6 +58,7 @@ def get_series(deployment: str) -> Series:
 
 
 @blueprint.post("/deployments/<deployment>/predict")
+@confirms_caller
 def predict(deployment: str, spec: requests.CaseSpec) -> Answer:
     """Answer one case.
 
