@@ -10,7 +10,7 @@ from sqlalchemy import text
 
 from demur.cli.resident import SOCKET
 from tests.support.data import blobs
-from tests.support.host import DEMUR, eventually, postpone_mlflow
+from tests.support.host import DEMUR, eventually
 
 
 def test_a_command_acts_as_it_would_by_itself(host, db, tmp_path):
@@ -27,7 +27,6 @@ def test_a_command_acts_as_it_would_by_itself(host, db, tmp_path):
             text=True,
         )
 
-    postpone_mlflow(db)
     blobs(200).to_csv(tmp_path / "trees.csv", index=False)
     blobs(3000, 30).to_csv(tmp_path / "wide.csv", index=False)
     up = host.spawn("up", "--port", "0", "--workers", "1")
