@@ -1,0 +1,8 @@
+"""Single sign-on, and signed heads."""
+
+revision = "0018"
+down_revision = "0017"
+
+
+def upgrade() -> None:
+    pass

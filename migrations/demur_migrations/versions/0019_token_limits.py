@@ -1,0 +1,8 @@
+"""Tokens that expire, or are limited to one deployment."""
+
+revision = "0019"
+down_revision = "0018"
+
+
+def upgrade() -> None:
+    pass
