@@ -1,10 +1,12 @@
 """A table in memory whose columns each have a known kind."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from demur.errors import InputError
 from demur.outputs.shape import Outputs
@@ -45,9 +47,23 @@ class Dataset:
     frame: pd.DataFrame
     columns: tuple[Column, ...]
     outputs: Outputs | None = None
+    erased: NDArray[np.bool_] | None = None
+    """The rows that were emptied by an erasure. They keep their places and their labels."""
 
     def __len__(self) -> int:
         return len(self.frame)
+
+    @property
+    def present(self) -> NDArray[np.bool_]:
+        return np.ones(len(self), dtype=bool) if self.erased is None else ~self.erased
+
+    def remainder(self) -> "Dataset":
+        """The dataset without its erased rows."""
+        if self.erased is None:
+            return self
+        frame = self.frame[~self.erased].reset_index(drop=True)
+        columns = (replace(c, missing=int(frame[c.name].isna().sum())) for c in self.columns)
+        return Dataset(frame, tuple(columns), self.outputs)
 
     def names(self, *kinds: ColumnKind) -> list[str]:
         return [column.name for column in self.columns if column.kind in kinds]

@@ -51,6 +51,7 @@ OTHER = {
     "text": "coalesce({0}, '') || 'x'",
     "bytea": "coalesce({0}, '') || 'x'::bytea",
     "timestamptz": "coalesce({0}, now()) - interval '1 second'",
+    "uuid": "gen_random_uuid()",
     "json": """'{{"x": 1}}'""",
     "_text": "array_append({0}, 'x')",
     "_int8": "array_append({0}, 1)",

@@ -47,6 +47,7 @@ WHOLE_RECORD = {
     "audit.show_check",
     "audit.start_check",
 }
+ERASING = ("api_erasures.", "erasures.", "retention.")
 FOR_EVERY_MEMBER = {"api_people.get_me", "api_people.list_teams"}
 REVIEWING = ("reviews.", "api_reviews.")
 FOR_EVERY_REVIEWER = {"account.show", "api_people.get_me", *OWN_ACCOUNT}
@@ -59,6 +60,10 @@ BODIES = {
     "api_deployments.label": {"labels": [{"id": "c0", "label": "=1+1"}]},
     "api_deployments.predict": CASE,
     "api_deployments.predict_many": {"cases": [CASE]},
+    "api_erasures.erase": {"deployment": 1, "ids": ["c1"], "reason": "Asked"},
+    "api_erasures.hold_dataset": {"reason": "Asked"},
+    "api_erasures.hold_deployment": {"reason": "Asked"},
+    "api_erasures.preview_erasure": {"deployment": 1, "ids": ["c1"]},
     "api_monitoring.start_shadow": {"model_id": 1},
     "api_notifications.add_destination": {"name": "hook", "address": "http://127.0.0.1/"},
     "api_people.create_team": {"name": "Third"},
@@ -100,6 +105,8 @@ def changes(world):
 
 def is_oversight(route):
     listed = route.endpoint.startswith(OVERSIGHT) or route.endpoint in WHOLE_RECORD
+    listed |= route.endpoint.startswith(ERASING) and route.method != "GET"
+    listed |= route.endpoint.startswith("erasures.erase_")
     return listed and route.endpoint not in FOR_EVERY_MEMBER | OWN_ACCOUNT
 
 

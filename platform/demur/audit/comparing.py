@@ -14,7 +14,7 @@ from demur.method.search.result import Evaluations
 from demur.store.views import View
 
 Part = Literal["record", "stored model", "search", "refit"]
-Outcome = Literal["match", "mismatch", "apart"]
+Outcome = Literal["match", "mismatch", "apart", "unchecked"]
 
 _MOST_DIFFERENCES = 10
 # Curves are stored to six decimals, so rounding alone can move one by a millionth.
@@ -29,7 +29,7 @@ class ReplayCheck(View):
     compared: int = Field(description="How many rows, evaluations, decisions or figures.")
     outcome: Outcome = Field(
         description="`apart`: a refit gave another result, and the version of the method or of a "
-        "library has changed since the run."
+        "library has changed since the run. `unchecked`: it needs rows that have been erased."
     )
     differences: list[str] = Field(description=f"The first {_MOST_DIFFERENCES}, in words.")
 

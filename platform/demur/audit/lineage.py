@@ -80,7 +80,7 @@ def prediction_lineage(caller: Caller, prediction_id: int) -> Lineage:
         model, batch = session.get_one(ModelRow, version.model_id), batch_of(session, prediction)
         answer = _Link(
             prediction,
-            f"Case {prediction.case_id}",
+            f"Case {prediction.case_id}" if prediction.case_id else "An erased case",
             prediction.created_at,
             None,
             {
@@ -200,9 +200,13 @@ def _links(session: Session, model: ModelRow) -> Iterator[_Link]:
     how = "the latest cases held out" if window else str(made.spec.get("split"))
     yield replace(divided, name=f"{data.name}: {how}")
     file = data.file_name or "None: it is a snapshot of labelled cases"
+    if data.copy_of:
+        file = f"None: it is dataset {data.copy_of} without its erased rows"
+    erased = data.erased_rows and f"{data.erased_rows:,}"
     yield link(
         data,
-        {"Version": str(data.version), "Rows": f"{data.rows:,}", "File": file},
+        {"Version": str(data.version), "Rows": f"{data.rows:,}", "File": file}
+        | {"Erased rows": erased or None},
         {"Table as read": data.content_hash, "File as uploaded": data.file_blob},
     )
 

@@ -38,6 +38,9 @@ class LoggedEvent(View):
     seals: JsonValue = Field(description="The fingerprint of each row that the event made final.")
     previous_hash: str
     hash: str
+    lasting_seals: JsonValue = Field(
+        description="The same fingerprints without the columns that an erasure may rewrite."
+    )
 
     @property
     def subject_title(self) -> str:

@@ -15,6 +15,7 @@ from demur.audit.comparing import (
 )
 from demur.audit.provenance import check_run, rows_of_run
 from demur.datasets.tables import DatasetRow
+from demur.experiment.held_out import held_out_decisions
 from demur.experiment.performance import measure
 from demur.experiment.resolve import kinds_in_use
 from demur.experiment.run import Result, library_versions, rescore
@@ -23,6 +24,7 @@ from demur.method.classifiers.base import CLASSIFIERS
 from demur.method.monitor import current_monitor
 from demur.method.search.result import SearchRecord
 from demur.method.utilities import Utilities
+from demur.method.valuation import value
 from demur.runs.evaluation_rows import read_evaluations
 from demur.runs.execution import RunInputs, load_inputs
 from demur.runs.models import scoring_model, stored_decisions
@@ -76,6 +78,9 @@ def _comparisons(db: Database, run_id: int) -> Iterator[ReplayCheck]:
     found = {"content_hash": content_hash(inputs.dataset)}
     yield judged("record", "The table, against its hash", compare_figures(cited, found))
 
+    if inputs.dataset.erased is not None:
+        yield from stored.without_erased_rows()
+        return
     for model, utilities in zip(stored.models, inputs.profiles, strict=True):
         current_monitor().progress("Scoring the stored models", model.position, len(stored.models))
         yield from stored.rescored(model, utilities)
@@ -116,6 +121,34 @@ class _Stored:
                 figures[name] = dict(zip(_REPORTED, first, strict=True))
         tally = compare_figures(stored, figures)
         yield judged("stored model", f"Model {row.id}: counts and figures", tally)
+
+    def without_erased_rows(self) -> Iterator[ReplayCheck]:
+        """Check what needs only the rows that are left, and the labels of the others."""
+        dataset, split, spec = self.inputs.dataset, self.inputs.split, self.inputs.spec
+        for row, utilities in zip(self.models, self.inputs.profiles, strict=True):
+            stored = self._decisions(row)
+            if len(left := stored[dataset.present[stored["row"]]]):
+                with self.db.transaction() as session:
+                    scored = rescore(scoring_model(session, row), dataset, split, spec)
+                title = f"Model {row.id}: held-out decisions on the rows that are left"
+                yield judged("stored model", title, compare_decisions(left, scored))
+            if not spec.vote_window:
+                classes = ModelView.model_validate(row).report.confusion.classes
+                worth = value(
+                    held_out_decisions(stored, dataset, spec, classes, row.gate), utilities
+                )
+                figures = {"delivered": worth.delivered.value, "net_gain": worth.net_gain.value}
+                tally = compare_figures({name: getattr(row, name) for name in figures}, figures)
+                title = f"Model {row.id}: delivered utility and net gain, from its stored decisions"
+                yield judged("stored model", title, tally)
+        lacking = f"{(~dataset.present).sum():,} of the {len(dataset):,} rows have been erased."
+        yield ReplayCheck(
+            part="refit",
+            title="The searches, the refit and the other figures",
+            compared=0,
+            outcome="unchecked",
+            differences=[lacking],
+        )
 
     def searched(self, result: Result) -> Iterator[ReplayCheck]:
         """Compare the searches. A gate's search may differ if its classifier's answers do."""

@@ -3,13 +3,22 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from sqlalchemy import ColumnElement, Table, case, except_, func, select
 from sqlalchemy.orm import Session
 
-from demur.store.chain import digest, event_hash, fingerprints, hashed_values, sealed_columns
+from demur.store.audit import Action
+from demur.store.chain import (
+    digest,
+    event_hash,
+    fingerprints,
+    hashed_values,
+    is_erasable,
+    sealed_columns,
+)
 from demur.store.findings import Finding, each_row, readable, shown
 from demur.store.rows import Base, Sealed, tables_of
 from demur.store.tables import AuditEvent
@@ -50,21 +59,23 @@ def changed_event(number: int) -> Finding:
 
 
 def broken_seals(session: Session, events: Iterable[Any]) -> Iterator[Finding]:
-    claims: defaultdict[str, list[tuple[int, object, int]]] = defaultdict(list)
+    claims: defaultdict[str, list[tuple[int, object, Any]]] = defaultdict(list)
     for event in events:
         for key, fingerprint in event.seals.items() if isinstance(event.seals, dict) else [("", 0)]:
             if (parts := _KEY.fullmatch(key)) and "id" in getattr(_tables.get(parts[1]), "c", ()):
-                claims[parts[1]].append((int(parts[2]), fingerprint, event.id))
+                claims[parts[1]].append((int(parts[2]), fingerprint, event))
             else:
                 yield Finding.about("changed", "audit_events", event.id, "seals no known row")
     for name, rows in claims.items():
         read = partial(_fingerprints, session, _tables[name])
         found = readable(session, read, [row_id for row_id, _, _ in rows])
-        for row_id, fingerprint, number in rows:
-            when = f"after event {number} sealed it"
+        for row_id, fingerprint, event in rows:
+            when = f"after event {event.id} sealed it"
             if row_id not in found:
                 yield Finding.about("removed", name, row_id, f"was removed {when}")
             elif found[row_id] != fingerprint:
+                if found[row_id] and found[row_id] == _after_erasures(session, name, row_id, event):
+                    continue
                 what = "set back to unfinished" if _reopened(session, name, row_id) else "changed"
                 how = readable(session, partial(_how, session, name, fingerprint), [row_id])[row_id]
                 yield Finding.about("changed", name, row_id, f"was {what} {when}{how or ''}")
@@ -105,6 +116,27 @@ def unannounced_work(session: Session, name: str) -> Iterator[Finding]:
 def _fingerprints(session: Session, table: Table, ids: Sequence[int]) -> dict[int, str]:
     found = fingerprints(session, table, table.c.id.in_(ids))
     return {int(key.partition("/")[2]): fingerprint for key, fingerprint in found.items()}
+
+
+def _after_erasures(session: Session, name: str, row_id: int, sealing: Any) -> object:
+    """The seal that later erasures have put in the place of this event's, one after another.
+
+    It is None if the row has changed in a column that no erasure may touch.
+    """
+    table, key = _tables[name], f"{name}/{row_id}"
+    if not is_erasable(table):
+        return None
+    lasting = sealing.lasting_seals
+    now = fingerprints(session, table, table.c.id == row_id, lasting=True)[key]
+    if isinstance(lasting, dict) and lasting.get(key) != now:
+        return None
+    later = select(AuditEvent.id).filter_by(subject=name, subject_id=row_id, action=Action.ERASED)
+    events = read_events(session, session.scalars(later.where(AuditEvent.id > sealing.id)).all())
+    seal = sealing.seals[key]
+    for _, event in sorted(events.items()):
+        with suppress(AttributeError, KeyError, TypeError):  # Such an event is a finding itself.
+            seal = event.seals[key] if event.detail["replaces"] == seal else seal
+    return seal
 
 
 def _how(session: Session, name: str, fingerprint: object, ids: Sequence[int]) -> dict[int, str]:

@@ -46,6 +46,10 @@ class VerificationView(VerificationSummary):
         return any(comparison.outcome == "apart" for comparison in self.comparisons)
 
     @property
+    def lacks_rows(self) -> bool:
+        return any(comparison.outcome == "unchecked" for comparison in self.comparisons)
+
+    @property
     def evaluations(self) -> int:
         return sum(each.compared for each in self.comparisons if each.part == "search")
 

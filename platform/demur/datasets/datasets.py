@@ -8,6 +8,8 @@ from demur.catalogue.lists import get_row, list_rows, refuse_twin, versions
 from demur.catalogue.requests import Listing
 from demur.dataset import Dataset
 from demur.datasets.tables import DatasetRow
+from demur.errors import ConflictError
+from demur.files.logged import preview_snapshot
 from demur.files.parquet import content_hash, from_parquet, to_parquet
 from demur.files.preview import Preview
 from demur.files.reading import read_dataset
@@ -16,6 +18,7 @@ from demur.settings import Settings
 from demur.specs.base import checked_name
 from demur.store.audit import create
 from demur.store.blobs import get_blob, put_blob
+from demur.store.erasing import hold_off_erasure
 from demur.store.views import CataloguedView, Page
 
 
@@ -33,6 +36,11 @@ class DatasetView(DatasetSummary):
     file_name: str | None
     file_blob: str | None
     reading: ReadingSpec | None
+    erased_rows: int | None
+    copy_of: int | None
+    """The dataset that this one is, without its erased rows."""
+    hold: str | None
+    """The reason for a legal hold."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,7 @@ class NewDataset:
     preview: Preview
     file: bytes | None = None
     reading: ReadingSpec | None = None
+    copy_of: int | None = None
 
 
 def name_after(file_name: str) -> str:
@@ -74,7 +83,12 @@ def add_dataset(
     if reuse and not earlier:  # Retraining names its snapshots itself.
         refuse_twin(session, DatasetRow, team_id, new.name)
     for row in earlier:
-        if reuse and row.content_hash == digest and row.archived_at is None:
+        if (
+            reuse
+            and row.content_hash == digest
+            and row.archived_at is None
+            and row.erased_rows is None
+        ):
             return row
     row = DatasetRow(
         team_id=team_id,
@@ -91,6 +105,7 @@ def add_dataset(
         file_name=None if new.file is None else new.preview.name,
         file_blob=None if new.file is None else put_blob(session, new.file),
         reading=new.reading.model_dump(mode="json") if new.reading else None,
+        copy_of=new.copy_of,
     )
     create(session, caller, row, name=row.name, version=row.version)
     return row
@@ -115,3 +130,21 @@ def get_file(caller: Caller, dataset_id: int, *, as_read: bool = False) -> tuple
 
 def load_dataset(session: Session, row: DatasetRow) -> Dataset:
     return from_parquet(get_blob(session, row.table_blob))
+
+
+def open_for_work(session: Session, caller: Caller, dataset_id: int) -> tuple[DatasetRow, Dataset]:
+    """A dataset to start new work on. If rows were erased from it, that is a copy without them."""
+    hold_off_erasure(session)
+    stored = caller.get(session, DatasetRow, dataset_id)
+    dataset = remainder_of(session, stored)
+    if stored.erased_rows is None:
+        return stored, dataset
+    preview = preview_snapshot(dataset, stored.name, caller.db.settings)
+    new = NewDataset(stored.name, dataset, preview, copy_of=stored.id)
+    return add_dataset(session, caller.in_team(stored.team_id), new, reuse=True), dataset
+
+
+def remainder_of(session: Session, stored: DatasetRow) -> Dataset:
+    if stored.erased_rows == stored.rows:
+        raise ConflictError(f"Dataset {stored.id} has been erased, so no row is left to work on.")
+    return load_dataset(session, stored).remainder()

@@ -8,8 +8,10 @@ import re
 import secrets
 import shutil
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from hashlib import sha256
 from pathlib import Path
 from typing import IO
 
@@ -18,12 +20,14 @@ from demur.dataset import Dataset
 from demur.datasets import datasets
 from demur.datasets.datasets import DatasetView
 from demur.datasets.requests import Confirmation
+from demur.datasets.tables import DatasetRow
 from demur.errors import InputError, NotFoundError
 from demur.files.limits import check_bytes
 from demur.files.parquet import from_parquet
 from demur.files.preview import Preview
 from demur.files.reading import preview_dataset
 from demur.files.spec import ReadingSpec
+from demur.settings import Settings
 from demur.specs.base import checked_name
 from demur.store.views import View
 
@@ -69,7 +73,7 @@ def stage(
 ) -> Upload:
     caller.require_writer()
     caller.require_team()
-    _drop_expired(caller)
+    drop_expired(caller.db.settings)
     file_name = checked_name(file_name[-200:].strip() or "table")
     upload = Upload(
         id=secrets.token_hex(16),
@@ -94,6 +98,9 @@ def stage(
 
 def clone_dataset(caller: Caller, dataset_id: int) -> Upload:
     """Stage a dataset's file again, with its name and options, to be read another way."""
+    with caller.writing() as session:
+        if caller.get(session, DatasetRow, dataset_id).erased_rows is not None:
+            dataset_id = datasets.open_for_work(session, caller, dataset_id)[0].id
     dataset = datasets.get_dataset(caller, dataset_id)
     file_name, content = datasets.get_file(caller, dataset_id)
     reading = dataset.reading or _as_it_is(from_parquet(content))
@@ -116,7 +123,7 @@ def _as_it_is(dataset: Dataset) -> ReadingSpec:
 
 
 def get_upload(caller: Caller, upload_id: str) -> Upload:
-    _drop_expired(caller)
+    drop_expired(caller.db.settings)
     return Upload.model_validate_json(_read(caller, upload_id, "upload.json"))
 
 
@@ -171,9 +178,19 @@ def _read(caller: Caller, upload_id: str, part: str) -> bytes:
     raise NotFoundError(_GONE)
 
 
-def _drop_expired(caller: Caller) -> None:
+def discard_holding(settings: Settings, digests: Collection[str], texts: Collection[str]) -> None:
+    """Drop everyone's uploads that are one of these files, or in which one of the texts shows."""
+    wanted = re.compile(b"|".join(re.escape(text.encode()) for text in texts))
+    for path in settings.home.glob("uploads/*/content"):
+        with suppress(FileNotFoundError):
+            content = path.read_bytes()
+            if sha256(content).hexdigest() in digests or (texts and wanted.search(content)):
+                shutil.rmtree(path.parent)
+
+
+def drop_expired(settings: Settings) -> None:
     """Drop everyone's old uploads, with any that a crash left half written."""
-    for folder in caller.db.settings.home.glob("uploads/*"):
+    for folder in settings.home.glob("uploads/*"):
         with suppress(FileNotFoundError):  # Another request may be doing the same.
             if time.time() - folder.stat().st_mtime > LIFETIME.total_seconds():
                 shutil.rmtree(folder)

@@ -40,6 +40,7 @@ class ReferenceData:
         held_out, given = scored["row"].to_numpy(), row_weights(dataset, spec)
         weights = np.ones(len(dataset)) if given is None else given
         rows = held_out if latest_held_out else np.arange(len(dataset))
+        rows = rows[dataset.present[rows]]
         rows = np.random.default_rng(0).permutation(rows[weights[rows] > 0])[:_MOST_ROWS]
 
         def worth(some: Rows) -> float:
@@ -52,13 +53,14 @@ class ReferenceData:
         bands, own = band_of(scores, rejected, band_edges(scores, rejected)), ~rejected
         error = band_means(bands[own], wrong[own] * 1.0, weights[held_out][own], Stakes(0, 1, 0, 1))
         of_scores = Histogram.of(pd.Series(scores), weights[held_out], worth(held_out))
-        frame, independent = dataset.frame.iloc[rows], worth(rows)
+        frame, independent = dataset.frame.iloc[rows], worth(rows) if len(rows) else 0
         return cls(
             error=None if model.voting else error,
             scores=None if model.fold_models else of_scores,
             inputs={
                 column.name: Histogram.of(frame[column.name], weights[rows], independent)
                 for column in model.inputs
+                if len(rows)
             },
         )
 

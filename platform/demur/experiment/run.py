@@ -108,13 +108,16 @@ def run_experiment(
 
 
 def rescore(model: Model, dataset: Dataset, split: Split, spec: ExperimentSpec) -> pd.DataFrame:
-    """A stored model's decisions on its run's held-out rows, as in `ProfileResult.scored`."""
+    """A stored model's decisions on its run's held-out rows, as in `ProfileResult.scored`.
+
+    Erased rows are left out, and at least one must be left.
+    """
     _check_fit(dataset, split)
+    held_out = (outer_fold.rows(Role.HELD_OUT) for outer_fold in outer_folds(split, spec))
     parts = [
-        decisions(scorer, dataset, outer_fold.rows(Role.HELD_OUT))
-        for scorer, outer_fold in zip(
-            model.fold_models or [model], outer_folds(split, spec), strict=True
-        )
+        decisions(scorer, dataset, left)
+        for scorer, rows in zip(model.fold_models or [model], held_out, strict=True)
+        if len(left := rows[dataset.present[rows]])
     ]
     return pd.concat(parts).sort_index().reset_index(drop=True)
 

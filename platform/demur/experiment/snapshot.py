@@ -70,6 +70,8 @@ class SnapshotData(Part):
     """Cases left out since they name another upstream version."""
     over_limit: int = 0
     """Cases left out since they are older than the policy's `max_rows` latest."""
+    erased: int = 0
+    """Cases left out since their inputs have expired or were erased."""
     unjudged: int = 0
     """Cases left out since no worker had processed their labels yet."""
     original_left_out: int = 0
@@ -150,7 +152,7 @@ def repeats(origin: Dataset, cases: pd.DataFrame, names: Sequence[str]) -> Flags
     """
     rows = pd.concat([origin.frame[list(names)], cases[list(names)]])
     repeated = rows.round(9).duplicated().to_numpy()
-    if 1 - repeated[: len(origin)].mean() < _MOSTLY_DISTINCT:
+    if len(origin) and 1 - repeated[: len(origin)].mean() < _MOSTLY_DISTINCT:
         return np.zeros(len(cases), dtype=bool)
     return repeated[len(origin) :]
 

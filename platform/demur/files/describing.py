@@ -38,7 +38,9 @@ def describe(
     return Preview(
         name=name,
         rows=len(frame),
-        found=dataset.outputs and summarise(dataset.outputs, frame, dataset.labels),
+        found=summarise(dataset.outputs, frame, dataset.labels)
+        if dataset.outputs and len(frame)
+        else None,
         label=label,
         classes={str(name): int(count) for name, count in counts.items()},
         columns=columns,

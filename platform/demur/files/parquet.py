@@ -14,12 +14,15 @@ from demur.dataset import Column, Dataset, plain_outputs
 from demur.outputs.shape import Outputs
 
 _COLUMNS_KEY, _OUTPUTS_KEY = b"demur.columns", b"demur.outputs"
+_ERASED_KEY = b"demur.erased"
 
 
 def to_parquet(dataset: Dataset) -> bytes:
     table = pa.Table.from_pandas(dataset.frame, preserve_index=False)
     columns = json.dumps([asdict(column) for column in dataset.columns])
     metadata = {_COLUMNS_KEY: columns, _OUTPUTS_KEY: _shape(dataset)}
+    if dataset.erased is not None:
+        metadata[_ERASED_KEY] = np.packbits(dataset.erased).tobytes().hex()
     file = io.BytesIO()
     pq.write_table(table.replace_schema_metadata(metadata), file, compression="zstd")
     return file.getvalue()
@@ -30,7 +33,11 @@ def from_parquet(content: bytes) -> Dataset:
     columns = tuple(Column(**column) for column in json.loads(table.schema.metadata[_COLUMNS_KEY]))
     shape = table.schema.metadata.get(_OUTPUTS_KEY)
     outputs = Outputs.model_validate_json(shape) if shape else plain_outputs(columns)
-    return Dataset(table.to_pandas(), columns, outputs)
+    erased = None
+    if bits := table.schema.metadata.get(_ERASED_KEY):
+        packed = np.frombuffer(bytes.fromhex(bits.decode()), np.uint8)
+        erased = np.unpackbits(packed, count=len(table)).astype(bool)
+    return Dataset(table.to_pandas(), columns, outputs, erased)
 
 
 def content_hash(dataset: Dataset) -> str:

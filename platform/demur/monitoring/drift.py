@@ -1,5 +1,6 @@
 """How far the live version's latest cases have moved from the rows of its run."""
 
+from dataclasses import replace
 from datetime import datetime
 from threading import Lock
 
@@ -12,6 +13,7 @@ from sqlalchemy.orm import Session
 
 from demur.experiment.reference_data import ReferenceData
 from demur.method.drift import Shift
+from demur.serving.intake import is_unkept
 from demur.serving.tables import CASE_TIME, DeploymentRow, PredictionRow
 from demur.store.views import View
 
@@ -48,7 +50,10 @@ def read_drift(
     newest = session.scalar(select(func.max(PredictionRow.id)).filter_by(**own))
     if of_run is None or newest is None:
         return None
-    return _drift(session, (session.get_bind(), deployment.id, newest), of_run, own)
+    unkept = deployment.unkept or []
+    kept = {name: each for name, each in of_run.inputs.items() if not is_unkept(name, unkept)}
+    key = session.get_bind(), deployment.id, newest, tuple(kept)
+    return _drift(session, key, replace(of_run, inputs=kept), own)
 
 
 @cached(LRUCache(64), key=lambda _, key, *rest: key, lock=Lock())
@@ -58,7 +63,8 @@ def _drift(
     """The log only grows, so its newest case is the `key` to the answer."""
     row = PredictionRow
     query = select(row.inputs, row.score, row.rejected, CASE_TIME).filter_by(**own)
-    latest = session.execute(query.order_by(row.id.desc()).limit(LATEST)).all()[::-1]
+    found = session.execute(query.order_by(row.id.desc()).limit(LATEST)).all()[::-1]
+    latest = [case for case in found if case.inputs is not None]
     if len(latest) < FEWEST:
         return None
     inputs, scores, rejected, times = zip(*latest, strict=True)

@@ -13,6 +13,7 @@ from demur.runs.tables import ModelRow, RunRow
 from demur.serving.live import stored_model
 from demur.store.audit import Action, record
 from demur.store.database import lock
+from demur.store.erasing import hold_off_erasure
 
 _AS_JSON = TypeAdapter(ReferenceData)
 
@@ -28,6 +29,8 @@ def ensure_reference_data(session: Session, model: ModelRow) -> None:
     lock(session, "reference data", model.id)
     if session.scalar(select(ReferenceDataRow.id).filter_by(model_id=model.id)):
         return
+    hold_off_erasure(session)
+    session.refresh(model)
     run = session.get_one(RunRow, model.run_id)
     inputs = load_inputs(session, run)
     of_run = ReferenceData.of(

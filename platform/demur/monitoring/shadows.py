@@ -28,15 +28,16 @@ from demur.profiles.tables import ProfileRow
 from demur.runs.tables import ModelRow, RunRow
 from demur.serving.compatibility import differences
 from demur.serving.deployments import Reference, find_deployment, live_version, lock_version
+from demur.serving.intake import is_unkept
 from demur.serving.labelled import answered_between, labelled_cases
 from demur.serving.live import load_serving, stored_model
-from demur.serving.tables import DeploymentRow, PredictionRow
+from demur.serving.tables import HAS_INPUTS, DeploymentRow, PredictionRow
 from demur.settings import Settings
 from demur.store.audit import create
 from demur.store.findings import snapshot
 from demur.store.views import View
 from demur.values import Spellings
-from demur.wording import counted
+from demur.wording import counted, listed
 
 _LATEST = 1000
 _FEWEST_LABELS = 10
@@ -124,7 +125,12 @@ def in_shadow(
         model_id=challenger.id, run_id=challenger.run_id, version=deployment.version, since=since
     )
     own = row.deployment_id == deployment.id, row.version == deployment.version
-    which = *own, row.created_at > since, *_of_its_upstream(session, deployment, challenger)
+    which = (
+        *own,
+        HAS_INPUTS,
+        row.created_at > since,
+        *_of_its_upstream(session, deployment, challenger),
+    )
     model = _reading_the_log(session, challenger, live)
 
     def answers(cases: pd.DataFrame) -> pd.DataFrame:
@@ -134,6 +140,8 @@ def in_shadow(
     recent = pd.DataFrame(session.execute(latest).all(), columns=["inputs", "answer"])
     if recent.empty:
         return found
+    if lost := [c.name for c in model.inputs if is_unkept(c.name, deployment.unkept or [])]:
+        return found.model_copy(update={"fault": f"It reads {listed(lost)}, which is not kept."})
     try:
         agreement = _agreement(recent["answer"], answers(recent)["answer"])
         cases, unlabelled = _weighted(session, wanted, *which)

@@ -5,16 +5,16 @@ from sqlalchemy import ColumnElement, ForeignKey, UniqueConstraint, exists
 from sqlalchemy.orm import Mapped, mapped_column
 
 from demur.monitoring.requests import AlertKind
-from demur.store.rows import CreatedAt, Json, Owned, Sealed, name_in
+from demur.store.rows import ERASABLE, CreatedAt, Erasable, Json, Owned, Sealed, name_in
 
 
-class ReferenceDataRow(Sealed):
+class ReferenceDataRow(Erasable):
     """What a model's cases looked like in its run. A worker adds it once the model is live."""
 
     __tablename__ = "reference_data"
 
     model_id: Mapped[int] = mapped_column(ForeignKey("models.id"), unique=True)
-    content: Mapped[Json]
+    content: Mapped[Json] = mapped_column(info=ERASABLE)
 
 
 class AlertRow(Owned):

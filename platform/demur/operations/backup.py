@@ -1,7 +1,7 @@
 """Backing an installation up to one file, and restoring it elsewhere.
 
-The file is a tar archive of `manifest.json`, `demur.dump` and, once MLflow has been used,
-`mlflow.dump` and the folder `mlflow`. The dumps are in the custom format of `pg_dump`.
+The file is a tar archive of `manifest.json`, `demur.dump`, any `erasures` and, once MLflow has been
+used, `mlflow.dump` and the folder `mlflow`. The dumps are in the custom format of `pg_dump`.
 """
 
 import os
@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 from pydantic import ValidationError
 from sqlalchemy import delete, select
 
+from demur.erasure import ledger
 from demur.errors import ConflictError, InputError
 from demur.operations import dumps
 from demur.operations.installation import upgrade
@@ -59,6 +60,7 @@ def back_up(db: Database, file: Path) -> Manifest:
             )
             folder = Path(scratch)
             (folder / "manifest.json").write_text(manifest.model_dump_json(indent=2))
+            ledger.write_all(session, folder / ledger.FOLDER)
             dumps.dump(db.settings, db.url, folder / "demur.dump")
             if manifest.has_mlflow:
                 dumps.dump(db.settings, db.sibling("mlflow"), folder / "mlflow.dump")

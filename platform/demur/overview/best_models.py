@@ -45,7 +45,7 @@ def best_models(caller: Caller, paging: PageNumber) -> Page[DatasetLeaders]:
     query = (
         select(*shown)
         .where(caller.sees(DatasetRow), DatasetRow.archived_at.is_(None))
-        .where(DatasetRow.file_name.is_not(None), has_model)
+        .where(DatasetRow.file_name.is_not(None) | DatasetRow.copy_of.is_not(None), has_model)
         .order_by(DatasetRow.id.desc())
     )
     with caller.reading() as session:

@@ -13,6 +13,7 @@ import pandas as pd
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModelOutput, Metric, Param
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from demur.registry.packaging import save
 
@@ -74,6 +75,18 @@ class Registry:
             client.set_terminated(run_id)
         # A folder loads in any process, with no tracking address and no database running.
         return Logged(run_id, model.artifact_location if self._artifacts else model.model_uri)
+
+    def replace_files(self, run_id: str, entry: Entry) -> None:
+        """Delete the files of a run's model, and log the entry's at the same address."""
+        client = self._client
+        experiment_id = client.get_run(run_id).info.experiment_id
+        for model in client.search_logged_models([experiment_id], f"source_run_id = '{run_id}'"):
+            with TemporaryDirectory() as folder:
+                saved = save(entry.model_file, entry.table, Path(folder))
+                files = get_artifact_repository(model.artifact_location, client.tracking_uri)
+                for each in files.list_artifacts():
+                    files.delete_artifacts(each.path)
+                files.log_artifacts(saved)
 
     def has_run(self, run_id: str | None) -> bool:
         """False for a run that was logged to another MLflow."""

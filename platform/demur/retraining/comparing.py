@@ -3,6 +3,7 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from demur.errors import ConflictError
 from demur.experiment.challenge import Challenge, Profile, answer_window, compare, judge
 from demur.experiment.columns import row_weights
 from demur.experiment.report import LimitFigures
@@ -27,6 +28,8 @@ def compare_models(session: Session, event: EventRow) -> tuple[int, Challenge]:
     challenged = select(ModelRow).join(VersionRow)
     challenged = challenged.filter_by(deployment_id=event.deployment_id, number=event.version)
     window, dataset = inputs.split.rows(Role.HELD_OUT), inputs.dataset
+    if not len(window := window[dataset.present[window]]):
+        raise ConflictError("The cases that it held out have been erased.")
     old, new = (
         answer_window(stored_model(session, row.model_blob), dataset, window, inputs.spec)
         for row in (session.scalars(challenged).one(), challenger)

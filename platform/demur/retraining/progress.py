@@ -34,6 +34,7 @@ from demur.runs.tables import RunRow
 from demur.serving.tables import DeploymentRow, OutcomeRow
 from demur.store.audit import Action, record
 from demur.store.database import Database, DatabaseDownError
+from demur.store.erasing import hold_off_erasure, latest_erasure
 from demur.store.queue import enqueue
 from demur.wording import listed
 from demur.work.attempts import Job, Superseded, reason_for
@@ -139,7 +140,8 @@ def _circumstances(session: Session, deployment: DeploymentRow, event: EventRow)
     """What must change before it is worth trying again to start."""
     latest = select(func.max(OutcomeRow.label_id)).where(OutcomeRow.deployment_id == deployment.id)
     policy, causes = latest_policy(session, deployment.id), ledger.causes_of(session, event.id)
-    return f"{session.scalar(latest)} {deployment.version} {policy and policy.id} {len(causes)}"
+    told = f"{session.scalar(latest)} {deployment.version} {policy and policy.id} {len(causes)}"
+    return " ".join([told, *(deployment.unkept or ())])
 
 
 @contextmanager
@@ -166,7 +168,7 @@ def _start(db: Database, seen: EventRow) -> None:
             now = DeploymentState(
                 session, db.settings, session.get_one(DeploymentRow, seen.deployment_id)
             )
-            tried = _circumstances(session, now.deployment, seen)
+            tried, erased = _circumstances(session, now.deployment, seen), latest_erasure(session)
             policy = latest_policy(session, seen.deployment_id)
             causes = ledger.causes_of(session, seen.id)
             standing = find_causes(now, policy).standing(causes)
@@ -180,7 +182,8 @@ def _start(db: Database, seen: EventRow) -> None:
     snapshot, name = taken.snapshot, f"{now.deployment.name[:170]}: labelled cases"
     new = NewDataset(name, snapshot.dataset, preview_snapshot(snapshot.dataset, name, db.settings))
     with _unmoved(db, seen) as (session, deployment, event):
-        if deployment.version != now.deployment.version:
+        hold_off_erasure(session)
+        if deployment.version != now.deployment.version or latest_erasure(session) != erased:
             queue_review(session, deployment.id)
             return
         actor = f"Demur, for {event.author}"

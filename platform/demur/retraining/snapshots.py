@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import exists, func, select
+from sqlalchemy import ColumnElement, exists, func, select
 
 from demur.dataset import Dataset
 from demur.datasets.datasets import load_dataset
@@ -28,7 +28,14 @@ from demur.retraining.tables import CauseRow
 from demur.runs.tables import ExperimentRow
 from demur.serving.deployments import count_labelled
 from demur.serving.labelled import answered_between, labelled_cases
-from demur.serving.tables import CASE_TIME, BacklogRow, LabelRow, OutcomeRow, PredictionRow
+from demur.serving.tables import (
+    CASE_TIME,
+    HAS_INPUTS,
+    BacklogRow,
+    LabelRow,
+    OutcomeRow,
+    PredictionRow,
+)
 from demur.wording import listed
 
 _FEWEST_EXAMPLES = 10
@@ -57,6 +64,11 @@ def take_snapshot(
     them. Every labelled case is either used, or counted with the reason why it is not. `standing`
     are those of the event's causes that have not passed.
     """
+    if now.unkept_inputs:
+        raise TooEarlyError(
+            f"It needs {listed(now.unkept_inputs)} in the log, since the live model reads that. "
+            "Keep it, or deploy a model that does without."
+        )
     labelled = count_labelled(now.session, now.deployment.id)
     cases = labelled_cases(now.session, policy.max_rows, *now.of_present_upstream)
     own = (cases["version"] == now.deployment.version).to_numpy(bool)
@@ -119,7 +131,8 @@ def take_snapshot(
         concurrent=int((concurrent & ~repeated).sum()),
         not_spot_checks=int(chosen.sum()),
         other_upstream=labelled - eligible,
-        over_limit=eligible - len(cases),
+        erased=(erased := _count_eligible(now, ~HAS_INPUTS)),
+        over_limit=eligible - erased - len(cases),
         unjudged=_count_unjudged(now),
         original_left_out=len(origin.dataset) - original_rows,
         unlearned=[c.subjects[0] for c, found in examples.items() if found < _FEWEST_EXAMPLES],
@@ -133,10 +146,10 @@ def take_snapshot(
     return Taken(snapshot, data, labelled)
 
 
-def _count_eligible(now: DeploymentState) -> int:
+def _count_eligible(now: DeploymentState, *which: ColumnElement[bool]) -> int:
     judged = OutcomeRow.prediction_id == PredictionRow.id
     query = select(func.count()).join_from(PredictionRow, OutcomeRow, judged)
-    return now.session.scalars(query.where(*now.of_present_upstream)).one()
+    return now.session.scalars(query.where(*now.of_present_upstream, *which)).one()
 
 
 def _count_unjudged(now: DeploymentState) -> int:
@@ -153,7 +166,8 @@ def _origin(now: DeploymentState) -> Origin:
     """With the spec as it was submitted, so that what was left automatic is chosen afresh."""
     experiment = now.session.get_one(ExperimentRow, now.origin.experiment_id)
     stored = now.session.get_one(DatasetRow, experiment.dataset_id)
-    return Origin(load_dataset(now.session, stored), ExperimentSpec.stored(experiment.spec))
+    rows = load_dataset(now.session, stored).remainder()
+    return Origin(rows, ExperimentSpec.stored(experiment.spec))
 
 
 def _inputs(now: DeploymentState, origin: Origin, logged: list[dict[str, object]]) -> Dataset:

@@ -19,6 +19,7 @@ from demur.profiles.tables import ProfileRow
 from demur.retraining.tables import EventRow
 from demur.runs.tables import ModelRow, RunRow
 from demur.serving.deployments import live_version
+from demur.serving.intake import is_unkept
 from demur.serving.live import stored_model
 from demur.serving.tables import DeploymentRow, PredictionRow, VersionRow
 from demur.settings import Settings
@@ -110,10 +111,17 @@ class DeploymentState:
         """The columns that the live model was chosen from."""
         return self._columns(self.run)[0]
 
+    @property
+    def unkept_inputs(self) -> list[str]:
+        """The columns that the live model reads, and that the log leaves out."""
+        return [
+            c.name for c in self.model.inputs if is_unkept(c.name, self.deployment.unkept or ())
+        ]
+
     @cached_property
     def inputs(self) -> list[Column]:
         """The columns that a challenger may read, since callers send them and fill them in."""
-        if not self._recent:
+        if not self._recent or self.unkept_inputs:
             return self.fitted_inputs
         original, reserved = self._columns(self.origin)
         known = list({column.name: column for column in (*original, *self.fitted_inputs)}.values())
@@ -140,7 +148,8 @@ class DeploymentState:
         query = select(PredictionRow.upstream_version, PredictionRow.inputs)
         query = query.filter_by(deployment_id=self.deployment.id, version=self.deployment.version)
         rows = self.session.execute(query.order_by(PredictionRow.id.desc()).limit(RECENT)).all()
-        return [(upstream, inputs) for upstream, inputs in rows] if len(rows) >= FEWEST else []
+        kept = [(upstream, inputs) for upstream, inputs in rows if inputs is not None]
+        return kept if len(kept) >= FEWEST else []
 
     @cached_property
     def _share_filled(self) -> dict[str, float]:

@@ -147,7 +147,7 @@ def _held_case(session: Session, deployment_id: int, user_id: int) -> HeldCase |
         select(*PredictionRow.__table__.c, CASE_TIME.label("time"), ClaimRow.expires_at)
         .join_from(ClaimRow, PredictionRow, PredictionRow.id == ClaimRow.prediction_id)
         .where(ClaimRow.of(deployment_id, user_id), ClaimRow.expires_at > func.now())
-        .where(latest_label(ClaimRow.prediction_id).is_(None))
+        .where(latest_label(ClaimRow.prediction_id).is_(None), PredictionRow.inputs.is_not(None))
     )
     row = session.execute(query.order_by(ClaimRow.expires_at.desc()).limit(1)).mappings().first()
     if row is None:

@@ -14,6 +14,7 @@ from demur.serving.tables import (
     PRIORITY,
     BacklogRow,
     DeploymentRow,
+    ErasedPartRow,
     LabelRow,
     Log,
     PredictionRow,
@@ -40,11 +41,18 @@ class Waiting(View):
 
 
 def count_waiting(session: Session, deployment_id: int) -> Waiting:
-    tally = TallyRow
+    tally, has_erased = TallyRow, sa.exists().where(ErasedPartRow.deployment_id == deployment_id)
     settled = sa.select(
         sa.func.sum(tally.predictions - tally.tp - tally.fp).filter(tally.spot_check),
         sa.func.sum(tally.rejected - tally.fn - tally.tn),
-    ).where(tally.deployment_id == deployment_id)
+    ).where(tally.deployment_id == deployment_id, ~has_erased)
+    # The tallies go on counting cases that have lost their inputs, which nobody can review.
+    count, rejected = sa.func.count(), UnlabelledRow.rejected
+    queued = sa.select(count.filter(~rejected), count.filter(rejected)).where(
+        UnlabelledRow.deployment_id == deployment_id,
+        UnlabelledRow.priority.is_not(None),
+        has_erased,
+    )
 
     labels = _unsettled(deployment_id, "labels").subquery()
     labelled = sa.select(LabelRow.prediction_id).where(LabelRow.id == labels.c.row_id)
@@ -62,9 +70,9 @@ def count_waiting(session: Session, deployment_id: int) -> Waiting:
     change = sa.func.sum(waits - listed.scalar_subquery())
     unsettled = sa.select(change.filter(~cases.rejected), change.filter(cases.rejected))
 
-    parts = zip(*session.execute(sa.union_all(settled, unsettled)), strict=True)
-    spot_checks, rejected = (int(sum(filter(None, counts))) for counts in parts)
-    return Waiting(spot_checks=spot_checks, rejected=rejected)
+    parts = zip(*session.execute(sa.union_all(settled, queued, unsettled)), strict=True)
+    spot_checks, rejections = (int(sum(filter(None, counts))) for counts in parts)
+    return Waiting(spot_checks=spot_checks, rejected=rejections)
 
 
 def has_waiting() -> sa.ColumnElement[bool]:
@@ -75,7 +83,17 @@ def has_waiting() -> sa.ColumnElement[bool]:
         .order_by(UnlabelledRow.rejected, UnlabelledRow.priority.desc())
     )
     new = _reviewable(_unsettled(DeploymentRow.id, "predictions").subquery())
-    return listed.limit(1).scalar_subquery().is_not(None) | new.exists()
+    in_use = sa.union(*map(_deployments_in, (UnlabelledRow, BacklogRow))).scalar_subquery()
+    has_cases = DeploymentRow.id == sa.any_(sa.func.array(in_use))
+    return has_cases & (listed.limit(1).scalar_subquery().is_not(None) | new.exists())
+
+
+def _deployments_in(table: type[UnlabelledRow | BacklogRow]) -> sa.Select[int]:
+    """It takes one step through the index for each, however many rows they have."""
+    lowest = sa.select(sa.func.min(table.deployment_id).label("id")).correlate(None)
+    ids = lowest.cte(recursive=True)
+    following = lowest.where(table.deployment_id > ids.c.id).correlate(ids).scalar_subquery()
+    return sa.select(ids.union_all(sa.select(following).where(ids.c.id.is_not(None))).c.id)
 
 
 def next_free(session: Session, deployment_id: int, user_id: int) -> int | None:

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 from demur.dataset import Dataset
 from demur.datasets.datasets import load_dataset
 from demur.datasets.tables import DatasetRow
+from demur.errors import ConflictError
 from demur.experiment.object_level import Sharing, unshared
 from demur.experiment.run import ProfileResult, Result, library_versions, run_experiment
 from demur.experiment.spec import ExperimentSpec
@@ -70,6 +71,8 @@ def load_inputs(session: Session, run: RunRow) -> RunInputs:
 def _execute(attempt: Attempt[RunRow]) -> None:
     with attempt.job.db.transaction() as session:
         inputs = load_inputs(session, attempt.row)
+    if inputs.dataset.erased is not None:
+        raise ConflictError("Rows were erased from its dataset meanwhile. Run it again.")
     sharing = FitSharing(attempt.job.db, attempt.row) if attempt.row.shared_fit else unshared
     with monitored(SharingMonitor(attempt)):
         result = inputs.compute(sharing)

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session, aliased
 from demur.accounts.caller import Caller
 from demur.catalogue.lists import list_rows
 from demur.catalogue.requests import Listing
-from demur.datasets.datasets import load_dataset
+from demur.datasets.datasets import open_for_work
 from demur.datasets.tables import DatasetRow
 from demur.errors import InputError
 from demur.experiment.spec import ExperimentSpec, StoredSpec
@@ -53,8 +53,7 @@ def create_experiment(caller: Caller, new: NewExperiment, *, last_leads: bool = 
     The first profile gives the run its headline. Stored profiles come first, unless `last_leads`.
     """
     with caller.writing() as session:
-        stored = caller.get(session, DatasetRow, new.dataset_id)
-        dataset = load_dataset(session, stored)
+        stored, dataset = open_for_work(session, caller, new.dataset_id)
         profiles = submitted_profiles(session, caller, new, stored, last_leads=last_leads)
         name = new.name or stored.name
         return add_experiment(session, caller, name, stored, dataset, profiles, new.spec).id
@@ -129,8 +128,8 @@ def offered_profiles(caller: Caller, team_id: int, chosen: list[int]) -> list[Pr
 def repeating_command(
     name: str, dataset: DatasetRow, profiles: Sequence[ProfileRow], options: Iterable[str]
 ) -> str | None:
-    """Quoted for a POSIX shell. None if the dataset came from no file."""
-    if dataset.file_name is None:
+    """Quoted for a POSIX shell. None if the dataset has no file."""
+    if dataset.file_name is None or dataset.file_blob is None:
         return None
     words = ["--name", dataset.name]
     # Utilities written out mean the same on any installation, whatever versions a profile gains.

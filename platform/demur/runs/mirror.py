@@ -51,6 +51,14 @@ def mirror_run(job: Job, run_id: int) -> None:
         raise
 
 
+def replace_copy(db: Database, model_id: int) -> None:
+    """Give MLflow the model's file as it is now, if it has a copy."""
+    with registry_session(db) as (registry, session):
+        model = session.get_one(ModelRow, model_id)
+        if model.mlflow_run_id:
+            registry.replace_files(model.mlflow_run_id, _entry(session, model))
+
+
 @contextmanager
 def registry_session(db: Database) -> Iterator[tuple["Registry", Session]]:
     """MLflow and a transaction, for one worker at a time: MLflow's creation of things races."""
@@ -80,7 +88,7 @@ def _entry(session: Session, model: ModelRow) -> "Entry":
     report = Report.model_validate(model.amended_report)
     unused = ExperimentSpec.stored(run.spec).unused_options(model.gate)
     return Entry(
-        key=digest({"id": model.id, "made": model.created_at, "file": model.model_blob}),
+        key=digest({"id": model.id, "made": model.created_at}),
         experiment=f"{model.team}/{dataset.name}",
         name=f"Run {run.id}, {profile.name}",
         tags={"demur.run": str(run.id), "demur.model": str(model.id), "mlflow.user": model.author},
@@ -88,7 +96,6 @@ def _entry(session: Session, model: ModelRow) -> "Entry":
             **{name: given for name, given in run.spec.items() if name not in unused},
             "chosen_gate": model.gate,
             "dataset": f"{dataset.name} v{dataset.version}",
-            "dataset_hash": dataset.content_hash,
             "profile": f"{profile.name} v{profile.version}",
             "utilities": stored_utilities(profile.utilities),
         },
@@ -109,5 +116,5 @@ def _entry(session: Session, model: ModelRow) -> "Entry":
             **{f"expected_utility_{name}": value for name, value in report.expected_utility},
         },
         model_file=get_blob(session, model.model_blob),
-        table=load_dataset(session, dataset).frame,
+        table=load_dataset(session, dataset).remainder().frame,
     )

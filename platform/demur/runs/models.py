@@ -69,5 +69,12 @@ def scored_rows(session: Session, row: ModelRow, inputs: RunInputs) -> pd.DataFr
     scored = stored_decisions(session, row)
     if not inputs.spec.vote_window:
         return scored
-    again = rescore(scoring_model(session, row), inputs.dataset, inputs.split, inputs.spec)
-    return scored.assign(ballot=again["ballot"])
+    # Of an erased row's ballot, only the first choice is known.
+    ballots = {
+        number: None if rejected else [predicted]
+        for number, predicted, rejected in scored[["row", "predicted", "rejected"]].to_numpy()
+    }
+    if inputs.dataset.present[scored["row"]].any():
+        again = rescore(scoring_model(session, row), inputs.dataset, inputs.split, inputs.spec)
+        ballots |= zip(again["row"], again["ballot"], strict=True)
+    return scored.assign(ballot=pd.Series(list(ballots.values()), scored.index, dtype=object))

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from demur.accounts.caller import Caller
 from demur.catalogue.lists import find_named
 from demur.dataset import Dataset
-from demur.datasets.datasets import NewDataset, add_dataset
+from demur.datasets.datasets import NewDataset, add_dataset, load_dataset, open_for_work
 from demur.datasets.tables import DatasetRow
 from demur.errors import InputError
 from demur.experiment.resolve import check
@@ -25,8 +25,9 @@ from demur.profiles.tables import ProfileRow
 from demur.runs.jobs import BEHIND_SINGLE_RUNS
 from demur.runs.tables import ExperimentRow, RunRow, SplitRow
 from demur.store.audit import create
-from demur.store.blobs import put_blob
+from demur.store.blobs import get_blob, put_blob
 from demur.store.database import lock
+from demur.store.erasing import hold_off_erasure
 from demur.work import attempts
 
 
@@ -40,7 +41,26 @@ def submit_file(
 
 def run_again(caller: Caller, experiment_id: int) -> int:
     with caller.writing() as session:
-        return add_run(session, caller, caller.get(session, ExperimentRow, experiment_id)).id
+        hold_off_erasure(session)
+        experiment = caller.get(session, ExperimentRow, experiment_id)
+        if session.get_one(DatasetRow, experiment.dataset_id).erased_rows is None:
+            return add_run(session, caller, experiment).id
+        return _run_without_erased_rows(session, caller, experiment).id
+
+
+def _run_without_erased_rows(session: Session, caller: Caller, source: ExperimentRow) -> RunRow:
+    """A new experiment, which holds out the same rows as far as they are left."""
+    stored, dataset = open_for_work(session, caller, source.dataset_id)
+    spec = ExperimentSpec.stored(source.spec)
+    profiles = [session.get_one(ProfileRow, each) for each in source.profile_ids]
+    check(dataset, spec, utilities_for(stored, profiles), caller.db.settings.max_subsets)
+    present = load_dataset(session, session.get_one(DatasetRow, source.dataset_id)).present
+    assignment = get_blob(session, session.get_one(SplitRow, source.split_id).assignment_blob)
+    held_out = Split.from_bytes(assignment).roles[present] == Role.HELD_OUT
+    made = make_split(dataset, spec, held_out=None if spec.protocol == "nested" else held_out)
+    split = add_split(session, caller, stored, made, spec, f"as split {source.split_id}")
+    experiment = store_experiment(session, caller, source.name, split, profiles, spec)
+    return add_run(session, caller, experiment)
 
 
 def add_file_experiment(

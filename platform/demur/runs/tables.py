@@ -7,7 +7,7 @@ from demur.profiles.tables import ProfileRow
 from demur.store import rows
 
 
-class SplitRow(rows.Catalogued):
+class SplitRow(rows.Catalogued, rows.Erasable):
     __tablename__ = "splits"
     __table_args__ = (sa.UniqueConstraint("dataset_id", "assignment_blob"),)
 
@@ -17,7 +17,7 @@ class SplitRow(rows.Catalogued):
     held_out_rows: Mapped[int]
     assignment_blob: Mapped[str] = mapped_column(info=rows.blob("assignment of rows"))
     # The same for every split that holds out the same rows of the same table.
-    held_out_hash: Mapped[str] = mapped_column(index=True)
+    held_out_hash: Mapped[str] = mapped_column(index=True, info=rows.ERASABLE)
 
     dataset: Mapped[str] = rows.name_in("datasets", dataset_id)
 
@@ -137,7 +137,7 @@ class RunRow(rows.Work):
     verdict: Mapped[str | None] = _valued("verdict", id, 0, reported_verdict)
 
 
-class ModelRow(rows.Catalogued):
+class ModelRow(rows.Catalogued, rows.Erasable):
     """A run's classifier with its gate for one profile, and what they scored."""
 
     __tablename__ = "models"
@@ -148,7 +148,7 @@ class ModelRow(rows.Catalogued):
     position: Mapped[int] = mapped_column()
     profile_id: Mapped[int] = mapped_column(sa.ForeignKey("profiles.id"), index=True)
     gate: Mapped[str]
-    model_blob: Mapped[str] = mapped_column(info=rows.blob("file"))
+    model_blob: Mapped[str] = mapped_column(info=rows.blob("file", erasable=True))
     cases_blob: Mapped[str] = mapped_column(info=rows.blob("held-out decisions"))
     report: Mapped[rows.Json]
     # The net gain, as the report gave it.

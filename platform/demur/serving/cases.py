@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 import sqlalchemy as sa
 from pydantic import Field
@@ -19,6 +19,7 @@ from demur.serving.live import logged_reasons
 from demur.serving.predictions import Answer
 from demur.serving.requests import CaseListing
 from demur.serving.tables import (
+    HAS_INPUTS,
     IS_SPOT_CHECK,
     BacklogRow,
     DeploymentRow,
@@ -42,6 +43,9 @@ class PredictionView(Answer):
     upstream_version: str | None
     spot_chance: float | None = Field(description="The chance that it had of a spot check.")
     inputs: dict[str, Value]
+    erased: Literal["inputs", "all"] | None = Field(
+        description="`inputs` once those have expired, and `all` if its id was erased too."
+    )
     label: str | None
     outcome: Outcome | None = Field(
         description="Null until a worker has processed the latest label."
@@ -134,7 +138,15 @@ def _with_labels() -> sa.Select[Any]:
     outcome = sa.select(OutcomeRow.outcome).where(
         OutcomeRow.prediction_id == PredictionRow.id, OutcomeRow.label == label
     )
-    logged = sa.select(*PredictionRow.__table__.c, PredictionRow.id.label("prediction_id"))
+    row = PredictionRow
+    shown = {
+        "prediction_id": row.id,
+        "case_id": sa.func.coalesce(row.case_id, sa.func.concat("(erased ", row.id, ")")),
+        "inputs": sa.func.coalesce(row.inputs, sa.func.json_build_object()),
+        "erased": sa.case((row.case_id.is_(None), "all"), (~HAS_INPUTS, "inputs")),
+    }
+    logged = sa.select(*(column for column in row.__table__.c if column.name not in shown))
+    logged = logged.add_columns(*(column.label(name) for name, column in shown.items()))
     return logged.add_columns(label.label("label"), outcome.scalar_subquery().label("outcome"))
 
 

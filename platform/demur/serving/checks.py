@@ -18,7 +18,9 @@ from demur.store.rows import Base
 def changed_batches(session: Session, batch_id: int | None = None) -> Iterator[Finding]:
     """The batches of predictions or labels in which one was edited or removed."""
     columns = BatchRow.id, BatchRow.deployment_id, BatchRow.log, BatchRow.row_ids, BatchRow.digest
-    query = select(*columns).where(true() if batch_id is None else BatchRow.id == batch_id)
+    query = select(*columns, BatchRow.salted).where(
+        true() if batch_id is None else BatchRow.id == batch_id
+    )
     for (batch,) in streamed(session, query.order_by(BatchRow.id), rows=1):
         if not readable(session, partial(_batch_matches, session, batch), [batch.id])[batch.id]:
             first, last = (batch.row_ids or [None])[0], (batch.row_ids or [None])[-1]
@@ -55,7 +57,7 @@ def switched_deployments(session: Session) -> Iterator[Finding]:
 
 
 def _batch_matches(session: Session, batch: Any, ids: Sequence[int]) -> dict[int, bool]:
-    return dict.fromkeys(ids, batch_digest(session, batch.log, batch.row_ids) == batch.digest)
+    return dict.fromkeys(ids, batch_digest(session, batch) == batch.digest)
 
 
 check("tallies")(changed_totals)  # Last, since any of the findings above also changes the totals.

@@ -43,7 +43,10 @@ def differences(
     except ConflictError:
         return ""  # Its file is damaged, so no caller is being answered.
     new = scoring_model(session, other)
-    kinds, sent = {c.name.casefold(): c.kind for c in old.inputs}, _sent(session, deployment, live)
+    kinds, sent = (
+        {c.name.casefold(): c.kind for c in old.inputs},
+        columns_sent(session, deployment, live),
+    )
     needed = {column.name.casefold(): column for column in new.inputs}
     meant, own = _meanings(old), old.outputs.class_columns if old.outputs else ()
     classes = {
@@ -79,11 +82,11 @@ def _meanings(model: Model) -> dict[str, object]:
     return scores | dict.fromkeys(outputs.class_columns, outputs.aliases)
 
 
-def _sent(session: Session, deployment: DeploymentRow, live: ModelRow) -> set[str]:
+def columns_sent(session: Session, deployment: DeploymentRow, live: ModelRow) -> set[str]:
     """The columns that all recent cases came with or, before any has, the live model's table's."""
     recent = select(PredictionRow.inputs).filter_by(deployment_id=deployment.id)
-    cases = session.scalars(recent.order_by(PredictionRow.id.desc()).limit(_RECENT_CASES)).all()
-    if cases:
+    found = session.scalars(recent.order_by(PredictionRow.id.desc()).limit(_RECENT_CASES))
+    if cases := [inputs for inputs in found if inputs is not None]:
         return set.intersection(*({name.casefold() for name in inputs} for inputs in cases))
     stored = session.get_one(DatasetRow, session.get_one(RunRow, live.run_id).dataset_id)
     return {column.name.casefold() for column in Preview.model_validate(stored.preview).columns}

@@ -1,7 +1,7 @@
 """Counts of a deployment's cases by the groups that each version's run reported by."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from decimal import Decimal
@@ -16,8 +16,17 @@ from demur.files.cells import is_missing
 from demur.method.utilities import OUTCOMES
 from demur.runs.tables import ModelRow, RunRow
 from demur.serving.log import in_backlog
-from demur.serving.tables import BacklogRow, GroupTallyRow, OutcomeRow, PredictionRow, VersionRow
+from demur.serving.tables import (
+    BacklogRow,
+    ErasedPartRow,
+    GroupTallyRow,
+    OutcomeRow,
+    PredictionRow,
+    VersionRow,
+    once_erased,
+)
 from demur.serving.tallies import SAMPLING, Counting, judged
+from demur.store.database import among
 from demur.values import Spellings, tidy
 
 KEYS = ("version", "by_column", "place", "band", *(column.name for column in SAMPLING))
@@ -82,9 +91,10 @@ def sums_of(session: Session, counting: Counting, ids: Ids) -> Sums:
     every = groupings(session, counting.deployment.id)
     for column in dict.fromkeys(grouping.column for grouping in every):
         own = {grouping.version: grouping for grouping in every if grouping.column == column}
-        for version, sent, *rest in session.execute(_by_value(counting, column, ids)):
+        for version, sent, place, *rest in session.execute(_by_value(counting, column, ids)):
             if version in own:
-                key = version, column, own[version].place_of(sent), *rest[: -len(SUMS)]
+                place = own[version].place_of(sent) if place is None else place
+                key = version, column, place, *rest[: -len(SUMS)]
                 amounts = rest[-len(SUMS) :]
                 sums[key] = [old + (new or 0) for old, new in zip(sums[key], amounts, strict=True)]
     return sums
@@ -122,16 +132,32 @@ def add_sums(session: Session, deployment_id: int, sums: Sums) -> None:
         )
 
 
-def _by_value(counting: Counting, column: str, ids: Ids) -> sa.Select[*tuple[Any, ...]]:
+def places_of(
+    session: Session, counting: Counting, ids: Sequence[int]
+) -> dict[int, dict[str, int]]:
+    """Each prediction's place in every column that its version reports by."""
+    found: defaultdict[int, dict[str, int]] = defaultdict(dict)
+    for each in groupings(session, counting.deployment.id):
+        query = sa.select(PredictionRow.id, _sent(each.column)).filter_by(version=each.version)
+        for row_id, sent in session.execute(query.where(among(PredictionRow.id, ids))):
+            found[row_id][each.column] = each.place_of(sent)
+    return found
+
+
+def _sent(column: str) -> sa.ColumnElement[str]:
     """A column that the model does not read is logged under the name that it was sent with."""
-    case, wanted = PredictionRow, ids.subquery()
-    cells = sa.func.json_each_text(case.inputs).table_valued("key", "value")
+    cells = sa.func.json_each_text(PredictionRow.inputs).table_valued("key", "value")
     alike = sa.func.lower(sa.func.btrim(cells.c.key)) == sa.func.lower(column)
     respelt = sa.select(cells.c.value).where(alike).limit(1).scalar_subquery()
-    sent = sa.func.coalesce(case.inputs[column].as_string(), respelt)
+    return sa.func.coalesce(PredictionRow.inputs[column].as_string(), respelt)
+
+
+def _by_value(counting: Counting, column: str, ids: Ids) -> sa.Select[*tuple[Any, ...]]:
+    case, wanted, sent = PredictionRow, ids.subquery(), _sent(column)
+    place = once_erased(ErasedPartRow.places[column].as_integer()).label("place")
     # The limit makes PostgreSQL look each up by key, however stale its statistics are.
     one = (
-        sa.select(case.version, sent.label("sent"), counting.band.label("band"), *SAMPLING)
+        sa.select(case.version, sent.label("sent"), place, counting.band.label("band"), *SAMPLING)
         .add_columns(*(judged(c).label(c.key) for c in (OutcomeRow.outcome, OutcomeRow.delivered)))
         .where(case.id == wanted.c[0])
         .limit(1)
@@ -140,7 +166,7 @@ def _by_value(counting: Counting, column: str, ids: Ids) -> sa.Select[*tuple[Any
     cases = one.c
     return (
         sa.select(
-            *(keys := cases["version", "sent", *KEYS[3:]]),
+            *(keys := cases["version", "sent", *KEYS[2:]]),
             sa.func.count(),
             *(sa.func.count().filter(cases.outcome == name) for name in OUTCOMES),
             sa.func.sum(cases.delivered),

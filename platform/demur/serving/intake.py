@@ -1,6 +1,6 @@
 """Cases as they arrive, from JSON or from a table, brought to the one form that is logged."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -89,7 +89,21 @@ def is_repeat(serving: Serving, one: Case, other: Case) -> bool:
     pairs = ((one.stream, other.stream), (one.upstream_version, other.upstream_version))
     if any(first and second and first != second for first, second in pairs):
         return False
-    return same_inputs(one.inputs, other.inputs, serving.model.inputs)
+    if one.inputs is None:  # The stored ones have expired.
+        return True
+    first, second = one.inputs, other.inputs
+    if serving.unkept:
+        first, second = (
+            {name: cell for name, cell in each.items() if not is_unkept(name, serving.unkept)}
+            for each in (first, second)
+        )
+    return same_inputs(first, second, serving.model.inputs)
+
+
+def is_unkept(name: str, unkept: Sequence[str]) -> bool:
+    """Whether the log leaves this column out, as the database's `without_columns` does."""
+    names = (name, name.partition("[")[0]) if unkept else ()
+    return any(each.strip().lower() == other.lower() for each in names for other in unkept)
 
 
 def _values(column: pd.Series) -> list[object]:

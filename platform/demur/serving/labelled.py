@@ -5,7 +5,7 @@ import pandas as pd
 from sqlalchemy import ColumnElement, case, func, select, tuple_
 from sqlalchemy.orm import Session
 
-from demur.serving.tables import CASE_TIME, OutcomeRow, PredictionRow
+from demur.serving.tables import CASE_TIME, HAS_INPUTS, OutcomeRow, PredictionRow
 from demur.serving.tallies import SAMPLING
 
 _PLACE = PredictionRow.version, CASE_TIME, PredictionRow.id
@@ -27,7 +27,7 @@ def labelled_cases(session: Session, most: int, *which: ColumnElement[bool]) -> 
         .add_columns(row.inputs, row.predicted, row.answer, OutcomeRow.label)
         .add_columns((row.predicted != OutcomeRow.label).label("wrong"))
         .join_from(row, OutcomeRow, OutcomeRow.prediction_id == row.id)
-        .where(*which)
+        .where(HAS_INPUTS, *which)
     )
     found = session.execute(query.order_by(*(key.desc() for key in _PLACE)).limit(most))
     cases = pd.DataFrame(found.all()[::-1], columns=list(found.keys()))
@@ -43,7 +43,7 @@ def answered_between(
         for row in (cases.iloc[0], cases.iloc[-1])
     )
     between = tuple_(*_PLACE) >= first, tuple_(*_PLACE) <= last
-    rows = select(*_STRATUM).where(*between, *which).subquery()
+    rows = select(*_STRATUM).where(HAS_INPUTS, *between, *which).subquery()
     counts = session.execute(select(rows, func.count().label("cases")).group_by(*rows.c))
     return pd.DataFrame(counts.all(), columns=list(counts.keys()))
 

@@ -44,6 +44,8 @@ class Serving:
     upstream: str | None
     """The upstream version that the gate was fitted to, if that is known."""
     spot_key: bytes = field(repr=False)
+    unkept: Sequence[str] = ()
+    """The columns that are not logged."""
 
     def draw(self, case_id: str) -> float:
         """A number from 0 to 1 that a caller can neither foresee nor steer by the choice of id."""
@@ -93,6 +95,7 @@ def load_serving(session: Session, deployment: DeploymentRow, version: int) -> S
         stream_column=(run.stream_column or run.group_column) if run else None,
         upstream=spec.get("upstream_version") or _first_named(session, deployment.id, run_id),
         spot_key=hmac.digest(secret.encode(), f"spot checks {deployment.id}".encode(), "sha256"),
+        unkept=deployment.unkept or (),
     )
 
 
@@ -122,7 +125,9 @@ def logged_reasons(
         own = [n for n, row in enumerate(rows) if row["rejected"] and row["version"] == version]
         with suppress(ConflictError):  # The log stays readable beside a damaged model.
             model = version_model(session, deployment_id, version)
-            whole = [n for n in own if all(c.name in rows[n]["inputs"] for c in model.inputs)]
+            whole = [
+                n for n in own if all(c.name in (rows[n]["inputs"] or ()) for c in model.inputs)
+            ]
             decisions = model.decide_cases([rows[n]["inputs"] for n in whole])
             for n, decision in zip(whole, decisions, strict=True):
                 reasons[n] = decision.reasons

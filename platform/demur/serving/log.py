@@ -43,9 +43,12 @@ WITH logged AS (
     )
     SELECT
         deployment_id, sent.version, sent.author_id, case_id, case_time, stream, upstream_version,
-        inputs, predicted, rejected, answer, score, drivers, ballot, other_upstream,
+        coalesce(without_columns(inputs, unkept), inputs), predicted, rejected, answer, score,
+        coalesce(without_columns(drivers, unkept), drivers), ballot, other_upstream,
         CASE WHEN NOT rejected THEN spot_share END, NOT rejected AND draw < spot_share
-    FROM (SELECT version, archived_at, spot_share FROM deployments WHERE id = %(id)s) AS live,
+    FROM (
+        SELECT version, archived_at, spot_share, unkept FROM deployments WHERE id = %(id)s
+    ) AS live,
         json_to_recordset(%(records)s::json) AS sent (
             deployment_id bigint, version bigint, author_id bigint, case_id text,
             case_time timestamptz, stream text, upstream_version text, inputs json, predicted text,

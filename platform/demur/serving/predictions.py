@@ -8,7 +8,7 @@ from datetime import datetime
 from threading import Lock
 from typing import Annotated
 
-from cachetools import LRUCache
+from cachetools import TTLCache
 from pydantic import AliasChoices, BeforeValidator, Field
 from sqlalchemy import ARRAY, Text, func, literal, select, true
 from sqlalchemy.orm import Session
@@ -80,7 +80,8 @@ class AnswerBatch(View):
 
 
 # What each name served when it was last asked for. The database checks it with every use.
-_last_seen: LRUCache[tuple[object, ...], Serving] = LRUCache(LOADED_MODELS)
+# An erasure may rewrite a model under the same version, so each is looked up again every minute.
+_last_seen: TTLCache[tuple[object, ...], Serving] = TTLCache(LOADED_MODELS, ttl=60)
 _last_seen_lock = Lock()
 
 

@@ -1,8 +1,19 @@
 from datetime import datetime
 from decimal import Decimal
-from typing import Literal
+from typing import Any, Literal
 
-from sqlalchemy import ForeignKey, Index, Numeric, UniqueConstraint, case, func, text
+from sqlalchemy import (
+    ColumnElement,
+    ForeignKey,
+    Index,
+    Numeric,
+    SQLColumnExpression,
+    UniqueConstraint,
+    case,
+    func,
+    select,
+    text,
+)
 from sqlalchemy.orm import Mapped, mapped_column
 
 from demur.serving.requests import SPOT_SHARE
@@ -11,6 +22,13 @@ from demur.store import rows
 SwitchKind = Literal["deployed", "promoted", "rolled back"]
 Log = Literal["predictions", "labels"]
 Outcome = Literal["tp", "fn", "fp", "tn"]
+Part = Literal["id", "inputs"]
+
+PARTS: dict[Part, tuple[str, ...]] = {
+    "id": ("case_id", "stream", "id_salt"),
+    "inputs": ("inputs", "score", "drivers", "inputs_salt"),
+}
+"""The columns of a prediction that are erased together. A score would confirm a guess at inputs."""
 
 
 class DeploymentRow(rows.Catalogued):
@@ -33,6 +51,10 @@ class DeploymentRow(rows.Catalogued):
     )
     # The settings of its alerts, if a person has changed them.
     alerting: Mapped[rows.Json | None] = mapped_column(info=rows.logged())
+    # How long it keeps inputs, the columns that it never logs, and the reason for a legal hold.
+    keep_days: Mapped[int | None] = mapped_column(info=rows.logged())
+    unkept: Mapped[list[str] | None] = mapped_column(info=rows.logged())
+    hold: Mapped[str | None] = mapped_column(info=rows.logged())
 
 
 class VersionRow(rows.Sealed):
@@ -75,13 +97,15 @@ class PredictionRow(rows.Row):
     version: Mapped[int]
     author_id: Mapped[int]
     created_at: Mapped[rows.CreatedAt]
-    case_id: Mapped[str]
+    # NULL once the case is erased.
+    case_id: Mapped[str | None]
     # When the case arose, if the caller said so.
     case_time: Mapped[datetime | None]
     stream: Mapped[str | None]
     upstream_version: Mapped[str | None]
     # The model's columns as it read them, and any others as they were sent.
-    inputs: Mapped[rows.Json]
+    # NULL once they have expired, or the case is erased.
+    inputs: Mapped[rows.Json | None]
     predicted: Mapped[str]
     rejected: Mapped[bool]
     answer: Mapped[str | None]
@@ -94,6 +118,36 @@ class PredictionRow(rows.Row):
     spot_check: Mapped[bool | None]
     # Whether it names another upstream version than the one that its gate was fitted to.
     other_upstream: Mapped[bool | None]
+    id_salt: Mapped[rows.Salt]
+    inputs_salt: Mapped[rows.Salt]
+
+
+class ErasedPartRow(rows.Base):
+    """What stands in for an erased part of a prediction. Its erasure seals it."""
+
+    __tablename__ = "erased_parts"
+
+    prediction_id: Mapped[int] = mapped_column(primary_key=True)
+    part: Mapped[Part] = mapped_column(primary_key=True)
+    deployment_id: Mapped[int] = mapped_column(index=True)
+    erasure_id: Mapped[int] = mapped_column(index=True)
+    hash: Mapped[str]
+    # For the inputs: the band of the score, and the place of the case's group in each column.
+    band: Mapped[int | None]
+    places: Mapped[rows.Json | None]
+    # For a case that was logged with no salt: its seal until then, and from then on.
+    unsalted_seal: Mapped[str | None]
+    salted_seal: Mapped[str | None]
+
+
+HAS_INPUTS = PredictionRow.inputs.is_not(None)
+
+
+def once_erased(kept: SQLColumnExpression[Any]) -> ColumnElement[Any]:
+    """A column of what stands in for a prediction's inputs, which is NULL while it has them."""
+    own = ErasedPartRow.prediction_id == PredictionRow.id, ErasedPartRow.part == "inputs"
+    found = select(kept).where(*own).correlate_except(ErasedPartRow).scalar_subquery()
+    return case((~HAS_INPUTS, found))
 
 
 CASE_TIME = func.coalesce(PredictionRow.case_time, PredictionRow.created_at)
@@ -102,6 +156,7 @@ CASE_TIME = func.coalesce(PredictionRow.case_time, PredictionRow.created_at)
 IS_SPOT_CHECK = PredictionRow.spot_check.is_(True)
 
 PRIORITY = case(
+    (~HAS_INPUTS, None),
     (PredictionRow.rejected, func.coalesce(PredictionRow.score, float("inf"))),
     (IS_SPOT_CHECK, 1 / PredictionRow.spot_chance),
 )
@@ -148,6 +203,8 @@ class BatchRow(rows.Sealed):
     last_id: Mapped[int]
     row_ids: Mapped[list[int]]
     digest: Mapped[str]
+    # Whether all of its predictions were logged with salts.
+    salted: Mapped[bool | None]
 
 
 # Workers derive the four tables below from the predictions and labels.
@@ -257,6 +314,12 @@ Index(
     postgresql_where=PredictionRow.rejected,
 )
 Index(None, OutcomeRow.deployment_id, OutcomeRow.label)
+Index(
+    "predictions_kept_idx",
+    PredictionRow.deployment_id,
+    PredictionRow.created_at,
+    postgresql_where=HAS_INPUTS,
+)
 for _name, _which in {
     "spot_check": IS_SPOT_CHECK,
     "upstream": PredictionRow.upstream_version.is_not(None),

@@ -22,10 +22,12 @@ from demur.serving.tables import (
     CASE_TIME,
     IS_SPOT_CHECK,
     DeploymentRow,
+    ErasedPartRow,
     OutcomeRow,
     PredictionRow,
     TallyRow,
     VersionRow,
+    once_erased,
 )
 
 SAMPLING = (
@@ -124,7 +126,8 @@ class Counting:
                 sa.func.coalesce(PredictionRow.score, 0.0), own, type_=sa.BigInteger
             )
 
-        return sa.case((PredictionRow.rejected, BANDS + within(True)), else_=within(False))
+        scored = sa.case((PredictionRow.rejected, BANDS + within(True)), else_=within(False))
+        return sa.func.coalesce(once_erased(ErasedPartRow.band), scored)
 
     def _unsettled(self) -> sa.Select[Any]:
         waiting = oldest_waiting(self.deployment.id, "predictions", MOST_UNSETTLED).subquery()

@@ -49,6 +49,7 @@ class Action(StrEnum):
     RENAMED = "renamed"
     PASSWORD_SET = "password set"
     REVOKED = "revoked"
+    ERASED = "erased"
     JOB_RETRIED = "job retried"
 
 

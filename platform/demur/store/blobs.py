@@ -9,6 +9,7 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from demur.errors import ConflictError
+from demur.store.erasing import hold_off_erasure
 from demur.store.tables import BlobChunk
 
 CHUNK_BYTES = 16 * 2**20
@@ -16,6 +17,7 @@ CHUNK_BYTES = 16 * 2**20
 
 def put_blob(session: Session, content: bytes) -> str:
     """Store the bytes unless they are there already, and return their digest."""
+    hold_off_erasure(session)
     digest = sha256(content).hexdigest()
     if not session.scalar(select(exists().where(BlobChunk.digest == digest))):
         for position, start in enumerate(range(0, len(content) or 1, CHUNK_BYTES)):

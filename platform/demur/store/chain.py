@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any
+from uuid import UUID
 
 from pydantic_core import to_jsonable_python
 from sqlalchemy import Column, ColumnElement, Table, event, func, select
@@ -51,9 +52,19 @@ def sealed_columns(table: Table) -> list[Column[Any]]:
     return [column for column in table.columns if not column.info.get("mutable")]
 
 
-def fingerprints(session: Session, table: Table, where: ColumnElement[bool]) -> dict[str, str]:
-    """The digest of each row's unchanging columns, under a key such as "runs/12"."""
-    rows = session.execute(select(*sealed_columns(table)).where(where)).mappings()
+def is_erasable(table: Table) -> bool:
+    return any(column.info.get("erasable") for column in table.columns)
+
+
+def fingerprints(
+    session: Session, table: Table, where: ColumnElement[bool], *, lasting: bool = False
+) -> dict[str, str]:
+    """The digest of each row's unchanging columns, under a key such as "runs/12".
+
+    The `lasting` one leaves out the columns that an erasure may rewrite.
+    """
+    columns = [c for c in sealed_columns(table) if not (lasting and c.info.get("erasable"))]
+    rows = session.execute(select(*columns).where(where)).mappings()
     return {f"{table.name}/{row['id']}": digest(dict(row)) for row in rows}
 
 
@@ -81,11 +92,14 @@ def _write_pending(session: Session) -> None:
     pending: list[_Pending] = session.info["audit"]
     for item in pending:
         item.entry.detail = to_jsonable_python(item.entry.detail, inf_nan_mode="null")
-        item.entry.seals = {}
+        item.entry.seals, lasting = {}, {}
         for name in sorted({row.__tablename__ for row in item.seals}):
             table = Base.metadata.tables[name]
             ids = [row.id for row in item.seals if row.__tablename__ == name]
             item.entry.seals |= fingerprints(session, table, table.c.id.in_(ids))
+            if is_erasable(table):
+                lasting |= fingerprints(session, table, table.c.id.in_(ids), lasting=True)
+        item.entry.lasting_seals = lasting or None
 
     lock(session, "audit chain")
     number, previous = head(session)
@@ -101,6 +115,8 @@ def _write_pending(session: Session) -> None:
 def _as_text(value: object) -> str:
     if isinstance(value, datetime):
         return value.astimezone(UTC).isoformat(timespec="microseconds")
+    if isinstance(value, UUID):
+        return str(value)
     if isinstance(value, bytes):
         return sha256(value).hexdigest()
     raise TypeError(f"{type(value).__name__} has no canonical text")

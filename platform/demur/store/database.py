@@ -152,7 +152,11 @@ def driver_connection(session: Session) -> psycopg.Connection[Any]:
     return cast(psycopg.Connection[Any], session.connection().connection.driver_connection)
 
 
-def lock(session: Session, *key: object) -> None:
-    """Wait for others who hold this key, then hold it until the transaction ends."""
+def lock(session: Session, *key: object, shared: bool = False) -> None:
+    """Wait for others who hold this key, then hold it until the transaction ends.
+
+    Those who ask for it as `shared` do not wait for each other.
+    """
+    take = sa.func.pg_advisory_xact_lock_shared if shared else sa.func.pg_advisory_xact_lock
     name = ":".join(map(str, key))
-    session.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtextextended(name, 0))))
+    session.execute(sa.select(take(sa.func.hashtextextended(name, 0))))

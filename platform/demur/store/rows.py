@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
+from uuid import UUID
 
 from sqlalchemy import (
     ARRAY,
@@ -34,14 +35,21 @@ MUTABLE = {"mutable": True}
 """The `info` of a column that may change after its row is sealed into the audit chain."""
 
 
+ERASABLE = {"erasable": True}
+"""The `info` of a sealed column that an erasure may rewrite."""
+
+Salt = Annotated[UUID | None, mapped_column(server_default=func.gen_random_uuid(), info=ERASABLE)]
+"""It is NULL in rows that were stored under schema 0019 or earlier."""
+
+
 def logged(first: object = None) -> dict[str, object]:
     """The `info` of a mutable column whose every change is logged, and so can be checked."""
     return MUTABLE | {"first": first}
 
 
-def blob(holding: str) -> dict[str, object]:
+def blob(holding: str, *, erasable: bool = False) -> dict[str, object]:
     """The `info` of a column with the SHA-256 of stored bytes, which can so be checked."""
-    return {"blob": holding}
+    return {"blob": holding, "erasable": erasable}
 
 
 def name_in(table_name: str, key: Mapped[Any]) -> Mapped[str]:
@@ -98,6 +106,14 @@ class Sealed(Row):
     def has_ended(cls) -> ColumnElement[bool] | None:
         """When a row becomes final, for a table whose rows are not final from the start."""
         return None
+
+
+class Erasable(Sealed):
+    """A sealed row with `ERASABLE` columns, which may hold or reveal a person's data."""
+
+    __abstract__ = True
+
+    salt: Mapped[Salt] = mapped_column(sort_order=3)
 
 
 class Owned(Sealed):

@@ -25,6 +25,8 @@ class AuditEvent(Base):
     detail: Mapped[Json]
     # The fingerprints of the rows that this event made final, by table and id.
     seals: Mapped[Json]
+    # The same for those that an erasure may rewrite, without the columns that it may change.
+    lasting_seals: Mapped[Json | None]
     previous_hash: Mapped[str]
     hash: Mapped[str] = mapped_column(index=True)
 

@@ -56,8 +56,8 @@ class StudyView(StudySummary):
 def submit_study(caller: Caller, submission: StudySubmission) -> int:
     with caller.writing() as session:
         stored = caller.get(session, DatasetRow, submission.dataset_id)
-        check_size(stored.rows)
-        dataset = datasets.load_dataset(session, stored)
+        check_size(stored.rows - (stored.erased_rows or 0))
+        stored, dataset = datasets.open_for_work(session, caller, stored.id)
         return _add_study(session, caller, submission.name, stored, dataset, submission.spec)
 
 

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 from demur.accounts.caller import Caller
 from demur.catalogue.lists import find_named
 from demur.dataset import Dataset
-from demur.datasets.datasets import NewDataset, load_dataset
+from demur.datasets.datasets import NewDataset, open_for_work, remainder_of
 from demur.datasets.tables import DatasetRow
 from demur.experiment.splitting import make_split
 from demur.experiment.sweep.plan import Plan, plan_sweep
@@ -28,7 +28,7 @@ def count_runs(caller: Caller, new: NewSweep) -> Plan:
     """What `submit_sweep` would queue. Nothing is stored."""
     with caller.writing() as session:
         stored = caller.get(session, DatasetRow, new.dataset_id)
-        dataset = load_dataset(session, stored)
+        dataset = remainder_of(session, stored)
         profiles = [caller.get(session, ProfileRow, each) for each in new.profile_ids]
     utilities = [*utilities_for(stored, profiles), *new.typed_utilities()]
     return plan_sweep(dataset, new, utilities, caller.db.settings).plan
@@ -49,8 +49,7 @@ def count_file_runs(
 
 def submit_sweep(caller: Caller, new: NewSweep, *, last_leads: bool = False) -> int:
     with caller.writing() as session:
-        stored = caller.get(session, DatasetRow, new.dataset_id)
-        dataset = load_dataset(session, stored)
+        stored, dataset = open_for_work(session, caller, new.dataset_id)
         profiles = submitted_profiles(session, caller, new, stored, last_leads=last_leads)
         return _add_sweep(session, caller, new.name or stored.name, stored, dataset, profiles, new)
 
