@@ -1,9 +1,10 @@
-"""Kills workers and PostgreSQL at random during runs and a stream of predictions and labels.
+"""Kills workers, web processes and PostgreSQL during runs, predictions, labels and erasures.
 
     ./run python -m benchmarks.soak [--kills 100] [--runs 200] [--seed 0]
 
-It exits with status 1 if anything acknowledged was lost or doubled, if a result differs from an
-undisturbed run's, or if the audit chain does not verify. It uses an installation of its own.
+It exits with status 1 if anything acknowledged was lost, doubled or brought back, if a result
+differs from an undisturbed run's, or if the audit chain does not verify against its first head.
+It uses an installation of its own.
 """
 
 import random
@@ -15,6 +16,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from threading import Event
 from typing import TypeVar
 
@@ -28,8 +30,11 @@ from demur import Client
 from demur.accounts.caller import Caller
 from demur.accounts.requests import TokenSpec
 from demur.accounts.tokens import issue_token
-from demur.audit.integrity import examine
-from demur.errors import UnavailableError
+from demur.audit.integrity import examine, get_head
+from demur.datasets.datasets import load_dataset
+from demur.erasure.copies import case_column, snapshots_of
+from demur.erasure.ledger import FOLDER
+from demur.errors import ConflictError, NotFoundError, UnavailableError
 from demur.processes import Supervisor
 from demur.runs.runs import get_run
 from demur.store.embedded import EmbeddedServer
@@ -44,6 +49,7 @@ EXPERIMENTS = [
     ((2400, 26, 2), {"gate": "threshold", "bins": [8], "search": "exhaustive", "keep_best": True}),
 ]
 SHARDED_EVERY = 20
+ERASE_EVERY, RETRAIN_EVERY = 10, 50
 LEASE_SECONDS = 3
 
 
@@ -54,6 +60,7 @@ class Acknowledged:
     runs: dict[int, int] = field(default_factory=dict)
     answers: dict[str, tuple[int, str, bool]] = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)
+    erasures: list[list[str]] = field(default_factory=list)
 
 
 class Soak:
@@ -73,17 +80,17 @@ class Soak:
         for run_id in run_ids:
             succeeded(self.admin, run_id)
         self.client.deploy(get_run(self.admin, run_ids[0]).models[0].id, "soak")
+        policy = {"max_rows": 1000, "min_labels": 100, "changed_features": False}
+        self.client.request("PUT", "/deployments/soak/policy", json=policy)
+        self.head = get_head(self.admin).head
         return run_ids
 
     def kill(self, kills: int, rng: random.Random) -> None:
-        """One kill in four is of PostgreSQL. A worker is killed only once it holds a job."""
+        """The three kinds take turns. A worker is killed only once it holds a job."""
         try:
             for number in range(kills):
-                time.sleep(rng.uniform(0.2, 2))
-                if number % 4 == 1:
-                    self._kill_postgres()
-                else:
-                    self._kill_worker(rng)
+                time.sleep(rng.uniform(0.1, 1.2))
+                (self._kill_worker, self._kill_postgres, self._kill_web)[number % 3](rng)
         finally:
             self.calm.set()
 
@@ -114,35 +121,78 @@ class Soak:
             labels = dict(zip(ids[::2], cases["label"][::2], strict=True))
             _persistently(self.client.label, "soak", labels)
             self.told.labels |= labels
+            if batch % RETRAIN_EVERY == RETRAIN_EVERY - 1:
+                self._retrain()
+            if batch % ERASE_EVERY == 0:
+                self._erase([ids[0], *([f"{batch - 25}-2"] if batch > 25 else [])])
 
     def faults(self) -> Iterator[str]:
         busy = (
-            "SELECT 1 FROM procrastinate_jobs WHERE queue_name = 'compute' AND status <> 'failed'"
+            "SELECT 1 FROM procrastinate_jobs WHERE queue_name <> 'mirror' AND status <> 'failed'"
         )
         wait_for(lambda: not self.rows(f"{busy} UNION SELECT 1 FROM backlog"))
         results = {run_id: tuple(result) for run_id, *result in self.rows(_RESULTS)}
         for run_id, original in self.told.runs.items():
             if results.get(run_id) != results[original]:
                 yield f"Run {run_id} is lost, or differs from the undisturbed run {original}."
-        if self.rows("SELECT 1 FROM runs WHERE status <> 'succeeded'"):
-            yield "A run did not succeed."
+        if self.rows("SELECT 1 FROM runs WHERE status = 'failed'"):
+            yield "A run failed."
 
-        stored = self.rows("SELECT case_id, id, predicted, rejected FROM predictions")
-        if sorted(stored) != sorted((key, *told) for key, told in self.told.answers.items()):
+        erased, answers = set().union(*self.told.erasures), self.told.answers
+        stored = self.rows(
+            "SELECT id, predicted, rejected, case_id, inputs IS NULL FROM predictions ORDER BY id"
+        )
+        due = [
+            (*answers[key], *((None, True) if key in erased else (key, False))) for key in answers
+        ]
+        if stored != sorted(due):
             yield "The stored predictions are not exactly those that were answered."
-        labels = "SELECT case_id, label FROM labels JOIN predictions p ON p.id = prediction_id"
-        if sorted(self.rows(labels)) != sorted(self.told.labels.items()):
+        labels = [(answers[key][0], label) for key, label in self.told.labels.items()]
+        if sorted(self.rows("SELECT prediction_id, label FROM labels")) != sorted(labels):
             yield "The stored labels are not exactly those that were acknowledged."
         tallied = self.rows("SELECT sum(predictions), sum(tp + fn + fp + tn) FROM tallies")
         if tallied != [(len(self.told.answers), len(self.told.labels))]:
             yield "The deployment's figures count some cases twice, or not at all."
-        yield from (f"The record: {found}" for found in examine(self.admin.db, None).findings)
+        yield from self._erasure_faults(erased)
+        yield from (f"The record: {found}" for found in examine(self.admin.db, self.head).findings)
 
     def rows(self, query: str) -> list[tuple]:
         with self.admin.db.transaction() as session:
             return [tuple(row) for row in session.execute(text(query))]
 
-    def _kill_postgres(self) -> None:
+    def _erase(self, ids: list[str]) -> None:
+        body = {"deployment": "soak", "ids": ids, "reason": "The soak test"}
+        with suppress(NotFoundError):  # An earlier try did it, and its answer was lost.
+            _persistently(self.client.request, "POST", "/erasures", json=body)
+        self.told.erasures.append(ids)
+
+    def _retrain(self) -> None:
+        """Have snapshots taken while cases are being erased."""
+        request, path = partial(_persistently, self.client.request), "/deployments/soak/events"
+        with suppress(ConflictError):
+            for event in request("GET", path)["items"][:1]:
+                if event["status"] == "pending":
+                    request("POST", f"/events/{event['id']}/decline", json={})
+            request("POST", path, json={})
+
+    def _erasure_faults(self, erased: set[str]) -> Iterator[str]:
+        listed = list((self.admin.db.settings.home / FOLDER).glob("*.json"))
+        if {len(listed), len(self.rows("SELECT id FROM erasures"))} != {len(self.told.erasures)}:
+            yield "The erasures on record, or those listed for a restore, are not those asked for."
+        with self.admin.db.transaction() as session:
+            for stored in snapshots_of(session, 1):
+                snapshot = load_dataset(session, stored)
+                if snapshot.frame[case_column(snapshot)].isin(erased).any():
+                    yield f"Dataset {stored.id} holds a case that was erased."
+
+    def _kill_web(self, rng: random.Random) -> None:
+        """All that answer requests, since any of them may be the one that is erasing."""
+        for process in psutil.Process(self.supervisor.children[0].process.pid).children():
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        self.killed["web"] += 1
+
+    def _kill_postgres(self, rng: random.Random) -> None:
         postmaster = psutil.Process(
             int((self.server.data / "postmaster.pid").read_text().split()[0])
         )
@@ -216,14 +266,18 @@ def main(kills: int, runs: int, seed: int) -> None:
                     caller.result()
             faults = list(soak.faults())
             [(resumed,)] = soak.rows("SELECT count(*) FROM runs WHERE attempt > 1")
+            [(rewrote,)] = soak.rows("SELECT count(*) FROM erasures WHERE rows::text <> '{}'")
 
     told = soak.told
     click.echo(f"Killed: {dict(soak.killed)}. Runs that took more than one attempt: {resumed}.")
     click.echo(
-        f"Acknowledged: {len(told.runs)} runs, {len(told.answers)} predictions and "
-        f"{len(told.labels)} labels."
+        f"Acknowledged: {len(told.runs)} runs, {len(told.answers)} predictions, "
+        f"{len(told.labels)} labels and {len(told.erasures)} erasures, of which {rewrote} rewrote "
+        "a snapshot."
     )
-    click.echo("\n".join(faults) or "Nothing was lost, doubled or changed, and the chain verifies.")
+    click.echo(
+        "\n".join(faults) or "Nothing was lost, doubled or brought back, and the chain verifies."
+    )
     sys.exit(bool(faults))
 
 

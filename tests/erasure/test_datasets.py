@@ -19,7 +19,7 @@ from demur.runs.submission import run_again
 from demur.serving.predictions import predict_many
 from tests.erasure.people import ROW, erase, figures, findings, people
 from tests.erasure.traces import holds, tables_with
-from tests.support.data import blobs, finished_run, work
+from tests.support.data import CHEAP_REVIEW, blobs, finished_run, work
 from tests.support.database import add_user
 from tests.support.serving import deployed, fresh_cases
 
@@ -125,14 +125,18 @@ def test_runs_of_any_shape_still_compare_and_replay(db, admin, api, spec):
         frame = frame.join(odds.div(odds.sum(axis=1), axis=0))
     run = finished_run(admin, frame, name="shaped", gate="threshold", folds=3, **spec)
 
+    cheap = finished_run(admin, profiles=[CHEAP_REVIEW], name="other").models[0].profile_id
+
     def delivered():
-        found = api.get("/api/v1/comparison", query_string={"run": run.id, "profile": 1})
+        found = api.get("/api/v1/comparison", query_string={"run": run.id, "profile": cheap})
         assert found.status_code == 200, found.text
-        return found.json
+        return [line["delivered"] for line in found.json["lines"]]
+
+    before = delivered()
 
     for target in ({"rows": "1-6, 229-240"}, {}):
         erase(admin, dataset_id=run.dataset_id, **target)
-        assert delivered()
+        assert delivered() == before or "vote_window" in spec
         assert replayed(admin, run.id).matches
         assert api.get(f"/api/v1/runs/{run.id}/evidence.zip").status_code == 200
 
