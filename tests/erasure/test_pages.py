@@ -77,4 +77,4 @@ def test_the_form_sets_and_clears_retention_and_erased_cases_still_show(db, page
     for path in ("predictions?per_page=1000", "labels", "predictions?format=csv", "review", "data"):
         assert pages.get(f"/deployments/1/{path}").status_code == 200, path
     for path in ("/predictions/4", "/predictions/4/lineage", "/audit", "/erasures", "/models/2"):
-        assert "rase" in pages.get(path).text, path
+        assert "eras" in pages.get(path).text.partition("<main")[2].lower(), path
