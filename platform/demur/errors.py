@@ -27,7 +27,10 @@ class ForbiddenError(DemurError):
 
 class UnknownCallerError(ForbiddenError):
     def __init__(self) -> None:
-        super().__init__("Send a valid API token, as `Authorization: Bearer TOKEN`.")
+        super().__init__(
+            "Send a valid API token, as `Authorization: Bearer TOKEN`. A token that has expired or "
+            "was revoked is not valid."
+        )
 
 
 class ConflictError(DemurError):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from flask import (
@@ -24,7 +24,7 @@ from werkzeug.exceptions import Forbidden
 
 from demur.accounts.caller import Caller
 from demur.accounts.sign_in import caller_of_session
-from demur.accounts.token_holders import caller_of_token, presumed_caller
+from demur.accounts.token_holders import caller_of_token, confirmed, presumed_caller
 from demur.errors import NotFoundError, UnknownCallerError
 from demur.settings import Settings
 from demur.store.database import Database
@@ -133,6 +133,8 @@ def _admit() -> ResponseReturnValue | None:
         if request.method == "POST" and not marks.get("repeatable"):
             flash("You had been signed out, so that form was not carried out.", "warn")
         return redirect(url_for("sign_in.form", next=wanted))
+    if found and found.limit and not marks.get("public"):
+        _keep_to_limit(found, marks.get("limited_tokens_too"))
     if not may_open(endpoint):
         if endpoint == "overview.index":
             return redirect(url_for("reviews.index"))
@@ -140,6 +142,18 @@ def _admit() -> ResponseReturnValue | None:
     if request.method not in _READING_METHODS:
         _admit_change(for_a_team=not (marks.get("public") or marks.get("auditors_too")))
     return None
+
+
+def _keep_to_limit(found: Caller, kind: str | None) -> None:
+    arguments = request.view_args or {}
+    if found.limit and found.limit.allows(kind, arguments.get("deployment")):
+        # The service gets the id, so that it cannot find another deployment under the name.
+        arguments["deployment"] = str(found.limit.deployment_id)
+    elif found.presumed:  # Nobody is refused on a presumption.
+        g.caller = confirmed(found)
+        _keep_to_limit(caller(), kind)
+    else:
+        found.refuse_limited_token()
 
 
 def _admit_change(*, for_a_team: bool) -> None:
@@ -166,7 +180,7 @@ def _token_holder() -> Caller | None:
     found = (presumed_caller if may_presume else caller_of_token)(database(), given.token)
     if found and team:
         # Never ignored, since what the call stores would then go to another team.
-        return found.in_team(int(team) if team.isdecimal() and len(team) < 19 else team)
+        return found.in_typed_team(unquote(team))
     return found
 
 

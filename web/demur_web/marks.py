@@ -1,7 +1,7 @@
 """Decorators that mark a route for the shared code: access, body limits and navigation."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from flask import current_app
 
@@ -35,6 +35,14 @@ confirms_caller = _mark(confirms_caller=True)
 
 takes_file = _mark(takes_file=True)
 """The body may be as large as a file. Its reader counts the rows before it parses them."""
+
+
+def limited_tokens_too(kind: Literal["predictions", "labels"]) -> Callable[[View], View]:
+    """A token that is limited to this may call the route, for the `deployment` in its path.
+
+    Every other route is closed to limited tokens.
+    """
+    return _mark(limited_tokens_too=kind)
 
 
 def takes_batch(of: str) -> Callable[[View], View]:

@@ -1,16 +1,20 @@
 """Responses other than pages: downloads, charts and redirects."""
 
 import io
+import json
 import re
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import TypeVarTuple
 
 from altair import TopLevelMixin
 from flask import Response, jsonify, redirect, send_file, stream_with_context, url_for
 from flask.typing import ResponseReturnValue
+from pydantic import BaseModel
 from werkzeug.utils import secure_filename
 
+from demur.errors import DemurError
 from demur.files.export import csv_lines
 
 Shown = TypeVarTuple("Shown")
@@ -27,6 +31,24 @@ def csv_download(name: str, header: Sequence[str], rows: Iterable[Iterable[objec
     response = Response(stream_with_context(csv_lines(header, rows)), mimetype="text/csv")
     response.headers.set("Content-Disposition", "attachment", filename=_file_name(f"{name}.csv"))
     return response
+
+
+def json_lines(parts: Iterator[BaseModel]) -> Response:
+    """Stream each part as a line, and then `{"done": true}` or the refusal that cut them short.
+
+    A refusal of the first part gets its usual status.
+    """
+    first = next(parts)
+
+    def lines() -> Iterator[str]:
+        try:
+            for part in chain([first], parts):
+                yield f"{part.model_dump_json()}\n"
+            yield json.dumps({"done": True}) + "\n"
+        except DemurError as error:
+            yield json.dumps({"message": str(error)}) + "\n"
+
+    return Response(stream_with_context(lines()), mimetype="application/jsonl")
 
 
 def download(name: str, content: bytes, mimetype: str = "application/octet-stream") -> Response:

@@ -3,17 +3,41 @@
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Self, TypeVar
 
 from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.orm import Session
 
-from demur.accounts.requests import OVERSEERS, Role
+from demur.accounts.requests import OVERSEERS, Role, Scope
 from demur.errors import ForbiddenError, NotFoundError
 from demur.store.database import Database
 from demur.store.rows import Owned, tables_of
 
 OwnedRow = TypeVar("OwnedRow", bound=Owned)
+
+
+@dataclass(frozen=True)
+class TokenLimit:
+    """All that a limited token may do: send cases, labels or both to one deployment."""
+
+    deployment_id: int
+    name: str | None
+    """The deployment's name, unless it is archived, since another may then take that name."""
+    scope: Scope | None
+
+    def allows(self, kind: str | None, deployment: str | None) -> bool:
+        """Whether the token may send this kind of thing to a deployment, given by name or id."""
+        if kind is None or deployment is None:
+            return False
+        return self.scope in (kind, "both") and deployment in (self.name, str(self.deployment_id))
+
+    def refusal(self) -> ForbiddenError:
+        what = "predictions and labels" if self.scope == "both" else self.scope
+        named = repr(self.name) if self.name else "archived"
+        return ForbiddenError(
+            f"This token is limited to the {what} of deployment {self.deployment_id} ({named})."
+        )
 
 
 @dataclass(frozen=True)
@@ -33,6 +57,9 @@ class Caller:
     """The team that gets new datasets and profiles. What is made from them stays in their team."""
     presumed: Mapping[str, str] | None = field(default=None, repr=False)
     """Set while the caller is only remembered from a token's last use. See `token_holders`."""
+    expires_at: datetime | None = None
+    """When the caller's token expires, if it does."""
+    limit: TokenLimit | None = None
 
     @property
     def can_write(self) -> bool:
@@ -86,6 +113,17 @@ class Caller:
         if self.role == "reviewer":
             raise ForbiddenError("A reviewer can only review cases, and manage their own account.")
 
+    def refuse_limited_token(self) -> None:
+        if self.limit:
+            raise self.limit.refusal()
+
+    def refuse_expiring_token(self) -> None:
+        """A sign-in link leads to a password and to new tokens, which would outlive this one."""
+        if self.expires_at:
+            raise ForbiddenError(
+                "A token that expires cannot make sign-in links. Use the People page instead."
+            )
+
     def require_administrator(self) -> None:
         if self.role != "administrator":
             raise ForbiddenError("Only an administrator can do this.")
@@ -104,6 +142,10 @@ class Caller:
             if team in (team_id, name):
                 return replace(self, team_id=team_id)
         raise NotFoundError(f"You are in no team {team!r}.")
+
+    def in_typed_team(self, team: str) -> Self:
+        """In the team that a header or a flag names. Digits are an id."""
+        return self.in_team(int(team) if team.isdecimal() and len(team) < 19 else team)
 
     def sees(self, table: type[Owned]) -> ColumnElement[bool]:
         """The SQL condition that limits a query of an owned table to the caller's teams."""

@@ -1,6 +1,7 @@
 """Checking people, teams and tokens, which may change, against the events that logged them."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -44,6 +45,9 @@ def changed_users(session: Session) -> Iterator[Finding]:
 @check("api_tokens")
 def changed_tokens(session: Session) -> Iterator[Finding]:
     logged = logged_states(session, "api_tokens", Action.CREATED, Action.REVOKED)
-    stored = select(*ApiToken.__table__.c["id", "user_id", "name", "created_at", "revoked_at"])
-    expected = {key: {"revoked_at": None} | state for key, state in logged.items()}
+    unless_logged = dict.fromkeys(("revoked_at", "expires_at", "deployment_id", "scope"))
+    stored = select(*ApiToken.__table__.c["id", "user_id", "name", "created_at", *unless_logged])
+    expected = {key: unless_logged | state for key, state in logged.items()}
+    for state in expected.values():
+        state["expires_at"] = state["expires_at"] and datetime.fromisoformat(state["expires_at"])
     yield from changed_rows(session, "api_tokens", stored, expected)

@@ -1,12 +1,16 @@
 import re
 import unicodedata
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from demur.specs.base import Name, RowId, Spec, Text
+from demur.specs.moments import FutureMoment
 
 Role = Literal["member", "reviewer", "auditor", "administrator"]
+
+Scope = Literal["predictions", "labels", "both"]
+"""What a limited token may send to its deployment."""
 
 OVERSEERS: tuple[Role, ...] = ("auditor", "administrator")
 """The roles that see every team. Any other sees only the teams that its holder belongs to."""
@@ -69,6 +73,22 @@ class NewName(Spec):
 
 class TokenSpec(Spec):
     name: Name = Field(title="Name", description="What will use the token.")
+    expires_at: FutureMoment | None = Field(default=None, title="Expires")
+    """When it stops working: a time, or a span such as 90d, 12h or 30m. By default, never."""
+    deployment_id: RowId | None = Field(default=None, title="Deployment")
+    """Limits the token to sending cases and labels to this deployment."""
+    scope: Scope | None = Field(default=None, title="Limited to")
+    """Whether a limited token is for predictions, labels or both. By default, both."""
+
+    @model_validator(mode="after")
+    def _scope_of_a_deployment(self) -> Self:
+        if self.scope and not self.deployment_id:
+            raise ValueError("To limit a token to predictions or labels, choose its deployment too")
+        return self
+
+
+class PeopleListing(Spec):
+    name: Name | None = Field(default=None, description="Only the person with this name.")
 
 
 class NewPassword(Spec):

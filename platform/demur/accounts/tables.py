@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlalchemy import ForeignKey, Index, func
 from sqlalchemy.orm import Mapped, mapped_column
 
-from demur.accounts.requests import Role
+from demur.accounts.requests import Role, Scope
 from demur.store.rows import Base, CreatedAt, Row
 
 
@@ -66,6 +66,10 @@ class ApiToken(Row):
     secret_hash: Mapped[str] = mapped_column(unique=True)
     created_at: Mapped[CreatedAt]
     revoked_at: Mapped[datetime | None]
+    expires_at: Mapped[datetime | None]
+    # A limited token has both of these, and any other has neither.
+    deployment_id: Mapped[int | None] = mapped_column(ForeignKey("deployments.id"))
+    scope: Mapped[Scope | None]
 
 
 class Installation(Base):

@@ -1,4 +1,4 @@
-"""Who holds an API token. It is asked at every request, so a revoked token stops at once.
+"""Who holds an API token. It is asked at every request, so revoking or expiry acts at once.
 
 A single prediction asks within the statement that logs it, which saves a round trip. Until then its
 caller is only *presumed* to be as at the token's last use.
@@ -9,7 +9,7 @@ from threading import Lock
 
 from cachetools import LRUCache
 
-from demur.accounts.caller import Caller
+from demur.accounts.caller import Caller, TokenLimit
 from demur.accounts.requests import OVERSEERS
 from demur.accounts.sign_in import hashed
 from demur.errors import UnknownCallerError
@@ -25,7 +25,16 @@ _HOLDER = f"""(
     )
     FROM api_tokens JOIN users ON users.id = user_id
     WHERE secret_hash = %(token)s AND revoked_at IS NULL AND active
+        AND (expires_at IS NULL OR expires_at > now())
 ) AS holder"""
+
+# A token's terms never change, so a presumed caller's need no second look.
+_HOLDER_AND_TERMS = f"""
+    SELECT holder::text, holder.*, expires_at, scope, deployment_id, deployments.team_id,
+        CASE WHEN archived_at IS NULL THEN deployments.name END
+    FROM {_HOLDER}, api_tokens LEFT JOIN deployments ON deployments.id = deployment_id
+    WHERE secret_hash = %(token)s
+"""
 
 STILL_HOLDS = f"(%(holder)s::text IS NULL OR %(holder)s = (SELECT holder::text FROM {_HOLDER}))"
 """The SQL condition that a caller is as presumed. Its parameters are `Caller.presumed`."""
@@ -54,14 +63,16 @@ def confirmed(caller: Caller) -> Caller:
 
 
 def _look_up(db: Database, token: str) -> Caller | None:
-    row = db.first_row(f"SELECT holder::text, * FROM {_HOLDER}", {"token": token})
+    row = db.first_row(_HOLDER_AND_TERMS, {"token": token})
     with _last_seen_lock:
         _last_seen.pop((db, token), None)
         if row is None:
             return None
-        holder, user_id, name, role, pairs = row
-        teams = {int(team_id): team for team_id, team in pairs}
-        found = Caller(db, user_id, name, role, teams, next(iter(teams), None))
+        holder, user_id, name, role, pairs, expires_at, scope, deployment_id, owner, named = row
+        limit = TokenLimit(deployment_id, named, scope) if deployment_id else None
+        teams = {int(key): team for key, team in pairs if limit is None or int(key) == owner}
+        first = next(iter(teams), None)
+        found = Caller(db, user_id, name, role, teams, first, expires_at=expires_at, limit=limit)
         if found.can_write:  # Nobody is refused on a presumption.
             _last_seen[db, token] = replace(found, presumed={"token": token, "holder": holder})
     return found

@@ -1,7 +1,7 @@
 """Answering cases. Each prediction is committed to the log before its answer is returned."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
@@ -78,6 +78,14 @@ class AnswerBatch(View):
     answers: list[Answer] = Field(description="One for each case sent, in the same order.")
     warnings: list[str] = Field(default=[], description="Warnings from reading the file.")
 
+    @classmethod
+    def joined(cls, batches: Iterable["AnswerBatch"]) -> "AnswerBatch":
+        parts = list(batches)
+        return cls(
+            answers=[answer for part in parts for answer in part.answers],
+            warnings=[warning for part in parts for warning in part.warnings],
+        )
+
 
 # What each name served when it was last asked for. The database checks it with every use.
 _last_seen: LRUCache[tuple[object, ...], Serving] = LRUCache(LOADED_MODELS)
@@ -139,6 +147,20 @@ def predict_table(
 
     With `one_request`, a table that would need more than one batch is refused.
     """
+    batches = predict_batches(caller, reference, source, spec, reading, one_request=one_request)
+    return AnswerBatch.joined(batches)
+
+
+def predict_batches(
+    caller: Caller,
+    reference: Reference,
+    source: Source,
+    spec: CaseFileSpec,
+    reading: ReadingSpec | None = None,
+    *,
+    one_request: bool = False,
+) -> Iterator[AnswerBatch]:
+    """First the warnings, once the whole table has been read, then each batch as it is logged."""
     settings = caller.db.settings
     with caller.writing() as session:
         _, serving = _open(session, caller, reference)
@@ -146,12 +168,14 @@ def predict_table(
         table = intake.read_table(serving, source, spec, reading or ReadingSpec(), limits)
     if one_request:
         _check_size(caller, len(table.frame))
-    answers, sent = [], table.ids or []
+    start, sent = 0, table.ids or []
     with caller.reading() as session:
         table = replace(table, ids=_logged_as(session, serving, sent))
+    yield AnswerBatch(answers=[], warnings=table.warnings)
     for cases in intake.from_table(serving, table, spec, settings.max_cases):
-        answers += _answer_batch(caller, serving, cases, cases)
-    return AnswerBatch(answers=_as_sent(answers, sent), warnings=table.warnings)
+        answers = _answer_batch(caller, serving, cases, cases)
+        yield AnswerBatch(answers=_as_sent(answers, sent[start : start + len(cases)]))
+        start += len(cases)
 
 
 def _logged_as(session: Session, serving: Serving, ids: list[str]) -> list[str]:

@@ -4,7 +4,9 @@ from flask.typing import ResponseReturnValue
 from demur.accounts import passwords, sign_in, tokens
 from demur.accounts.requests import NewPassword, TokenSpec
 from demur.accounts.tokens import NewToken
+from demur.catalogue.requests import Listing
 from demur.errors import InputError
+from demur.serving.deployments import DeploymentItem, list_deployments
 from demur_web.errors import showing_refusal
 from demur_web.forms import from_form
 from demur_web.guard import caller
@@ -22,6 +24,7 @@ def show(new_token: NewToken | None = None) -> str:
         by_link=_came_by_link(),
         tokens=tokens.list_tokens(caller(), caller().user_id),
         new_token=new_token,
+        deployments=_deployments(),
     )
 
 
@@ -60,6 +63,12 @@ def revoke_token(token_id: int) -> ResponseReturnValue:
     flash(f"The token {token.name} is revoked.")
     own = token.user_id == caller().user_id
     return redirect(url_for(".show") if own else url_for("people.show", user_id=token.user_id))
+
+
+def _deployments() -> list[DeploymentItem]:
+    """Those that the caller can limit a token to."""
+    listing = Listing(sort="name", per_page=1000)
+    return list_deployments(caller(), listing).items if caller().can_write else []
 
 
 def _came_by_link() -> bool:

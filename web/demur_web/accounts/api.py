@@ -1,6 +1,6 @@
 from demur.accounts import people, tokens
 from demur.accounts.people import Person, TeamView
-from demur.accounts.requests import Access, Invitation, NewName, TeamSpec, TokenSpec
+from demur.accounts.requests import Access, Invitation, NewName, PeopleListing, TeamSpec, TokenSpec
 from demur.accounts.tokens import NewToken, TokenView
 from demur.store.views import View
 from demur_web.guard import caller, sign_in_url
@@ -35,14 +35,18 @@ def get_me() -> Person:
 
 
 @blueprint.get("/people")
-def list_people() -> People:
-    """List all users. Only administrators and auditors may."""
+def list_people(listing: PeopleListing) -> People:
+    """List all users, or find one by name. Only administrators and auditors may."""
+    if listing.name:
+        found = people.find_person(caller(), listing.name)
+        return People(items=[found] if found else [])
     return People(items=people.list_people(caller()))
 
 
 @blueprint.post("/people", status=201)
 def invite(spec: Invitation) -> Link:
     """Add a person, and get the one-time link to pass on to them."""
+    caller().refuse_expiring_token()
     invited = people.invite(caller(), spec)
     return Link(person=invited.person, link=sign_in_url(invited.secret))
 
@@ -62,6 +66,7 @@ def rename_person(user_id: int, spec: NewName) -> Person:
 @blueprint.post("/people/<int:user_id>/links", status=201)
 def create_link(user_id: int) -> Link:
     """Create a one-time sign-in link for a person. Their earlier links stop working."""
+    caller().refuse_expiring_token()
     link = sign_in_url(people.issue_link(caller(), user_id))
     return Link(person=people.get_person(caller(), user_id), link=link)
 
@@ -95,7 +100,10 @@ def rename_team(team_id: int, spec: NewName) -> TeamView:
 @auditors_too
 @reviewers_too
 def create_token(spec: TokenSpec) -> NewToken:
-    """Create a token for the caller. Its secret is shown only in this response."""
+    """Create a token for the caller. Its secret is shown only in this response.
+
+    A token that expires can only create tokens that expire no later.
+    """
     return tokens.issue_token(caller(), spec)
 
 

@@ -2,7 +2,7 @@
 
 from apiflask.fields import UploadFile
 from flask import Response
-from pydantic import BaseModel
+from pydantic import BaseModel, Json
 
 from demur.catalogue.requests import Listing
 from demur.files.spec import ReadingSpec
@@ -15,8 +15,9 @@ from demur.serving.labels import Receipt
 from demur.serving.predictions import Answer, AnswerBatch
 from demur_web.guard import caller
 from demur_web.lists import add_list
-from demur_web.marks import confirms_caller, takes_batch, takes_file
+from demur_web.marks import confirms_caller, limited_tokens_too, takes_batch, takes_file
 from demur_web.openapi import Api
+from demur_web.responses import json_lines
 from demur_web.serving.exports import predictions_csv
 
 blueprint = Api("deployments")
@@ -26,6 +27,10 @@ add_list(blueprint, "deployments", Listing, DeploymentItem, deployments.list_dep
 
 class TableFile(BaseModel):
     file: UploadFile
+
+
+class TableWithReading(TableFile):
+    reading: Json[ReadingSpec] | None = None
 
 
 def reference(deployment: str) -> Reference:
@@ -58,6 +63,7 @@ def get_series(deployment: str) -> Series:
 
 
 @blueprint.post("/deployments/<deployment>/predict")
+@limited_tokens_too("predictions")
 @confirms_caller
 def predict(deployment: str, spec: requests.CaseSpec) -> Answer:
     """Answer one case.
@@ -69,6 +75,7 @@ def predict(deployment: str, spec: requests.CaseSpec) -> Answer:
 
 
 @blueprint.post("/deployments/<deployment>/predictions")
+@limited_tokens_too("predictions")
 @takes_batch("cases")
 def predict_many(deployment: str, spec: requests.CasesSpec) -> AnswerBatch:
     """Answer a batch of cases: all of them, or none."""
@@ -78,6 +85,7 @@ def predict_many(deployment: str, spec: requests.CasesSpec) -> AnswerBatch:
 
 
 @blueprint.post("/deployments/<deployment>/predictions/file")
+@limited_tokens_too("predictions")
 @takes_file
 def predict_file(deployment: str, sent: TableFile, spec: requests.PostedCasesSpec) -> AnswerBatch:
     """Answer each row of a file, in any format that a dataset may have."""
@@ -85,6 +93,21 @@ def predict_file(deployment: str, sent: TableFile, spec: requests.PostedCasesSpe
     return predictions.predict_table(
         caller(), reference(deployment), content, spec, reading, one_request=True
     )
+
+
+@blueprint.post("/deployments/<deployment>/batches/file")
+@limited_tokens_too("predictions")
+@takes_file
+def predict_batches(
+    deployment: str, sent: TableWithReading, spec: requests.CaseFileSpec
+) -> Response:
+    """Answer a file of more cases than one request may hold, with a line of JSON for each batch.
+
+    Each line has `answers` and `warnings`. The last is `{"done": true}`, or else the `message` of
+    a refusal. The same file can safely be sent again. `reading` holds reading options as JSON.
+    """
+    content, named = sent.file.read(), reference(deployment)
+    return json_lines(predictions.predict_batches(caller(), named, content, spec, sent.reading))
 
 
 @blueprint.get("/deployments/<deployment>/predictions.csv")
@@ -106,6 +129,7 @@ def get_prediction(prediction_id: int) -> PredictionRecord:
 
 
 @blueprint.post("/deployments/<deployment>/labels")
+@limited_tokens_too("labels")
 @takes_batch("labels")
 def label(deployment: str, spec: requests.LabelsSpec) -> Receipt:
     """Give the true labels of cases. A worker then brings the figures up to date."""
@@ -113,7 +137,8 @@ def label(deployment: str, spec: requests.LabelsSpec) -> Receipt:
 
 
 @blueprint.post("/deployments/<deployment>/labels/file")
+@limited_tokens_too("labels")
 @takes_file
-def label_file(deployment: str, sent: TableFile) -> Receipt:
+def label_file(deployment: str, sent: TableWithReading) -> Receipt:
     """Give the true labels of cases, in the columns `id` and `label` of a file."""
-    return labels.label_table(caller(), reference(deployment), sent.file.read())
+    return labels.label_table(caller(), reference(deployment), sent.file.read(), sent.reading)
