@@ -1,5 +1,6 @@
 """Starts the `demur` command with as little waiting for imports as it can."""
 
+import os
 import sys
 
 from demur.cli.resident import run_in_resident
@@ -8,7 +9,8 @@ from demur.processes import quick_imports, start_spare
 
 def start() -> None:
     arguments = sys.argv[1:]
-    if arguments[:1] == ["run"] and {"-h", "--help"}.isdisjoint(arguments):
+    runs_here = arguments[:1] == ["run"] and not os.environ.get("DEMUR_URL")
+    if runs_here and {"-h", "--help"}.isdisjoint(arguments):
         if (status := run_in_resident(arguments)) is not None:
             sys.exit(status)
         start_spare("demur_workers")

@@ -9,17 +9,12 @@ from typing import Any, Self
 from urllib.parse import quote
 from warnings import warn
 
-import httpx
 import pandas as pd
 
 from demur.dataset import frame_as_file
 from demur.errors import (
     ConflictError,
-    DemurError,
-    ForbiddenError,
     InputError,
-    NotFoundError,
-    UnavailableError,
 )
 from demur.files.spec import ReadingSpec
 from demur.method.utilities import DEFAULT_UTILITIES
@@ -34,18 +29,11 @@ from demur.notebook.arguments import (
 )
 from demur.notebook.results import Record, Run, Sweep, runs_frame
 from demur.outputs.shape import Scale
+from demur.remote import Remote
 from demur.wording import listed
 
 Table = pd.DataFrame | str | Path
 
-_ERRORS: dict[int, type[DemurError]] = {
-    401: ForbiddenError,
-    403: ForbiddenError,
-    404: NotFoundError,
-    409: ConflictError,
-    413: InputError,
-    422: InputError,
-}
 _POLL_SECONDS = 0.5
 
 
@@ -56,32 +44,26 @@ class Client:
     ...     client.request("GET", "/me")["role"]
     'administrator'
 
-    `url` and `token` default to DEMUR_URL and DEMUR_TOKEN. `team` is the id of the team to work
-    in, for someone who has several. Wherever an id is asked for, the record itself will do.
+    `url`, `token` and `team` default to DEMUR_URL, DEMUR_TOKEN and DEMUR_TEAM. `team` is the name
+    or id of the team to work in. Wherever an id is asked for, the record itself will do.
     To `wait`, `cancel` and `deploy`, a sweep must come as its record: `get_sweep` gives that.
     """
 
     def __init__(
-        self, url: str | None = None, token: str | None = None, *, team: int | None = None
+        self, url: str | None = None, token: str | None = None, *, team: int | str | None = None
     ) -> None:
         url = url or os.environ.get("DEMUR_URL", "http://127.0.0.1:8000")
         token = token or os.environ.get("DEMUR_TOKEN")
         if not token:
             raise InputError("Give a token, or set DEMUR_TOKEN. `demur token NAME` prints one.")
-        headers = {"Authorization": f"Bearer {token.strip()}"}
-        if team is not None:
-            headers["Demur-Team"] = str(team)
-        self._http = httpx.Client(
-            base_url=f"{url.rstrip('/')}/api/v1",
-            headers=headers,
-            timeout=httpx.Timeout(600, connect=10),
-        )
+        team = (os.environ.get("DEMUR_TEAM") or None) if team is None else team
+        self._server = Remote(url, token, team)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._http.close()
+        self._server.close()
 
     def upload(self, table: Table, name: str, **reading: object) -> Record:
         """Store a DataFrame or a file as a dataset. `reading` takes `label`, `ignore` and so on."""
@@ -241,12 +223,11 @@ class Client:
 
         Each of the `files` is its content, or its name and its content.
         """
-        response = self._send(method, path, params=params, json=json, files=files)
-        return {} if response.status_code == httpx.codes.NO_CONTENT else _record(response)
+        return self._server.request(method, path, params=params, json=json, files=files)
 
     def download(self, path: str, **query: str | int) -> bytes:
         """The content of any route that returns a file, as in `download("/models/1/cases.csv")`."""
-        return self._send("GET", path, params=query or None).content
+        return self._server.send("GET", path, params=query or None).content
 
     def _stored(
         self, table: Table | Record | int, name: str | None, options: Record
@@ -259,23 +240,6 @@ class Client:
         if reading:
             raise InputError(f"This dataset is stored already, so it takes no {listed(reading)}.")
         return table
-
-    def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
-        try:
-            response = self._http.request(method, path, **options)
-        except httpx.TransportError as error:
-            raise UnavailableError(f"{self._http.base_url} does not answer: {error}") from error
-        if not response.is_success:
-            message = _record(response).get("message")
-            raise _ERRORS.get(response.status_code, UnavailableError)(message)
-        return response
-
-
-def _record(response: httpx.Response) -> Record:
-    if response.headers.get("Content-Type") != "application/json":
-        raise UnavailableError(f"{response.url} answered {response.status_code}, without JSON.")
-    record: Record = response.json()
-    return record
 
 
 def _deployment(name: str) -> str:

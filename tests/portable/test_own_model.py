@@ -13,6 +13,7 @@ from demur.datasets.datasets import load_dataset
 from demur.datasets.tables import DatasetRow
 from demur.files.spec import ReadingSpec
 from tests.experiment.tables import features
+from tests.support.site import token_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("worker_here")]
 
@@ -69,6 +70,15 @@ def test_a_registered_pipeline_is_scored_here_and_named_as_upstream(store, demur
     fresh.drop(columns="x").to_csv(file, index=False)
     assert "the file lacks: 'x'" in demur("run", file, "--model", "models:/trees/1", status=2)
     assert "could not load" in demur("run", file, "--model", "models:/trees/9", status=2)
+
+
+def test_a_model_is_scored_here_for_a_remote_server_too(store, demur, host, site, admin, tmp_path):
+    table(1, "01").to_csv(file := tmp_path / "fresh.csv", index=False)
+    model = logged_from_code("1 / (1 + 2.7 ** (1 - 2 * model_input['x'].to_numpy()))", tmp_path)
+    host.env |= {"DEMUR_URL": site, "DEMUR_TOKEN": token_for(admin)}
+
+    run = demur("run", file, "--model", model, "--gate", "threshold", "--json")
+    assert (run["status"], run["spec"]["upstream_version"]) == ("succeeded", str(model))
 
 
 def test_a_python_function_may_give_one_score(store, demur, tmp_path):

@@ -5,14 +5,36 @@ from functools import partial
 
 import click
 
-from demur.audit import integrity, verifications
+from demur.audit import integrity, queued_checks, verifications
 from demur.audit.integrity import Integrity
 from demur.audit.requests import CheckSpec
 from demur.audit.verifications import VerificationView
-from demur.cli.host import administrator
+from demur.cli.host import acting
 from demur.cli.options import json_option, spec_options
 from demur.cli.output import print_result
+from demur.cli.routing import either, routed
 from demur.cli.waiting import waiter
+from demur.errors import UnavailableError
+from demur.remote import Remote
+
+_verify_run = routed(verifications.verify_run, "POST /runs/{run_id}/verifications")
+_get_verification = routed(verifications.get_verification, "GET /verifications/{verification_id}")
+_cancel = routed(verifications.cancel_verification, "POST /verifications/{verification_id}/cancel")
+_get_head = routed(integrity.get_head, "GET /audit/head")
+_request_check = routed(queued_checks.request_check, "POST /audit/checks")
+_get_check = routed(queued_checks.get_check, "GET /audit/checks/{check_id}")
+
+
+def _have_checked(server: Remote, spec: CheckSpec) -> Integrity:
+    look = partial(_get_check, server, _request_check(server, spec).id)
+    with waiter(server) as wait:
+        check = wait.until(look, lambda found: found.finished_at is not None)
+    if check.result is None:
+        raise UnavailableError("The server's check kept crashing. Run this command on its host.")
+    return check.result
+
+
+_check_record = either(integrity.check_record, _have_checked)
 
 
 @click.command()
@@ -20,10 +42,10 @@ from demur.cli.waiting import waiter
 @json_option
 def verify(run_id: int, as_json: bool) -> None:
     """Replay RUN from what is stored, and compare every evaluation, decision and count."""
-    with administrator() as caller, waiter(caller.db) as wait:
-        queued = verifications.verify_run(caller, run_id)
-        look = partial(verifications.get_verification, caller, queued.id)
-        result = wait.watch(look, partial(verifications.cancel_verification, caller, queued.id))
+    with acting() as caller, waiter(caller) as wait:
+        queued = _verify_run(caller, run_id)
+        look = partial(_get_verification, caller, queued.id)
+        result = wait.watch(look, partial(_cancel, caller, queued.id))
     print_result(as_json, result, _print_verification)
     sys.exit(0 if result.matches else 1)
 
@@ -37,9 +59,12 @@ def audit() -> None:
 @spec_options(CheckSpec)
 @json_option
 def verify_record(spec: CheckSpec, as_json: bool) -> None:
-    """Check every event, and every row and file that the events sealed. Writes nothing."""
-    with administrator() as caller:
-        result = integrity.check_record(caller, spec)
+    """Check every event, and every row and file that the events sealed.
+
+    On the host it writes nothing. A server has a worker do the check, and logs it.
+    """
+    with acting() as caller:
+        result = _check_record(caller, spec)
     print_result(as_json, result, _print_integrity)
     sys.exit(0 if result.intact else 1)
 
@@ -48,8 +73,8 @@ def verify_record(spec: CheckSpec, as_json: bool) -> None:
 @json_option
 def head(as_json: bool) -> None:
     """Print the latest event's hash. Keep it elsewhere, for `demur audit verify --head`."""
-    with administrator() as caller:
-        found = integrity.get_head(caller)
+    with acting() as caller:
+        found = _get_head(caller)
     print_result(as_json, found, found.head)
 
 

@@ -8,7 +8,14 @@ from typing import Any
 
 import click
 
+from demur.cli.target import target
 from demur.errors import DemurError
+
+_HELP = ("-h", "--help")
+# Where DEMUR_URL is set, these could be taken to act on that server.
+_OF_THE_DATABASE = ("backup", "db", "restore")
+# These can only mean this host.
+_SERVERS = ("serve", "up", "worker")
 
 
 class _Refusal(click.ClickException):
@@ -41,6 +48,16 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return load_command(cmd_name)
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if not ctx.resilient_parsing and set(_HELP).isdisjoint(args):
+            if args[0] in _OF_THE_DATABASE:
+                target().require_host()
+            elif args[0] in _SERVERS and target().url:
+                click.echo("Note: This command acts on this host, not on DEMUR_URL.", err=True)
+        return super().resolve_command(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(sorted((name, told) for name, (_, told) in _commands().items()))
@@ -52,10 +69,18 @@ class _LazyGroup(click.Group):
             raise _Refusal(str(error)) from error
 
 
-@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": _HELP})
 @click.version_option(package_name="demur")
-def main() -> None:
+@click.option("--local", is_flag=True, help="Ignore DEMUR_URL and DEMUR_TOKEN: act on this host.")
+@click.option(
+    "--team",
+    envvar="DEMUR_TEAM",
+    show_envvar=True,
+    help="The team to work in, by name or id.  [default: your first]",
+)
+def main(**_: object) -> None:
     """Learn when a classifier's answer should be rejected, and what that is worth.
 
-    Begin with `demur up --demo`, or with `demur run FILE`.
+    Begin with `demur up --demo`, or with `demur run FILE`. To work on a server as yourself, set
+    DEMUR_URL and DEMUR_TOKEN.
     """

@@ -4,15 +4,23 @@ import sys
 
 import click
 
-from demur.cli.host import administrator
+from demur.cli.host import acting
 from demur.cli.options import json_option
 from demur.cli.output import print_result, print_table
+from demur.cli.routing import AnyCaller, routed
+from demur.cli.teams import team_id_of
 from demur.cli.waiting import waiter
-from demur.errors import InputError
+from demur.errors import InputError, NotFoundError
 from demur.notifications import destinations as service
 from demur.notifications.destinations import DestinationView
 from demur.notifications.requests import DestinationSpec
 from demur.specs.base import checked_name
+
+_list = routed(service.list_destinations, "GET /destinations", take="items")
+_add = routed(service.add_destination, "POST /destinations")
+_get = routed(service.get_destination, "GET /destinations/{destination}")
+_send_test = routed(service.send_test, "POST /destinations/{destination}/test")
+_remove = routed(service.remove_destination, "DELETE /destinations/{destination}")
 
 
 @click.group()
@@ -24,8 +32,8 @@ def destinations() -> None:
 @json_option
 def list_all(as_json: bool) -> None:
     """List the destinations, each with its state."""
-    with administrator() as caller:
-        found = service.list_destinations(caller)
+    with acting() as caller:
+        found = _list(caller)
     print_result(as_json, found, _print_list if found else "There are no destinations.")
 
 
@@ -42,10 +50,10 @@ def add(name: str, team: str | None, as_json: bool) -> None:
     if click.get_current_context().args or "://" in name:
         raise InputError("Give only a name here, and the address on standard input.")
     address, secret = _read("Address"), _read("Signing secret (for a webhook only)")
-    with administrator() as caller:
-        team_id = caller.in_team(team).team_id if team else None
+    with acting() as caller:
+        team_id = team_id_of(caller, team) if team else None
         given = {"name": name, "address": address, "secret": secret or None, "team_id": team_id}
-        added = service.add_destination(caller, DestinationSpec.parse(given))
+        added = _add(caller, DestinationSpec.parse(given))
     print_result(as_json, added, f"Added {added.name} ({added.service}).")
 
 
@@ -54,11 +62,9 @@ def add(name: str, team: str | None, as_json: bool) -> None:
 @json_option
 def test(name: str, as_json: bool) -> None:
     """Send a test message to NAME, and wait for the attempt."""
-    with administrator() as caller, waiter(caller.db) as wait:
-        queued = service.send_test(caller, checked_name(name))
-        tried = wait.until(
-            lambda: service.get_destination(caller, queued.id), lambda now: now.state != "sending"
-        )
+    with acting() as caller, waiter(caller) as wait:
+        queued = _send_test(caller, _id_of(caller, name))
+        tried = wait.until(lambda: _get(caller, queued.id), lambda now: now.state != "sending")
     failed = f"{tried.last_error} Messages that wait for a retry: {tried.waiting:,}."
     print_result(as_json, tried, failed if tried.waiting else "The test was delivered.")
     if tried.waiting:
@@ -70,9 +76,17 @@ def test(name: str, as_json: bool) -> None:
 @json_option
 def remove(name: str, as_json: bool) -> None:
     """Remove NAME, with its address, its secret and the messages that wait for it."""
-    with administrator() as caller:
-        removed = service.remove_destination(caller, checked_name(name))
+    with acting() as caller:
+        removed = _remove(caller, _id_of(caller, name))
     print_result(as_json, removed, f"Removed {removed.name}.")
+
+
+def _id_of(caller: AnyCaller, name: str) -> int:
+    name = checked_name(name)
+    for each in _list(caller):
+        if each.name == name:
+            return each.id
+    raise NotFoundError(f"There is no destination {name!r}.")
 
 
 def _read(label: str) -> str:

@@ -6,9 +6,13 @@ from typing import Any
 import click
 
 from demur.cli.options import Command
+from demur.cli.routing import routed
 from demur.method.money import EXAMPLE, Money
 from demur.method.utilities import DEFAULT_UTILITIES, Utilities
+from demur.profiles import profiles
 from demur.profiles.profiles import typed_profile
+
+get_profile = routed(profiles.get_profile, "GET /profiles/{profile_id}")
 
 
 def profile_options(command: Command) -> Command:

@@ -7,12 +7,12 @@ from functools import partial
 
 import click
 
-from demur.accounts.caller import Caller
-from demur.cli.host import administrator
+from demur.cli.host import acting
 from demur.cli.options import json_option, spec_options
 from demur.cli.output import console, figure, print_json, print_notes, print_settings, print_table
+from demur.cli.routing import AnyCaller, routed
 from demur.cli.waiting import Waiter, waiter
-from demur.cli.watching import await_sending
+from demur.cli.watching import await_sending, get_backlog, get_deployment
 from demur.experiment.challenge import ModelFigures
 from demur.experiment.report import Estimate
 from demur.retraining import decisions, events, policies
@@ -25,8 +25,18 @@ from demur.retraining.requests import (
     ReasonSpec,
     RollbackSpec,
 )
-from demur.serving.deployments import DeploymentView, VersionView, get_deployment
+from demur.serving.deployments import DeploymentView, VersionView
 from demur.wording import amount
+
+list_events = routed(events.list_events, "GET /deployments/{deployment}/events")
+_get_event = routed(events.get_event, "GET /events/{event_id}")
+_live_at = routed(events.live_at, "GET /deployments/{reference}/live?at={moment}")
+_get_policy = routed(policies.get_policy, "GET /deployments/{reference}/policy")
+_set_policy = routed(policies.set_policy, "PUT /deployments/{reference}/policy")
+_retrain = routed(decisions.retrain, "POST /deployments/{reference}/events")
+_approve = routed(decisions.approve, "POST /events/{event_id}/approve")
+_decline = routed(decisions.decline, "POST /events/{event_id}/decline")
+_roll_back = routed(decisions.roll_back, "POST /deployments/{reference}/rollback")
 
 
 @click.command()
@@ -38,11 +48,11 @@ def policy(name: str, spec: PolicySpec, as_json: bool) -> None:
 
     Any option sets a whole new policy, in which the options left out take their defaults.
     """
-    with administrator() as caller, waiter(caller.db) as wait:
+    with acting() as caller, waiter(caller) as wait:
         if spec.model_fields_set:
             with following_retraining(caller, wait, name):
-                policies.set_policy(caller, name, spec)
-        found = policies.get_policy(caller, name)
+                _set_policy(caller, name, spec)
+        found = _get_policy(caller, get_deployment(caller, name).id)
     if as_json:
         print_json(found)
     elif found is None:
@@ -60,11 +70,11 @@ def policy(name: str, spec: PolicySpec, as_json: bool) -> None:
 @json_option
 def retrain(name: str, spec: ReasonSpec, as_json: bool) -> None:
     """Retrain the deployment NAME, and wait until that ends or needs labels or approval."""
-    with administrator() as caller:
-        event = decisions.retrain(caller, name, spec)
+    with acting() as caller:
+        event = _retrain(caller, name, spec)
         click.echo(f"Retraining event {event.id} is under way.", err=True)
-        with suppress(KeyboardInterrupt), waiter(caller.db) as wait:
-            look = partial(events.get_event, caller, event.id)
+        with suppress(KeyboardInterrupt), waiter(caller) as wait:
+            look = partial(_get_event, caller, event.id)
             event = wait.until(look, lambda found: found.at_rest)
             if event.promoted_version:
                 await_alias(caller, wait, event.deployment_id)
@@ -80,8 +90,8 @@ def retrain(name: str, spec: ReasonSpec, as_json: bool) -> None:
 @json_option
 def approve(event: int, spec: ApprovalSpec, as_json: bool) -> None:
     """Promote the challenger of the retraining event EVENT."""
-    with administrator() as caller, waiter(caller.db) as wait:
-        decided = decisions.approve(caller, event, spec)
+    with acting() as caller, waiter(caller) as wait:
+        decided = _approve(caller, event, spec)
         await_alias(caller, wait, decided.deployment_id)
     _report(decided, as_json)
 
@@ -92,8 +102,8 @@ def approve(event: int, spec: ApprovalSpec, as_json: bool) -> None:
 @json_option
 def decline(event: int, spec: ReasonSpec, as_json: bool) -> None:
     """Keep the live model, and end the retraining event EVENT at whatever stage it is."""
-    with administrator() as caller:
-        _report(decisions.decline(caller, event, spec), as_json)
+    with acting() as caller:
+        _report(_decline(caller, event, spec), as_json)
 
 
 @click.command()
@@ -102,8 +112,8 @@ def decline(event: int, spec: ReasonSpec, as_json: bool) -> None:
 @json_option
 def rollback(name: str, spec: RollbackSpec, as_json: bool) -> None:
     """Make the deployment NAME serve its previous model again."""
-    with administrator() as caller, waiter(caller.db) as wait:
-        deployment = decisions.roll_back(caller, name, spec)
+    with acting() as caller, waiter(caller) as wait:
+        deployment = _roll_back(caller, name, spec)
         await_alias(caller, wait, deployment.id)
     if as_json:
         print_json(deployment)
@@ -117,12 +127,12 @@ def rollback(name: str, spec: RollbackSpec, as_json: bool) -> None:
 @json_option
 def timeline(name: str, at: str | None, as_json: bool) -> None:
     """List the latest retraining events of the deployment NAME, and the models it has served."""
-    with administrator() as caller:
+    with acting() as caller:
         if at is None:
             versions = get_deployment(caller, name).versions
-            found = events.list_events(caller, name, EventPaging(per_page=1000)).items
+            found = list_events(caller, name, EventPaging(per_page=1000)).items
         else:
-            live = events.live_at(caller, name, MomentSpec.parse({"at": at}).at)
+            live = _live_at(caller, name, MomentSpec.parse({"at": at}).at)
             versions, found = [live], []
             for other in events.same_second(get_deployment(caller, name), live):
                 print_notes(f"Version {other.number} went live earlier in the same second.")
@@ -137,12 +147,12 @@ def timeline(name: str, at: str | None, as_json: bool) -> None:
 
 
 @contextmanager
-def following_retraining(caller: Caller, wait: Waiter, name: str) -> Iterator[None]:
+def following_retraining(caller: AnyCaller, wait: Waiter, name: str) -> Iterator[None]:
     """Wait for any retraining that the block triggers, and report an event that is open or new."""
-    latest = partial(events.list_events, caller, name, EventPaging(per_page=1))
+    latest = partial(list_events, caller, name, EventPaging(per_page=1))
     ended = {event.id for event in latest().items if event.ended_at}
     yield
-    wait.until(partial(events.is_at_rest, caller, name), bool)
+    wait.catch_up(partial(get_backlog, caller, name), lambda backlog: backlog.at_rest)
     for event in latest().items:
         if event.id in ended:
             continue
@@ -152,10 +162,10 @@ def following_retraining(caller: Caller, wait: Waiter, name: str) -> Iterator[No
     await_sending(caller, wait)
 
 
-def await_alias(caller: Caller, wait: Waiter, deployment_id: int) -> DeploymentView:
+def await_alias(caller: AnyCaller, wait: Waiter, deployment_id: int) -> DeploymentView:
     """Wait for the attempt to register the live version in MLflow, and say if it failed."""
     look = partial(get_deployment, caller, deployment_id)
-    deployment = wait.until(look, lambda found: found.mirrored)
+    deployment = wait.catch_up(look, lambda found: found.mirrored)
     if deployment.mirror_error:
         print_notes(deployment.mirror_error)
     return deployment

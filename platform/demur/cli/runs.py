@@ -1,6 +1,7 @@
 """`demur run`: run an experiment on a file, and print its results."""
 
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -8,24 +9,46 @@ from pathlib import Path
 import click
 from pydantic.main import IncEx
 
+from demur.accounts.caller import Caller
 from demur.cli.datasets import read_file
 from demur.cli.figures import print_groups, print_money
-from demur.cli.host import administrator
+from demur.cli.host import acting
 from demur.cli.options import FILE, json_option, spec_options
 from demur.cli.output import console, figure, print_json, print_table
-from demur.cli.profiles import profile_options
+from demur.cli.profiles import get_profile, profile_options
+from demur.cli.routing import either, read_as, routed
+from demur.cli.sending import send_table
 from demur.cli.waiting import waiter
+from demur.datasets.datasets import NewDataset
 from demur.experiment.spec import ExperimentSpec
 from demur.experiment.study.spec import MAX_ROWS
 from demur.files.spec import ReadingSpec
 from demur.method.utilities import OUTCOMES
-from demur.profiles.profiles import ProfileView, get_profile
+from demur.profiles.profiles import ProfileView
 from demur.profiles.requests import ProfileSpec
+from demur.remote import Remote
 from demur.runs.runs import ModelView, RunView, get_run, get_run_summary
 from demur.runs.submission import submit_file
 from demur.runs.tables import RunRow
 from demur.wording import with_bounds
 from demur.work import attempts
+
+
+def _send(
+    server: Remote, new: NewDataset, profiles: Sequence[ProfileSpec | str], spec: ExperimentSpec
+) -> int:
+    reply = send_table(server, "/experiments/file", new, profiles=profiles, spec=spec)
+    return read_as(int, reply.get("id"))
+
+
+def _cancel_run(caller: Caller, run_id: int) -> None:
+    attempts.cancel(caller, RunRow, run_id)
+
+
+_submit = either(submit_file, _send)
+_cancel = routed(_cancel_run, "POST /runs/{run_id}/cancel")
+_get_run = routed(get_run, "GET /runs/{run_id}")
+_get_summary = routed(get_run_summary, "GET /runs/{run_id}")
 
 
 @click.command()
@@ -59,16 +82,16 @@ def run(
         new, version = scored_file(file, uri, reading, name)
         spec = spec.model_copy(update={"upstream_version": spec.upstream_version or version})
 
-    with administrator() as caller, waiter(caller.db) as wait:
-        run_id = submit_file(caller, new, profiles, spec)
+    with acting() as caller, waiter(caller) as wait:
+        run_id = _submit(caller, new, profiles, spec)
         del new  # The table may be large, and the wait long.
-        cancel = partial(attempts.cancel, caller, RunRow, run_id)
-        wait.watch(partial(get_run_summary, caller, run_id), cancel)
-        result = get_run(caller, run_id)
+        cancel = partial(_cancel, caller, run_id)
+        wait.watch(partial(_get_summary, caller, run_id), cancel)
+        result = _get_run(caller, run_id)
         for model in () if as_json else result.models:
             _print_model(result, model, get_profile(caller, model.profile_id))
         with suppress(KeyboardInterrupt):  # Nobody has to wait for MLflow's copy.
-            result = wait.until(partial(get_run, caller, run_id), lambda found: found.mirrored)
+            result = wait.catch_up(partial(_get_run, caller, run_id), lambda found: found.mirrored)
 
     if as_json:
         print_json(_as_json(result))

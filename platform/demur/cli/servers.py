@@ -12,7 +12,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_f
 
 from demur.accounts.caller import Caller
 from demur.accounts.people import issue_link
-from demur.cli.host import administrator, revive_database
+from demur.cli.host import own_installation, revive_database
 from demur.errors import UnavailableError
 from demur.operations.workers import queue_state
 from demur.processes import Supervisor
@@ -43,7 +43,7 @@ def up(demo: bool, workers: int, host: str, port: int) -> None:
     with (
         suppress(KeyboardInterrupt),
         _listen(host, port) as listener,
-        administrator() as caller,
+        own_installation() as caller,
         # A line for each request would scroll the link away.
         _web_server(caller, listener, "warning") as supervisor,
     ):
@@ -69,7 +69,7 @@ def serve(host: str, port: int) -> None:
     with (
         suppress(KeyboardInterrupt),
         _listen(host, port) as listener,
-        administrator() as caller,
+        own_installation() as caller,
         _web_server(caller, listener, "info") as supervisor,
     ):
         click.echo(f"Demur is running at {_address(listener)}.")
@@ -124,7 +124,7 @@ def _supervise(supervisor: Supervisor, db: Database | None = None) -> NoReturn:
 def worker(check: bool) -> None:
     """Run one worker alone. On another host, it needs only DEMUR_DATABASE_URL."""
     if check:
-        with administrator() as caller:
+        with own_installation() as caller:
             names = [found.name for found in queue_state(caller).workers]
         sys.exit(0 if any(name == worker_name(int(name.split()[0])) for name in names) else 1)
     os.execv(sys.executable, [sys.executable, "-P", "-m", "demur_workers"])

@@ -1,34 +1,42 @@
 """The commands for deployments: `demur deploy`, `predict`, `label` and `status`."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import get_args
 
 import click
 
-from demur.accounts.caller import Caller
 from demur.cli.figures import print_groups
-from demur.cli.host import administrator
+from demur.cli.host import acting
 from demur.cli.options import FILE, json_option, spec_options
 from demur.cli.output import console, figure, print_json, print_notes, print_result, print_table
+from demur.cli.profiles import get_profile
 from demur.cli.retraining import await_alias, following_retraining
+from demur.cli.routing import AnyCaller, as_query, either, plain, read_as, routed, segment
+from demur.cli.sending import form
 from demur.cli.waiting import waiter
-from demur.cli.watching import await_settling, look_for_alerts, print_alert
-from demur.errors import InputError
+from demur.cli.watching import (
+    await_settling,
+    get_backlog,
+    list_alerts,
+    look_for_alerts,
+    print_alert,
+)
+from demur.errors import ForbiddenError, InputError, UnknownCallerError
 from demur.files.export import write_csv
 from demur.files.spec import ReadingSpec
 from demur.method.intervals import Interval
 from demur.method.money import CostScale
 from demur.method.utilities import OUTCOMES
-from demur.monitoring.alerts import list_alerts
 from demur.monitoring.requests import AlertListing
 from demur.monitoring.status import Status, get_status
-from demur.profiles.profiles import ProfileView, get_profile
+from demur.profiles.profiles import ProfileView
+from demur.remote import Remote
 from demur.serving import deployments
 from demur.serving.figures import LiveFigures, RealisedFigure
-from demur.serving.labels import label_table
-from demur.serving.predictions import ANSWER_COLUMNS, predict_table
+from demur.serving.labels import Receipt, label_table
+from demur.serving.predictions import ANSWER_COLUMNS, AnswerBatch, predict_table
 from demur.serving.requests import CaseFileSpec, DeploymentSpec, Period
 from demur.serving.tables import Log
 from demur.wording import amount, counted, listed, with_bounds
@@ -37,6 +45,28 @@ _ABOUT_DATASETS = (
     *("ignore", "numeric", "categorical", "identifier"),
     *("score", "predicted", "probabilities", "positive", "classes"),
 )
+
+
+def _send_cases(
+    server: Remote, name: str, file: Path, spec: CaseFileSpec, reading: ReadingSpec
+) -> AnswerBatch:
+    path = f"/deployments/{segment(name)}/batches/file"
+    sent = form("cases", file.read_bytes(), reading=reading)
+    lines = server.lines("POST", path, params=as_query(plain(spec)), **sent)
+    return AnswerBatch.joined(read_as(AnswerBatch, line) for line in lines)
+
+
+def _send_labels(server: Remote, name: str, file: Path, reading: ReadingSpec) -> Receipt:
+    path = f"/deployments/{segment(name)}/labels/file"
+    sent = form("labels", file.read_bytes(), reading=reading)
+    return read_as(Receipt, server.request("POST", path, **sent))
+
+
+model_of_run = routed(deployments.model_of_run, "GET /runs/{run_id}/model", take="id")
+_deploy = routed(deployments.deploy, "POST /deployments")
+_get_status = routed(get_status, "GET /deployments/{reference}/status")
+_predict = either(predict_table, _send_cases)
+_label = either(label_table, _send_labels)
 
 
 @click.command()
@@ -63,9 +93,9 @@ _ABOUT_DATASETS = (
 @json_option
 def deploy(run: int, profile: str | None, as_json: bool, **values: object) -> None:
     """Serve the model of RUN under NAME, in place of any model that NAME served."""
-    with administrator() as caller, waiter(caller.db) as wait:
-        model_id = deployments.model_of_run(caller, run, profile)
-        made = deployments.deploy(caller, DeploymentSpec.parse({"model_id": model_id, **values}))
+    with acting() as caller, waiter(caller) as wait:
+        model_id = model_of_run(caller, run, profile)
+        made = _deploy(caller, DeploymentSpec.parse({"model_id": model_id, **values}))
         deployment = await_alias(caller, wait, made.id)
     if as_json:
         print_json(deployment)
@@ -97,7 +127,7 @@ def predict(
     if not output.parent.is_dir():
         raise InputError(f"There is no folder {output.parent}. Choose another --output.")
     with _adding_to(name, "predictions") as caller:
-        result = predict_table(caller, name, file, spec, reading)
+        result = _predict(caller, name, file, spec, reading)
         write_csv(output, ANSWER_COLUMNS, (answer.cells() for answer in result.answers))
         print_notes(*result.warnings)
     cases, rejected = len(result.answers), sum(answer.rejected for answer in result.answers)
@@ -123,7 +153,7 @@ def predict(
 def label(name: str, file: Path, reading: ReadingSpec, as_json: bool) -> None:
     """Give the deployment NAME the true labels in the columns `id` and `label` of FILE."""
     with _adding_to(name, "labels") as caller:
-        receipt = label_table(caller, name, file, reading)
+        receipt = _label(caller, name, file, reading)
     summary, *notes = receipt.sentences()
     print_notes(*notes)
     print_result(as_json, receipt, summary)
@@ -134,11 +164,11 @@ def label(name: str, file: Path, reading: ReadingSpec, as_json: bool) -> None:
 @json_option
 def status(name: str, as_json: bool) -> None:
     """Show the alerts, accepted error and delivered utility of the deployment NAME."""
-    with administrator() as caller, waiter(caller.db) as wait:
+    with acting() as caller, waiter(caller) as wait:
         look_for_alerts(caller, wait, name)
-        if (found := get_status(caller, name)).catching_up:
+        if (found := _get_status(caller, name)).catching_up:
             await_settling(caller, wait, name, "predictions")
-            found = get_status(caller, name)
+            found = _get_status(caller, name)
         profile = get_profile(caller, found.deployment.versions[0].profile_id)
     if as_json:
         print_json(found)
@@ -147,19 +177,30 @@ def status(name: str, as_json: bool) -> None:
 
 
 @contextmanager
-def _adding_to(name: str, log: Log) -> Iterator[Caller]:
+def _adding_to(name: str, log: Log) -> Iterator[AnyCaller]:
     """After the block, wait for a worker to count what it logged, and for any retraining."""
-    with (
-        administrator() as caller,
-        waiter(caller.db) as wait,
-        following_retraining(caller, wait, name),
-    ):
+    with acting() as caller, waiter(caller) as wait, ExitStack() as following:
+        if not _may_follow(caller, name):
+            yield caller
+            return
+        following.enter_context(following_retraining(caller, wait, name))
         yield caller
         await_settling(caller, wait, name, log)
         listing = AlertListing(deployment_id=look_for_alerts(caller, wait, name), open=True)
         for alert in list_alerts(caller, listing).items:
             if not alert.acknowledged:
                 click.echo(f"Alert {alert.id} ({alert.kind}) is open. {alert.summary}", err=True)
+
+
+def _may_follow(caller: AnyCaller, name: str) -> bool:
+    """A limited token can send cases or labels, but cannot see what comes of them."""
+    try:
+        get_backlog(caller, name)
+    except ForbiddenError as error:
+        if isinstance(error, UnknownCallerError):
+            raise
+        return False
+    return True
 
 
 def _percent(share: float | None) -> str | None:

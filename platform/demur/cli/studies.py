@@ -7,15 +7,28 @@ from pathlib import Path
 import click
 
 from demur.cli.datasets import read_file
-from demur.cli.host import administrator
+from demur.cli.host import acting
 from demur.cli.options import FILE, json_option, spec_options
 from demur.cli.output import console, print_json, print_table
+from demur.cli.routing import either, read_as, routed
+from demur.cli.sending import send_table
 from demur.cli.waiting import waiter
+from demur.datasets.datasets import NewDataset
 from demur.experiment.study.cases import prepare
 from demur.experiment.study.report import Figure, StudyReport
 from demur.experiment.study.spec import StudySpec
 from demur.files.spec import ReadingSpec
+from demur.remote import Remote
 from demur.studies import studies
+
+
+def _send(server: Remote, new: NewDataset, spec: StudySpec) -> int:
+    return read_as(int, send_table(server, "/studies/file", new, spec=spec).get("id"))
+
+
+_submit = either(studies.submit_file_study, _send)
+_cancel = routed(studies.cancel_study, "POST /studies/{study_id}/cancel")
+_get_study = routed(studies.get_study, "GET /studies/{study_id}")
 
 
 @click.command()
@@ -34,10 +47,10 @@ def estimate(
     new = read_file(file, reading, name)
     prepare(new.dataset, spec)  # A refusal need not wait for the database to start.
 
-    with administrator() as caller, waiter(caller.db) as wait:
-        study_id = studies.submit_file_study(caller, new, spec)
-        look = partial(studies.get_study, caller, study_id)
-        study = wait.watch(look, partial(studies.cancel_study, caller, study_id))
+    with acting() as caller, waiter(caller) as wait:
+        study_id = _submit(caller, new, spec)
+        look = partial(_get_study, caller, study_id)
+        study = wait.watch(look, partial(_cancel, caller, study_id))
 
     if as_json:
         own = study.model_dump(include={"id", "status", "error", "dataset_id", "spec"})

@@ -1,6 +1,7 @@
 """`demur sweep`: run many settings on a file, and print their leaderboard."""
 
 import sys
+from collections.abc import Sequence
 from functools import partial, wraps
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,14 @@ from typing import Any
 import click
 
 from demur.cli.datasets import read_file
-from demur.cli.host import administrator
+from demur.cli.host import acting
 from demur.cli.options import FILE, Command, json_option, spec_options
 from demur.cli.output import console, print_notes, print_result, print_table
 from demur.cli.profiles import profile_options
+from demur.cli.routing import either, plain, read_as, routed
+from demur.cli.sending import send_table
 from demur.cli.waiting import waiter
+from demur.datasets.datasets import NewDataset
 from demur.experiment.sweep.leaderboard import Board
 from demur.experiment.sweep.plan import Plan
 from demur.experiment.sweep.spec import SweepSpec, option_fields
@@ -20,11 +24,33 @@ from demur.files.spec import ReadingSpec
 from demur.method.monitor import usable_cpus
 from demur.profiles.profiles import ProfileView
 from demur.profiles.requests import ProfileSpec
+from demur.remote import Remote
 from demur.sweeps import submission, sweeps
 from demur.sweeps.sweeps import SweepView
 from demur.wording import amount
 
 _MOST_OWN_WORKERS = 4
+
+
+def _send_to_count(
+    server: Remote, new: NewDataset, profiles: Sequence[ProfileSpec | str], spec: SweepSpec
+) -> Plan:
+    reply = send_table(server, "/sweeps/count/file", new, profiles=profiles, **plain(spec))
+    return read_as(Plan, reply)
+
+
+def _send(
+    server: Remote, new: NewDataset, profiles: Sequence[ProfileSpec | str], spec: SweepSpec
+) -> int:
+    reply = send_table(server, "/sweeps/file", new, profiles=profiles, **plain(spec))
+    return read_as(int, reply.get("id"))
+
+
+_count = either(submission.count_file_runs, _send_to_count)
+_submit = either(submission.submit_file_sweep, _send)
+_cancel = routed(sweeps.cancel_sweep, "POST /sweeps/{sweep_id}/cancel")
+_get_sweep = routed(sweeps.get_sweep, "GET /sweeps/{sweep_id}")
+_get_summary = routed(sweeps.get_sweep_summary, "GET /sweeps/{sweep_id}")
 
 
 def _sweep_options(command: Command) -> Command:
@@ -67,19 +93,19 @@ def sweep(
     them, as in --classifier blend,logistic --max-rejected none,5%,10% --seeds 5.
     """
     new = read_file(file, reading, name)
-    with administrator() as caller:
-        plan = submission.count_file_runs(caller, new, profiles, spec)
+    with acting() as caller:
+        plan = _count(caller, new, profiles, spec)
         print_notes(*(f"{each.name} is left out. {each.reason}" for each in plan.left_out))
         if count:
             print_result(as_json, plan, _print_plan)
             return
         print_notes(plan.summary)
-        sweep_id = submission.submit_file_sweep(caller, new, profiles, spec)
+        sweep_id = _submit(caller, new, profiles, spec)
         del new  # The table may be large, and the wait long.
-        with waiter(caller.db, min(usable_cpus(), plan.runs, _MOST_OWN_WORKERS)) as wait:
-            look = partial(sweeps.get_sweep_summary, caller, sweep_id)
-            wait.watch(look, partial(sweeps.cancel_sweep, caller, sweep_id))
-        result = sweeps.get_sweep(caller, sweep_id)
+        with waiter(caller, min(usable_cpus(), plan.runs, _MOST_OWN_WORKERS)) as wait:
+            look = partial(_get_summary, caller, sweep_id)
+            wait.watch(look, partial(_cancel, caller, sweep_id))
+        result = _get_sweep(caller, sweep_id)
 
     print_result(as_json, result, _print_sweep)
     if result.status != "succeeded":

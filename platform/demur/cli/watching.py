@@ -1,40 +1,54 @@
 """Bringing a deployment's figures and alerts up to date before a command reports them."""
 
 import time
+from contextlib import suppress
 from functools import partial
 
 from demur.accounts.caller import Caller
 from demur.cli.output import console
+from demur.cli.routing import AnyCaller, routed
 from demur.cli.waiting import Waiter
+from demur.errors import ForbiddenError
+from demur.monitoring import alerts
 from demur.monitoring.alerts import Alert
-from demur.monitoring.watching import watch
+from demur.monitoring.refreshing import refresh_alerts
 from demur.notifications.messages import has_untried
-from demur.serving.deployments import get_deployment
-from demur.serving.settling import backlog_span
+from demur.retraining import backlog
+from demur.retraining.backlog import Waiting
+from demur.serving import deployments
 from demur.serving.tables import Log
-from demur.work.attempts import Job
 
 _SECONDS_TO_SEND = 15
 
+get_backlog = routed(backlog.get_backlog, "GET /deployments/{reference}/backlog")
+get_deployment = routed(deployments.get_deployment, "GET /deployments/{reference}")
+list_alerts = routed(alerts.list_alerts, "GET /alerts")
+_refresh_alerts = routed(refresh_alerts, "POST /deployments/{reference}/alerts/refresh")
 
-def await_settling(caller: Caller, wait: Waiter, name: str, log: Log) -> None:
+
+def await_settling(caller: AnyCaller, wait: Waiter, name: str, log: Log) -> None:
     """Wait for what is in the backlog now, and not for what others add meanwhile."""
-    look = partial(backlog_span, caller, name, log)
-    end = look().stop
-    wait.until(look, lambda span: not span or span.start >= end)
+
+    def look() -> Waiting | None:
+        found = get_backlog(caller, name)
+        return found.labels if log == "labels" else found.predictions
+
+    if first := look():
+        wait.catch_up(look, lambda left: not left or left.oldest > first.newest)
 
 
-def look_for_alerts(caller: Caller, wait: Waiter, name: str) -> int:
+def look_for_alerts(caller: AnyCaller, wait: Waiter, name: str) -> int:
     """Open and close the deployment's alerts as of now, and return its id."""
     await_settling(caller, wait, name, "labels")
-    watch(Job(caller.db), deployment_id := get_deployment(caller, name).id)
+    with suppress(ForbiddenError):  # An auditor sees the alerts as the workers left them.
+        _refresh_alerts(caller, name)
     await_sending(caller, wait)
-    return deployment_id
+    return get_deployment(caller, name).id
 
 
-def await_sending(caller: Caller, wait: Waiter) -> None:
+def await_sending(caller: AnyCaller, wait: Waiter) -> None:
     """With no other worker, give each message one try. Any that fails stays queued."""
-    if wait.is_alone:
+    if isinstance(caller, Caller) and wait.is_alone:
         deadline = time.monotonic() + _SECONDS_TO_SEND
         untried = partial(has_untried, caller.db)
         wait.until(untried, lambda any_left: not any_left or time.monotonic() > deadline)

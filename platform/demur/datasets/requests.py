@@ -16,3 +16,11 @@ class Confirmation(Spec):
 class DatasetListing(Listing):
     name: Text | None = Field(default=None, description="Only the versions of this name.")
     has_probabilities: bool | None = None
+
+
+class FileOptions(Spec):
+    """How to store a file that is sent together with the work to do on it."""
+
+    name: Name | None = None
+    """The dataset's name. Defaults to the file's."""
+    reading: ReadingSpec = ReadingSpec()

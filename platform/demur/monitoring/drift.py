@@ -24,7 +24,7 @@ class Moved(View):
     column: str | None = Field(description="Null for the gate's score.")
     shift: float = Field(description="The share of cases that have moved to other values, 0 to 1.")
     clear: bool = Field(description="Whether that is large, and more than chance.")
-    lingers: bool = Field(exclude=True)
+    lingers: bool = Field(default=False, exclude=True)
     """Whether it is at least nearly clear, which keeps an open alert open."""
     summary: str
     since: datetime = Field(description="When it most likely began, within these cases.")

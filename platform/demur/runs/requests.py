@@ -3,9 +3,10 @@ from typing import Literal
 from pydantic import Field
 
 from demur.catalogue.requests import Listing, Paging
+from demur.datasets.requests import FileOptions
 from demur.experiment.spec import ExperimentSpec, ProtocolName
 from demur.method.utilities import Utilities
-from demur.profiles.requests import MoneySpec
+from demur.profiles.requests import MoneySpec, ProfileSpec
 from demur.specs.base import Name, RowId, Spec, Text
 
 _Verdict = Literal["helps", "hurts", "unclear"]
@@ -62,3 +63,16 @@ class Submission(Spec):
 
 class NewExperiment(Submission):
     spec: ExperimentSpec = ExperimentSpec()
+
+
+class FileSubmission(FileOptions):
+    profiles: list[ProfileSpec | Text] = Field(min_length=1, max_length=60)
+    """Each is a new profile, or the name of a stored one. The first gives the headline."""
+
+
+class FileExperiment(FileSubmission):
+    spec: ExperimentSpec = ExperimentSpec()
+
+
+class ModelChoice(Spec):
+    profile: Text | None = Field(default=None, description="Its name or id. By default, the first.")

@@ -2,8 +2,8 @@ from apiflask.fields import UploadFile
 from pydantic import BaseModel
 
 from demur.datasets import datasets, uploads
-from demur.datasets.datasets import DatasetSummary, DatasetView
-from demur.datasets.requests import Confirmation, DatasetListing
+from demur.datasets.datasets import DatasetSummary, DatasetView, NewDataset
+from demur.datasets.requests import Confirmation, DatasetListing, FileOptions
 from demur.datasets.uploads import UploadView
 from demur.files.spec import ReadingSpec
 from demur_web.guard import caller
@@ -18,6 +18,12 @@ add_list(blueprint, "datasets", DatasetListing, DatasetSummary, datasets.list_da
 
 class NewUpload(BaseModel):
     file: UploadFile
+
+    def read(self, options: FileOptions) -> NewDataset:
+        content, file_name = self.file.read(), self.file.filename or ""
+        return datasets.read_upload(
+            caller().db.settings, content, file_name, options.reading, options.name
+        )
 
 
 @blueprint.post("/uploads", status=201)

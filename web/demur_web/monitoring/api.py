@@ -3,6 +3,7 @@
 from demur.errors import NotFoundError
 from demur.monitoring import alerts, settings, shadows
 from demur.monitoring.alerts import Alert
+from demur.monitoring.refreshing import refresh_alerts
 from demur.monitoring.requests import AcknowledgementSpec, AlertListing, MonitoringSpec, ShadowSpec
 from demur.monitoring.shadows import Shadow
 from demur.store.views import Page
@@ -29,6 +30,13 @@ def get_alert(alert_id: int) -> Alert:
 def acknowledge(alert_id: int, spec: AcknowledgementSpec) -> Alert:
     """Say that you are on it. The alert stays open until its trouble has passed."""
     return alerts.acknowledge(caller(), alert_id, spec)
+
+
+@blueprint.post("/deployments/<deployment>/alerts/refresh")
+def refresh(deployment: str) -> str:
+    """Open and close the deployment's alerts as of now, as workers do every five minutes."""
+    refresh_alerts(caller(), reference(deployment))
+    return ""
 
 
 @blueprint.get("/deployments/<deployment>/monitoring")

@@ -1,6 +1,7 @@
 from demur.errors import NotFoundError
 from demur.monitoring.shadows import Shadow
 from demur.retraining import decisions, events, policies
+from demur.retraining.backlog import Backlog, get_backlog
 from demur.retraining.events import EventView
 from demur.retraining.policies import PolicyView
 from demur.retraining.requests import (
@@ -45,6 +46,12 @@ def list_events(deployment: str, paging: EventPaging) -> Page[EventView]:
 def retrain(deployment: str, spec: ReasonSpec) -> EventView:
     """Ask for retraining. Poll the event until it is `at_rest`."""
     return decisions.retrain(caller(), reference(deployment), spec)
+
+
+@blueprint.get("/deployments/<deployment>/backlog")
+def backlog(deployment: str) -> Backlog:
+    """The cases and labels that workers have yet to count, and whether retraining is at rest."""
+    return get_backlog(caller(), reference(deployment))
 
 
 @blueprint.get("/events/<int:event_id>")

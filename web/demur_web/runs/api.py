@@ -1,3 +1,5 @@
+from pydantic import Json
+
 from demur.runs import (
     evaluations,
     experiments,
@@ -14,10 +16,13 @@ from demur.runs.runs import ListedRun, ModelSummary, ModelView, RunView
 from demur.runs.searches import SearchView
 from demur.runs.splits import SplitSummary, SplitView
 from demur.runs.tables import RunRow
+from demur.serving.deployments import model_of_run
 from demur.store.views import Page, View
 from demur.work import attempts
+from demur_web.datasets.api import NewUpload
 from demur_web.guard import caller
 from demur_web.lists import add_list
+from demur_web.marks import takes_file
 from demur_web.openapi import Api
 
 blueprint = Api("runs")
@@ -44,6 +49,19 @@ def create_experiment(new: requests.NewExperiment) -> RunView:
     return runs.get_run(caller(), experiments.create_experiment(caller(), new))
 
 
+class ExperimentUpload(NewUpload):
+    options: Json[requests.FileExperiment]
+
+
+@blueprint.post("/experiments/file", status=202)
+@takes_file
+def submit_file(sent: ExperimentUpload) -> RunView:
+    """Store a file and queue an experiment on it, or else store nothing. `options` is JSON."""
+    asked = sent.options
+    run_id = submission.submit_file(caller(), sent.read(asked), asked.profiles, asked.spec)
+    return runs.get_run(caller(), run_id)
+
+
 @blueprint.get("/experiments/<int:experiment_id>")
 def get_experiment(experiment_id: int) -> ExperimentView:
     """An experiment's settings as submitted, with the command that repeats it."""
@@ -67,6 +85,12 @@ def cancel_run(run_id: int) -> RunView:
     """Cancel a run that is queued or running."""
     attempts.cancel(caller(), RunRow, run_id)
     return runs.get_run(caller(), run_id)
+
+
+@blueprint.get("/runs/<int:run_id>/model")
+def get_model_of_run(run_id: int, choice: requests.ModelChoice) -> ModelView:
+    """A run's model for one of its profiles; status 409 if the run has not succeeded."""
+    return models.get_model(caller(), model_of_run(caller(), run_id, choice.profile))
 
 
 @blueprint.get("/models/<int:model_id>")

@@ -1,9 +1,13 @@
+from pydantic import Json
+
 from demur.experiment.sweep.plan import Plan
 from demur.sweeps import submission, sweeps
-from demur.sweeps.requests import NewSweep, SweepListing
+from demur.sweeps.requests import FileSweep, NewSweep, SweepListing
 from demur.sweeps.sweeps import SweepSummary, SweepView
+from demur_web.datasets.api import NewUpload
 from demur_web.guard import caller
 from demur_web.lists import add_list
+from demur_web.marks import takes_file
 from demur_web.openapi import Api
 
 blueprint = Api("sweeps")
@@ -21,6 +25,27 @@ def count_runs(new: NewSweep) -> Plan:
 def submit_sweep(new: NewSweep) -> SweepView:
     """Queue a run for each combination of the values in `spec`, on each of `seeds` splits."""
     return sweeps.get_sweep(caller(), submission.submit_sweep(caller(), new))
+
+
+class SweepUpload(NewUpload):
+    options: Json[FileSweep]
+
+
+@blueprint.post("/sweeps/count/file")
+@takes_file
+def count_file_runs(sent: SweepUpload) -> Plan:
+    """Count the runs that a sweep of a file would make. Nothing is stored. `options` is JSON."""
+    asked = sent.options
+    return submission.count_file_runs(caller(), sent.read(asked), asked.profiles, asked)
+
+
+@blueprint.post("/sweeps/file", status=202)
+@takes_file
+def submit_file_sweep(sent: SweepUpload) -> SweepView:
+    """Store a file and queue a sweep on it, or else store nothing. `options` is JSON."""
+    asked = sent.options
+    sweep_id = submission.submit_file_sweep(caller(), sent.read(asked), asked.profiles, asked)
+    return sweeps.get_sweep(caller(), sweep_id)
 
 
 @blueprint.get("/sweeps/<int:sweep_id>")
