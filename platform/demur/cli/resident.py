@@ -95,6 +95,7 @@ def _carry_out(arguments: list[str]) -> int:
     finally:
         with suppress(OSError):
             sys.stdout.flush()
+    return 0
 
 
 def _reside() -> None:

@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 
 AnyCaller = Caller | Remote
 
-_adapter = cache(TypeAdapter)
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def routed(
