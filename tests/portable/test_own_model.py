@@ -7,6 +7,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from structlog.testing import capture_logs
 
 from demur.cli.own_model import scored_file
 from demur.datasets.datasets import load_dataset
@@ -77,7 +78,8 @@ def test_a_model_is_scored_here_for_a_remote_server_too(store, demur, host, site
     model = logged_from_code("1 / (1 + 2.7 ** (1 - 2 * model_input['x'].to_numpy()))", tmp_path)
     host.env |= {"DEMUR_URL": site, "DEMUR_TOKEN": token_for(admin)}
 
-    run = demur("run", file, "--model", model, "--gate", "threshold", "--json")
+    with capture_logs():  # The server shares this process, and so its standard output.
+        run = demur("run", file, "--model", model, "--gate", "threshold", "--json")
     assert (run["status"], run["spec"]["upstream_version"]) == ("succeeded", str(model))
 
 
