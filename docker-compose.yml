@@ -7,6 +7,9 @@ x-demur: &demur
   restart: unless-stopped
   volumes:
     - home:/var/lib/demur
+  env_file:
+    - path: demur.env
+      required: false
   environment:
     # The password stands apart from the addresses, so that it may hold any character.
     PGPASSWORD: &password ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD, for example in .env}
@@ -76,6 +79,7 @@ services:
       - --backend-store-uri=postgresql+psycopg://demur@postgres:5432/demur_mlflow
       - --artifacts-destination=/var/lib/demur/mlflow
       - --allowed-hosts=mlflow:5000,localhost:5000,127.0.0.1:5000
+    env_file: []
     environment:
       PGPASSWORD: *password
       MLFLOW_DISABLE_TELEMETRY: "true"

@@ -54,7 +54,7 @@ def test_every_command_is_documented_and_all_that_end_print_json():
 def test_every_setting_is_documented_with_each_limits_default():
     page = (ROOT / "docs" / "reference" / "settings.md").read_text()
     for name, field in Settings.model_fields.items():
-        default = f" {field.default:,} |" if isinstance(field.default, int) else ""
+        default = f" {field.default:,} |" if type(field.default) is int else ""
         assert f"| `DEMUR_{name.upper()}` |{default}" in page
 
 

@@ -1,17 +1,43 @@
 """Settings, each read from the environment variable DEMUR_<NAME>."""
 
+import json
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import (
+    BaseModel,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from demur.errors import InputError
 from demur.home import default_home
 
 
+class Grant(BaseModel, extra="forbid", frozen=True):
+    """What one of the provider's groups gives the people in it."""
+
+    role: Literal["member", "reviewer", "auditor", "administrator"]
+    teams: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _has_a_team(self) -> Self:
+        if self.role in ("member", "reviewer") and not self.teams:
+            raise ValueError(f"a {self.role} needs at least one team")
+        return self
+
+
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="DEMUR_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="DEMUR_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
 
     home: Path = Field(default_factory=default_home)
     database_url: str | None = None
@@ -21,6 +47,22 @@ class Settings(BaseSettings):
     lease_seconds: PositiveFloat = 30
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     max_attempts: PositiveInt = 5
+
+    passwords: bool = True
+    oidc_issuer: str | None = None
+    oidc_client_id: str | None = None
+    oidc_client_secret: SecretStr | None = None
+    oidc_groups: Annotated[dict[str, Grant], NoDecode] = {}
+    oidc_groups_claim: str = "groups"
+    oidc_scopes: str = "openid email profile"
+    oidc_name: str = "single sign-on"
+    oidc_session_hours: PositiveFloat = 12
+    oidc_trust_mail: bool = False
+
+    signing_keys: Path | None = None
+    heads_file: Path | None = None
+    heads_destination: str | None = None
+    heads_schedule: str = "0 * * * *"
 
     max_file_bytes: PositiveInt = 10**9
     max_batch_bytes: PositiveInt = 100_000_000
@@ -34,15 +76,64 @@ class Settings(BaseSettings):
     max_sweep_runs: PositiveInt = 1_000
     max_failed_sign_ins: PositiveInt = 10
 
-    @field_validator("home")
+    @field_validator("home", "signing_keys", "heads_file")
     @classmethod
-    def _absolute(cls, home: Path) -> Path:
-        return home.expanduser().absolute()
+    def _absolute(cls, path: Path | None) -> Path | None:
+        return path.expanduser().absolute() if path else None
+
+    @field_validator("oidc_issuer")
+    @classmethod
+    def _encrypted(cls, issuer: str | None) -> str | None:
+        if issuer is None:
+            return None
+        url = urlsplit(issuer)
+        is_local = url.scheme == "http" and url.hostname in ("localhost", "127.0.0.1", "::1")
+        if not (url.hostname and (url.scheme == "https" or is_local)):
+            raise ValueError("it must be an https address, or an http address on loopback")
+        if url.username or url.query or url.fragment or "/.well-known/" in url.path:
+            raise ValueError("give the issuer alone, with no user, query or /.well-known/ part")
+        return issuer.rstrip("/")
+
+    @field_validator("oidc_groups", mode="before")
+    @classmethod
+    def _from_json(cls, groups: object) -> object:
+        try:
+            return json.loads(groups) if isinstance(groups, str) else groups
+        except ValueError:
+            example = '{"analysts": {"role": "member", "teams": ["Default"]}}'
+            raise ValueError(f"it must be JSON, such as {example}") from None
+
+    @field_validator("heads_schedule")
+    @classmethod
+    def _cron(cls, schedule: str) -> str:
+        if schedule != cls.model_fields["heads_schedule"].default:  # Spare each command the import.
+            from croniter import croniter
+
+            try:
+                croniter(schedule).get_next()
+            except ValueError:
+                raise ValueError("it must be a cron schedule, such as 0 * * * *") from None
+        return schedule
+
+    @model_validator(mode="after")
+    def _whole_provider(self) -> Self:
+        needed = self.oidc_issuer, self.oidc_client_id, self.oidc_groups
+        if any(needed) and not all(needed):
+            raise ValueError(
+                "Single sign-on needs all of DEMUR_OIDC_ISSUER, DEMUR_OIDC_CLIENT_ID and "
+                "DEMUR_OIDC_GROUPS"
+            )
+        return self
 
 
 def load_settings() -> Settings:
     try:
         return Settings()
     except ValidationError as error:
-        faults = (f"DEMUR_{str(e['loc'][0]).upper()}: {e['msg']}." for e in error.errors())
+        faults = (_fault(each["loc"], each["msg"]) for each in error.errors())
         raise InputError(" ".join(faults)) from None
+
+
+def _fault(place: tuple[int | str, ...], message: str) -> str:
+    names = [f"DEMUR_{str(place[0]).upper()}", *map(str, place[1:])] if place else []
+    return ": ".join([*names, message.removeprefix("Value error, ")]) + "."

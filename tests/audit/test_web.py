@@ -166,6 +166,7 @@ def test_the_evidence_can_be_checked_without_demur(db, api, run):
     def table(name):
         return list(csv.DictReader(io.StringIO(files[name].decode())))
 
+    del files["SHA256SUMS.sig"]
     sums = [line.split("  ") for line in files.pop("SHA256SUMS").decode().splitlines()]
     assert {name: listed for listed, name in sums} == {n: digest(c) for n, c in files.items()}
     report, facts = files["report.html"].decode(), json.loads(files["run.json"])

@@ -18,6 +18,8 @@ PUBLIC = {
     "operations.readiness",
     "sign_in.by_link",
     "sign_in.form",
+    "sign_on.begin",
+    "sign_on.callback",
     "static",
 }
 OWN_ACCOUNT = {
@@ -27,6 +29,7 @@ OWN_ACCOUNT = {
     "api_people.create_token",
     "api_people.revoke_token",
     "sign_in.sign_out",
+    "sign_on.connect",
 }
 # They add to the record, and change nothing in it.
 AUDITING = {
@@ -42,6 +45,7 @@ OVERSIGHT += ("notifications.", "api_notifications.")
 WHOLE_RECORD = {
     "api_audit.get_check",
     "api_audit.get_head",
+    "api_audit.get_signed_head",
     "api_audit.start_check",
     "audit.check",
     "audit.show_check",

@@ -27,10 +27,10 @@ def register_tasks(app: App, db: Database) -> None:
         register(_job_function(task, db))
 
 
-def schedule_periodic_tasks(app: App) -> None:
+def schedule_periodic_tasks(app: App, db: Database) -> None:
     for task in queue.all_tasks():
-        if task.cron:
-            app.periodic(cron=task.cron)(app.tasks[task.name])
+        if cron := task.cron(db.settings) if callable(task.cron) else task.cron:
+            app.periodic(cron=cron)(app.tasks[task.name])
 
 
 def _job_function(task: queue.Task, db: Database) -> Callable[..., None]:

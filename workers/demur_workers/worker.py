@@ -45,7 +45,7 @@ def work(db: Database) -> None:
         threads = ThreadPoolExecutor(sum(_JOBS_AT_ONCE.values()) + 1)
         asyncio.get_running_loop().set_default_executor(threads)
         async with _app(db).open_async() as app:
-            schedule_periodic_tasks(app)
+            schedule_periodic_tasks(app, db)
             loops = [asyncio.create_task(_keep_lane_going(app, db, lane)) for lane in LANES]
             loops.append(asyncio.create_task(_rescue_stalled_jobs(app, db)))
             loops.append(asyncio.create_task(_await_signal()))

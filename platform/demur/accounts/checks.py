@@ -21,12 +21,13 @@ def changed_teams(session: Session) -> Iterator[Finding]:
 @check("users")
 def changed_users(session: Session) -> Iterator[Finding]:
     changes = Action.CREATED, Action.RENAMED, Action.ACCESS_CHANGED, Action.PASSWORD_SET
-    logged = logged_states(session, "users", *changes)
+    logged = logged_states(session, "users", *changes, Action.CONNECTED, Action.DISCONNECTED)
     naming = select(AuditEvent.detail["name"].as_string(), AuditEvent.subject_id)
     team_ids: dict[str, int] = dict(session.execute(naming.filter_by(subject="teams")).all())
     for position, state in enumerate(logged.values()):
         # The first user is the host's administrator, who begins in the first team.
         first: State = {"active": True, "has_password": False, "runs_commands": position == 0}
+        first |= {"oidc_issuer": None, "oidc_subject": None}
         state.update(first | state)
         names = state.pop("teams", None)
         own = [min(team_ids.values(), default=0)] if names is None else map(team_ids.get, names)
@@ -34,6 +35,7 @@ def changed_users(session: Session) -> Iterator[Finding]:
     teams = select(Membership.team_id).where(Membership.user_id == User.id).order_by("team_id")
     stored = select(
         *(User.id, User.name, User.role, User.active, User.created_at),
+        *(User.oidc_issuer, User.oidc_subject),
         User.password_hash.is_not(None).label("has_password"),
         User.id.in_(select(Installation.administrator_id)).label("runs_commands"),
         func.array(teams.scalar_subquery()).label("team_ids"),

@@ -11,9 +11,9 @@ from sqlalchemy.orm import Session
 from demur.accounts.caller import Caller
 from demur.accounts.names import is_named
 from demur.accounts.requests import NewPassword, normalised
-from demur.accounts.sign_in import as_caller, hashed, new_session_key
+from demur.accounts.sign_in import as_caller, hashed, new_session_key, signs_on
 from demur.accounts.tables import FailedSignIn, SignInLink, User
-from demur.errors import InputError, TooManyAttemptsError
+from demur.errors import ConflictError, InputError, TooManyAttemptsError
 from demur.specs.base import checked_name
 from demur.store.audit import Action, record
 from demur.store.database import Database, lock
@@ -36,16 +36,23 @@ def has_password(caller: Caller) -> bool:
         return session.get_one(User, caller.user_id).password_hash is not None
 
 
+def confirm_password(caller: Caller, current: str) -> None:
+    _check(caller.db, caller.name, current, "The current password is wrong.")
+
+
 def set_password(caller: Caller, new: NewPassword, current: str | None) -> str:
     """Set the password, end the user's sessions, links and lockout, and return a new session key.
 
     `current` is None for a user who has just come by a one-time link, which is how one is reset.
     """
+    _require_passwords(caller.db)
     if current is not None:
-        _check(caller.db, caller.name, current, "The current password is wrong.")
+        confirm_password(caller, current)
     password_hash = _hasher.hash(new.password)
     with caller.db.transaction() as session:
         user = session.get_one(User, caller.user_id)
+        if signs_on(caller.db.settings, user):
+            raise ConflictError("You sign in through the provider, so you have no password here.")
         user.password_hash, user.session_key = password_hash, new_session_key()
         session.execute(delete(FailedSignIn).filter_by(name=_failure_key(session, user.name)))
         session.execute(update(SignInLink).filter_by(user_id=user.id).values(expires_at=func.now()))
@@ -53,8 +60,14 @@ def set_password(caller: Caller, new: NewPassword, current: str | None) -> str:
         return user.session_key
 
 
+def _require_passwords(db: Database) -> None:
+    if not db.settings.passwords:
+        raise ConflictError("Passwords are turned off here.")
+
+
 def _check(db: Database, name: str, password: str, refusal: str) -> int:
     """Return the user's id. The attempt counts as a failed sign-in until it has succeeded."""
+    _require_passwords(db)
     with db.transaction() as session:
         key = _failure_key(session, name)
         lock(session, "sign-in", key)
@@ -72,7 +85,7 @@ def _check(db: Database, name: str, password: str, refusal: str) -> int:
 
     # An unknown name takes as long as a wrong password, so that timing gives no names away.
     matches = _matches(user.password_hash if user and user.password_hash else _decoy(), password)
-    if user is None or not matches:
+    if user is None or not matches or signs_on(db.settings, user):
         raise InputError(refusal)
     with db.transaction() as session:
         session.execute(delete(FailedSignIn).filter_by(name=key))

@@ -9,7 +9,7 @@ from demur.accounts.caller import Caller
 from demur.accounts.hooks import team_renamed
 from demur.accounts.names import is_named, require_free
 from demur.accounts.requests import OVERSEERS, Access, Invitation, NewName, Role, TeamSpec
-from demur.accounts.sign_in import add_link, as_caller, new_session_key
+from demur.accounts.sign_in import add_link, as_caller, new_session_key, signs_on
 from demur.accounts.tables import Installation, Membership, SignInLink, Team, User
 from demur.accounts.tokens import revoke_all
 from demur.errors import ConflictError, InputError, NotFoundError
@@ -29,6 +29,8 @@ class Person(View):
     role: Role
     active: bool
     has_password: bool
+    oidc_issuer: str | None
+    oidc_subject: str | None
     team_ids: list[int]
     created_at: datetime
 
@@ -108,6 +110,11 @@ def issue_link(caller: Caller, user_id: int) -> str:
         user = _user(session, user_id)
         if not user.active:
             raise ConflictError(f"{user.name!r} is inactive, and so cannot sign in.")
+        if signs_on(caller.db.settings, user):
+            raise ConflictError(
+                f"{user.name!r} signs in through the provider alone. Disconnect the account "
+                "first, or use `demur invite admin`."
+            )
         return add_link(session, caller, user)
 
 
@@ -184,6 +191,7 @@ def _people(session: Session, which: ColumnElement[bool]) -> list[Person]:
     teams = select(Membership.team_id).where(Membership.user_id == User.id).order_by("team_id")
     query = select(
         *(User.id, User.name, User.role, User.active, User.created_at),
+        *(User.oidc_issuer, User.oidc_subject),
         User.password_hash.is_not(None).label("has_password"),
         func.array(teams.scalar_subquery()).label("team_ids"),
     )

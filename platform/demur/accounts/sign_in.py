@@ -12,6 +12,7 @@ from demur.accounts.caller import Caller
 from demur.accounts.requests import OVERSEERS
 from demur.accounts.tables import Installation, Membership, SignInLink, Team, User
 from demur.errors import ForbiddenError
+from demur.settings import Settings
 from demur.store.audit import Action, record
 from demur.store.database import Database
 
@@ -43,6 +44,11 @@ def caller_of_session(db: Database, session_key: str) -> Caller | None:
         return as_caller(db, session, user) if user else None
 
 
+def signs_on(settings: Settings, user: User) -> bool:
+    """Whether the user is connected to the present provider, and so has no other way in."""
+    return user.oidc_issuer is not None and user.oidc_issuer == settings.oidc_issuer
+
+
 def add_link(session: Session, caller: Caller, user: User) -> str:
     """The secret of a link that signs this user in once. Only a user's latest link works."""
     secret, expires_at = secrets.token_urlsafe(32), func.now() + LINK_LIFETIME
@@ -63,13 +69,13 @@ def new_session_key() -> str:
 
 def invitee(db: Database, secret: str) -> str:
     with db.transaction() as session:
-        return _usable_link(session, secret)[1].name
+        return _usable_link(db, session, secret)[1].name
 
 
 def redeem(db: Database, secret: str) -> Arrival:
     """Sign in with a one-time link, which then stops working."""
     with db.transaction() as session:
-        link, user = _usable_link(session, secret)
+        link, user = _usable_link(db, session, secret)
         link.used_at = func.now()
         record(session, as_caller(db, session, user), Action.SIGNED_IN, user, by="link")
         host = session.scalar(select(Installation.administrator_id))
@@ -90,7 +96,7 @@ def is_latest_link(caller: Caller, link_id: int) -> bool:
         return session.scalar(latest) == link_id
 
 
-def _usable_link(session: Session, secret: str) -> tuple[SignInLink, User]:
+def _usable_link(db: Database, session: Session, secret: str) -> tuple[SignInLink, User]:
     later = aliased(SignInLink)
     replaced = exists().where(later.user_id == SignInLink.user_id, later.id > SignInLink.id)
     found = session.execute(
@@ -100,7 +106,7 @@ def _usable_link(session: Session, secret: str) -> tuple[SignInLink, User]:
         .where(SignInLink.expires_at > func.now(), ~replaced, User.active)
         .with_for_update(of=SignInLink)
     ).first()
-    if found is None:
+    if found is None or signs_on(db.settings, found.User):
         raise ForbiddenError(
             "This link has been used, has expired, or was replaced by a newer one. Ask an "
             "administrator for a new link."

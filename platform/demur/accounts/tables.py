@@ -28,9 +28,13 @@ class User(Row):
     # Part of the session cookie: a new value signs the user out everywhere.
     session_key: Mapped[str] = mapped_column(unique=True)
     created_at: Mapped[CreatedAt]
+    # Who they are at the provider of single sign-on, if they are connected to one.
+    oidc_issuer: Mapped[str | None]
+    oidc_subject: Mapped[str | None]
 
 
 Index("users_name_key", func.lower(User.name), unique=True)
+Index("users_identity_key", User.oidc_issuer, User.oidc_subject, unique=True)
 
 
 class Membership(Base):

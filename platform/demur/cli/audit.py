@@ -12,6 +12,7 @@ from demur.audit.verifications import VerificationView
 from demur.cli.host import administrator
 from demur.cli.options import json_option, spec_options
 from demur.cli.output import print_result
+from demur.cli.signing import COMMANDS as SIGNING_COMMANDS
 from demur.cli.waiting import waiter
 
 
@@ -31,6 +32,10 @@ def verify(run_id: int, as_json: bool) -> None:
 @click.group()
 def audit() -> None:
     """Check that the stored record has not been tampered with, or print its head hash."""
+
+
+for command in SIGNING_COMMANDS:
+    audit.add_command(command)
 
 
 @audit.command("verify")

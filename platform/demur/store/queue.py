@@ -13,6 +13,7 @@ from procrastinate.manager import JobManager
 from sqlalchemy.dialects.postgresql import ENUM, JSONB, insert
 from sqlalchemy.orm import Session
 
+from demur.settings import Settings
 from demur.store.database import Database, driver_connection
 from demur.store.rows import Work
 from demur.store.subjects import import_from_subjects
@@ -51,8 +52,11 @@ class Task:
     name: str
     lane: Lane
     priority: int = 0
-    cron: str | None = None
-    """When workers queue it by themselves, with a `timestamp`: cron's five fields, then seconds."""
+    cron: str | Callable[[Settings], str | None] | None = None
+    """When workers queue it by themselves, with a `timestamp`: cron's five fields, then seconds.
+
+    A function reads that from the settings.
+    """
     work: type[Work] | None = None
     """The table of the work that it does. The job's one argument is then `<noun>_id`."""
     exclusive: bool = False

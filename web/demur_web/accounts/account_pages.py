@@ -1,10 +1,11 @@
 from flask import Blueprint, flash, g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 
-from demur.accounts import passwords, sign_in, tokens
+from demur.accounts import passwords, people, sign_on, tokens
 from demur.accounts.requests import NewPassword, TokenSpec
 from demur.accounts.tokens import NewToken
 from demur.errors import InputError
+from demur_web.accounts.sessions import came_by_link
 from demur_web.errors import showing_refusal
 from demur_web.forms import from_form
 from demur_web.guard import caller
@@ -19,7 +20,9 @@ def show(new_token: NewToken | None = None) -> str:
     return render_template(
         "people/account.html",
         has_password=passwords.has_password(caller()),
-        by_link=_came_by_link(),
+        person=people.get_person(caller(), caller().user_id),
+        may_connect=sign_on.may_connect(caller()),
+        by_link=came_by_link(),
         tokens=tokens.list_tokens(caller(), caller().user_id),
         new_token=new_token,
     )
@@ -35,7 +38,7 @@ def set_password() -> ResponseReturnValue:
         new = from_form(NewPassword)
         if new.password != request.form.get("again"):
             raise InputError("The two new passwords differ.")
-        current = None if _came_by_link() else request.form.get("current", "")
+        current = None if came_by_link() else request.form.get("current", "")
         session["key"] = passwords.set_password(caller(), new, current)
         session.pop("link", None)
         flash(f"Your password is set. Sign in as {caller().name} from now on.")
@@ -60,8 +63,3 @@ def revoke_token(token_id: int) -> ResponseReturnValue:
     flash(f"The token {token.name} is revoked.")
     own = token.user_id == caller().user_id
     return redirect(url_for(".show") if own else url_for("people.show", user_id=token.user_id))
-
-
-def _came_by_link() -> bool:
-    """Whether a password may be set without the current one. A newer link ends that right."""
-    return "link" in session and sign_in.is_latest_link(caller(), session["link"])

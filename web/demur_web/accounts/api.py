@@ -1,4 +1,4 @@
-from demur.accounts import people, tokens
+from demur.accounts import people, sign_on, tokens
 from demur.accounts.people import Person, TeamView
 from demur.accounts.requests import Access, Invitation, NewName, TeamSpec, TokenSpec
 from demur.accounts.tokens import NewToken, TokenView
@@ -57,6 +57,12 @@ def set_access(user_id: int, spec: Access) -> Person:
 def rename_person(user_id: int, spec: NewName) -> Person:
     """Change the name that a person signs in with. Their password and tokens go on working."""
     return people.rename_person(caller(), user_id, spec)
+
+
+@blueprint.delete("/people/<int:user_id>/identity")
+def disconnect(user_id: int) -> Person:
+    """Part a person's account from single sign-on, and end their sessions."""
+    return sign_on.disconnect(caller(), user_id)
 
 
 @blueprint.post("/people/<int:user_id>/links", status=201)

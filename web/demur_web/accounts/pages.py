@@ -3,7 +3,7 @@ from functools import partial
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from demur.accounts import people, tokens
+from demur.accounts import people, sign_on, tokens
 from demur.accounts.requests import Access, Invitation, NewName, TeamSpec
 from demur.accounts.tables import ApiToken, Team, User
 from demur_web.edits import Values, unless_changed
@@ -64,6 +64,13 @@ def rename(user_id: int) -> ResponseReturnValue:
 @blueprint.post("/people/<int:user_id>/link")
 def new_link(user_id: int) -> str:
     return _person_page(user_id, sign_in_url(people.issue_link(caller(), user_id)))
+
+
+@blueprint.post("/people/<int:user_id>/disconnect")
+def disconnect(user_id: int) -> ResponseReturnValue:
+    person = sign_on.disconnect(caller(), user_id)
+    flash(f"{person.name} is disconnected, and needs a new sign-in link.")
+    return redirect(url_for(".show", user_id=user_id))
 
 
 @blueprint.post("/teams")

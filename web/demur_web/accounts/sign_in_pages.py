@@ -3,6 +3,7 @@ from flask.typing import ResponseReturnValue
 
 from demur.accounts import passwords, sign_in
 from demur.errors import ForbiddenError
+from demur_web.accounts.sessions import start_session
 from demur_web.errors import showing_refusal
 from demur_web.guard import caller, database
 from demur_web.marks import auditors_too, public, repeatable, reviewers_too
@@ -17,7 +18,7 @@ def form() -> ResponseReturnValue:
     if request.method == "POST":
         with showing_refusal():
             typed = request.form.get("name", ""), request.form.get("password", "")
-            _start_session(passwords.sign_in_by_password(database(), *typed))
+            start_session(passwords.sign_in_by_password(database(), *typed))
             return back_to(request.args.get("next", ""))
     return render_template("sign_in.html")
 
@@ -34,7 +35,7 @@ def by_link(secret: str) -> ResponseReturnValue:
         if g.caller and sign_in.is_own_link(caller(), secret):  # Back, or a second tab.
             return redirect(url_for("overview.index"))
         raise
-    _start_session(arrival.session_key)
+    start_session(arrival.session_key)
     session["link"] = arrival.link_id
     return redirect(url_for("account.show" if arrival.needs_password else "overview.index"))
 
@@ -54,10 +55,3 @@ def sign_out() -> ResponseReturnValue:
 def switch_team() -> ResponseReturnValue:
     session["team"] = caller().in_team(request.form.get("team", 0, type=int)).team_id
     return redirect(url_for("overview.index"))
-
-
-def _start_session(key: str) -> None:
-    """Start a session. The CSRF secret is kept, so that forms in other tabs can still be sent."""
-    secret = session["csrf_token"]
-    session.clear()
-    session.update(key=key, csrf_token=secret)

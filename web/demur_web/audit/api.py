@@ -1,11 +1,13 @@
 from flask import Response
 
-from demur.audit import integrity, lineage, log, queued_checks, verifications
+from demur.audit import integrity, lineage, log, queued_checks, signing, verifications
 from demur.audit.integrity import Head
 from demur.audit.lineage import Lineage, LiveModel
 from demur.audit.log import LoggedEvent
 from demur.audit.queued_checks import CheckView
 from demur.audit.requests import CheckSpec, EventListing, LiveListing, VerificationListing
+from demur.audit.signed_heads import SignedHead
+from demur.audit.signing import SigningKeys
 from demur.audit.verifications import VerificationSummary, VerificationView
 from demur.store.views import Page
 from demur_web.audit.exports import events_csv, events_jsonl, evidence_zip
@@ -47,6 +49,18 @@ def export_hashed_events(listing: EventListing) -> Response:
 def get_head() -> Head:
     """Get the latest event's hash, to keep elsewhere. For administrators and auditors."""
     return integrity.get_head(caller())
+
+
+@blueprint.get("/audit/signed-head")
+def get_signed_head() -> SignedHead:
+    """Get the latest event's hash with a signature. For administrators and auditors."""
+    return signing.sign_head(caller())
+
+
+@blueprint.get("/audit/keys")
+def get_keys() -> SigningKeys:
+    """Get the public keys that check signed heads and evidence."""
+    return signing.get_keys(caller().db.settings)
 
 
 @blueprint.post("/audit/checks", status=202)

@@ -1,12 +1,11 @@
-from collections.abc import Iterable
-from hashlib import sha256
 from tempfile import TemporaryFile
-from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
+from zipfile import ZipFile
 
 from flask import Response, render_template, send_file, stream_with_context
 from pydantic_core import to_json
 
-from demur.audit import evidence, log
+from demur.audit import evidence, keys, log
+from demur.audit.archives import ArchiveWriter, folder_of
 from demur.audit.log import LoggedEvent
 from demur.audit.requests import EventListing
 from demur.experiment.spec import ExperimentSpec
@@ -33,28 +32,19 @@ def events_jsonl(listing: EventListing) -> Response:
 
 def evidence_zip(run_id: int) -> Response:
     """Zip a run's evidence on disk first, so that any refusal comes before the download."""
-    found, folder = evidence.get_evidence(caller(), run_id), f"run-{run_id}-evidence"
+    found = evidence.get_evidence(caller(), run_id)
+    key = keys.signing_key(caller().db.settings)
     file = TemporaryFile()  # noqa: SIM115 (the response closes it)
     with ZipFile(file, "w") as archive:
-
-        def add(path: str, content: Iterable[bytes]) -> str:
-            entry, digest = ZipInfo(f"{folder}/{path}", found.exported_at.timetuple()[:6]), sha256()
-            entry.compress_type, entry.external_attr = ZIP_DEFLATED, 0o644 << 16
-            with archive.open(entry, "w", force_zip64=True) as member:
-                for part in content:
-                    member.write(part)
-                    digest.update(part)
-            return digest.hexdigest()
-
+        writer = ArchiveWriter(archive, run_id, found.exported_at)
         files = [
-            (exhibit.path, exhibit.description, add(exhibit.path, exhibit.content))
+            (exhibit.path, exhibit.description, writer.add(exhibit.path, exhibit.content))
             for exhibit in evidence.exhibits(caller(), found)
         ]
         report = render_template(
             "audit/evidence.html", **dict(found), files=files, options=ExperimentSpec
         )
-        sums = {path: digest for path, _, digest in files}
-        sums["report.html"] = add("report.html", [report.encode()])
-        add("SHA256SUMS", (f"{digest}  {path}\n".encode() for path, digest in sums.items()))
+        writer.add("report.html", [report.encode()])
+        writer.sign(key)
     file.seek(0)
-    return send_file(file, "application/octet-stream", True, f"{folder}.zip")
+    return send_file(file, "application/octet-stream", True, f"{folder_of(run_id)}.zip")
