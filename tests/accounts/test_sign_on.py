@@ -5,6 +5,7 @@ import re
 import socket
 import time
 from base64 import urlsafe_b64encode
+from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 
 import httpx
@@ -37,8 +38,8 @@ GROUPS = {
 
 
 @pytest.fixture(scope="module")
-def lasting_provider():
-    with running_provider() as running:
+def lasting_provider(tmp_path_factory):
+    with running_provider(tmp_path_factory.mktemp("provider")) as running:
         yield running
 
 
@@ -150,14 +151,12 @@ def test_bad_answers_are_refused_in_words_and_rotated_keys_are_followed(tab, pro
     go_to_provider(tab)
     refused("not signed by any of its published keys")
     provider.behave()
-    go_to_provider(tab)
-    tab.get_by_role("button", name="Deny").click()
-    expect(tab.locator(".notice")).to_contain_text(re.compile("declined|lapsed"))
     assert len(people.list_people(admin)) == 1
 
-    for _ in range(2):
-        provider.rotate_keys()
-        provider.knows("ann", "analysts")
+    for rotated in (False, True):
+        if rotated:
+            provider.rotate_keys()
+            provider.knows("ann", "analysts")
         tab.context.clear_cookies()
         go_to_provider(tab)
         authorize(tab)
@@ -267,6 +266,7 @@ def test_no_name_takes_over_an_account_and_nothing_is_granted_by_default(app, db
 def test_a_deactivated_person_stays_out(app, admin):
     client, ann = sign_on(app), people.find_person(admin, "ann@example.org")
     people.set_access(admin, ann.id, Access(role="member", active=False))
+    assert api_client(app, admin).delete(f"/api/v1/people/{ann.id}/identity").status_code == 409
     again = sign_on(app)
     assert (is_in(client), is_in(again), "deactivated" in again.page) == (False, False, True)
     assert findings(admin) == []
@@ -278,6 +278,27 @@ def test_an_answer_counts_once_and_only_in_the_browser_that_asked(app):
     assert "begun in another browser" in other.get(callback, follow_redirects=True).text
     assert [asker.get(callback).location for _ in range(2)] == ["/", "/"]
     assert (is_in(asker), is_in(other)) == (True, False)
+
+
+def test_a_double_click_at_the_provider_makes_one_account(app, admin):
+    first, second = app.test_client(), app.test_client()
+    address = first.get("/sign-on").location
+    second.set_cookie("demur_session", first.get_cookie("demur_session").value)
+
+    def click(client):
+        client.get(httpx.post(address, data={"sub": "ann"}).headers["location"])
+        return is_in(client)
+
+    with ThreadPoolExecutor() as pool:
+        assert any(list(pool.map(click, (first, second))))
+    assert (len(people.list_people(admin)), findings(admin)) == (2, [])
+
+
+def test_a_person_may_decline_at_the_provider(app):
+    client = app.test_client()
+    declined = callback_for(client, "ann").replace("code=", "error=access_denied&was=")
+    assert "declined it" in client.get(declined, follow_redirects=True).text
+    assert not is_in(client)
 
 
 def test_a_session_lapses(app, db):

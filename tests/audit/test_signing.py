@@ -97,6 +97,8 @@ def test_every_change_to_an_archive_is_found(evidence, key_file, demur, tmp_path
     told = demur("audit", "verify-evidence", path, "--key", key_file, status=1)
     assert "None of the given keys" in told
 
+    with pytest.raises(InputError, match="lists too much"):
+        found({f"{number:>9999}": b"" for number in range(300)})
     path.write_bytes(evidence.read_bytes()[:-100])
     assert "not a zip" in demur("audit", "verify-evidence", path, "--key", key_file, status=2)
     with pytest.raises(InputError, match="no Ed25519 public key"):
@@ -174,7 +176,9 @@ def test_a_worker_sends_heads_on_the_schedule(db, admin, demur, tmp_path):
     with http_server() as hook, closing(host):
         add(admin, hook.address, hook.secret, name="Vault")
         host.spawn("worker")
-        eventually(lambda: hook.messages and file.exists() and file.read_text().count("\n") > 1, 60)
+        eventually(
+            lambda: hook.messages and file.exists() and len(set(file.read_text().split())) > 1, 60
+        )
     assert hook.requests[0].verified()["type"] == "audit.head"
     assert demur("audit", "verify", "--head", json.dumps(hook.messages[0]), "--json")["intact"]
     assert demur("audit", "verify-heads", file, "--json")["heads"] > 1

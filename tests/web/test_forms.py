@@ -17,6 +17,7 @@ REPEATABLE = {
     "new_sweep.form",
     "sign_in.sign_out",
     "sign_in.switch_team",
+    "sign_on.connect",
 }
 # Like those of any route named `new`, their fields cannot undo anyone's change.
 ONLY_ADD = {

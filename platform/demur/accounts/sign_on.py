@@ -88,6 +88,8 @@ def disconnect(caller: Caller, user_id: int) -> Person:
         user = session.get_one(User, user_id)
         if user.oidc_subject is None:
             raise ConflictError(f"{user.name!r} is not connected to single sign-on.")
+        if not user.active:
+            raise ConflictError(f"{user.name!r} is inactive, and would come back as a newcomer.")
         user.oidc_issuer = user.oidc_subject = None
         _end_sessions(session, user)
         record(session, caller, Action.DISCONNECTED, user, seals=(), **_identity_of(user))

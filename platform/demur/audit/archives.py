@@ -4,6 +4,7 @@ The signature covers `SHA256SUMS`, which covers every other file. One of those, 
 each file's size, so a check never unpacks more than Demur packed.
 """
 
+import io
 import stat
 import zlib
 from collections import Counter
@@ -20,7 +21,6 @@ from demur.errors import InputError
 from demur.store.views import View
 
 _SUMS, _SIGNATURE, _MANIFEST = "SHA256SUMS", "SHA256SUMS.sig", "manifest.json"
-_MOST_ENTRIES = 10_000
 _LARGEST_LIST = 2_000_000
 _BLOCK = 2**20
 # What zipfile raises for damaged, encrypted or unsupported content.
@@ -78,17 +78,23 @@ class ArchiveWriter:
         self.add(_SIGNATURE, [key.sign(sums)])
 
 
+class _SmallReads(io.BufferedReader):
+    """zipfile reads the list of files in one go, and would take minutes over millions of them."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size and size > _LARGEST_LIST:
+            raise BadZipFile
+        return super().read(size)
+
+
 def check_archive(path: Path, keys: PublicKeys) -> ArchiveCheck:
     """Only `keys` are trusted, whatever the archive holds. Nothing is written to disk."""
-    try:
-        archive = ZipFile(path)
-    except _UNREADABLE:
-        raise InputError(f"{path} is not a zip file, or is damaged.") from None
-    with archive:
-        names = archive.namelist()
-        if len(names) > _MOST_ENTRIES:
-            raise InputError(f"{path} has more than {_MOST_ENTRIES:,} files, so is no evidence.")
-        lists = [name for name in names if name.partition("/")[2] == _SUMS]
+    with _SmallReads(io.FileIO(path)) as file:
+        try:
+            archive = ZipFile(file)
+        except _UNREADABLE:
+            raise InputError(f"{path} is not a zip file, is damaged, or lists too much.") from None
+        lists = [name for name in archive.namelist() if name.partition("/")[2] == _SUMS]
         if len(lists) != 1:
             return _failed(f"The archive holds {len(lists)} files named {_SUMS}, and needs one.")
         return _check(archive, lists[0].partition("/")[0], keys)

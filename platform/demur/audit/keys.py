@@ -117,7 +117,7 @@ def _public_keys(folder: Path) -> PublicKeys:
 
 
 def _make_key(folder: Path) -> Ed25519PrivateKey:
-    """The public half is stored first, so that a crash leaves no signature that cannot be checked."""
+    """The public half is stored first, so that whatever is signed can be checked."""
     key = Ed25519PrivateKey.generate()
     listed = {key_id(key.public_key()): key.public_key()} | _public_keys(folder)
     _write(folder / _PUBLIC, as_pem(listed).encode())

@@ -1,4 +1,4 @@
-"""The exchange with the OpenID Connect provider. Authlib checks state, nonce, PKCE and the token."""
+"""The exchange with the OpenID Connect provider. Authlib sees to state, nonce, PKCE and token."""
 
 import re
 from collections.abc import Iterator, Mapping
