@@ -1,12 +1,13 @@
 from flask import Blueprint, flash, g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 
-from demur.accounts import passwords, sign_in, tokens
+from demur.accounts import passwords, people, sign_on, tokens
 from demur.accounts.requests import NewPassword, TokenSpec
 from demur.accounts.tokens import NewToken
 from demur.catalogue.requests import Listing
 from demur.errors import InputError
 from demur.serving.deployments import DeploymentItem, list_deployments
+from demur_web.accounts.sessions import came_by_link
 from demur_web.errors import showing_refusal
 from demur_web.forms import from_form
 from demur_web.guard import caller
@@ -21,7 +22,9 @@ def show(new_token: NewToken | None = None) -> str:
     return render_template(
         "people/account.html",
         has_password=passwords.has_password(caller()),
-        by_link=_came_by_link(),
+        person=people.get_person(caller(), caller().user_id),
+        may_connect=sign_on.may_connect(caller()),
+        by_link=came_by_link(),
         tokens=tokens.list_tokens(caller(), caller().user_id),
         new_token=new_token,
         deployments=_deployments(),
@@ -38,7 +41,7 @@ def set_password() -> ResponseReturnValue:
         new = from_form(NewPassword)
         if new.password != request.form.get("again"):
             raise InputError("The two new passwords differ.")
-        current = None if _came_by_link() else request.form.get("current", "")
+        current = None if came_by_link() else request.form.get("current", "")
         session["key"] = passwords.set_password(caller(), new, current)
         session.pop("link", None)
         flash(f"Your password is set. Sign in as {caller().name} from now on.")
@@ -69,8 +72,3 @@ def _deployments() -> list[DeploymentItem]:
     """Those that the caller can limit a token to."""
     listing = Listing(sort="name", per_page=1000)
     return list_deployments(caller(), listing).items if caller().can_write else []
-
-
-def _came_by_link() -> bool:
-    """Whether a password may be set without the current one. A newer link ends that right."""
-    return "link" in session and sign_in.is_latest_link(caller(), session["link"])
