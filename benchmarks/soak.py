@@ -86,11 +86,12 @@ class Soak:
         return run_ids
 
     def kill(self, kills: int, rng: random.Random) -> None:
-        """The three kinds take turns. A worker is killed only once it holds a job."""
+        """Half are of the web processes. A worker is killed only once it holds a job."""
         try:
             for number in range(kills):
                 time.sleep(rng.uniform(0.1, 1.2))
-                (self._kill_worker, self._kill_postgres, self._kill_web)[number % 3](rng)
+                (self._kill_worker, self._kill_postgres, self._kill_web)[min(number % 4, 2)](rng)
+                self.supervisor.revive()  # A worker ends if it starts while PostgreSQL is down.
         finally:
             self.calm.set()
 
@@ -130,7 +131,8 @@ class Soak:
         busy = (
             "SELECT 1 FROM procrastinate_jobs WHERE queue_name <> 'mirror' AND status <> 'failed'"
         )
-        wait_for(lambda: not self.rows(f"{busy} UNION SELECT 1 FROM backlog"))
+        waiting = f"{busy} UNION SELECT 1 FROM backlog"
+        wait_for(lambda: self.supervisor.revive() or not self.rows(waiting))
         results = {run_id: tuple(result) for run_id, *result in self.rows(_RESULTS)}
         for run_id, original in self.told.runs.items():
             if results.get(run_id) != results[original]:

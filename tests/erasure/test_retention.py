@@ -5,7 +5,7 @@ from demur.audit.integrity import get_head
 from demur.datasets.datasets import get_dataset
 from demur.erasure import retention
 from demur.erasure.erasures import list_erasures, preview_erasure
-from demur.erasure.holds import hold_dataset, hold_deployment
+from demur.erasure.holds import hold_dataset, hold_deployment, release_dataset, release_deployment
 from demur.erasure.requests import ErasureListing, HoldSpec, RetentionChange, Target
 from demur.erasure.retention import set_retention
 from demur.errors import ConflictError, ForbiddenError
@@ -72,13 +72,13 @@ def test_a_hold_stops_erasure_and_expiry_until_it_is_lifted(db, admin, aged):
     assert get_prediction(admin, 4).erased is None
 
     hold_dataset(admin, 2, MATTER)
-    hold_deployment(admin, 1, None)
+    release_deployment(admin, 1)
     work(db)
 
     assert (get_prediction(admin, 4).erased, get_dataset(admin, 2).erased_rows) == ("inputs", None)
     with pytest.raises(ConflictError, match="dataset 2"):
         erase(admin, deployment=1, ids=["c3"])
-    hold_dataset(admin, 2, None)
+    release_dataset(admin, 2)
     keep(admin, keep_days=1)
     assert (get_dataset(admin, 2).erased_rows, findings(db)) == (225, [])
 

@@ -13,5 +13,5 @@ def test_a_short_soak_loses_and_doubles_nothing(pg_bin, pytestconfig):
     )
 
     assert done.returncode == 0, done.stdout + done.stderr[-3000:]
-    assert "{'workers': 2, 'PostgreSQL': 1, 'web': 1}" in done.stdout
+    assert "{'workers': 1, 'PostgreSQL': 1, 'web': 2}" in done.stdout
     assert "Acknowledged: 6 runs" in done.stdout

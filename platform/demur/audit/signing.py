@@ -34,6 +34,10 @@ def get_keys(settings: Settings) -> SigningKeys:
     return SigningKeys(key_id=in_use, earlier_key_ids=earlier, pem=keys.as_pem(found))
 
 
+def keys_for(caller: Caller) -> SigningKeys:
+    return get_keys(caller.db.settings)
+
+
 def rotate_key(caller: Caller) -> SigningKeys:
     caller.require_administrator()
     with caller.writing() as session:

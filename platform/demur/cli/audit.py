@@ -10,9 +10,9 @@ from demur.audit.integrity import Integrity
 from demur.audit.requests import CheckSpec
 from demur.audit.verifications import VerificationView
 from demur.cli.host import acting
-from demur.cli.options import json_option, spec_options
+from demur.cli.options import json_option
 from demur.cli.output import print_result
-from demur.cli.routing import either, routed
+from demur.cli.routing import routed
 from demur.cli.signing import COMMANDS as SIGNING_COMMANDS
 from demur.cli.waiting import waiter
 from demur.errors import UnavailableError
@@ -33,9 +33,6 @@ def _have_checked(server: Remote, spec: CheckSpec) -> Integrity:
     if check.result is None:
         raise UnavailableError("The server's check kept crashing. Run this command on its host.")
     return check.result
-
-
-_check_record = either(integrity.check_record, _have_checked)
 
 
 @click.command()
@@ -61,15 +58,18 @@ for command in SIGNING_COMMANDS:
 
 
 @audit.command("verify")
-@spec_options(CheckSpec)
+@click.option("--head", help=CheckSpec.model_fields["head"].description)
 @json_option
-def verify_record(spec: CheckSpec, as_json: bool) -> None:
+def verify_record(head: str | None, as_json: bool) -> None:
     """Check every event, and every row and file that the events sealed.
 
     On the host it writes nothing. A server has a worker do the check, and logs it.
     """
     with acting() as caller:
-        result = _check_record(caller, spec)
+        if isinstance(caller, Remote):  # A signed head is checked with the server's keys.
+            result = _have_checked(caller, CheckSpec.model_construct(head=head))
+        else:
+            result = integrity.check_record(caller, CheckSpec.parse({"head": head}))
     print_result(as_json, result, _print_integrity)
     sys.exit(0 if result.intact else 1)
 
@@ -90,6 +90,10 @@ def _print_verification(result: VerificationView) -> None:
             click.echo(f"{'':<9}{difference}")
     if result.matches is None:
         click.echo(f"The replay ended as {result.status}. {result.error or ''}", err=True)
+    elif result.matches and result.lacks_rows:
+        click.echo(
+            f"Run {result.run_id} matches in all that can be checked without its erased rows."
+        )
     elif result.matches:
         click.echo(f"Run {result.run_id} matches its replay.")
     else:

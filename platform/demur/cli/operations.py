@@ -5,8 +5,11 @@ from pathlib import Path
 
 import click
 
+from demur.accounts.sign_in import host_administrator
+from demur.cli.erasure import finish_repeated
 from demur.cli.options import FILE, json_option
 from demur.cli.output import print_notes, print_result
+from demur.erasure import ledger
 from demur.errors import InputError
 from demur.operations import backup as backups
 from demur.operations import installation
@@ -88,12 +91,21 @@ def backup(file: Path, as_json: bool) -> None:
 
 @click.command()
 @click.argument("file", type=FILE)
+@click.option(
+    "--erasures",
+    type=click.Path(exists=True, path_type=Path),
+    help="Repeat the later erasures that this folder, DEMUR_HOME or later backup lists.",
+)
 @json_option
-def restore(file: Path, as_json: bool) -> None:
+def restore(file: Path, erasures: Path | None, as_json: bool) -> None:
     """Load the backup in FILE into an empty home or database."""
     unwind_on_signals()
+    entries = ledger.read_entries(erasures) if erasures else []
     with connected(load_settings()) as db:
         manifest = backups.restore(db, file)
+        if entries:
+            repeated = ledger.reapply(host := host_administrator(db), entries, despite_holds=True)
+            finish_repeated(host, repeated, len(entries))
     print_result(
         as_json,
         {"file": str(file), **dict(manifest)},

@@ -7,11 +7,15 @@ from pathlib import Path
 import click
 
 from demur.audit import archives, kept_heads, keys, signing
-from demur.cli.host import administrator
+from demur.cli.host import acting, administrator
 from demur.cli.options import FILE, json_option
 from demur.cli.output import print_result
+from demur.cli.routing import routed
+from demur.cli.target import target
 from demur.settings import load_settings
 
+_get_keys = routed(signing.keys_for, "GET /audit/keys")
+_sign_head = routed(signing.sign_head, "GET /audit/signed-head")
 _KEY_HELP = "A file of public keys, as `demur audit key` prints them."
 
 
@@ -19,7 +23,11 @@ _KEY_HELP = "A file of public keys, as `demur audit key` prints them."
 @json_option
 def print_key(as_json: bool) -> None:
     """Print the public keys that check signed heads and evidence, the one in use first."""
-    found = signing.get_keys(load_settings())
+    if target().url:
+        with acting() as caller:
+            found = _get_keys(caller)
+    else:  # It needs no database.
+        found = signing.get_keys(load_settings())
     print_result(as_json, found, found.pem.rstrip())
 
 
@@ -38,8 +46,12 @@ def rotate_key(as_json: bool) -> None:
 @json_option
 def sign_head(send: bool, as_json: bool) -> None:
     """Print the latest event's hash, with the time and a signature."""
-    with administrator() as caller:
-        signed = signing.send_head_now(caller) if send else signing.sign_head(caller)
+    if send:
+        with administrator() as host:
+            signed = signing.send_head_now(host)
+    else:
+        with acting() as caller:
+            signed = _sign_head(caller)
     print_result(as_json, signed, signed.signed_head)
 
 

@@ -20,7 +20,8 @@ from demur.erasure.row_numbers import as_ranges, count_in
 from demur.erasure.tables import ErasureRow, Kind
 from demur.runs.tables import ModelRow, RunRow
 from demur.serving.tables import DeploymentRow, VersionRow
-from demur.store.queue import has_job
+from demur.store.queue import jobs
+from demur.store.tables import JobErrorRow
 from demur.store.views import OwnedView, Page, View
 from demur.values import as_text
 from demur.wording import counted, listed, quoted
@@ -86,6 +87,7 @@ class Erasure(ErasureSummary, Scope):
     finished: bool = Field(
         description="False until a worker has done what is outside the database."
     )
+    problem: str | None = Field(description="Why its last try at that failed. It tries again.")
 
 
 def preview_erasure(caller: Caller, target: Target) -> ErasurePreview:
@@ -106,16 +108,20 @@ def preview_erasure(caller: Caller, target: Target) -> ErasurePreview:
 def get_erasure(caller: Caller, erasure_id: int) -> Erasure:
     with caller.reading() as session:
         row = caller.get(session, ErasureRow, erasure_id)
-        waiting = (
-            has_job(task, "todo", "doing", "failed", erasure_id=row.id)
-            for task in (LIST_ERASURE, FINISH_ERASURE)
+        own = jobs.c.task_name.in_([LIST_ERASURE.name, FINISH_ERASURE.name])
+        query = select(JobErrorRow.error).outerjoin_from(
+            jobs, JobErrorRow, JobErrorRow.job_id == jobs.c.id
         )
+        waiting = session.scalars(
+            query.where(own, jobs.c.args.contains({"erasure_id": row.id}))
+        ).all()
         return Erasure(
             **dict(ErasureSummary.model_validate(row)),
             datasets=_datasets(session, {int(key): rows for key, rows in row.rows.items()}),
             models=_learners(session, row.learned_by),
             rewritten_models=row.rewritten_models,
-            finished=not any(session.execute(select(*waiting)).one()),
+            finished=not waiting,
+            problem=next(filter(None, waiting), None),
         )
 
 

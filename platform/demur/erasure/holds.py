@@ -11,7 +11,7 @@ from demur.erasure.plans import Plan
 from demur.erasure.requests import HoldSpec
 from demur.retraining.tables import EventRow
 from demur.runs.tables import ModelRow, RunRow
-from demur.serving.deployments import Reference, find_deployment
+from demur.serving.deployments import Reference, get_deployment
 from demur.serving.tables import DeploymentRow, VersionRow
 from demur.store.audit import Action, record
 from demur.store.erasing import hold_off_erasure
@@ -25,14 +25,21 @@ class Hold(View):
     """The reason for the legal hold, or null if there is none."""
 
 
-def hold_deployment(caller: Caller, reference: Reference, spec: HoldSpec | None) -> Hold:
-    """Hold its cases, its snapshots and the datasets of its models. With None, lift the hold."""
-    with caller.reading() as session:
-        return _set(caller, DeploymentRow, find_deployment(session, caller, reference).id, spec)
+def hold_deployment(caller: Caller, reference: Reference, spec: HoldSpec) -> Hold:
+    """Hold its cases, its snapshots and the datasets of its models."""
+    return _set(caller, DeploymentRow, get_deployment(caller, reference).id, spec)
 
 
-def hold_dataset(caller: Caller, dataset_id: int, spec: HoldSpec | None) -> Hold:
+def release_deployment(caller: Caller, reference: Reference) -> Hold:
+    return _set(caller, DeploymentRow, get_deployment(caller, reference).id, None)
+
+
+def hold_dataset(caller: Caller, dataset_id: int, spec: HoldSpec) -> Hold:
     return _set(caller, DatasetRow, dataset_id, spec)
+
+
+def release_dataset(caller: Caller, dataset_id: int) -> Hold:
+    return _set(caller, DatasetRow, dataset_id, None)
 
 
 def holds_against(plan: Plan) -> Iterator[str]:

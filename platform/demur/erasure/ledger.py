@@ -63,10 +63,10 @@ def read_entries(source: Path) -> list[Entry]:
     return sorted(entries, key=lambda entry: entry.erased_at)
 
 
-def reapply(caller: Caller, entries: Iterable[Entry], *, despite_holds: bool = False) -> int:
-    """Erase whatever the entries name that is still here. Returns how many of them found any."""
+def reapply(caller: Caller, entries: Iterable[Entry], *, despite_holds: bool = False) -> list[int]:
+    """Erase whatever the entries name that is still here. Returns the new erasures' ids."""
     caller.require_administrator()
-    done = 0
+    done = []
     for entry in entries:
         with caller.writing() as session:
             begin_erasure(session)
@@ -74,8 +74,8 @@ def reapply(caller: Caller, entries: Iterable[Entry], *, despite_holds: bool = F
                 if not despite_holds:
                     refuse_if_held(plan)
                 when = f"{entry.erased_at:%Y-%m-%d %H:%M} UTC"
-                carry_out(plan, caller, f"Repeats the erasure of {when}: {entry.reason}")
-                done += 1
+                reason = f"Repeats the erasure of {when}: {entry.reason}"
+                done.append(carry_out(plan, caller, reason).id)
     return done
 
 

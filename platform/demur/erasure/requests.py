@@ -37,6 +37,10 @@ class ErasureSpec(Target):
     reason: Reason = Field(title="Reason")
     """Why, such as the number of a request. It is kept for ever, so it should name no person."""
 
+    @property
+    def target(self) -> Target:
+        return Target.model_validate(self.model_dump(exclude={"reason"}))
+
 
 class ErasureListing(PageNumber):
     deployment_id: RowId | None = Field(default=None, description="Only this deployment's.")

@@ -32,7 +32,7 @@ from demur.serving.settling import BATCH_ROWS
 from demur.serving.tables import HAS_INPUTS, DeploymentRow, PredictionRow
 from demur.store.database import among
 from demur.store.erasing import begin_erasure, hold_off_erasure
-from demur.store.queue import enqueue
+from demur.store.queue import enqueue, has_job
 from demur.wording import counted, listed
 from demur.work.attempts import Interrupted, Job
 
@@ -44,6 +44,7 @@ class ExpiryNeedsConsentError(ConflictError):
 class Retention(Hold):
     keep_days: int = Field(description="How long inputs are kept; 0 is for ever.")
     unkept: list[str] = Field(description="The columns that are never logged.")
+    expiring: bool = Field(description="Whether a worker has yet to look for old inputs.")
     warnings: list[str]
 
 
@@ -133,10 +134,12 @@ def _add_snapshots(plan: Plan, deployment: DeploymentRow, days: int) -> None:
 
 def _described(session: Session, deployment: DeploymentRow) -> Retention:
     unkept = deployment.unkept or []
+    queued = has_job(EXPIRE_INPUTS, "todo", "doing", deployment_id=deployment.id)
     return Retention(
         hold=deployment.hold,
         keep_days=deployment.keep_days or 0,
         unkept=unkept,
+        expiring=session.scalars(select(queued)).one(),
         warnings=_warnings(session, deployment, unkept) if unkept else [],
     )
 

@@ -58,7 +58,7 @@ def hold_deployment(deployment: str, spec: HoldSpec) -> Hold:
 @blueprint.delete("/deployments/<deployment>/hold")
 def release_deployment(deployment: str) -> Hold:
     """Lift a deployment's legal hold."""
-    return holds.hold_deployment(caller(), reference(deployment), None)
+    return holds.release_deployment(caller(), reference(deployment))
 
 
 @blueprint.put("/datasets/<int:dataset_id>/hold")
@@ -70,4 +70,4 @@ def hold_dataset(dataset_id: int, spec: HoldSpec) -> Hold:
 @blueprint.delete("/datasets/<int:dataset_id>/hold")
 def release_dataset(dataset_id: int) -> Hold:
     """Lift a dataset's legal hold."""
-    return holds.hold_dataset(caller(), dataset_id, None)
+    return holds.release_dataset(caller(), dataset_id)

@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 
 from demur.datasets.datasets import get_dataset
 from demur.erasure import erasing, erasures
-from demur.erasure.requests import ErasureListing, ErasureSpec, Target
+from demur.erasure.requests import ErasureListing, ErasureSpec
 from demur.erasure.tables import ErasureRow
 from demur.errors import InputError, NotFoundError
 from demur.serving.cases import get_prediction
@@ -65,9 +65,7 @@ def _erase(named: dict[str, object], **context: object) -> ResponseReturnValue:
             try:
                 if "confirmed" in request.form:
                     return _carry_out(spec)
-                preview = erasures.preview_erasure(
-                    caller(), Target(**spec.model_dump(exclude={"reason"}))
-                )
+                preview = erasures.preview_erasure(caller(), spec.target)
             except NotFoundError as error:
                 raise InputError(str(error)) from None
     return render_template("erasures/new.html", preview=preview, **context)

@@ -42,13 +42,19 @@ def show(deployment_id: int) -> ResponseReturnValue:
 
 @blueprint.post("/deployments/<int:deployment_id>/hold")
 def hold_deployment(deployment_id: int) -> ResponseReturnValue:
-    holds.hold_deployment(caller(), deployment_id, _typed_hold())
+    if spec := _typed_hold():
+        holds.hold_deployment(caller(), deployment_id, spec)
+    else:
+        holds.release_deployment(caller(), deployment_id)
     return redirect(url_for(".show", deployment_id=deployment_id))
 
 
 @blueprint.post("/datasets/<int:dataset_id>/hold")
 def hold_dataset(dataset_id: int) -> ResponseReturnValue:
-    holds.hold_dataset(caller(), dataset_id, _typed_hold())
+    if spec := _typed_hold():
+        holds.hold_dataset(caller(), dataset_id, spec)
+    else:
+        holds.release_dataset(caller(), dataset_id)
     return redirect(url_for("datasets.show", dataset_id=dataset_id))
 
 
