@@ -4,6 +4,7 @@ from datetime import timedelta
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from structlog.testing import capture_logs
 
 from demur.cli.main import main
 from demur.datasets.datasets import get_dataset
@@ -28,7 +29,8 @@ def command(request, admin, host, site, monkeypatch):
 
     def call(*arguments, typed="", caller=admin, status=0):
         env = host.env | remote | {"DEMUR_TOKEN": token_for(caller)}
-        done = CliRunner().invoke(main, arguments, typed, env, catch_exceptions=False)
+        with capture_logs():
+            done = CliRunner().invoke(main, arguments, typed, env, catch_exceptions=False)
         assert done.exit_code == status, done.output
         return json.loads(done.stdout) if "--json" in arguments else done.output
 

@@ -103,7 +103,9 @@ def retention(
     """Show how long the deployment NAME keeps inputs and which it never keeps, or change that."""
     if keep_all_columns and spec.unkept:
         raise InputError("Give --unkept or --keep-all-columns, but not both.")
-    changes = spec.model_dump(exclude_unset=True) | ({"unkept": []} if keep_all_columns else {})
+    changes = spec.model_dump(exclude_unset=True)
+    if keep_all_columns:
+        changes["unkept"] = []
     with acting() as caller, waiter(caller) as wait:
         if changes:
             try:

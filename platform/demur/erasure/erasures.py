@@ -167,8 +167,9 @@ def _learners(session: Session, model_ids: Sequence[int]) -> list[Learner]:
         .where(VersionRow.number == DeploymentRow.version, DeploymentRow.archived_at.is_(None))
     )
     served = session.execute(live.where(VersionRow.model_id.in_(model_ids))).all()
-    query = select(ModelRow.id, RunRow.id, RunRow.experiment_id, ModelRow.name)
-    query = query.add_columns(ModelRow.training_rows_held).join_from(ModelRow, RunRow)
+    query = select(
+        ModelRow.id, RunRow.id, RunRow.experiment_id, ModelRow.name, ModelRow.training_rows_held
+    ).join_from(ModelRow, RunRow)
     return [
         Learner(
             model_id=model_id,

@@ -112,7 +112,7 @@ def _add_namesakes(
     table, found = rows.table, set()
     same, doubted = np.zeros((2, len(table)), dtype=bool)
     for name in _id_columns(rows.stored):
-        for row in np.flatnonzero(_with_id(table.frame[name], inputs)):
+        for row in np.flatnonzero(_with_id(table.frame[name], inputs)).tolist():
             key = _key(table.frame[name].iloc[row])
             if (is_own and not key.isdecimal()) or _agree(table, row, inputs[key] or {}):
                 same[row] = True

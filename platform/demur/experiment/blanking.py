@@ -26,9 +26,10 @@ def blanked(dataset: Dataset, rows: Flags, specs: Collection[ExperimentSpec]) ->
     times = _named(dataset, specs, "time_column")
     grouping = _named(dataset, specs, "group_column") | _named(dataset, specs, "stream_column")
     columns = {}
-    for name, cells in dataset.frame.items():
+    for name in dataset.frame.columns:
+        cells = dataset.frame[name]
         if name in times and name not in kept and erased.all():
-            ranks = row_moments(dataset, ExperimentSpec(time_column=str(name)))
+            ranks = row_moments(dataset, ExperimentSpec(time_column=name))
             columns[name] = pd.Series(ranks, dtype=np.float64)
         elif name in kept | times:
             columns[name] = cells

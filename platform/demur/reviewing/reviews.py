@@ -59,6 +59,8 @@ def answer(caller: Caller, reference: Reference, prediction_id: int, spec: Revie
     """Label a case that the caller holds. The same answer again changes nothing."""
     with _in_queue(caller, reference) as (session, deployment):
         case = _case(session, deployment, prediction_id)
+        if case.case_id is None:
+            raise ConflictError("That case has been erased, so nothing was saved.")
         if not tidy(spec.label):
             raise InputError("No class was given, so nothing was saved.")
         hold_labels(session, deployment.id)

@@ -83,7 +83,7 @@ def has_waiting() -> sa.ColumnElement[bool]:
         .order_by(UnlabelledRow.rejected, UnlabelledRow.priority.desc())
     )
     new = _reviewable(_unsettled(DeploymentRow.id, "predictions").subquery())
-    in_use = sa.union(*map(_deployments_in, (UnlabelledRow, BacklogRow))).scalar_subquery()
+    in_use = sa.union(_deployments_in(UnlabelledRow), _deployments_in(BacklogRow)).scalar_subquery()
     has_cases = DeploymentRow.id == sa.any_(sa.func.array(in_use))
     return has_cases & (listed.limit(1).scalar_subquery().is_not(None) | new.exists())
 

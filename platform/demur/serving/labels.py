@@ -209,7 +209,7 @@ def _current_labels(
     remaining = iter(case_ids)
     while some := list(islice(remaining, IDS_AT_ONCE)):
         rows = session.execute(query.where(among(PredictionRow.case_id, some)))
-        found |= {case_id: (row_id, text, version) for case_id, row_id, text, version in rows}
+        found |= {str(case_id): (row_id, text, version) for case_id, row_id, text, version in rows}
     return found
 
 

@@ -92,7 +92,7 @@ def _write_pending(session: Session) -> None:
     pending: list[_Pending] = session.info["audit"]
     for item in pending:
         item.entry.detail = to_jsonable_python(item.entry.detail, inf_nan_mode="null")
-        item.entry.seals, lasting = {}, {}
+        item.entry.seals, lasting = {}, dict[str, str]()
         for name in sorted({row.__tablename__ for row in item.seals}):
             table = Base.metadata.tables[name]
             ids = [row.id for row in item.seals if row.__tablename__ == name]

@@ -60,7 +60,7 @@ def get_signed_head() -> SignedHead:
 @blueprint.get("/audit/keys")
 def get_keys() -> SigningKeys:
     """Get the public keys that check signed heads and evidence."""
-    return signing.get_keys(caller().db.settings)
+    return signing.keys_for(caller())
 
 
 @blueprint.post("/audit/checks", status=202)
