@@ -73,7 +73,8 @@ def _cases(dataset: Dataset, rows: AsPandas, schema: Any, estimator: Any) -> pd.
     if schema and schema.has_input_names() and not schema.is_tensor_spec():
         types = {each.name: each.type for each in schema.inputs}
     # LightGBM writes the spaces in a name as underscores.
-    own = {name.replace(" ", "_"): name for name in dataset.frame} | {n: n for n in dataset.frame}
+    names = [column.name for column in dataset.columns]
+    own = {name.replace(" ", "_"): name for name in names} | {name: name for name in names}
     found = {name: own.get(named(own, name) or "", "") for name in types or dataset.features}
     if lacking := [name for name, column in found.items() if not column]:
         raise InputError(f"The model reads columns that the file lacks: {listed(lacking)}.")
