@@ -227,7 +227,14 @@ def test_every_table_that_triggers_guard_is_checked(db):
     with db.transaction() as session:
         guarded = set(session.scalars(text(guards)))
 
-    by_hash = {"audit_events", "blob_chunks", "evaluations", "predictions", "labels"}
+    by_hash = {
+        "audit_events",
+        "blob_chunks",
+        "erased_parts",
+        "evaluations",
+        "labels",
+        "predictions",
+    }
     assert guarded == {*tables_of(Sealed), *by_hash}
 
 

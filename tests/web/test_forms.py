@@ -13,6 +13,8 @@ from tests.support.world import marked, routes
 REPEATABLE = {
     "datasets.clone",
     "datasets.new",
+    "erasures.erase_cases",
+    "erasures.erase_rows",
     "experiments.create_profile",
     "new_sweep.form",
     "sign_in.sign_out",
@@ -25,6 +27,8 @@ ONLY_ADD = {
     "account.set_password",
     "audit.start_check",
     "deployments.new",
+    "erasures.erase_cases",
+    "erasures.erase_rows",
     "models.run_with_limit",
     "new_sweep.form",
     "notifications.add",
