@@ -113,7 +113,8 @@ def start_spare(module: str) -> None:
     @atexit.register
     def dismiss() -> None:
         if module in _spares:
-            spare.process.kill()
+            with suppress(ProcessLookupError):
+                os.killpg(spare.process.pid, signal.SIGKILL)
             spare.process.communicate()
 
 

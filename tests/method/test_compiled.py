@@ -1,7 +1,10 @@
 """Kernels are cached between processes, and never outlive the code that they were made from."""
 
+import os
 import subprocess
 import sys
+
+import pytest
 
 INNER = """
 from demur.method.compiled import kernel
@@ -19,6 +22,20 @@ def {name}():
     return {callee}()
 """
 CALL = "from package.outer import outer; print(outer(), len(outer.stats.cache_hits))"
+ASIDE = """
+import multiprocessing
+from numba.core import event
+from demur import evaluate
+from demur_workers.compiling import compile_aside
+from tests.support.data import blobs
+
+for _ in range(2):
+    compile_aside()
+    print(len([fork.join() for fork in multiprocessing.active_children()]))
+with event.install_recorder("numba:compile") as compiled:
+    evaluate(blobs(200))
+print(len(compiled.buffer))
+"""
 
 
 def test_a_kernel_is_cached_until_one_that_it_calls_changes(tmp_path):
@@ -34,3 +51,13 @@ def test_a_kernel_is_cached_until_one_that_it_calls_changes(tmp_path):
     assert answer_and_cache_hits() == ["1", "1"]
     (package / "inner.py").write_text(INNER.format(22))
     assert answer_and_cache_hits() == ["22", "0"]
+
+
+@pytest.mark.slow
+def test_a_workers_first_start_compiles_all_that_a_default_run_needs(tmp_path):
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+
+    printed = subprocess.check_output([sys.executable, "-c", ASIDE], env=env, text=True)
+
+    forks_at_first, forks_later, compiled_by_the_run = map(int, printed.split())
+    assert (forks_at_first, forks_later, compiled_by_the_run) == (1, 0, 0)

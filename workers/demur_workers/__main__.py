@@ -16,11 +16,13 @@ with quick_imports():
     from demur.settings import load_settings
     from demur.store.queue import WORKER_PREFIX, worker_name
     from demur.store.subjects import import_from_subjects
+    from demur_workers.compiling import compile_aside
     from demur_workers.worker import work
 
     import_from_subjects("jobs", with_siblings=True)
     preload()
 
+compile_aside()
 wait_if_spare()
 os.environ["PGAPPNAME"] = WORKER_PREFIX + worker_name(os.getpid())
 unwind_on_signals()

@@ -72,6 +72,12 @@ def defer_compiling() -> None:
     _deferral.seconds = _SECONDS_UNCOMPILED
 
 
+def is_cached(function: Any) -> bool:
+    """Whether some process has compiled a kernel, and left it on disk."""
+    compiled = function.compiled if isinstance(function, _RowKernel) else function
+    return any(Path(compiled.stats.cache_path).glob(f"*.{compiled.py_func.__qualname__}-*"))
+
+
 def inlined(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a small function into each kernel that calls it."""
     compiled: Callable[P, R] = njit(inline="always", error_model="numpy")(function)
