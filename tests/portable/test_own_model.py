@@ -117,3 +117,13 @@ def test_the_model_gets_the_cells_that_it_was_trained_on(flavour, suffix, store,
     new, _ = scored_file(file, str(tmp_path / "model"), ReadingSpec(categorical="plan"), None)
     found = new.dataset.outputs.read(new.dataset.frame).probabilities
     assert found == pytest.approx(model.predict_proba(X.drop(5)))
+
+
+def test_numbers_with_thousands_marks_reach_the_model_as_numbers(store, tmp_path):
+    frame = table(1, "01").assign(x=lambda each: (each["x"] * 1000).round(2))
+    frame.assign(x=frame["x"].map("{:,.2f}".format)).to_csv(file := tmp_path / "a.csv", index=False)
+    uri = logged_from_code("1 / (1 + 2.7 ** (model_input['x'].to_numpy() / 1000))", tmp_path)
+
+    new, _ = scored_file(file, str(uri), ReadingSpec(), None)
+
+    assert new.dataset.frame["score"].tolist() == pytest.approx(1 / (1 + 2.7 ** (frame["x"] / 1e3)))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from mlflow import MlflowClient, pyfunc
 from mlflow.types import DataType
+from pandas.api.types import is_string_dtype
 
 from demur.dataset import Dataset, named
 from demur.errors import InputError
@@ -80,11 +81,13 @@ def _cases(dataset: Dataset, rows: AsPandas, schema: Any, estimator: Any) -> pd.
         raise InputError(f"The model reads columns that the file lacks: {listed(lacking)}.")
     if dataset.label in found.values():
         raise InputError(f"The model reads {dataset.label!r}, so name another column with --label.")
-    frame = rows.frame([found[name] for name, kind in types.items() if kind == DataType.string])
+    frame = rows.frame(texts := [found[n] for n, kind in types.items() if kind == DataType.string])
+    for name in set(dataset.names("numeric")).difference(texts):
+        if is_string_dtype(frame[name]):  # Pandas takes such numbers as 1,200 for text.
+            frame[name] = dataset.frame[name].to_numpy()
     cases = pd.DataFrame({n: _typed(frame[column], types.get(n)) for n, column in found.items()})
     if getattr(getattr(estimator, "booster_", None), "pandas_categorical", None):
-        texts = cases.select_dtypes(["str", "object"]).columns
-        return cases.astype(dict.fromkeys(texts, "category"))
+        return cases.astype(dict.fromkeys(cases.select_dtypes(["str", "object"]), "category"))
     return cases
 
 
