@@ -32,9 +32,10 @@ from demur.accounts.requests import TokenSpec
 from demur.accounts.tokens import issue_token
 from demur.audit.integrity import examine, get_head
 from demur.datasets.datasets import load_dataset
-from demur.erasure.copies import case_column, snapshots_of
+from demur.erasure.copies import snapshots_of
 from demur.erasure.ledger import FOLDER
 from demur.errors import ConflictError, NotFoundError, UnavailableError
+from demur.experiment.snapshot import case_column
 from demur.processes import Supervisor
 from demur.runs.runs import get_run
 from demur.store.embedded import EmbeddedServer

@@ -9,9 +9,9 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from types import TracebackType
+from types import FrameType, TracebackType
 from typing import Self
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -152,6 +152,10 @@ def stop_with_supervisor() -> None:
 
 def unwind_on_signals() -> None:
     """Make SIGTERM and a closed terminal act as Ctrl-C does, so that every clean-up runs."""
+    on_stop_signals(signal.default_int_handler)
+
+
+def on_stop_signals(handler: Callable[[int, FrameType | None], object]) -> None:
     for number in STOP_SIGNALS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-            signal.signal(number, signal.default_int_handler)
+            signal.signal(number, handler)

@@ -20,7 +20,7 @@ def people(rows, seed=0, marked=None):
 
 
 def erase(caller, reason="Request 12", **target):
-    return erasing.erase(caller, ErasureSpec(reason=reason, **target))
+    return erasing.erase(caller, ErasureSpec.parse({"reason": reason, **target}))
 
 
 def findings(db, head=None):

@@ -109,8 +109,10 @@ def test_a_change_that_is_no_logged_erasure_is_caught(db, admin, statements):
 def test_only_an_administrator_erases_and_the_reason_names_no_erased_id(db, admin):
     with pytest.raises(ForbiddenError):
         erase(add_user(db, "member"), deployment=1, ids=["c3"])
-    with pytest.raises(InputError, match="must not hold an id"):
+    with pytest.raises(InputError, match="must not hold an erased id"):
         erase(admin, "Asked by Ann@example.org", deployment=1, ids=["ann@example.org", "c3"])
+    with pytest.raises(InputError, match="reason in words"):
+        erase(admin, " ", deployment=1, ids=["c3"])
     with pytest.raises(InputError, match="Give the ids"):
         Target.parse({"deployment": 1})
 

@@ -71,6 +71,12 @@ def test_retention_asks_before_it_removes_and_waits_for_a_hold(command, admin, m
     assert get_prediction(admin, 1).erased is None
     assert "legal hold" in command("erase", "trees", "--id", "c4", *REASON, status=2)
 
+    assert "already: Request 12" in command("hold", "trees", "--reason", "Matter 8", status=2)
+    assert command("retention", "trees", "--unkept", "mail", "--json")["unkept"] == [
+        "phone",
+        "mail",
+    ]
+
     command("hold", "trees", "--lift")
     found = command("retention", "trees", "--keep-all-columns", "--json")
 

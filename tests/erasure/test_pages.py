@@ -42,6 +42,8 @@ def test_an_administrator_holds_erases_and_runs_again(db, admin, site, browser):
         work(db)
         assert tables_with(db.url, CASE) == set()
         assert list_erasures(admin, ErasureListing()).total == 1
+        page.go_back()
+        expect(page.get_by_role("heading", name="Erase cases")).to_be_visible()
 
         page.goto("/datasets/1")
         page.get_by_text("Erasure and legal hold").click()
@@ -61,6 +63,14 @@ def test_an_empty_form_never_means_the_whole_dataset(pages):
     refused = pages.post("/datasets/1/erase", data={"reason": "Asked", "confirmed": "true"})
 
     assert (refused.status_code, "tick the whole dataset" in refused.text) == (422, True)
+
+
+def test_a_hold_is_not_lifted_from_a_page_that_shows_an_older_one(pages, api):
+    for reason in ("Matter 7", "Matter 7 and matter 8"):
+        pages.post("/deployments/1/hold", data={"reason": reason})
+
+    assert pages.post("/deployments/1/hold", data={"lift": "Matter 7"}).status_code == 409
+    assert api.get("/api/v1/deployments/1/retention").json["hold"] == "Matter 7 and matter 8"
 
 
 def test_the_form_sets_and_clears_retention_and_erased_cases_still_show(db, pages, api):

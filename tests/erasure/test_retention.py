@@ -56,7 +56,10 @@ def test_old_inputs_leave_the_log_and_the_snapshots_and_late_labels_still_count(
     keep(admin, keep_days=1)
     assert list_erasures(admin, ErasureListing(expiry=True)).total == 1
 
-    erase(admin, deployment=1, ids=["c3"])
+    assert tables_with(db.url, CASE) == set()
+
+    assert preview_erasure(admin, Target(deployment=1, ids=["c0"])).models == []
+    assert [model.run_id for model in erase(admin, deployment=1, ids=["c3"]).models] == [2]
     assert (get_prediction(admin, 4).erased, findings(db, head)) == ("all", [])
 
 

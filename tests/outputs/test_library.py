@@ -183,7 +183,7 @@ def test_the_guide_to_a_teams_own_model_runs(tmp_path, monkeypatch):
     for example in re.findall(r"```python\n(.*?)```", page, flags=re.DOTALL):
         exec(example.replace("from transformers import pipeline", ""), names)
 
-    files = re.findall(r"demur run (\S+)", page)
+    files = re.findall(r"demur run (?!.*--model)(\S+)", page)
     assert sorted(files) == sorted(path.name for path in tmp_path.iterdir())
     for file in files:
         assert evaluate(file, gate="threshold")["classifier"]["kind"] == "probabilities"

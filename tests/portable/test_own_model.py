@@ -124,6 +124,6 @@ def test_numbers_with_thousands_marks_reach_the_model_as_numbers(store, tmp_path
     frame.assign(x=frame["x"].map("{:,.2f}".format)).to_csv(file := tmp_path / "a.csv", index=False)
     uri = logged_from_code("1 / (1 + 2.7 ** (model_input['x'].to_numpy() / 1000))", tmp_path)
 
-    new, _ = scored_file(file, str(uri), ReadingSpec(), None)
+    new, _ = scored_file(file, str(uri), ReadingSpec(positive="0"), None)
 
     assert new.dataset.frame["score"].tolist() == pytest.approx(1 / (1 + 2.7 ** (frame["x"] / 1e3)))

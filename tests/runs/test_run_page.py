@@ -46,7 +46,7 @@ def test_the_queries_do_not_grow_with_profiles_or_searches(pages, admin, db, run
             with counted_queries(db) as statements:
                 assert pages.get(f"/{things}/{row_id}").status_code == 200
             counts.append(len(statements))
-        assert counts[0] == counts[1] <= 14
+        assert counts[0] == counts[1] <= 15
 
 
 def test_runs_on_the_same_held_out_rows_are_counted(pages, admin, db):

@@ -46,4 +46,5 @@ def test_a_saved_database_opens_verifies_and_replays(file, server, pg_bin, tmp_p
         for thing in ("datasets", "splits", "profiles", "runs", "studies", "events", "predictions"):
             assert api.get(f"/api/v1/{thing}/1").status_code == 200, thing
         status = api.get("/api/v1/deployments/1/status").json
-        assert (status["predictions"], status["labelled"]) == (250, 225)
+        labelled = 225 if file.name < "schema-0016" else 226  # Those have a label of a new class.
+        assert (status["predictions"], status["labelled"]) == (250, labelled)

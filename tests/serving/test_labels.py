@@ -212,7 +212,7 @@ def test_the_logs_are_append_only_and_their_seals_show_a_change(admin, deploymen
         assert {key for e in events for key in e.seals} == {"sealed_batches/1", "sealed_batches/2"}
 
         def intact():
-            return [batch_digest(session, b.log, b.row_ids) == b.digest for b in batches(admin.db)]
+            return [batch_digest(session, b) == b.digest for b in batches(admin.db)]
 
         assert (intact(), [found.subject_id for found in strays(session)]) == ([True, True], [])
         session.execute(text("SET LOCAL session_replication_role = replica"))

@@ -35,6 +35,8 @@ ONLY_ADD = {
     "people.create_team",
     "people.invite",
     "predictions.unlabelled",
+    "retention.hold_dataset",
+    "retention.hold_deployment",
     "retraining.decline",
     "retraining.retrain",
     "retraining.roll_back",

@@ -50,7 +50,8 @@ def upgrade() -> None:
         postgresql_where=sa.text("inputs IS NOT NULL"),
     )
 
-    op.add_column("datasets", sa.Column("erased_rows", sa.BigInteger()))
+    for column in ("erased_rows", "family"):
+        op.add_column("datasets", sa.Column(column, sa.BigInteger()))
     op.add_column("datasets", sa.Column("copy_of", sa.BigInteger(), sa.ForeignKey("datasets.id")))
     op.add_column("deployments", sa.Column("keep_days", sa.BigInteger()))
     op.add_column("deployments", sa.Column("unkept", sa.ARRAY(sa.Text())))

@@ -85,9 +85,9 @@ def head(as_json: bool) -> None:
 
 def _print_verification(result: VerificationView) -> None:
     for each in result.comparisons:
-        click.echo(f"{each.outcome:<9}{each.part:<14}{each.title} ({each.compared:,})")
+        click.echo(f"{each.outcome:<11}{each.part:<14}{each.title} ({each.compared:,})")
         for difference in each.differences:
-            click.echo(f"{'':<9}{difference}")
+            click.echo(f"{'':<11}{difference}")
     if result.matches is None:
         click.echo(f"The replay ended as {result.status}. {result.error or ''}", err=True)
     elif result.matches and result.lacks_rows:

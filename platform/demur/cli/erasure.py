@@ -94,19 +94,22 @@ def erasures(expiry: bool, reapply: Path | None, as_json: bool) -> None:
 @click.command()
 @click.argument("name")
 @spec_options(RetentionChange, without=["expire_now"])
-@click.option("--keep-all-columns", is_flag=True, help="Log every column again.")
+@click.option(
+    "--keep-all-columns",
+    is_flag=True,
+    help="Log every column again, but for any --unkept here. Otherwise --unkept adds to the list.",
+)
 @_yes_option
 @json_option
 def retention(
     name: str, spec: RetentionChange, keep_all_columns: bool, yes: bool, as_json: bool
 ) -> None:
     """Show how long the deployment NAME keeps inputs and which it never keeps, or change that."""
-    if keep_all_columns and spec.unkept:
-        raise InputError("Give --unkept or --keep-all-columns, but not both.")
     changes = spec.model_dump(exclude_unset=True)
-    if keep_all_columns:
-        changes["unkept"] = []
     with acting() as caller, waiter(caller) as wait:
+        if spec.unkept or keep_all_columns:
+            earlier = [] if keep_all_columns else _get_retention(caller, name).unkept
+            changes["unkept"] = list(dict.fromkeys([*earlier, *spec.unkept]))
         if changes:
             try:
                 _set_retention(caller, name, RetentionChange.parse(changes | {"expire_now": yes}))

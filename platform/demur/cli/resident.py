@@ -16,7 +16,7 @@ from socketserver import ForkingMixIn, StreamRequestHandler, UnixStreamServer
 from threading import Thread
 
 from demur.home import default_home
-from demur.processes import STOP_SIGNALS, quick_imports, stop_with_supervisor
+from demur.processes import on_stop_signals, quick_imports, stop_with_supervisor
 
 SOCKET = "commands.socket"
 _STREAMS = (0, 1, 2)
@@ -43,9 +43,7 @@ def run_in_resident(arguments: list[str]) -> int | None:
             link.sendall(b"go\n")
         except (OSError, ValueError):
             return None
-        for number in STOP_SIGNALS:
-            if signal.getsignal(number) != signal.SIG_IGN:
-                signal.signal(number, lambda *_: os.kill(fork, signal.SIGINT))
+        on_stop_signals(lambda *_: os.kill(fork, signal.SIGINT))
         return int(replies.readline() or 1)
 
 

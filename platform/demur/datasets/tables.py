@@ -24,6 +24,8 @@ class DatasetRow(Catalogued, Erasable):
     reading: Mapped[Json | None] = mapped_column(info=ERASABLE)
     # Once any row is erased, the uploaded file is gone too, and new work is done on a copy.
     erased_rows: Mapped[int | None] = mapped_column(info=ERASABLE)
+    # Datasets that shared a file until an erasure removed it all have the id of the first of them.
+    family: Mapped[int | None] = mapped_column(info=ERASABLE)
     copy_of: Mapped[int | None] = mapped_column(ForeignKey("datasets.id"))
     # The reason for a legal hold.
     hold: Mapped[str | None] = mapped_column(info=logged())

@@ -1,79 +1,100 @@
 """Following rows into the datasets that were made from theirs."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from typing import Literal
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import or_, select
+from sqlalchemy import ColumnElement, case, select
 from sqlalchemy.orm import Session
 
-from demur.dataset import INPUT_KINDS, Dataset
+from demur.dataset import INPUT_KINDS
 from demur.datasets.tables import DatasetRow
 from demur.erasure.plans import Plan, Rows
+from demur.experiment.snapshot import case_column
 from demur.method.arrays import Flags
 from demur.retraining.tables import EventRow
 from demur.runs.tables import RunRow
+from demur.wording import quoted
 
-_SNAPSHOTS = select(EventRow.dataset_id).where(EventRow.dataset_id.is_not(None))
+Tie = Literal["snapshot", "copy", "original", "clone", "version"]
+"""What another dataset is to one whose rows are erased."""
+
+SNAPSHOTS = select(EventRow.dataset_id).where(EventRow.dataset_id.is_not(None))
 
 
 def snapshots_of(session: Session, deployment_id: int) -> list[DatasetRow]:
-    own = DatasetRow.id.in_(_SNAPSHOTS.filter_by(deployment_id=deployment_id))
+    own = DatasetRow.id.in_(SNAPSHOTS.filter_by(deployment_id=deployment_id))
     return list(session.scalars(select(DatasetRow).where(own).order_by(DatasetRow.id)))
-
-
-def case_column(snapshot: Dataset) -> str:
-    """The column with the id of each case, which is empty for the rows of the first run."""
-    return snapshot.columns[-2].name
 
 
 def add_copies(plan: Plan) -> None:
     """Add every copy of the plan's rows, and the copies of those."""
-    waiting = list(plan.found.values())
+    waiting, spared = list(plan.found.values()), {}
     while waiting:
         source = waiting.pop()
-        for stored, is_snapshot in _relatives(plan, source.stored):
-            copy = plan.open(stored)
-            same_file = stored.file_blob and stored.file_blob in _files_of(source.stored)
-            if stored.rows == source.stored.rows and same_file:
+        for stored, tie in _relatives(plan.session, source.stored):
+            if not _goes_too(plan, source.stored, stored, tie):
+                spared[stored.id] = stored
+                continue
+            copy, shares_file = plan.open(stored), bool(_files(stored) & _files(source.stored))
+            if shares_file and stored.rows == source.stored.rows:
                 rows = source.chosen
             else:
+                is_snapshot = tie == "snapshot"
                 free = copy.table.frame[case_column(copy.table)].isna() if is_snapshot else True
                 rows = _equal_rows(source, copy, np.asarray(copy.table.present & free))
-            if plan.add(copy, rows):
-                waiting.append(copy)
-            elif same_file:
+            if plan.add(copy, rows) or (shares_file and stored.id not in plan.found):
                 plan.found[stored.id] = copy
-
-
-def _files_of(stored: DatasetRow) -> list[str]:
-    """What a clone of it would have as its uploaded file."""
-    return list(filter(None, (stored.file_blob, stored.table_blob)))
-
-
-def _relatives(plan: Plan, source: DatasetRow) -> Iterator[tuple[DatasetRow, bool]]:
-    """The team's datasets that may hold its rows, and whether each is a snapshot.
-
-    A version that someone uploaded under the same name counts only if people are being erased. A
-    dataset may be erased as a whole because that version has replaced it.
-    """
-    row, session = DatasetRow, plan.session
-    runs = select(RunRow.id).filter_by(dataset_id=source.id)
-    snapshots = set(session.scalars(_SNAPSHOTS.where(EventRow.origin_run_id.in_(runs))))
-    copies = [
-        row.id.in_(snapshots),
-        row.copy_of == source.id,
-        row.file_blob.in_(_files_of(source)),
-        row.table_blob == source.table_blob,
+                waiting.append(copy)
+    plan.notes += [
+        f"Dataset {key}, version {stored.version} of {quoted(stored.name)}, may hold the same "
+        "rows, and stays. Erase it too if they must go everywhere."
+        for key, stored in sorted(spared.items())
+        if key not in plan.found and stored.erased_rows != stored.rows
     ]
-    if source.file_name and not source.file_blob:  # Its clones lost their file along with it.
-        alike = row.file_name == source.file_name, row.rows == source.rows
-        copies.append(alike[0] & alike[1] & row.file_blob.is_(None))
-    if plan.is_about_people:
-        copies.append((row.name == source.name) & row.id.not_in(_SNAPSHOTS))
-    others = select(row).filter_by(team_id=source.team_id).where(row.id != source.id)
-    for stored in session.scalars(others.where(or_(*copies)).order_by(row.id)).all():
-        yield stored, stored.id in snapshots
+
+
+def families(datasets: Collection[DatasetRow]) -> dict[int, int]:
+    """The `family` of each of the datasets that are about to lose their files, by its id."""
+    found: dict[int, int] = {}
+    for each in sorted(datasets, key=lambda stored: stored.id):
+        kin = (found[o.id] for o in datasets if o.id in found and _files(o) & _files(each))
+        found[each.id] = each.family or min(kin, default=each.id)
+    return found
+
+
+def _files(stored: DatasetRow) -> set[str]:
+    """A clone has one of these as its uploaded file."""
+    return set(filter(None, (stored.file_blob, stored.table_blob)))
+
+
+def _relatives(session: Session, source: DatasetRow) -> Iterator[tuple[DatasetRow, Tie]]:
+    """The team's datasets that may hold its rows, each with its closest tie."""
+    row, files = DatasetRow, _files(source)
+    runs = select(RunRow.id).filter_by(dataset_id=source.id)
+    same_file = (
+        row.file_blob.in_(files)
+        | row.table_blob.in_(files)
+        | (row.family == (source.family or source.id))
+    )
+    ties: dict[Tie, ColumnElement[bool]] = {
+        "snapshot": row.id.in_(SNAPSHOTS.where(EventRow.origin_run_id.in_(runs))),
+        "copy": row.copy_of == source.id,
+        "original": (row.id == (source.copy_of or 0)) | (same_file & (row.id < source.id)),
+        "clone": same_file,
+        "version": (row.name == source.name) & row.id.not_in(SNAPSHOTS),
+    }
+    tie = case(*((holds, name) for name, holds in ties.items()))
+    others = select(row, tie).filter_by(team_id=source.team_id).where(row.id != source.id)
+    yield from session.execute(others.where(tie.is_not(None)).order_by(row.id)).all()
+
+
+def _goes_too(plan: Plan, source: DatasetRow, other: DatasetRow, tie: Tie) -> bool:
+    """A whole dataset may be erased because it is a spare clone, or another version replaced it."""
+    if plan.kind == "dataset":
+        return tie in ("snapshot", "copy") or (tie == "clone" and other.name != source.name)
+    return plan.is_about_people or tie != "version"
 
 
 def _equal_rows(source: Rows, copy: Rows, free: Flags) -> Flags:

@@ -16,7 +16,7 @@ from demur.erasure.requests import ErasureSpec
 from demur.erasure.rewriting import Rewriting
 from demur.erasure.row_numbers import as_ranges
 from demur.erasure.tables import ErasureRow
-from demur.errors import ConflictError, InputError
+from demur.errors import ConflictError
 from demur.reviewing.tables import AnswerRow, ClaimRow
 from demur.runs.hooks import run_job_ended
 from demur.runs.tables import RunRow
@@ -28,20 +28,14 @@ from demur.store.erasing import begin_erasure
 from demur.store.queue import enqueue
 from demur.work.attempts import finish
 
-_TELLING_ID = 5
-"""An id of so many characters is not in a text by chance."""
-
 
 def erase(caller: Caller, spec: ErasureSpec) -> Erasure:
     caller.require_administrator()
-    telling = [each.strip() for each in spec.ids or () if len(each.strip()) >= _TELLING_ID]
-    if any(each.casefold() in spec.reason.casefold() for each in telling):
-        raise InputError("The reason is kept for ever, so it must not hold an id that is erased.")
     with caller.writing() as session:
         begin_erasure(session)
         plan = plan_for(session, caller, spec)
         refuse_if_held(plan)
-        row = carry_out(plan, caller, spec.reason, telling)
+        row = carry_out(plan, caller, spec.reason, spec.telling_ids)
     return get_erasure(caller, row.id).model_copy(
         update={"unknown": plan.unknown, "notes": plan.notes}
     )
@@ -56,7 +50,7 @@ def carry_out(
     plan: Plan, caller: Caller | None, reason: str, ids: Sequence[str] = ()
 ) -> ErasureRow:
     """Erase what a plan has found, within `begin_erasure`. An expiry has no caller."""
-    session, deployment = plan.session, plan.deployment
+    session, deployment, is_expiry = plan.session, plan.deployment, plan.kind == "expiry"
     erasure_id = session.scalars(select(func.nextval("erasures_id_seq"))).one()
     for work in plan.unfinished_work():
         finish(session, caller, work, "cancelled")
@@ -64,9 +58,9 @@ def carry_out(
             run_job_ended(session, work.id)
     (rewriting := Rewriting(plan, caller, erasure_id)).carry_out()
     if deployment:  # Last, since the counting of its new cases waits for this.
-        parts: list[Part] = ["inputs", "id"] if caller else ["inputs"]
+        parts: list[Part] = ["inputs"] if is_expiry else ["inputs", "id"]
         erase_parts(session, deployment, erasure_id, plan.cases, parts)
-        for table in (ClaimRow, AnswerRow) if caller else (ClaimRow,):
+        for table in (ClaimRow,) if is_expiry else (ClaimRow, AnswerRow):
             own = delete(table).filter_by(deployment_id=deployment.id)
             session.execute(own.where(among(table.prediction_id, plan.cases)))
     row = ErasureRow(
@@ -80,7 +74,7 @@ def carry_out(
         cases=len(plan.cases),
         parts_digest=parts_digest(session, erasure_id),
         rows={str(key): as_ranges(rows.chosen) for key, rows in sorted(plan.found.items())},
-        learned_by=plan.learned_by() if caller else [],
+        learned_by=[] if is_expiry else plan.learned_by(),
         rewritten_models=rewriting.models,
     )
     create(session, caller, row, kind=row.kind, reason=reason, cases=row.cases)
@@ -89,6 +83,6 @@ def carry_out(
         session.execute(delete(SentForm).where(SentForm.response.is_not(None)))
         discard_holding(caller.db.settings, rewriting.dropped, ids)
         enqueue(session, LIST_ERASURE, {"erasure_id": erasure_id})
-        if rewriting.models:
-            enqueue(session, FINISH_ERASURE, {"erasure_id": erasure_id})
+    if rewriting.models:
+        enqueue(session, FINISH_ERASURE, {"erasure_id": erasure_id})
     return row

@@ -15,7 +15,7 @@ from demur.erasure.holds import holds_against
 from demur.erasure.jobs import FINISH_ERASURE, LIST_ERASURE
 from demur.erasure.plans import Plan
 from demur.erasure.requests import ErasureListing, Target
-from demur.erasure.rewriting import categories_to_forget
+from demur.erasure.rewriting import categories_to_forget, groups_that_stay
 from demur.erasure.row_numbers import as_ranges, count_in
 from demur.erasure.tables import ErasureRow, Kind
 from demur.runs.tables import ModelRow, RunRow
@@ -45,6 +45,7 @@ class Learner(View):
     run_id: int
     experiment_id: int = Field(description="Run it again for a model without the erased rows.")
     name: str
+    can_run_again: bool = Field(description="False once its dataset has no row left.")
     holds_rows: bool = Field(description="Whether its file holds training rows, as old ones may.")
     live_in: dict[int, str] = Field(description="The deployments that serve it now, by id.")
 
@@ -59,7 +60,7 @@ class Scope(View):
     def sentences(self) -> list[str]:
         said = [f"{counted(self.cases, 'case')} in the log."] if self.cases else []
         for each in self.datasets:
-            rows = f"{each.count:,} of its {counted(each.of, 'row')} ({each.rows:.60})"
+            rows = f"{each.count:,} of its {counted(each.of, 'row')} (number {each.rows:.60})"
             said.append(
                 f"Dataset {each.dataset_id}, {quoted(each.name)}: "
                 f"{rows if each.count else 'only its uploaded file'}."
@@ -167,19 +168,21 @@ def _learners(session: Session, model_ids: Sequence[int]) -> list[Learner]:
         .where(VersionRow.number == DeploymentRow.version, DeploymentRow.archived_at.is_(None))
     )
     served = session.execute(live.where(VersionRow.model_id.in_(model_ids))).all()
-    query = select(
-        ModelRow.id, RunRow.id, RunRow.experiment_id, ModelRow.name, ModelRow.training_rows_held
-    ).join_from(ModelRow, RunRow)
+    has_rows = DatasetRow.erased_rows.is_distinct_from(DatasetRow.rows)
+    about = ModelRow.name, ModelRow.training_rows_held, has_rows
+    query = select(ModelRow.id, RunRow.id, RunRow.experiment_id, *about)
+    query = query.join_from(ModelRow, RunRow).join(DatasetRow, DatasetRow.id == RunRow.dataset_id)
     return [
         Learner(
             model_id=model_id,
             run_id=run_id,
             experiment_id=experiment_id,
             name=name,
+            can_run_again=rows_left,
             holds_rows=bool(held),
             live_in={key: title for model, key, title in served if model == model_id},
         )
-        for model_id, run_id, experiment_id, name, held in session.execute(
+        for model_id, run_id, experiment_id, name, held, rows_left in session.execute(
             query.where(ModelRow.id.in_(model_ids)).order_by(ModelRow.id)
         )
     ]
@@ -197,6 +200,11 @@ def _consequences(plan: Plan) -> list[str]:
         told.append(
             f"Only these rows have some categories of {listed(sorted(columns))}. Models lose "
             "their names, and will take them for new ones."
+        )
+    if columns := {name for rows in plan.found.values() for name in groups_that_stay(plan, rows)}:
+        told.append(
+            f"Only these rows are in some groups of {listed(sorted(columns))}. Runs report by "
+            "those groups, so their names stay."
         )
     if work := plan.unfinished_work():
         names = ", ".join(f"{each.noun} {each.id}" for each in work[:20])

@@ -1,32 +1,29 @@
 """Finding the cases and rows that someone names, in the log and in the team's datasets."""
 
-import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
-from sqlalchemy import select
+from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
-from demur.dataset import INPUT_KINDS, Dataset
 from demur.datasets.tables import DatasetRow
-from demur.erasure.copies import add_copies, case_column, snapshots_of
+from demur.erasure.copies import SNAPSHOTS, add_copies, snapshots_of
+from demur.erasure.namesakes import add_namesakes, id_columns, id_key, note_other_logs, with_id
 from demur.erasure.plans import Plan, Rows
 from demur.erasure.requests import Target
-from demur.erasure.row_numbers import as_ranges, from_ranges
+from demur.erasure.row_numbers import from_ranges
+from demur.erasure.tables import ErasureRow
 from demur.errors import InputError, NotFoundError
-from demur.method.arrays import Flags
+from demur.experiment.snapshot import case_column
+from demur.retraining.tables import EventRow
 from demur.runs.tables import ModelRow, RunRow
 from demur.serving.deployments import find_deployment
 from demur.serving.log import logged_ids
-from demur.serving.tables import DeploymentRow, PredictionRow, VersionRow
+from demur.serving.tables import DeploymentRow, ErasedPartRow, LabelRow, PredictionRow, VersionRow
 from demur.store.database import among
-from demur.store.rows import Json
-from demur.values import as_text, loose, plain, tidy
-from demur.wording import counted, listed, quoted
-
-_NAMES_OF_IDS = ("id", "case", "case_id")
+from demur.values import tidy
+from demur.wording import counted, listed
 
 
 def plan_for(session: Session, caller: Caller, target: Target) -> Plan:
@@ -34,9 +31,8 @@ def plan_for(session: Session, caller: Caller, target: Target) -> Plan:
         deployment = find_deployment(session, caller, target.deployment)
         plan = plan_for_cases(session, deployment, target.ids or [])
     else:
-        plan = _plan_for_rows(
-            session, caller.get(session, DatasetRow, target.dataset_id or 0), target
-        )
+        stored = caller.get(session, DatasetRow, target.dataset_id or 0)
+        plan = _plan_for_rows(session, stored, target)
     if not (plan.cases or plan.found):
         what = f"nothing with the id {listed(plan.unknown)}" if plan.unknown else "nothing left"
         raise NotFoundError(
@@ -53,110 +49,70 @@ def plan_for_cases(session: Session, deployment: DeploymentRow, ids: Sequence[st
     own = query.filter_by(deployment_id=deployment.id).order_by(PredictionRow.id)
     cases = session.execute(own.where(among(PredictionRow.case_id, logged.values()))).all()
     plan.cases = [case.id for case in cases]
-    inputs = dict.fromkeys(map(_key, ids)) | {_key(case.case_id): case.inputs for case in cases}
-    seen = {_key(case.case_id) for case in cases}
+    known = {id_key(case.case_id): case.inputs for case in cases}
+    people = dict.fromkeys(map(id_key, ids)) | known
 
-    snapshots = snapshots_of(session, deployment.id)
-    for stored in snapshots:
+    for stored in (snapshots := snapshots_of(session, deployment.id)):
         rows = plan.open(stored)
-        plan.add(rows, _with_id(rows.table.frame[case_column(rows.table)], inputs))
-    for stored, is_own in _other_datasets(plan, deployment, {each.id for each in snapshots}):
-        seen |= _add_namesakes(plan, plan.open(stored), inputs, is_own=is_own)
-    plan.unknown = [each for each in dict.fromkeys(ids) if _key(each) not in seen]
+        plan.add(rows, with_id(rows.table.frame[case_column(rows.table)], people))
+    _add_former_holders(plan, [case.id for case in cases if case.inputs is None], snapshots)
+    served = select(RunRow.dataset_id).select_from(VersionRow).join(ModelRow).join(RunRow)
+    fitted_to = session.scalars(served.where(VersionRow.deployment_id == deployment.id)).all()
+    seen = {*known, *add_namesakes(plan, people, close=fitted_to)}
+    plan.unknown = [each for each in dict.fromkeys(ids) if id_key(each) not in seen]
     add_copies(plan)
+    note_other_logs(plan, ids)
     return plan
+
+
+def _add_former_holders(plan: Plan, expired: list[int], snapshots: list[DatasetRow]) -> None:
+    """An expired case's rows are empty, so take every snapshot between its label and its expiry."""
+    labelled = select(func.min(LabelRow.created_at)).where(among(LabelRow.prediction_id, expired))
+    if not expired or not (since := plan.session.scalar(labelled)):
+        return
+    expiries = select(ErasedPartRow.erasure_id).where(among(ErasedPartRow.prediction_id, expired))
+    last = select(func.max(ErasureRow.created_at)).where(ErasureRow.id.in_(expiries))
+    until = plan.session.scalars(last).one()
+    plan.former_holders = [
+        each.id for each in snapshots if each.erased_rows and since < each.created_at < until
+    ]
+    if plan.former_holders:
+        plan.notes.append(
+            "Some inputs had expired, so every model that may have learned from them is listed."
+        )
 
 
 def _plan_for_rows(session: Session, stored: DatasetRow, target: Target) -> Plan:
     plan = Plan(session, "rows" if target.ids or target.rows else "dataset", dataset=stored)
-    rows, chosen = plan.open(stored), np.ones(stored.rows, dtype=bool)
-    if target.rows:
-        chosen = from_ranges(target.rows, stored.rows)
-    elif target.ids:
-        if len(names := _id_columns(stored)) != 1:
-            raise InputError(
-                f"Dataset {stored.id} has {counted(len(names), 'column')} of ids, so name its "
-                "rows by their numbers."
-            )
-        cells = rows.table.frame[names[0]]
-        chosen = _with_id(cells, set(map(_key, target.ids)))
-        seen = set(map(_key, cells[chosen]))
-        plan.unknown = [each for each in dict.fromkeys(target.ids) if _key(each) not in seen]
-    plan.add(rows, chosen)
+    rows = plan.open(stored)
+    if target.ids:
+        _add_by_id(plan, rows, target.ids)
+    elif target.rows:
+        plan.add(rows, from_ranges(target.rows, stored.rows))
+    else:
+        plan.add(rows, np.ones(stored.rows, dtype=bool))
     add_copies(plan)
+    ids = list(target.ids or ())
+    if session.scalar(select(exists(SNAPSHOTS.where(EventRow.dataset_id == stored.id)))):
+        ids += rows.table.frame[case_column(rows.table)][rows.chosen].dropna().tolist()
+    note_other_logs(plan, ids)
     return plan
 
 
-def _other_datasets(
-    plan: Plan, deployment: DeploymentRow, snapshots: Collection[int]
-) -> list[tuple[DatasetRow, bool]]:
-    """The team's datasets with ids, and whether the deployment's models were fitted to each."""
-    served = select(RunRow.dataset_id).select_from(VersionRow).join(ModelRow).join(RunRow)
-    own = set(plan.session.scalars(served.where(VersionRow.deployment_id == deployment.id)))
-    every = select(DatasetRow).filter_by(team_id=deployment.team_id).order_by(DatasetRow.id)
-    return [
-        (stored, stored.id in own)
-        for stored in plan.session.scalars(every.where(DatasetRow.id.not_in(snapshots)))
-        if _id_columns(stored) and stored.erased_rows != stored.rows
-    ]
-
-
-def _add_namesakes(
-    plan: Plan, rows: Rows, inputs: Mapping[str, Json | None], *, is_own: bool
-) -> set[str]:
-    """Add the rows that are one of the cases, and return their ids.
-
-    An equal id is not enough, since any two files may both count from 1. The inputs must agree too,
-    unless the id is more than a number and the deployment was trained on this very table.
-    """
-    table, found = rows.table, set()
-    same, doubted = np.zeros((2, len(table)), dtype=bool)
-    for name in _id_columns(rows.stored):
-        for row in np.flatnonzero(_with_id(table.frame[name], inputs)).tolist():
-            key = _key(table.frame[name].iloc[row])
-            if (is_own and not key.isdecimal()) or _agree(table, row, inputs[key] or {}):
-                same[row] = True
-                found.add(key)
-            else:
-                doubted[row] = True
-    plan.add(rows, same)
-    if (doubted := doubted & ~same & table.present).any():
-        plan.notes.append(
-            f"Dataset {rows.stored.id}, {quoted(rows.stored.name)}, has such an id beside other "
-            f"values, so these rows of it stay: {as_ranges(doubted):.200}. If they are about the "
-            "same person, erase them from that dataset."
+def _add_by_id(plan: Plan, rows: Rows, ids: Sequence[str]) -> None:
+    stored, frame = rows.stored, rows.table.frame
+    if len(names := id_columns(stored)) != 1:
+        raise InputError(
+            f"Dataset {stored.id} has {counted(len(names), 'column')} of ids, so name its "
+            "rows by their numbers."
         )
-    return found
-
-
-def _agree(table: Dataset, row: int, inputs: Json) -> bool:
-    logged = {tidy(name).casefold(): value for name, value in inputs.items()}
-    names = [name for name in table.names(*INPUT_KINDS) if name.casefold() in logged]
-
-    def is_same(one: str, other: str) -> bool:
-        try:
-            return math.isclose(float(one), float(other), rel_tol=1e-6)
-        except ValueError:
-            return loose(one) == loose(other)
-
-    return bool(names) and all(
-        is_same(as_text(table.frame[name].iloc[row]), as_text(logged[name.casefold()]))
-        for name in names
-    )
-
-
-def _id_columns(stored: DatasetRow) -> list[str]:
-    return [
-        column["name"]
-        for column in stored.preview["columns"]
-        if column["kind"] == "identifier" or column["name"].casefold().strip("_") in _NAMES_OF_IDS
-    ]
-
-
-def _with_id(cells: pd.Series, keys: Collection[str]) -> Flags:
-    wanted = [value for value in cells.dropna().unique() if _key(value) in keys]
-    return cells.isin(wanted).to_numpy()
-
-
-def _key(value: object) -> str:
-    return plain(tidy(as_text(value)))
+    plan.add(rows, chosen := with_id(frame[names[0]], set(map(id_key, ids))))
+    known = {
+        id_key(cells[names[0]]): {str(name): cell for name, cell in cells.items()}
+        for cells in frame[chosen].to_dict("records")
+    }
+    add_copies(plan)  # First, so that no copy of these rows is said to stay.
+    versions = select(DatasetRow.id).filter_by(team_id=stored.team_id, name=stored.name)
+    people = dict.fromkeys(map(id_key, ids)) | known
+    seen = {*known, *add_namesakes(plan, people, close=plan.session.scalars(versions).all())}
+    plan.unknown = [each for each in dict.fromkeys(ids) if id_key(each) not in seen]

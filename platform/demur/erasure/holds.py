@@ -9,6 +9,7 @@ from demur.datasets.tables import DatasetRow
 from demur.erasure.jobs import EXPIRE_INPUTS
 from demur.erasure.plans import Plan
 from demur.erasure.requests import HoldSpec
+from demur.errors import ConflictError
 from demur.retraining.tables import EventRow
 from demur.runs.tables import ModelRow, RunRow
 from demur.serving.deployments import Reference, get_deployment
@@ -66,7 +67,13 @@ def _set(
         hold_off_erasure(session)
         row = caller.get(session, table, row_id, lock=True)
         assert isinstance(row, DeploymentRow | DatasetRow)
-        if row.hold != (reason := spec.reason if spec else None):
+        reason = spec.reason if spec else None
+        if row.hold and reason and row.hold not in reason:  # Lifting one would lift the other.
+            raise ConflictError(
+                f"It is under a legal hold already: {row.hold.rstrip('.')}. To add a matter, "
+                "give a reason that includes that one."
+            )
+        if row.hold != reason:
             row.hold = reason
             record(session, caller, Action.CONFIGURED, row, hold=reason)
         if isinstance(row, DeploymentRow) and row.keep_days and not reason:

@@ -42,6 +42,8 @@ class Plan:
     """The ids of predictions."""
     found: dict[int, Rows] = field(default_factory=dict)
     """By the id of the dataset."""
+    former_holders: list[int] = field(default_factory=list)
+    """The snapshots that may have held one of the cases, until its inputs expired."""
     unknown: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -87,11 +89,15 @@ class Plan:
         """The models that were fitted to one of the rows, or chosen with its help."""
         query = select(ModelRow.id, RunRow.dataset_id, SplitRow.assignment_blob)
         query = query.join_from(ModelRow, RunRow).join(SplitRow, SplitRow.id == RunRow.split_id)
-        found = []
+        former = select(DatasetRow.id).where(
+            DatasetRow.id.in_(self.former_holders) | DatasetRow.copy_of.in_(self.former_holders)
+        )
+        suspects = select(ModelRow.id).join(RunRow).where(RunRow.dataset_id.in_(former))
+        found = set(self.session.scalars(suspects))
         for model_id, dataset_id, assignment in self.session.execute(
-            query.where(RunRow.dataset_id.in_(self.found)).order_by(ModelRow.id)
+            query.where(RunRow.dataset_id.in_(self.found))
         ).all():
             roles = Split.from_bytes(get_blob(self.session, assignment)).roles
             if np.isin(roles[self.found[dataset_id].chosen], (Role.TRAINING, Role.TEST)).any():
-                found.append(model_id)
-        return found
+                found.add(model_id)
+        return sorted(found)

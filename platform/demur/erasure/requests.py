@@ -1,13 +1,21 @@
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from demur.catalogue.requests import PageNumber
 from demur.specs.base import Key, Name, RowId, Spec, Text, as_list
 
 MOST_IDS = 10_000
+_TELLING_ID = 5
 
-Reason = Annotated[Text, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+
+def _worded(reason: str) -> str:
+    if not reason.strip():
+        raise ValueError("Give a reason in words")
+    return reason.strip()
+
+
+Reason = Annotated[Text, Field(min_length=1, max_length=2000), AfterValidator(_worded)]
 
 
 class Target(Spec):
@@ -26,8 +34,10 @@ class Target(Spec):
     def _names_one_thing(self) -> Self:
         if (self.deployment is None) == (self.dataset_id is None):
             raise ValueError("Name either a deployment or a dataset")
-        if self.deployment is not None and (self.rows or not self.ids):
-            raise ValueError("Give the ids of the deployment's cases to erase, and no rows")
+        if self.deployment is not None and self.rows:
+            raise ValueError("A deployment's cases are named by their ids, not by rows")
+        if self.deployment is not None and not self.ids:
+            raise ValueError("Give the ids of the cases to erase")
         if self.ids and self.rows:
             raise ValueError("Give ids or rows, but not both")
         return self
@@ -36,6 +46,17 @@ class Target(Spec):
 class ErasureSpec(Target):
     reason: Reason = Field(title="Reason")
     """Why, such as the number of a request. It is kept for ever, so it should name no person."""
+
+    @model_validator(mode="after")
+    def _reason_holds_no_id(self) -> Self:
+        if any(each.casefold() in self.reason.casefold() for each in self.telling_ids):
+            raise ValueError("The reason is kept for ever, so it must not hold an erased id")
+        return self
+
+    @property
+    def telling_ids(self) -> list[str]:
+        """Those that are too long to be in a text by chance."""
+        return [each.strip() for each in self.ids or () if len(each.strip()) >= _TELLING_ID]
 
     @property
     def target(self) -> Target:

@@ -8,13 +8,14 @@ from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
 from demur.datasets.uploads import drop_expired
-from demur.erasure.copies import add_copies, case_column, snapshots_of
+from demur.erasure.copies import add_copies, snapshots_of
 from demur.erasure.erasing import carry_out
 from demur.erasure.holds import Hold, holds_against
 from demur.erasure.jobs import EXPIRE_ALL, EXPIRE_INPUTS
 from demur.erasure.plans import Plan
 from demur.erasure.requests import RetentionChange
 from demur.errors import ConflictError
+from demur.experiment.snapshot import case_column
 from demur.retraining.tables import EventRow
 from demur.runs.tables import ModelRow
 from demur.serving.compatibility import columns_sent
@@ -161,4 +162,6 @@ def _warnings(session: Session, deployment: DeploymentRow, unkept: list[str]) ->
             name for name in unkept if not any(is_unkept(each, [name]) for each in known)
         ],
     }
+    if deployment.hold:
+        told["The legal hold cannot keep {}, since that is never logged."] = unkept
     return [text.format(listed(names)) for text, names in told.items() if names]

@@ -5,13 +5,15 @@ import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, exists, select
 from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
 from demur.dataset import Dataset
+from demur.erasure.copies import families
 from demur.erasure.plans import Plan, Rows
-from demur.experiment.blanking import blanked, vanished_categories
+from demur.erasure.tables import ErasureRow
+from demur.experiment.blanking import blanked, lone_groups, vanished_categories
 from demur.experiment.spec import ExperimentSpec
 from demur.files.describing import describe
 from demur.files.parquet import content_hash, to_parquet
@@ -36,11 +38,12 @@ class Rewriting:
     _key: bytes = field(default_factory=secrets.token_bytes)
 
     def carry_out(self) -> None:
-        for rows in self.plan.found.values():
-            self._rewrite_dataset(rows)
+        kin = families([rows.stored for rows in self.plan.found.values()])
+        for key, rows in self.plan.found.items():
+            self._rewrite_dataset(rows, kin[key])
         drop_blobs(self.plan.session, self.dropped)
 
-    def _rewrite_dataset(self, rows: Rows) -> None:
+    def _rewrite_dataset(self, rows: Rows, family: int) -> None:
         session, stored = self.plan.session, rows.stored
         runs = session.scalars(select(RunRow).filter_by(dataset_id=stored.id)).all()
         self._forget_categories(rows)
@@ -54,6 +57,7 @@ class Rewriting:
             erased_rows=int((~table.present).sum()),
             file_blob=None,  # It may be of any format, so it goes as a whole.
             reading=None,
+            family=family,
         )
         for split in session.scalars(select(SplitRow).filter_by(dataset_id=stored.id)).all():
             # Hashes that were equal stay so, but no longer follow from the rows.
@@ -81,13 +85,24 @@ class Rewriting:
 def categories_to_forget(plan: Plan, rows: Rows) -> dict[str, set[str]]:
     """The categories that models must no longer name.
 
-    An expiry leaves models alone, since a common category would seem rare by its last rows.
+    Rows expire one after another, so a common category would seem rare by its last rows. The
+    first expiry in a dataset therefore settles which are rare, and removes all of those.
     """
+    specs, present = _specs(plan.session, rows.stored.id), rows.table.present
     if plan.kind == "expiry":
-        return {}
-    in_bulk = not plan.is_about_people or not (rows.table.present & ~rows.chosen).any()
-    specs = _specs(plan.session, rows.stored.id)
+        touched = ErasureRow.rows[str(rows.stored.id)].is_not(None)
+        earlier = exists().where(ErasureRow.kind == "expiry", touched)
+        if plan.session.scalar(select(earlier)):
+            return {}
+        return vanished_categories(rows.table, present, specs, only_rare=True)
+    in_bulk = not plan.is_about_people or not (present & ~rows.chosen).any()
     return vanished_categories(rows.table, rows.chosen, specs, only_rare=in_bulk)
+
+
+def groups_that_stay(plan: Plan, rows: Rows) -> set[str]:
+    """The columns in which only these rows have a group, whose name the runs' figures keep."""
+    specs = _specs(plan.session, rows.stored.id)
+    return lone_groups(rows.table, rows.chosen, specs) if plan.is_about_people else set()
 
 
 def _specs(session: Session, dataset_id: int) -> list[ExperimentSpec]:

@@ -42,14 +42,26 @@ def vanished_categories(
     before: Dataset, rows: Flags, specs: Collection[ExperimentSpec], *, only_rare: bool
 ) -> dict[str, set[str]]:
     """By column, the categories that no other row has. The groups that runs report by stay."""
-    groups = {find_column(before, name) for spec in specs for name in spec.by}
     found = {}
-    for name in set(before.names("categorical")) - groups:
+    for name in set(before.names("categorical")) - _groupings(before, specs):
         counts = before.frame[name][rows].value_counts()
         gone = counts.index[counts < RARE] if only_rare else counts.index
         if values := set(gone).difference(before.frame[name][~rows].unique()):
             found[name] = values
     return found
+
+
+def lone_groups(before: Dataset, rows: Flags, specs: Collection[ExperimentSpec]) -> set[str]:
+    """The columns that runs report by, in which these rows have a group that no other has."""
+    return {
+        name
+        for name in _groupings(before, specs)
+        if not before.frame[name][rows].dropna().isin(before.frame[name][~rows]).all()
+    }
+
+
+def _groupings(dataset: Dataset, specs: Collection[ExperimentSpec]) -> set[str]:
+    return {find_column(dataset, name) for spec in specs for name in spec.by}
 
 
 def _named(dataset: Dataset, specs: Collection[ExperimentSpec], field: str) -> set[str]:

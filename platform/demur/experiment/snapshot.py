@@ -157,6 +157,11 @@ def repeats(origin: Dataset, cases: pd.DataFrame, names: Sequence[str]) -> Flags
     return repeated[len(origin) :]
 
 
+def case_column(snapshot: Dataset) -> str:
+    """Where `assemble` put each case's id. The column is empty for the original rows."""
+    return snapshot.columns[-2].name
+
+
 def assemble(
     origin: Origin,
     cases: pd.DataFrame,

@@ -31,7 +31,6 @@ class AsPandas:
             dtype=dict.fromkeys(as_text, "str"),
             decimal="," if decimal_mark(self.table, self.spec) == "comma" else ".",
             na_values=self.spec.missing,
-            float_precision="round_trip",
             low_memory=False,
         )
 

@@ -75,7 +75,7 @@ def _typed(named: dict[str, object]) -> ErasureSpec:
     ids = [line for line in request.form.get("ids", "").splitlines() if line.strip()]
     rows, whole = request.form.get("rows", "").strip(), "true" in request.form.getlist("whole")
     if "dataset_id" in named and whole == bool(ids or rows):
-        raise InputError("Name some rows, or tick the whole dataset, but not both.")
+        raise InputError(f"Name some rows, or tick the whole dataset{', but not both' * whole}.")
     typed = {"ids": ids or None, "rows": rows or None, "reason": request.form.get("reason", "")}
     return ErasureSpec.parse(named | typed, {"ids": "Ids", "rows": "Rows", "reason": "Reason"})
 

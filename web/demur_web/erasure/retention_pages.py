@@ -3,9 +3,11 @@
 from flask import Blueprint, flash, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from demur.datasets.datasets import get_dataset
 from demur.erasure import erasures, holds, retention
 from demur.erasure.requests import ErasureListing, HoldSpec, RetentionChange, RetentionSpec
 from demur.erasure.retention import ExpiryNeedsConsentError
+from demur.errors import ConflictError
 from demur.serving.deployments import get_deployment
 from demur_web.edits import Values, unless_changed
 from demur_web.errors import showing_refusal
@@ -42,7 +44,7 @@ def show(deployment_id: int) -> ResponseReturnValue:
 
 @blueprint.post("/deployments/<int:deployment_id>/hold")
 def hold_deployment(deployment_id: int) -> ResponseReturnValue:
-    if spec := _typed_hold():
+    if spec := _typed_hold(retention.get_retention(caller(), deployment_id).hold):
         holds.hold_deployment(caller(), deployment_id, spec)
     else:
         holds.release_deployment(caller(), deployment_id)
@@ -51,13 +53,18 @@ def hold_deployment(deployment_id: int) -> ResponseReturnValue:
 
 @blueprint.post("/datasets/<int:dataset_id>/hold")
 def hold_dataset(dataset_id: int) -> ResponseReturnValue:
-    if spec := _typed_hold():
+    if spec := _typed_hold(get_dataset(caller(), dataset_id).hold):
         holds.hold_dataset(caller(), dataset_id, spec)
     else:
         holds.release_dataset(caller(), dataset_id)
     return redirect(url_for("datasets.show", dataset_id=dataset_id))
 
 
-def _typed_hold() -> HoldSpec | None:
+def _typed_hold(standing: str | None) -> HoldSpec | None:
+    """None lifts the hold, provided that it is the one which the sender saw."""
     caller().require_administrator()
-    return None if "lift" in request.form else from_form(HoldSpec)
+    if "lift" not in request.form:
+        return from_form(HoldSpec)
+    if standing and standing.split() != request.form["lift"].split():
+        raise ConflictError(f"The hold stays, since its reason has changed to: {standing}")
+    return None

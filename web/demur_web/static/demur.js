@@ -31,6 +31,9 @@ if (firstShown && cameBack) {
   sessionStorage.setItem(`shown ${visit}`, stamps[0].value);
 }
 
+// The server keeps no copy of such an answer to a form, so Back must fetch the empty form.
+if (document.querySelector("[data-not-kept]")) history.replaceState(null, "", location.href);
+
 // Back also puts what was typed over the newly fetched values, and so may hide a change to them.
 // A form that was typed into therefore keeps the values that its sender saw.
 for (const seen of document.querySelectorAll("[name=seen]")) {
