@@ -103,7 +103,7 @@ def load(port: int, path: str, token: str, rounds: int) -> Callable[[], None]:
     return one_round
 
 
-def route_figures(caller: Caller, rounds: int = 15) -> Iterator[Figure]:
+def route_figures(caller: Caller, rounds: int = 60) -> Iterator[Figure]:
     gates = ("bayes", "logistic", "boosted")
     table = blobs(3000, FEATURES, CLASSES)
     for gate in gates:

@@ -13,7 +13,6 @@ def configure_logging(settings: Settings) -> None:
     shared: list[Processor] = [
         structlog.contextvars.merge_contextvars,
         structlog.stdlib.add_log_level,
-        structlog.stdlib.add_logger_name,
         structlog.processors.TimeStamper(fmt="iso"),
     ]
     render: list[Processor] = (
@@ -21,14 +20,17 @@ def configure_logging(settings: Settings) -> None:
         if sys.stderr.isatty()
         else [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
     )
+    # Demur's own lines go round the logging module, which would slow every request.
     structlog.configure(
-        processors=[*shared, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
-        logger_factory=structlog.stdlib.LoggerFactory(),
+        processors=[*shared, *render],
+        wrapper_class=structlog.make_filtering_bound_logger(settings.log_level),
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        cache_logger_on_first_use=True,
     )
     handler = logging.StreamHandler()
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
-            foreign_pre_chain=shared,
+            foreign_pre_chain=[*shared, structlog.stdlib.add_logger_name],
             processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *render],
         )
     )
@@ -36,5 +38,3 @@ def configure_logging(settings: Settings) -> None:
     logging.basicConfig(handlers=[handler], level=libraries, force=True)
     logging.getLogger("psycopg.pool").setLevel(logging.ERROR)  # Demur reports an outage itself.
     logging.captureWarnings(True)
-    for package in ("demur", "demur_web", "demur_workers"):
-        logging.getLogger(package).setLevel(settings.log_level.upper())

@@ -50,7 +50,7 @@ def runs_frame(runs: Iterable[Record]) -> pd.DataFrame:
         dict.fromkeys(_RUN_FIGURES, "float64") | {"sweep_id": "Int64", "sweep_setting": "Int64"}
     ).assign(created_at=pd.to_datetime(own["created_at"], format="ISO8601", utc=True))
     return own.join(
-        pd.DataFrame([_hashable(run["spec"]) for run in runs], index), rsuffix="_option"
+        pd.DataFrame([_hashable(run["spec"]) for run in runs], index), suffixes=("", "_option")
     )
 
 
