@@ -60,7 +60,7 @@ class Scope(View):
     def sentences(self) -> list[str]:
         said = [f"{counted(self.cases, 'case')} in the log."] if self.cases else []
         for each in self.datasets:
-            rows = f"{each.count:,} of its {counted(each.of, 'row')} (number {each.rows:.60})"
+            rows = f"{each.count:,} of its {counted(each.of, 'row')} (numbered {each.rows:.60})"
             said.append(
                 f"Dataset {each.dataset_id}, {quoted(each.name)}: "
                 f"{rows if each.count else 'only its uploaded file'}."
