@@ -1,6 +1,7 @@
 """Settings, each read from the environment variable DEMUR_<NAME>."""
 
 import json
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -27,6 +28,13 @@ class Grant(BaseModel, extra="forbid", frozen=True):
     role: Literal["member", "reviewer", "auditor", "administrator"]
     teams: tuple[str, ...] = ()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _shaped(cls, grant: object) -> object:
+        if not isinstance(grant, dict) or isinstance(grant.get("teams"), str):
+            raise ValueError('write it as {"role": "member", "teams": ["Default"]}')
+        return grant
+
     @model_validator(mode="after")
     def _has_a_team(self) -> Self:
         if self.role in ("member", "reviewer") and not self.teams:
@@ -42,7 +50,7 @@ class Settings(BaseSettings):
     home: Path = Field(default_factory=default_home)
     database_url: str | None = None
     pg_bin: Path | None = None
-    public_url: str | None = Field(default=None, pattern=r"^https?://[^/\s]+/?$")
+    public_url: str | None = None
     threads: PositiveInt | None = None
     lease_seconds: PositiveFloat = 30
     log_level: Literal["debug", "info", "warning", "error"] = "info"
@@ -80,6 +88,15 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
         return path.expanduser().absolute() if path else None
+
+    @field_validator("public_url")
+    @classmethod
+    def _origin(cls, url: str | None) -> str | None:
+        if url and not re.fullmatch(r"https?://[^/\s]+/?", url):
+            raise ValueError(
+                "it must be an address with no path, such as https://demur.example.org"
+            )
+        return url
 
     @field_validator("oidc_issuer")
     @classmethod

@@ -251,6 +251,22 @@ def test_groups_are_applied_at_each_sign_in(app, provider, admin):
     ]
 
 
+def test_a_faulty_setting_ends_a_persons_rights_but_spares_their_tokens(app, db, provider, admin):
+    provider.knows("ann", "it")
+    sign_on(app)
+    program = api_client(app, people.acting_as(admin, "ann@example.org"))
+    for claim, group, words in [("groups", "claims", "not exist"), ("typo", "it", "no groups")]:
+        client = sign_on(app)
+        configure(db, oidc_groups_claim=claim)
+        provider.knows("ann", group)
+        assert words in sign_on(app).page
+        assert (is_in(client), program.get("/api/v1/people").status_code) == (False, 403)
+
+        configure(db, oidc_groups_claim="groups")
+        provider.knows("ann", "it")
+        assert (is_in(sign_on(app)), program.get("/api/v1/people").status_code) == (True, 200)
+
+
 def test_no_name_takes_over_an_account_and_nothing_is_granted_by_default(app, db, provider, admin):
     add_user(db, "bob@example.org")
     for mail in ("admin", "Аdmin", "Bob@example.org"):  # noqa: RUF001
@@ -334,6 +350,7 @@ def test_a_provider_that_is_broken_or_down_is_explained_without_the_secret(app, 
         ("/oauth2/token", ("<html>", 502), "did not answer properly"),
         ("/oauth2/token", {"access_token": "a", "userinfo": {"sub": "ann"}}, "did not say who"),
         ("/jwks", {"keys": 1}, "malformed"),
+        ("/jwks", ("", 404), "check DEMUR_OIDC_ISSUER"),
     ]:
         provider.answers = {path: answer}
         with capture_logs() as lines:
@@ -360,6 +377,8 @@ def test_without_settings_the_page_asks_only_for_a_password(app, db):
         ("OIDC_ISSUER", "https://id.example.org", "needs all of"),
         ("OIDC_GROUPS", "it=administrator", "DEMUR_OIDC_GROUPS: it must be JSON"),
         ("OIDC_GROUPS", '{"it": {"role": "member"}}', "it: a member needs at least one team"),
+        ("OIDC_GROUPS", '{"it": "member"}', "it: write it as"),
+        ("PUBLIC_URL", "demur.example.org", "DEMUR_PUBLIC_URL: it must be an address"),
         ("HEADS_SCHEDULE", "hourly", "DEMUR_HEADS_SCHEDULE: it must be a cron schedule"),
     ],
 )

@@ -19,8 +19,10 @@ from demur.accounts.people import create_team
 from demur.accounts.requests import TeamSpec
 from demur.audit import keys, signing
 from demur.audit.archives import check_archive
-from demur.errors import InputError, UnavailableError
+from demur.audit.signing import send_head, write_head
+from demur.errors import ConflictError, InputError, UnavailableError
 from demur.settings import Settings
+from demur.work.attempts import Job
 from tests.support.host import Host, eventually, postpone_mlflow
 from tests.support.receivers import add, http_server
 from tests.support.site import api_client, page_client
@@ -182,6 +184,12 @@ def test_a_worker_sends_heads_on_the_schedule(db, admin, demur, tmp_path):
     assert hook.requests[0].verified()["type"] == "audit.head"
     assert demur("audit", "verify", "--head", json.dumps(hook.messages[0]), "--json")["intact"]
     assert demur("audit", "verify-heads", file, "--json")["heads"] > 1
+
+
+@pytest.mark.parametrize("service", [write_head, send_head])
+def test_a_worker_without_the_setting_leaves_the_head_to_another(db, service):
+    with pytest.raises(ConflictError, match="lacks DEMUR_HEADS_"):
+        service(Job(db, 0, lambda: False, lambda _: True), 0)
 
 
 def test_a_head_that_cannot_go_out_says_why(demur, host, tmp_path):

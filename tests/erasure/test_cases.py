@@ -130,7 +130,7 @@ def test_a_table_of_the_same_cases_loses_the_row_but_a_namesake_stays(db, admin)
         None,
         None,
     )
-    assert "these rows of it stay: 4." in done.notes[0]
+    assert "in other rows, which stay: 4." in done.notes[0]
     assert tables_with(db.url, CASE) == set()
 
 

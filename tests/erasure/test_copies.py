@@ -1,5 +1,11 @@
 """Which other datasets and logs an erasure reaches, and which it only names."""
 
+import io
+import re
+
+import pandas as pd
+import pytest
+
 from demur.datasets import uploads
 from demur.datasets.datasets import create_dataset, read_upload
 from demur.datasets.requests import Confirmation
@@ -14,12 +20,19 @@ from tests.support.data import finished_run
 from tests.support.serving import deployed, fresh_cases
 
 
+def with_ids(ids="V-{:05}", seed=3):
+    return people(100, seed=seed).assign(id=[ids.format(row) for row in range(100)])
+
+
+def stored(admin, content, name=None, **reading):
+    spec = ReadingSpec(**{"identifier": "id", "label": "label"} | reading)
+    return create_dataset(admin, read_upload(admin.db.settings, content, "visits", spec, name)).id
+
+
 def uploaded(admin, ids="V-{:05}", corrected=None):
-    frame = people(100, seed=3).assign(id=[ids.format(row) for row in range(100)])
+    frame = with_ids(ids)
     frame.loc[frame.index == corrected, "x1"] = 7.5
-    content = frame.to_csv(index=False).encode()
-    new = read_upload(admin.db.settings, content, "visits.csv", ReadingSpec(identifier="id"))
-    return create_dataset(admin, new).id
+    return stored(admin, frame.to_csv(index=False).encode())
 
 
 def cloned(admin, dataset_id, name=None):
@@ -32,17 +45,63 @@ def counts(scope):
     return {each.dataset_id: each.count for each in scope.datasets}
 
 
-def test_a_whole_dataset_takes_its_clones_but_no_original_and_no_other_version(admin):
+def test_a_whole_dataset_leaves_and_names_those_that_people_made(admin):
     first, second = uploaded(admin), uploaded(admin, corrected=10)
-    reread, spare = cloned(admin, first), cloned(admin, first, "spare")
+    spare, reread = cloned(admin, first, "spare"), cloned(admin, first)
 
     for row in "12":  # The second time, they have lost their files.
-        whole, clone = (preview_erasure(admin, Target(dataset_id=each)) for each in (first, spare))
-        assert (set(counts(whole)), set(counts(clone))) == ({first, spare}, {spare})
-        for other in (second, reread):
-            assert any(note.startswith(f"Dataset {other}, version") for note in whole.notes)
-        assert any(note.startswith(f"Dataset {first}, version") for note in clone.notes)
+        for erased, others in {first: (second, spare, reread), spare: (first, reread)}.items():
+            preview = preview_erasure(admin, Target(dataset_id=erased))
+            assert set(counts(preview)) == {erased}
+            named = re.findall(r"Dataset (\d+), version", " ".join(preview.notes))
+            assert tuple(map(int, named)) == others
         erase(admin, dataset_id=second, rows=row)
+
+
+def test_another_sheet_of_the_file_loses_nobody(db, admin):
+    with pd.ExcelWriter(file := io.BytesIO()) as book:
+        for seed, sheet in enumerate("NS"):
+            with_ids(f"{sheet}-{{:04}}", seed).to_excel(book, sheet_name=sheet, index=False)
+    north, south = (stored(admin, file.getvalue(), sheet, sheet=sheet) for sheet in "NS")
+
+    assert counts(erase(admin, dataset_id=north, ids=["N-0003"])) == {north: 1, south: 0}
+    assert counts(erase(admin, dataset_id=north)) == {north: 99}
+    assert (tables_with(db.url, "N-0003"), bool(tables_with(db.url, "S-0003"))) == (set(), True)
+
+
+def test_readings_that_leave_out_other_rows_lose_the_same_person(db, admin):
+    frame = with_ids().assign(other=lambda each: each["label"])
+    frame.loc[2, "label"] = frame.loc[40, "other"] = None
+    content = frame.to_csv(index=False).encode()
+    first = stored(admin, content, "first", ignore="other")
+    second = stored(admin, content, "second", label="other", ignore="label")
+
+    done = erase(admin, dataset_id=first, rows="4")
+
+    assert [(each.dataset_id, each.rows) for each in done.datasets] == [(first, "4"), (second, "5")]
+    assert tables_with(db.url, "V-00004") == set()
+
+
+def test_a_row_with_no_label_goes_with_the_file(db, admin):
+    frame = with_ids()
+    frame.loc[5, "label"] = None
+    own = stored(admin, frame.to_csv(index=False).encode())
+
+    done = erase(admin, dataset_id=own, ids=["V-00005"])
+
+    assert (counts(done), done.unknown, tables_with(db.url, "V-00005")) == ({own: 0}, [], set())
+
+
+@pytest.mark.parametrize("columns", [["ward", "height", "weight"], ["ward"]])
+def test_a_stranger_with_the_same_number_and_a_common_value_stays(admin, columns):
+    loans = uploaded(admin, "7{:03}")
+    frame = with_ids("7{:03}").rename(columns={"x1": "height", "x2": "weight"})
+    others = stored(admin, frame[["id", *columns, "label"]].to_csv(index=False).encode(), "others")
+
+    done = erase(admin, dataset_id=loans, ids=["7007"])
+
+    assert counts(done) == {loans: 1}
+    assert done.notes[0].startswith(f"Dataset {others}, 'others', has such an id")
 
 
 def test_every_later_erasure_still_reaches_a_clone(db, admin):
@@ -64,13 +123,14 @@ def test_an_id_is_followed_into_a_version_with_other_values(db, admin):
     assert tables_with(db.url, "V-00010") == set()
 
 
-def test_a_mere_number_with_other_values_is_only_named(admin):
+@pytest.mark.parametrize("target", [{"ids": ["7010"]}, {"rows": "11"}])
+def test_a_mere_number_with_other_values_is_only_named(admin, target):
     first, second = uploaded(admin, "7{:03}"), uploaded(admin, "7{:03}", corrected=10)
 
-    done = erase(admin, dataset_id=second, ids=["7010"])
+    done = erase(admin, dataset_id=second, **target)
 
     assert counts(done) == {second: 1}
-    assert done.notes[0].startswith(f"Dataset {first}, 'visits', has such an id beside other")
+    assert done.notes[0].startswith(f"Dataset {first}, 'visits', has such an id in other rows")
 
 
 def test_a_log_that_keeps_the_id_is_named(admin):

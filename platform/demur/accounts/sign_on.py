@@ -5,6 +5,7 @@ An account is found by the provider's issuer and subject alone, and never by a n
 
 from dataclasses import dataclass
 
+import structlog
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
@@ -17,11 +18,18 @@ from demur.accounts.sign_in import as_caller, new_session_key, signs_on
 from demur.accounts.tables import Installation, Membership, SignInLink, User
 from demur.accounts.tokens import revoke_all
 from demur.errors import ConflictError, ForbiddenError
+from demur.settings import Settings
 from demur.store.audit import Action, record
 from demur.store.database import Database, lock
 
 _NO_GROUP = "None of your groups gives access to Demur. Ask an administrator which group to join."
+_NO_CLAIM = (
+    "The provider sent no groups for you. If you are in one, ask an administrator to check "
+    "DEMUR_OIDC_GROUPS_CLAIM and DEMUR_OIDC_SCOPES."
+)
 _NOTHING = Granted("reviewer", [], [])  # A reviewer in no team sees nothing.
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -30,26 +38,33 @@ class Identity:
     subject: str
     mail: str
     """An address that the provider has verified."""
-    groups: frozenset[str]
+    groups: frozenset[str] | None
+    """None if the provider sent no such claim."""
 
 
 def sign_on(db: Database, identity: Identity) -> str:
     """Give the person what their groups give now, and return their session key.
 
     A newcomer gets an account. Someone whom no group admits any longer loses all that they had.
+    Where a setting may be to blame, their tokens stay, but can do nothing until they are admitted.
     """
     with db.transaction() as session:
         lock(session, "people")
         user = _holder(session, identity)
         if user and not user.active:
             raise ForbiddenError("Your account in Demur is deactivated. Ask an administrator.")
-        if access := granted(session, db.settings, identity.groups):
+        try:
+            access = _access(session, db.settings, identity)
+        except (ConflictError, ForbiddenError) as error:
+            refusal = error
+        else:
             return _admit(db, session, user or _add(session, identity, access), access)
         if user:
             _end_sessions(session, user)
-            revoke_all(session, as_caller(db, session, user), user.id)
+            if isinstance(refusal, ForbiddenError):
+                revoke_all(session, as_caller(db, session, user), user.id)
             _apply(session, user, _NOTHING)
-    raise ForbiddenError(_NO_GROUP)  # Only now, so that the loss of access is committed.
+    raise refusal  # Only now, so that the loss of access is committed.
 
 
 def may_connect(caller: Caller) -> bool:
@@ -68,8 +83,7 @@ def connect(caller: Caller, identity: Identity) -> str:
                 f"That identity belongs to the account {other.name!r}. An administrator can "
                 "disconnect it there."
             )
-        if (access := granted(session, caller.db.settings, identity.groups)) is None:
-            raise ForbiddenError(_NO_GROUP)
+        access = _access(session, caller.db.settings, identity)
         user = session.get_one(User, caller.user_id)
         user.oidc_issuer, user.oidc_subject = identity.issuer, identity.subject
         user.password_hash = None
@@ -94,6 +108,16 @@ def disconnect(caller: Caller, user_id: int) -> Person:
         _end_sessions(session, user)
         record(session, caller, Action.DISCONNECTED, user, seals=(), **_identity_of(user))
     return get_person(caller, user_id)
+
+
+def _access(session: Session, settings: Settings, identity: Identity) -> Granted:
+    """It refuses with a `ConflictError` where a setting may be to blame."""
+    if identity.groups is None:
+        raise ConflictError(_NO_CLAIM)
+    if (access := granted(session, settings, identity.groups)) is None:
+        log.warning("no group gives access", sub=identity.subject, groups=sorted(identity.groups))
+        raise ForbiddenError(_NO_GROUP)
+    return access
 
 
 def _may_connect(session: Session, caller: Caller) -> bool:

@@ -20,6 +20,8 @@ from demur.store.audit import Action, record
 from demur.store.views import View
 from demur.work.attempts import Job
 
+_UNSET = "The worker that took this job lacks {}. Set it for all of them."
+
 
 class SigningKeys(View):
     key_id: str = Field(description="The key that signs now.")
@@ -68,15 +70,17 @@ def send_head_now(caller: Caller) -> SignedHead:
 
 @WRITE_HEAD.done_by
 def write_head(job: Job, timestamp: int) -> None:
-    if path := job.db.settings.heads_file:
-        _append(path, sign_head(host_administrator(job.db)))
+    if not (path := job.db.settings.heads_file):
+        raise ConflictError(_UNSET.format("DEMUR_HEADS_FILE"))
+    _append(path, sign_head(host_administrator(job.db)))
 
 
 @SEND_HEAD.done_by
 def send_head(job: Job, timestamp: int) -> None:
-    if name := job.db.settings.heads_destination:
-        caller = host_administrator(job.db)
-        _queue(caller, name, sign_head(caller))
+    if not (name := job.db.settings.heads_destination):
+        raise ConflictError(_UNSET.format("DEMUR_HEADS_DESTINATION"))
+    caller = host_administrator(job.db)
+    _queue(caller, name, sign_head(caller))
 
 
 def _append(path: Path, signed: SignedHead) -> None:

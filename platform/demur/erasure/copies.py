@@ -1,7 +1,7 @@
 """Following rows into the datasets that were made from theirs."""
 
 from collections.abc import Collection, Iterator
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -11,14 +11,23 @@ from sqlalchemy.orm import Session
 from demur.dataset import INPUT_KINDS
 from demur.datasets.tables import DatasetRow
 from demur.erasure.plans import Plan, Rows
+from demur.erasure.tables import Kind
 from demur.experiment.snapshot import case_column
 from demur.method.arrays import Flags
 from demur.retraining.tables import EventRow
 from demur.runs.tables import RunRow
 from demur.wording import quoted
 
-Tie = Literal["snapshot", "copy", "original", "clone", "version"]
-"""What another dataset is to one whose rows are erased."""
+Tie = Literal["snapshot", "copy", "clone", "version"]
+"""What another dataset is to one whose rows are erased. Being clones goes both ways."""
+
+# A whole dataset may be erased because one that somebody made from it has replaced it.
+_FOLLOWED: dict[Kind, tuple[Tie, ...]] = {
+    "cases": get_args(Tie),
+    "rows": get_args(Tie),
+    "expiry": ("snapshot", "copy", "clone"),
+    "dataset": ("snapshot", "copy"),
+}
 
 SNAPSHOTS = select(EventRow.dataset_id).where(EventRow.dataset_id.is_not(None))
 
@@ -34,11 +43,11 @@ def add_copies(plan: Plan) -> None:
     while waiting:
         source = waiting.pop()
         for stored, tie in _relatives(plan.session, source.stored):
-            if not _goes_too(plan, source.stored, stored, tie):
+            if tie not in _FOLLOWED[plan.kind]:
                 spared[stored.id] = stored
                 continue
             copy, shares_file = plan.open(stored), bool(_files(stored) & _files(source.stored))
-            if shares_file and stored.rows == source.stored.rows:
+            if tie == "clone" and _line_up(source, copy):
                 rows = source.chosen
             else:
                 is_snapshot = tie == "snapshot"
@@ -81,8 +90,7 @@ def _relatives(session: Session, source: DatasetRow) -> Iterator[tuple[DatasetRo
     ties: dict[Tie, ColumnElement[bool]] = {
         "snapshot": row.id.in_(SNAPSHOTS.where(EventRow.origin_run_id.in_(runs))),
         "copy": row.copy_of == source.id,
-        "original": (row.id == (source.copy_of or 0)) | (same_file & (row.id < source.id)),
-        "clone": same_file,
+        "clone": same_file | (row.id == (source.copy_of or 0)),
         "version": (row.name == source.name) & row.id.not_in(SNAPSHOTS),
     }
     tie = case(*((holds, name) for name, holds in ties.items()))
@@ -90,11 +98,19 @@ def _relatives(session: Session, source: DatasetRow) -> Iterator[tuple[DatasetRo
     yield from session.execute(others.where(tie.is_not(None)).order_by(row.id)).all()
 
 
-def _goes_too(plan: Plan, source: DatasetRow, other: DatasetRow, tie: Tie) -> bool:
-    """A whole dataset may be erased because it is a spare clone, or another version replaced it."""
-    if plan.kind == "dataset":
-        return tie in ("snapshot", "copy") or (tie == "clone" and other.name != source.name)
-    return plan.is_about_people or tie != "version"
+def _line_up(source: Rows, copy: Rows) -> bool:
+    """Whether two readings of a file have the same rows in the same places.
+
+    They may be of two sheets, or leave out different rows for lack of a label. A few columns may
+    differ even so, by the options that they were read with.
+    """
+    one, other = ((each.stored.rows, each.stored.preview["layout"]) for each in (source, copy))
+    if one != other:
+        return False
+    both = source.table.present & copy.table.present
+    ours, theirs = source.table.frame[both], copy.table.frame[both]
+    alike = [name for name in ours if name in theirs and ours[name].dtype == theirs[name].dtype]
+    return 2 * sum(ours[name].equals(theirs[name]) for name in alike) > len(alike)
 
 
 def _equal_rows(source: Rows, copy: Rows, free: Flags) -> Flags:

@@ -9,7 +9,14 @@ from sqlalchemy.orm import Session
 from demur.accounts.caller import Caller
 from demur.datasets.tables import DatasetRow
 from demur.erasure.copies import SNAPSHOTS, add_copies, snapshots_of
-from demur.erasure.namesakes import add_namesakes, id_columns, id_key, note_other_logs, with_id
+from demur.erasure.namesakes import (
+    add_namesakes,
+    id_columns,
+    id_key,
+    note_namesakes,
+    note_other_logs,
+    with_id,
+)
 from demur.erasure.plans import Plan, Rows
 from demur.erasure.requests import Target
 from demur.erasure.row_numbers import from_ranges
@@ -21,6 +28,7 @@ from demur.runs.tables import ModelRow, RunRow
 from demur.serving.deployments import find_deployment
 from demur.serving.log import logged_ids
 from demur.serving.tables import DeploymentRow, ErasedPartRow, LabelRow, PredictionRow, VersionRow
+from demur.settings import Settings
 from demur.store.database import among
 from demur.values import tidy
 from demur.wording import counted, listed
@@ -29,10 +37,10 @@ from demur.wording import counted, listed
 def plan_for(session: Session, caller: Caller, target: Target) -> Plan:
     if target.deployment is not None:
         deployment = find_deployment(session, caller, target.deployment)
-        plan = plan_for_cases(session, deployment, target.ids or [])
+        plan = plan_for_cases(session, deployment, target.ids or [], caller.db.settings)
     else:
         stored = caller.get(session, DatasetRow, target.dataset_id or 0)
-        plan = _plan_for_rows(session, stored, target)
+        plan = _plan_for_rows(session, stored, target, caller.db.settings)
     if not (plan.cases or plan.found):
         what = f"nothing with the id {listed(plan.unknown)}" if plan.unknown else "nothing left"
         raise NotFoundError(
@@ -41,7 +49,9 @@ def plan_for(session: Session, caller: Caller, target: Target) -> Plan:
     return plan
 
 
-def plan_for_cases(session: Session, deployment: DeploymentRow, ids: Sequence[str]) -> Plan:
+def plan_for_cases(
+    session: Session, deployment: DeploymentRow, ids: Sequence[str], settings: Settings
+) -> Plan:
     plan = Plan(session, "cases", deployment=deployment)
     # An id that was pasted may have lost, or gained, a space at either end.
     logged = logged_ids(session, deployment.id, {*ids, *map(tidy, ids)})
@@ -58,7 +68,7 @@ def plan_for_cases(session: Session, deployment: DeploymentRow, ids: Sequence[st
     _add_former_holders(plan, [case.id for case in cases if case.inputs is None], snapshots)
     served = select(RunRow.dataset_id).select_from(VersionRow).join(ModelRow).join(RunRow)
     fitted_to = session.scalars(served.where(VersionRow.deployment_id == deployment.id)).all()
-    seen = {*known, *add_namesakes(plan, people, close=fitted_to)}
+    seen = {*known, *add_namesakes(plan, people, fitted_to, settings)}
     plan.unknown = [each for each in dict.fromkeys(ids) if id_key(each) not in seen]
     add_copies(plan)
     note_other_logs(plan, ids)
@@ -82,16 +92,21 @@ def _add_former_holders(plan: Plan, expired: list[int], snapshots: list[DatasetR
         )
 
 
-def _plan_for_rows(session: Session, stored: DatasetRow, target: Target) -> Plan:
+def _plan_for_rows(
+    session: Session, stored: DatasetRow, target: Target, settings: Settings
+) -> Plan:
     plan = Plan(session, "rows" if target.ids or target.rows else "dataset", dataset=stored)
     rows = plan.open(stored)
     if target.ids:
-        _add_by_id(plan, rows, target.ids)
+        _add_by_id(plan, rows, target.ids, settings)
     elif target.rows:
         plan.add(rows, from_ranges(target.rows, stored.rows))
     else:
         plan.add(rows, np.ones(stored.rows, dtype=bool))
     add_copies(plan)
+    if target.rows:
+        own = rows.table.frame.loc[rows.chosen, id_columns(stored)].to_numpy().ravel()
+        note_namesakes(plan, set(map(id_key, own)) - {""}, _versions(plan, stored))
     ids = list(target.ids or ())
     if session.scalar(select(exists(SNAPSHOTS.where(EventRow.dataset_id == stored.id)))):
         ids += rows.table.frame[case_column(rows.table)][rows.chosen].dropna().tolist()
@@ -99,7 +114,7 @@ def _plan_for_rows(session: Session, stored: DatasetRow, target: Target) -> Plan
     return plan
 
 
-def _add_by_id(plan: Plan, rows: Rows, ids: Sequence[str]) -> None:
+def _add_by_id(plan: Plan, rows: Rows, ids: Sequence[str], settings: Settings) -> None:
     stored, frame = rows.stored, rows.table.frame
     if len(names := id_columns(stored)) != 1:
         raise InputError(
@@ -112,7 +127,11 @@ def _add_by_id(plan: Plan, rows: Rows, ids: Sequence[str]) -> None:
         for cells in frame[chosen].to_dict("records")
     }
     add_copies(plan)  # First, so that no copy of these rows is said to stay.
-    versions = select(DatasetRow.id).filter_by(team_id=stored.team_id, name=stored.name)
     people = dict.fromkeys(map(id_key, ids)) | known
-    seen = {*known, *add_namesakes(plan, people, close=plan.session.scalars(versions).all())}
+    seen = {*known, *add_namesakes(plan, people, _versions(plan, stored), settings)}
     plan.unknown = [each for each in dict.fromkeys(ids) if id_key(each) not in seen]
+
+
+def _versions(plan: Plan, stored: DatasetRow) -> Sequence[int]:
+    own = select(DatasetRow.id).filter_by(team_id=stored.team_id, name=stored.name)
+    return plan.session.scalars(own).all()

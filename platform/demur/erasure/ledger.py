@@ -24,6 +24,7 @@ from demur.erasure.tables import ErasureRow, Kind
 from demur.errors import InputError
 from demur.method.archive import write_file
 from demur.serving.tables import DeploymentRow, ErasedPartRow, PredictionRow
+from demur.settings import Settings
 from demur.store.database import Database, among
 from demur.store.erasing import begin_erasure
 from demur.store.views import View
@@ -70,7 +71,7 @@ def reapply(caller: Caller, entries: Iterable[Entry], *, despite_holds: bool = F
     for entry in entries:
         with caller.writing() as session:
             begin_erasure(session)
-            if plan := _plan(session, entry):
+            if plan := _plan(session, entry, caller.db.settings):
                 if not despite_holds:
                     refuse_if_held(plan)
                 when = f"{entry.erased_at:%Y-%m-%d %H:%M} UTC"
@@ -108,19 +109,22 @@ def _texts(source: Path) -> Iterator[bytes]:
                 yield file.read()
 
 
-def _plan(session: Session, entry: Entry) -> Plan | None:
+def _plan(session: Session, entry: Entry, settings: Settings) -> Plan | None:
     row = PredictionRow
     query = select(row.id, row.created_at, row.deployment_id, row.case_id)
     here = session.execute(query.where(among(row.id, entry.cases), row.case_id.is_not(None)))
     if cases := [case for case in here if case.created_at == entry.cases[case.id]]:
         deployment = session.get_one(DeploymentRow, cases[0].deployment_id)
-        plan = plan_for_cases(session, deployment, [case.case_id for case in cases])
+        plan = plan_for_cases(session, deployment, [case.case_id for case in cases], settings)
     else:
         plan = Plan(session, "rows" if entry.kind == "cases" else entry.kind)
     for dataset_id, (stored_at, ranges) in entry.datasets.items():
         stored = session.get(DatasetRow, dataset_id)
         if stored and stored.created_at == stored_at:
-            plan.add(plan.open(stored), from_ranges(ranges, stored.rows))
+            if ranges:
+                plan.add(plan.open(stored), from_ranges(ranges, stored.rows))
+            elif stored.file_blob:
+                plan.found[stored.id] = plan.open(stored)
     if plan.found and not cases:
         plan.dataset = next(iter(plan.found.values())).stored
     add_copies(plan)

@@ -97,7 +97,7 @@ class Provider:
                     mail = more
                 if groups is None:
                     groups = _groups(more, self._settings.oidc_groups_claim)
-        return Identity(self._issuer, claims["sub"], self._mail(mail), groups or frozenset())
+        return Identity(self._issuer, claims["sub"], self._mail(mail), groups)
 
     def _mail(self, claims: Mapping[str, Any]) -> str:
         if not isinstance(mail := claims.get("email"), str) or not mail:
@@ -130,7 +130,12 @@ def _explained() -> Iterator[None]:
     except AuthlibBaseError as error:
         raise ForbiddenError(f"Single sign-on failed: {_reason(error)}.") from None
     except RequestException as error:
-        log.warning("the provider did not answer", error=type(error).__name__)
+        status = getattr(error.response, "status_code", None)
+        log.warning("the provider did not answer", error=type(error).__name__, status=status)
+        if status == 404:
+            raise UnavailableError(
+                "The provider has no such page. Ask an administrator to check DEMUR_OIDC_ISSUER."
+            ) from None
         raise UnavailableError(
             "The provider of single sign-on did not answer properly. Try again later."
         ) from None
