@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from demur.copied_rows import equal_rows, were_copied
 from demur.errors import InputError
 from demur.outputs.shape import Outputs
 from demur.values import as_text, tidy
@@ -79,6 +81,15 @@ class Dataset:
     @property
     def features(self) -> list[str]:
         return self.names("numeric", "categorical")
+
+    @cached_property
+    def has_copies(self) -> bool:
+        return were_copied(self.frame[self.names(*INPUT_KINDS)], self.labels)
+
+    @cached_property
+    def copies(self) -> NDArray[np.intp]:
+        """A number for each row, which it shares with its exact copies."""
+        return equal_rows(self.frame[self.names(*INPUT_KINDS)], self.labels)
 
 
 def plain_outputs(columns: Iterable[Column]) -> Outputs | None:

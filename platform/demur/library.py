@@ -12,7 +12,7 @@ from demur.experiment.in_money import in_money
 from demur.experiment.resolve import check
 from demur.experiment.run import run_experiment
 from demur.experiment.spec import ExperimentSpec
-from demur.experiment.splitting import make_split
+from demur.experiment.splitting import make_split, minding_copies
 from demur.files.reading import read_dataset
 from demur.files.spec import ReadingSpec
 from demur.method.money import scale_of
@@ -38,6 +38,7 @@ def evaluate(
     source = frame_as_file(table) if isinstance(table, pd.DataFrame) else Path(table)
     reading = read_dataset(source, ReadingSpec.parse(of_reading), settings)
     dataset = reading.dataset
+    spec = minding_copies(dataset, spec)
     check(dataset, spec, [utilities], settings.max_subsets)
     (result,) = run_experiment(dataset, make_split(dataset, spec), spec, [utilities]).profiles
     report, scale = result.report.model_dump(mode="json"), scale_of(utilities)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from demur.audit.replay import replay
 from demur.catalogue.requests import Listing
 from demur.cli.runs import run as run_command
 from demur.datasets.datasets import create_dataset, read_upload
@@ -17,7 +18,7 @@ from demur.runs.experiments import OFFERED_PROFILES, get_experiment
 from demur.runs.runs import list_runs
 from demur.runs.submission import submit_file
 from demur.specs.fields import spec_fields
-from tests.support.data import blobs, submit, upload, work
+from tests.support.data import blobs, finished_run, submit, upload, work
 from tests.support.database import add_user
 from tests.support.reading_pages import csv_rows, words
 from tests.support.site import api_client
@@ -150,3 +151,10 @@ def test_the_api_goes_from_a_dataset_to_its_evaluations_and_files(app, api, db, 
     for path in ("searches/1/evaluations", "models/1/file", "splits/1/rows.csv", "datasets/1/file"):
         assert api.get(f"/api/v1/{path}").status_code == 200
         assert stranger.get(f"/api/v1/{path}").status_code == 404
+
+
+def test_a_run_on_copied_rows_keeps_them_together_and_replays(admin, pages):
+    run = finished_run(admin, blobs(150).sample(450, replace=True, random_state=0))
+    assert run.spec.split == "copies"
+    assert "Exact copies were kept together" in words(pages.get(f"/runs/{run.id}"))
+    assert {check.outcome for check in replay(admin.db, run.id)} == {"match"}

@@ -137,3 +137,10 @@ def test_every_option_takes_several_values_and_its_texts_read_back():
         assert planned(**SweepSpec.typed_spec(texts)).plan.repeats == (name != "seed"), name
     flags = SweepSpec(spec={"use_inputs": [True, False], "bins": [8, 16]}, seeds=2).flags()
     assert shlex.join(flags) == "--use-inputs --no-use-inputs --bins 8,16 --seeds 2"
+
+
+def test_a_sweep_keeps_copied_rows_together():
+    rows = blobs(150).sample(450, replace=True, random_state=0).to_parquet(index=False)
+    dataset = read_dataset(rows, ReadingSpec(), Settings()).dataset
+    found = plan_sweep(dataset, SweepSpec.parse({"seeds": 2}), [DEFAULT_UTILITIES], Settings())
+    assert [spec.split for _, spec, _, _ in found.runs()] == ["copies"] * 2

@@ -45,6 +45,8 @@ def row_clusters(
     dataset: Dataset, spec: ExperimentSpec, rows: NDArray[np.intp]
 ) -> NDArray[np.intp] | None:
     """A number for each set of these rows that must stay together, if the spec has such sets."""
+    if spec.split == "copies":
+        return dataset.copies[rows]
     return row_codes(dataset, spec.group_column)[rows] if spec.group_column else None
 
 

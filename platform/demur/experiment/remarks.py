@@ -55,6 +55,12 @@ def notes(
             f"Rows that share a value of {spec.group_column!r} were kept together, and the "
             "interval resamples those groups."
         )
+    if spec.split == "copies":
+        found.append(
+            f"Only {dataset.copies.max() + 1:,} of the {len(dataset):,} rows are distinct. Exact "
+            "copies were kept together, so the figures hold for cases that the model has not seen. "
+            "If new cases repeat old ones as often, choose the stratified split."
+        )
     if names := _idle_options(dataset, spec, model):
         found.append(f"These options had no effect on this model: {listed(names)}.")
     if report.weighted:
@@ -166,7 +172,7 @@ def _about_the_copies(dataset: Dataset, split: Split, spec: ExperimentSpec) -> I
         yield (
             f"{copies:,} of the {scored:,} scored rows are exact copies of a training row. Unless "
             "new cases repeat old ones as often, the figures are too good: remove the repeats, or "
-            "keep them together with a group column."
+            "keep them together with the split by copies."
         )
 
 

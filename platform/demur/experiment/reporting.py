@@ -42,7 +42,12 @@ from demur.method.valuation import Decisions, Valuation, value
 _CURVE_POINTS = 200
 _CURVE_DECIMALS = 6
 _PERCENTS = (*range(20), *range(20, 100, 2))
-_INTERVAL_METHODS = {"stratified": "dirichlet", "group": "groups", "time": "blocks"}
+_INTERVAL_METHODS = {
+    "stratified": "dirichlet",
+    "copies": "groups",
+    "group": "groups",
+    "time": "blocks",
+}
 _NUMBER_FORMAT: dict[str, JsonValue] = {
     "type": "int16",
     "steps_per_nat": fixed_point.SCALE,

@@ -62,10 +62,11 @@ class _Choices(Limits):
     """held-out keeps some rows out of training and scores them once. nested cross-validates the
     whole fit, for small data. paper fits and chooses the gate in-sample, as published."""
     split: Annotated[
-        Literal["auto", "stratified", "group", "time"], option("Protocol", "Split")
+        Literal["auto", "stratified", "copies", "group", "time"], option("Protocol", "Split")
     ] = "auto"
-    """Holds out rows at random within each class, whole groups, or the latest rows. With auto, it
-    follows the group column, the time column or voting, if one is given."""
+    """Holds out rows at random within each class, each with its exact copies, whole groups, or
+    the latest rows. With auto, it follows the group column, the time column or voting, if one is
+    given, and keeps copies together if many rows were copied."""
     group_column: Annotated[Text | None, option("Protocol", "Group column")] = None
     """Rows with the same value in this column stay on the same side of every split."""
     time_column: Annotated[Text | None, option("Protocol", "Time column")] = None
@@ -167,12 +168,13 @@ class ExperimentSpec(_KindOptions, _Choices):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         paper, by = self.protocol == "paper", self.split_kind
+        at_random = by in ("stratified", "copies")
         faults = {
             "A split by group needs a group column": by == "group" and not self.group_column,
             "A group column needs the split by group": by != "group" and self.group_column,
-            "A time column needs the split by time": by == "stratified" and self.time_column,
+            "A time column needs the split by time": at_random and self.time_column,
             "Voting needs rows in sequence: split by time or by group": (
-                by == "stratified" and self.vote_window
+                at_random and self.vote_window
             ),
             "A stream column is for voting: say how many samples vote": (
                 self.stream_column and not self.vote_window
@@ -225,7 +227,7 @@ class ExperimentSpec(_KindOptions, _Choices):
         }
 
     @property
-    def split_kind(self) -> Literal["stratified", "group", "time"]:
+    def split_kind(self) -> Literal["stratified", "copies", "group", "time"]:
         if self.split != "auto":
             return self.split
         if self.group_column:

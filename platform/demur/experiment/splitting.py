@@ -14,6 +14,13 @@ from demur.experiment.spec import ExperimentSpec
 from demur.method.splits import Role, Rows, Split, cut, draw, stratified_folds
 
 
+def minding_copies(dataset: Dataset, spec: ExperimentSpec) -> ExperimentSpec:
+    """The spec for a new experiment, whose split by default keeps any copied rows together."""
+    if (spec.split, spec.split_kind) == ("auto", "stratified") and dataset.has_copies:
+        return spec.model_copy(update={"split": "copies"})
+    return spec
+
+
 def make_split(
     dataset: Dataset, spec: ExperimentSpec, *, held_out: NDArray[np.bool_] | None = None
 ) -> Split:
@@ -61,48 +68,55 @@ def outer_folds(split: Split, spec: ExperimentSpec) -> list[Split]:
 
 @dataclass(frozen=True)
 class _Divider:
-    """Divides rows at random within each class, or else along the ranks of whole units."""
+    """Divides whole units of rows: at random within each class, or else in their numbers' order."""
 
     labels: pd.Series
-    ranks: NDArray[np.intp] | None
-    unit: str
+    units: NDArray[np.intp]
+    noun: str
     rng: np.random.Generator
+    in_order: bool = False
 
     @classmethod
     def of(cls, dataset: Dataset, spec: ExperimentSpec) -> "_Divider":
-        rng = np.random.default_rng(spec.seed)
+        labels, rng = dataset.labels, np.random.default_rng(spec.seed)
         if spec.split == "group":
             groups = row_codes(dataset, spec.group_column)
-            return cls(dataset.labels, rng.permutation(groups.max() + 1)[groups], "groups", rng)
+            shuffled = rng.permutation(groups.max() + 1)[groups]
+            return cls(labels, shuffled, "groups", rng, in_order=True)
         if spec.split == "time":
-            return cls(dataset.labels, row_moments(dataset, spec), "distinct times", rng)
-        return cls(dataset.labels, None, "rows", rng)
+            return cls(labels, row_moments(dataset, spec), "distinct times", rng, in_order=True)
+        if spec.split == "copies":
+            return cls(labels, dataset.copies, "distinct rows", rng)
+        return cls(labels, np.arange(len(dataset)), "rows", rng)
 
     def take(self, rows: Rows, count: int) -> NDArray[np.bool_]:
         """About `count` of these rows; in time, the latest."""
-        self._require(rows, 2)
-        if self.ranks is None:
-            return draw(self._strata(rows), min(count, len(rows) - 1), self.rng)
+        firsts, places = self._units_of(rows, at_least=2)
         share = count / len(rows)
-        return np.equal(cut(self.ranks[rows], np.array([1 - share, share])), 1)
+        if self.in_order:
+            return np.equal(cut(places, np.array([1 - share, share])), 1)
+        drawn = min(max(1, round(share * len(firsts))), len(firsts) - 1)
+        return draw(self._strata(firsts), drawn, self.rng)[places]
 
     def folds(self, rows: Rows, count: int) -> NDArray[np.int8]:
         """A fold for each of these rows; in time, each fold is one unbroken stretch."""
-        self._require(rows, count)
-        if self.ranks is None:
-            return stratified_folds(self._strata(rows), count, self.rng).astype(np.int8)
-        return cut(self.ranks[rows], np.full(count, 1 / count))
+        firsts, places = self._units_of(rows, at_least=count)
+        if self.in_order:
+            return cut(places, np.full(count, 1 / count))
+        return stratified_folds(self._strata(firsts), count, self.rng).astype(np.int8)[places]
 
     def _strata(self, rows: Rows) -> NDArray[np.intp]:
         return pd.factorize(self.labels.iloc[rows], sort=True)[0]
 
-    def _require(self, rows: Rows, parts: int) -> None:
-        units = len(rows) if self.ranks is None else len(np.unique(self.ranks[rows]))
-        if units < parts:
+    def _units_of(self, rows: Rows, at_least: int) -> tuple[Rows, NDArray[np.intp]]:
+        """The first of these rows in each unit, and the place of each row's unit among those."""
+        _, firsts, places = np.unique(self.units[rows], return_index=True, return_inverse=True)
+        if len(firsts) < at_least:
             raise InputError(
-                f"Too few {self.unit} are left to divide: {units}, where {parts} are needed. "
-                "Add data, hold out less, or use fewer folds."
+                f"Too few {self.noun} are left to divide: {len(firsts)}, where {at_least} are "
+                "needed. Add data, hold out less, or use fewer folds."
             )
+        return rows[firsts], places
 
 
 def _check_sides(dataset: Dataset, split: Split, spec: ExperimentSpec) -> None:

@@ -173,6 +173,16 @@ def _refuse_repeats(names: Sequence[str]) -> None:
         raise InputError(f"Two columns of X are named {repeated[0]!r}.")
 
 
+def is_table(X: Table) -> bool:
+    """Texts, images, sparse matrices and ragged lists are for the classifier alone."""
+    if isinstance(X, pd.DataFrame):
+        return True
+    try:
+        return np.asarray(X).ndim == 2
+    except ValueError:
+        return False
+
+
 def as_frame(X: Table) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
         return X

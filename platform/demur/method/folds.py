@@ -1,15 +1,17 @@
 """Cross-validation folds, as one fold number for each row."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator, KFold, StratifiedKFold
 
+from demur.copied_rows import equal_rows, were_copied
 from demur.errors import InputError
 from demur.method.arrays import Flags, Integers
+from demur.method.features import Table, is_table
 from demur.method.splits import stratified_folds
 
 CrossValidation: TypeAlias = int | BaseCrossValidator | Iterable[Any] | None
@@ -29,7 +31,7 @@ def fold_numbers(
     """
     if len(strata) < 2:
         raise InputError("Cross-validation needs at least 2 rows, but there is 1 sample or none.")
-    if cv is None or isinstance(cv, int | np.integer):
+    if _is_counted(cv):
         count = DEFAULT_FOLDS if cv is None else max(int(cv), 1)
         rng = np.random.default_rng(random_state)
         if clusters is None:
@@ -52,9 +54,17 @@ def read_clusters(groups: ArrayLike | None, rows: int) -> Integers | None:
     return pd.factorize(np.asarray(groups))[0].astype(np.int64)
 
 
+def copies_among(X: Table, y: ArrayLike, cv: CrossValidation) -> Integers | None:
+    """The clusters of a table whose rows were copied, unless the caller has made the folds."""
+    if not _is_counted(cv) or not is_table(X) or np.shape(y) != (len(X),):
+        return None
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(np.asarray(X)).infer_objects()
+    return equal_rows(frame, y) if were_copied(frame, y) else None
+
+
 def refuse_dependent_rows(cv: CrossValidation, groups: ArrayLike | None) -> None:
     """Folds of a caller's own making are a sign of rows that no plain test of errors allows for."""
-    plain = cv is None or isinstance(cv, int | np.integer | KFold | StratifiedKFold)
+    plain = _is_counted(cv) or isinstance(cv, KFold | StratifiedKFold)
     if not plain and groups is None:
         raise InputError(
             "max_error needs independent rows, and this cv suggests that they are not. If rows "
@@ -65,6 +75,10 @@ def refuse_dependent_rows(cv: CrossValidation, groups: ArrayLike | None) -> None
 def each_fold(folds: Integers) -> Iterator[Flags]:
     for fold in np.flatnonzero(np.bincount(folds)):
         yield folds == fold
+
+
+def _is_counted(cv: CrossValidation) -> TypeGuard[int | None]:
+    return cv is None or isinstance(cv, int | np.integer)
 
 
 def _listed(

@@ -20,7 +20,13 @@ from demur.method.decision import AnswerRule, Decided, Evidence, Rule, choose_an
 from demur.method.decision_table import decision_table
 from demur.method.explaining import as_reason, explain
 from demur.method.features import Features, Table, row_weights
-from demur.method.folds import CrossValidation, fold_numbers, read_clusters, refuse_dependent_rows
+from demur.method.folds import (
+    CrossValidation,
+    copies_among,
+    fold_numbers,
+    read_clusters,
+    refuse_dependent_rows,
+)
 from demur.method.gate_fitting import GateTask, set_aside, unless_threshold_suffices
 from demur.method.gate_inputs import encoded_groups, encoded_inputs, usable_inputs
 from demur.method.gate_state import gate_state, stored_fit, stored_parameters
@@ -143,6 +149,8 @@ class Gate(BaseEstimator):  # type: ignore[misc]
         cut or another kind does clearly better.
         """
         limits, from_caller = self.limits, not isinstance(proba, Scored)
+        if groups is None and X is not None:
+            groups = copies_among(X, y, cv)
         kinds, clusters = self._kinds(), read_clusters(groups, np.size(y))
         aside = set_aside(limits, np.size(y), reserved, clusters, self.random_state)
         scores = tuple(map(str, as_list(score)))

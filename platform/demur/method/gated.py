@@ -22,8 +22,8 @@ from demur.method.classifiers.auto import AutoClassifier
 from demur.method.classifiers.base import Classifier
 from demur.method.decision import choose_answers, decide
 from demur.method.decision_table import decision_table
-from demur.method.features import Table, row_weights
-from demur.method.folds import CrossValidation, each_fold, fold_numbers, read_clusters
+from demur.method.features import Table, is_table, row_weights
+from demur.method.folds import CrossValidation, copies_among, each_fold, fold_numbers, read_clusters
 from demur.method.gate import Gate
 from demur.method.gate_fitting import require_rows
 from demur.method.labels import read_labels
@@ -92,6 +92,7 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         own_cv = self.estimator.cv if isinstance(self.estimator, AutoClassifier) else None
         cv = own_cv if self.cv is None else self.cv
         gate.check_request(list(map(as_text, names)), cv, groups)
+        groups = copies_among(X, truth, cv) if groups is None else groups
         clusters, reserved = read_clusters(groups, len(truth)), None
         folds = fold_numbers(cv, truth, gate.random_state, clusters)
         if isinstance(self.estimator, FrozenEstimator):
@@ -110,7 +111,7 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
         gate.fit(
             Scored(read_probabilities(proba)[0], None if by_cost else own),
             labels,
-            X if self.use_inputs and _is_table(X) else None,
+            X if self.use_inputs and is_table(X) else None,
             classes=self.classes_,
             sample_weight=weights,
             cv=folds,
@@ -307,16 +308,6 @@ class GatedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # ty
                 own[held] = pd.Index(self.classes_).get_indexer(seen)
                 proba[held, own[held]] = 1
         return proba, own
-
-
-def _is_table(X: Table) -> bool:
-    """Texts, images, sparse matrices and ragged lists are for the classifier alone."""
-    if isinstance(X, pd.DataFrame):
-        return True
-    try:
-        return np.asarray(X).ndim == 2
-    except ValueError:
-        return False
 
 
 def _count_rows(X: Any) -> int:

@@ -16,7 +16,7 @@ from demur.datasets.tables import DatasetRow
 from demur.errors import InputError
 from demur.experiment.resolve import check
 from demur.experiment.spec import ExperimentSpec
-from demur.experiment.splitting import make_split, outer_folds
+from demur.experiment.splitting import make_split, minding_copies, outer_folds
 from demur.method.splits import Role, Split
 from demur.method.utilities import Utilities
 from demur.profiles.profiles import add_profile, stored_utilities
@@ -101,6 +101,8 @@ def add_experiment(
 ) -> RunRow:
     """Add an experiment with its split and first run. `latest` picks the held-out rows."""
     profiles = list(dict.fromkeys(profiles))
+    if latest is None:
+        spec = minding_copies(dataset, spec)
     check(dataset, spec, utilities_for(stored, profiles), caller.db.settings.max_subsets)
     kind = spec.split_kind if latest is None else "latest cases held out"
     split = add_split(

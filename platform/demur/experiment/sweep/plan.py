@@ -13,7 +13,7 @@ from demur.errors import InputError, LimitError
 from demur.experiment.report import Part
 from demur.experiment.resolve import check, resolve
 from demur.experiment.spec import ExperimentSpec
-from demur.experiment.splitting import make_split
+from demur.experiment.splitting import make_split, minding_copies
 from demur.experiment.sweep.spec import SweepSpec, as_typed, option_fields
 from demur.method.gates.base import GATES
 from demur.method.utilities import Utilities
@@ -125,7 +125,8 @@ def plan_sweep(
     for given in (dict(zip(values, each, strict=True)) for each in combinations):
         _refuse_bad_values(given := given | {"seed": seeds[0]})
         try:
-            resolved = resolve(dataset, asked := ExperimentSpec.parse(given))
+            asked = minding_copies(dataset, ExperimentSpec.parse(given))
+            resolved = resolve(dataset, asked)
             check(dataset, resolved, profiles, settings.max_subsets)
             if (split := _key(resolved, _OF_SPLIT)) not in splits:
                 make_split(dataset, resolved)

@@ -17,7 +17,7 @@ from demur.method.classifiers.base import Classifier, EncodedRows, TableRows, Tr
 from demur.method.classifiers.naive_bayes import NaiveBayes
 from demur.method.classifiers.wrapper import is_constant
 from demur.method.features import Features, Table, as_frame, row_weights
-from demur.method.folds import CrossValidation, fold_numbers
+from demur.method.folds import CrossValidation, copies_among, fold_numbers
 from demur.method.kinds import TableOutline
 from demur.method.labels import read_labels
 from demur.method.search.result import SearchRecord
@@ -69,7 +69,7 @@ class AutoClassifier(Classifier):
         values = Features.of(frame).encode(frame)
         names, truth = read_labels(y, len(frame), classes)
         weights, seed = row_weights(sample_weight, len(frame)), self._seed()
-        folds = fold_numbers(cv, truth, seed)
+        folds = fold_numbers(cv, truth, seed, copies_among(frame, truth, cv))
         weights /= min(weights[weights > 0].mean(), 1.0)  # Weights that sum to 1 are not one row.
         distinct, merged, places = _merged(values, truth, folds, weights)
         rows, numbered = frame.iloc[distinct], [str(number) for number in range(len(names))]
