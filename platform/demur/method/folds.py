@@ -56,10 +56,10 @@ def read_clusters(groups: ArrayLike | None, rows: int) -> Integers | None:
 
 def copies_among(X: Table, y: ArrayLike, cv: CrossValidation) -> Integers | None:
     """The clusters of a table whose rows were copied, unless the caller has made the folds."""
-    if not _is_counted(cv) or not is_table(X) or np.shape(y) != (len(X),):
+    if not _is_counted(cv) or not is_table(X):
         return None
     frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(np.asarray(X)).infer_objects()
-    return equal_rows(frame, y) if were_copied(frame, y) else None
+    return equal_rows(frame, y) if np.shape(y) == (len(frame),) and were_copied(frame, y) else None
 
 
 def refuse_dependent_rows(cv: CrossValidation, groups: ArrayLike | None) -> None:

@@ -29,7 +29,9 @@ class Group(NamedTuple):
     delivered: Interval | None
 
 
-def group_name(value: str | None) -> str:
+def group_name(value: str | None, *, new: bool = False) -> str:
+    if new:
+        return "new to the model"
     return "missing" if value is None else quoted(value)
 
 

@@ -1,8 +1,7 @@
 """Reading the live version's accepted answers and their labels, to test for a rise in errors."""
 
-from dataclasses import dataclass
 from datetime import timedelta
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
@@ -19,6 +18,7 @@ from demur.method.error_watch import (
     shows_recovery,
 )
 from demur.method.tallies import Basis, of_decision
+from demur.monitoring.scopes import Scope
 from demur.monitoring.troubles import Watched
 from demur.serving.tables import IS_SPOT_CHECK, OutcomeRow, PredictionRow
 from demur.serving.tallies import Counting, judged
@@ -29,39 +29,46 @@ _NO_END = 2**63 - 1
 _LABEL = judged(OutcomeRow.label)
 
 
-@dataclass
 class AcceptedAnswers:
-    now: Watched
-    allowed: float
+    def __init__(self, now: Watched, allowed: float) -> None:
+        self.now, self.allowed = now, allowed
+        # Every group is tested on the same cases.
+        self._returned_checks = cache(self._read_returned_checks)
+        self._labelled_others = cache(self._read_labelled_others)
+        self._checks = cache(self._read_checks)
 
-    def rise(self, strictness: float, end: int = _NO_END) -> tuple[Source, pd.DataFrame] | None:
+    def rise(
+        self, scope: Scope, strictness: float, end: int = _NO_END
+    ) -> tuple[Source, pd.DataFrame] | None:
         """The rise that stands at the case `end`, with the cases that were read since it began.
 
         Looking back, labels that passed for random then are still taken to be so.
         """
         share, looks_back = self.now.deployment.spot_share, end != _NO_END
+        strictness *= scope.strictness
         if self._basis == Basis.SPOT_CHECKS:
-            cases = self._returned_checks(end)
-            if rise := rise_in_checks(self._checks(cases), self.allowed, share, strictness):
-                return rise.source, cases.iloc[rise.rows]
+            own = scope.holds(cases := self._returned_checks(end))
+            checks = Checks._make(part[own] for part in self._checks(end))
+            if rise := rise_in_checks(checks, self.allowed, share, strictness):
+                return rise.source, cases[own].iloc[rise.rows]
         cases, likely = self._labelled_others(end), self._basis == Basis.OTHER_LABELS or looks_back
         at_random = True if share == 0 else None if likely else False
-        answers = self._answers(cases)
+        answers = self._answers(cases := cases[scope.holds(cases)])
         rise = rise_in_others(answers, self.allowed, at_random=at_random, strictness=strictness)
         return rise and (rise.source, cases.iloc[rise.rows])
 
-    def have_recovered(self, last_case: int, source: Source) -> bool:
+    def have_recovered(self, scope: Scope, last_case: int, source: Source) -> bool:
         """Whether later answers show that a rise has passed. A lack of labels shows nothing.
 
         Complaints alone can show it once they are overdue, if they were what showed the rise.
         """
-        later = [
-            cases[cases["labelled"].eq(True) & (cases["id"] > last_case)]
+        known = [
+            cases[cases["labelled"].eq(True)]
             for cases in (self._returned_checks(_NO_END), self._labelled_others(_NO_END))
         ]
         if source == "known errors":
-            due = self._labelled_others(self._newest_due())
-            later.append(due[due["id"] > last_case])
+            known.append(self._labelled_others(self._newest_due()))
+        later = (cases[scope.holds(cases) & (cases["id"] > last_case)] for cases in known)
         return any(shows_recovery(cases["wrong"].to_numpy(bool), self.allowed) for cases in later)
 
     @cached_property
@@ -74,13 +81,13 @@ class AcceptedAnswers:
         own = accepted[accepted["version"] == self.now.deployment.version]
         return Basis(own["basis"].max(initial=0))
 
-    def _returned_checks(self, end: int) -> pd.DataFrame:
+    def _read_returned_checks(self, end: int) -> pd.DataFrame:
         """Up to the newest that has a label, since labels come late."""
         returned = select().where(IS_SPOT_CHECK, _LABEL.is_not(None), PredictionRow.id <= end)
         newest = max(self.now.latest(1, returned)["id"], default=0)
         return self._latest(_LATEST_CHECKS, IS_SPOT_CHECK, int(newest))
 
-    def _labelled_others(self, end: int) -> pd.DataFrame:
+    def _read_labelled_others(self, end: int) -> pd.DataFrame:
         """Up to the newest that has a label, which the index of outcomes finds."""
         newest = 0
         for outcome in ("tp", "fp"):
@@ -117,8 +124,8 @@ class AcceptedAnswers:
         labelled, wrong = (cases[name].to_numpy(bool) for name in ("labelled", "wrong"))
         return Answers(labelled, wrong, likely_wrong[cases["band"].to_numpy(int)])
 
-    def _checks(self, cases: pd.DataFrame) -> Checks:
-        labelled, wrong, _ = self._answers(cases)
+    def _read_checks(self, end: int) -> Checks:
+        labelled, wrong, _ = self._answers(cases := self._returned_checks(end))
         others = 1 / cases["spot_chance"].to_numpy(float) - 1
         others[:1] = 0
         ids = cases["id"].tolist()

@@ -10,6 +10,8 @@ from demur.method.error_watch import Source
 from demur.method.limits.promises import capacity_allowed
 from demur.method.sequential import SHARE_THRESHOLD, standing_rise
 from demur.monitoring.accepted_answers import AcceptedAnswers
+from demur.monitoring.requests import AlertKind
+from demur.monitoring.scopes import Scope, in_each_scope
 from demur.monitoring.troubles import Trouble, Watched, detects
 from demur.serving.tables import PredictionRow
 from demur.wording import percent
@@ -34,21 +36,31 @@ def accepted_error(now: Watched) -> Iterator[Trouble]:
         against = f"its run's {promise.held_out:.1%} (at most {promise.high:.1%})"
     else:
         return
-    answers = AcceptedAnswers(now, allowed)
-    found = now.at_any_strictness("accepted error", answers.rise)
-    if not found and (alert := now.open.get(("accepted error", ""))) and alert.last_case:
+    find = partial(_more_errors, AcceptedAnswers(now, allowed), against)
+    if limit.max_error is not None:
+        yield from in_each_scope(now, "accepted error", find)
+    elif trouble := find(Scope()):
+        yield trouble
+
+
+def _more_errors(answers: AcceptedAnswers, against: str, scope: Scope) -> Trouble | None:
+    now = answers.now
+    key: tuple[AlertKind, str] = "accepted error", scope.where
+    found = now.at_any_strictness(*key, partial(answers.rise, scope))
+    if not found and (alert := now.open.get(key)) and (last := alert.last_case):
         # The rise has left the latest cases. It stands unless its labels were corrected.
-        then = now.at_any_strictness("accepted error", partial(answers.rise, end=alert.last_case))
-        found = then if then and not answers.have_recovered(alert.last_case, then[0]) else None
-    if found:
-        source, cases = found
-        yield Trouble(
-            f"The error among accepted answers has risen. {_read(source, cases, against)}",
-            cases["time"].iloc[0],
-            "To find the cause, look at the wrong answers, any groups, and the drift. Then "
-            "retrain, roll back, or have people check the accepted answers until it is mended.",
-            last_case=int(cases["id"].iloc[-1]),
-        )
+        then = now.at_any_strictness(*key, partial(answers.rise, scope, end=last))
+        found = then if then and not answers.have_recovered(scope, last, then[0]) else None
+    if not found:
+        return None
+    source, cases = found
+    return Trouble(
+        f"The error among accepted answers has risen{scope.where}. {_read(source, cases, against)}",
+        cases["time"].iloc[0],
+        "To find the cause, look at the wrong answers, any groups, and the drift. Then "
+        "retrain, roll back, or have people check the accepted answers until it is mended.",
+        last_case=int(cases["id"].iloc[-1]),
+    )
 
 
 def _read(source: Source, cases: pd.DataFrame, against: str) -> str:
@@ -64,19 +76,28 @@ def _read(source: Source, cases: pd.DataFrame, against: str) -> str:
 
 @detects("capacity", "The share rejected is back within its limit.", of_version=True)
 def capacity(now: Watched) -> Iterator[Trouble]:
-    if (limit := now.limits.max_rejected) is None:
-        return
-    cases = now.latest(_LATEST_CASES, select(PredictionRow.rejected))
-    flags, allowed = cases["rejected"].to_numpy(bool), capacity_allowed(limit, now.limits.rows)
-    if rise := now.at_any_strictness(
-        "capacity", lambda strictness: standing_rise(flags, allowed, strictness * SHARE_THRESHOLD)
-    ):
-        since = cases[rise.start :]
-        yield Trouble(
-            f"More cases go to review than there is capacity for. {since['rejected'].sum():,} "
-            f"of {len(since):,} were rejected ({since['rejected'].mean():.1%}), against the "
-            f"limit of {percent(limit)}.",
-            since["time"].iloc[0],
-            "Look at the drift to see why the cases are harder. Add reviewers for now, or "
-            "retrain, which sets the cut afresh.",
-        )
+    if (limit := now.limits.max_rejected) is not None:
+        latest = now.latest(_LATEST_CASES, select(PredictionRow.rejected))
+        yield from in_each_scope(now, "capacity", partial(_more_rejections, now, limit, latest))
+
+
+def _more_rejections(
+    now: Watched, limit: float, latest: pd.DataFrame, scope: Scope
+) -> Trouble | None:
+    cases = latest[scope.holds(latest)]
+    flags, threshold = cases["rejected"].to_numpy(bool), scope.strictness * SHARE_THRESHOLD
+    allowed = capacity_allowed(limit, now.limits.rows * len(cases) / max(len(latest), 1))
+    rise = now.at_any_strictness(
+        "capacity", scope.where, lambda level: standing_rise(flags, allowed, level * threshold)
+    )
+    if not rise:
+        return None
+    since = cases[rise.start :]
+    return Trouble(
+        f"More cases go to review than there is capacity for{scope.where}. "
+        f"{since['rejected'].sum():,} of {len(since):,} were rejected "
+        f"({since['rejected'].mean():.1%}), against the limit of {percent(limit)}.",
+        since["time"].iloc[0],
+        "Look at the drift to see why the cases are harder. Add reviewers for now, or "
+        "retrain, which sets the cut afresh.",
+    )

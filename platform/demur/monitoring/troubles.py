@@ -41,15 +41,15 @@ class Watched:
     settings: MonitoringSpec
     open: dict[tuple[AlertKind, str], AlertRow]
 
-    def strictness(self, kind: AlertKind) -> float:
+    def strictness(self, kind: AlertKind, topic: str = "") -> float:
         """Half the evidence keeps an alert open, so that one on the edge does not come and go."""
-        return 0.5 if (kind, "") in self.open else 1.0
+        return 0.5 if (kind, topic) in self.open else 1.0
 
     def at_any_strictness(
-        self, kind: AlertKind, test: Callable[[float], Found | None]
+        self, kind: AlertKind, topic: str, test: Callable[[float], Found | None]
     ) -> Found | None:
         """A rise that is noticed sooner is also over sooner, so the full test is tried too."""
-        return next(filter(None, map(test, sorted({1.0, self.strictness(kind)}))), None)
+        return next(filter(None, map(test, sorted({1.0, self.strictness(kind, topic)}))), None)
 
     @cached_property
     def now(self) -> datetime:

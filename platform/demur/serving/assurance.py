@@ -50,7 +50,7 @@ class LiveGroup(View):
 
     @property
     def group(self) -> Group:
-        name = "new to the model" if self.new else group_name(self.value)
+        name = group_name(self.value, new=self.new)
         figures = self.rejection_rate, self.accepted_error, self.delivered
         found = (
             None if f.realised is None else Interval(f.realised, f.low, f.high) for f in figures

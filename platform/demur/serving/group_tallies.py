@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import sqlalchemy as sa
@@ -56,6 +56,16 @@ class Grouping:
             known = known or self._spellings.match(float(sent or ""))
         new = known is None and sent is not None and not is_missing(tidy(sent))
         return self.places.index((known, new))
+
+    def places_among(self, session: Session, ids: Sequence[int]) -> dict[int, int]:
+        """The place of each of these predictions that its version made, by their ids."""
+        query = sa.select(PredictionRow.id, _sent(self.column), _erased_place(self.column))
+        own = query.where(PredictionRow.version == self.version, among(PredictionRow.id, ids))
+        place_of = cache(self.place_of)
+        return {
+            row_id: place_of(sent) if place is None else place
+            for row_id, sent, place in session.execute(own)
+        }
 
     @cached_property
     def _spellings(self) -> Spellings:
@@ -138,9 +148,8 @@ def places_of(
     """Each prediction's place in every column that its version reports by."""
     found: defaultdict[int, dict[str, int]] = defaultdict(dict)
     for each in groupings(session, counting.deployment.id):
-        query = sa.select(PredictionRow.id, _sent(each.column)).filter_by(version=each.version)
-        for row_id, sent in session.execute(query.where(among(PredictionRow.id, ids))):
-            found[row_id][each.column] = each.place_of(sent)
+        for row_id, place in each.places_among(session, ids).items():
+            found[row_id][each.column] = place
     return found
 
 
@@ -152,9 +161,13 @@ def _sent(column: str) -> sa.ColumnElement[str]:
     return sa.func.coalesce(PredictionRow.inputs[column].as_string(), respelt)
 
 
+def _erased_place(column: str) -> sa.ColumnElement[int | None]:
+    return once_erased(ErasedPartRow.places[column].as_integer())
+
+
 def _by_value(counting: Counting, column: str, ids: Ids) -> sa.Select[*tuple[Any, ...]]:
     case, wanted, sent = PredictionRow, ids.subquery(), _sent(column)
-    place = once_erased(ErasedPartRow.places[column].as_integer()).label("place")
+    place = _erased_place(column).label("place")
     # The limit makes PostgreSQL look each up by key, however stale its statistics are.
     one = (
         sa.select(case.version, sent.label("sent"), place, counting.band.label("band"), *SAMPLING)
