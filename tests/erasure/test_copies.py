@@ -14,6 +14,7 @@ from demur.erasure.requests import Target
 from demur.files.spec import ReadingSpec
 from demur.runs.runs import get_run
 from demur.serving.predictions import predict_many
+from demur.serving.requests import CaseSpec
 from tests.erasure.people import erase, findings, people
 from tests.erasure.traces import tables_with
 from tests.support.data import finished_run
@@ -155,3 +156,130 @@ def test_the_preview_says_when_a_groups_name_stays(admin):
     )
 
     assert ("groups of 'ward'" in lone, "groups of" in common) == (True, False)
+
+
+def stored_frame(admin, frame, name=None, **reading):
+    return stored(admin, frame.to_csv(index=False).encode(), name, **reading)
+
+
+def rows_of(scope):
+    return {each.dataset_id: each.rows for each in scope.datasets}
+
+
+@pytest.mark.parametrize("column", ["id", "name"])
+def test_an_ignored_column_tells_people_with_the_same_values_apart(db, admin, column):
+    frame = with_ids()[["id", "ward", "job", "label"]].rename(columns={"id": column})
+    first, second = (
+        stored_frame(admin, each, identifier=(), ignore=column) for each in (frame, frame[1:])
+    )
+
+    done = erase(admin, dataset_id=first, rows="61")
+
+    assert (rows_of(done), done.notes) == ({first: "61", second: "60"}, [])
+    assert tables_with(db.url, "V-00060") == set()
+
+
+def test_a_version_with_few_of_the_columns_only_has_its_like_rows_named(admin):
+    first = uploaded(admin)
+    frame = with_ids("E-{:04}", seed=4).rename(columns=lambda name: name.replace("x", "y"))
+    second = stored_frame(admin, frame.rename(columns={"id": "patient"}), identifier="patient")
+
+    done = erase(admin, dataset_id=first, ids=["V-00040"])
+
+    assert rows_of(done) == {first: "41"}
+    assert done.notes[0].startswith(f"Dataset {second}, 'visits', has the same values in other")
+
+
+def test_a_version_with_no_ids_and_another_column_loses_the_one_equal_row(admin):
+    first = uploaded(admin)
+    second = stored_frame(admin, with_ids().drop(columns="id").assign(floor=2)[5:], identifier=())
+
+    assert rows_of(erase(admin, dataset_id=first, ids=["V-00040"])) == {first: "41", second: "36"}
+
+
+def test_a_row_under_another_id_is_named(admin):
+    first, second = uploaded(admin), uploaded(admin, "W-{:05}")
+
+    done = erase(admin, dataset_id=first, ids=["V-00040"])
+
+    assert rows_of(done) == {first: "41"}
+    assert (
+        f"Dataset {second}, 'visits', has the same values in other rows, which stay: 41."
+        in (done.notes[0])
+    )
+
+
+@pytest.mark.parametrize("named", [0, 1])
+def test_someone_whom_the_person_referred_stays(admin, named):
+    frame = with_ids().assign(referred_by=lambda each: each["id"].shift(fill_value="none"))
+    both = uploaded(admin), stored_frame(admin, frame, identifier=("id", "referred_by"))
+
+    done = erase(admin, dataset_id=both[named], ids=["V-00040"])
+
+    assert rows_of(done) == dict.fromkeys(both, "41")
+    assert "has such an id in other rows, which stay: 42." in done.notes[0]
+
+
+def test_a_clone_that_read_the_row_otherwise_is_named(admin):
+    frame = with_ids().assign(other=lambda each: each["label"].mask(each.index == 2))
+    frame.loc[40, "x1"] = -77
+    first = stored_frame(admin, frame, "first", ignore="other")
+    second = stored_frame(admin, frame, "second", label="other", ignore="label", missing="-77.0")
+
+    [note] = erase(admin, dataset_id=first, rows="41").notes
+
+    assert note.startswith(f"Dataset {second}, 'second', has such an id in other rows, which stay")
+
+
+def test_the_preview_shows_a_row_that_only_another_version_has(admin):
+    first, second = uploaded(admin), stored_frame(admin, with_ids("B-{:05}", seed=4))
+
+    preview = preview_erasure(admin, Target(dataset_id=second, ids=["V-00003"]))
+
+    assert rows_of(preview) == {first: "4"}
+    assert preview.first_rows[0].startswith(f"Row 4 of dataset {first}: id V-00003, ")
+
+
+def test_an_id_in_other_letters_goes_if_the_values_agree_and_is_named_if_not(admin):
+    first, second = uploaded(admin, "ann{}@example.org"), uploaded(admin, "Ann{}@example.org", 7)
+
+    agreeing, differing = (
+        erase(admin, dataset_id=first, ids=[f"ann{row}@example.org"]) for row in (40, 7)
+    )
+
+    assert rows_of(agreeing) == {first: "41", second: "41"}
+    assert rows_of(differing) == {first: "8"}
+    assert "has such an id in other rows, which stay: 8." in differing.notes[0]
+
+
+def test_an_id_with_decimal_zeros_is_the_whole_number(admin):
+    frame = with_ids("5{:03}.00")
+    frame.loc[2, "label"] = None
+    own = stored_frame(admin, frame)
+
+    assert rows_of(erase(admin, dataset_id=own, ids=["5007.00"])) == {own: "7"}
+
+
+def test_an_ignored_column_of_ids_is_searched(db, admin):
+    frame = with_ids().rename(columns={"id": "customer"})
+    cases = [
+        CaseSpec(id=row["customer"], inputs=row)
+        for row in frame.drop(columns="label")[:3].to_dict("records")
+    ]
+    predict_many(admin, 1, cases)
+    export = stored_frame(admin, frame, identifier=(), ignore="customer")
+
+    assert rows_of(erase(admin, deployment=1, ids=["V-00002"])) == {export: "3"}
+    assert tables_with(db.url, "V-00002") == set()
+
+
+def test_every_padding_and_spelling_of_an_id_leaves_the_log_and_is_named_in_others(admin):
+    deployed(admin, get_run(admin, 1).models[0], "second")
+    inputs = people(1).drop(columns="label").to_dict("records")[0]
+    for deployment, ids in {1: ["7001", "7001 ", " 7001", "07001"], 2: ["7001.0"]}.items():
+        predict_many(admin, deployment, [CaseSpec(id=each, inputs=inputs) for each in ids])
+
+    done = erase(admin, deployment=1, ids=["7001"])
+
+    assert done.cases == 3
+    assert done.notes[-1].startswith("The deployment 2, 'second', keeps 1 case with such an id")

@@ -3,13 +3,11 @@
 from collections.abc import Collection, Iterator
 from typing import Literal, get_args
 
-import numpy as np
-import pandas as pd
 from sqlalchemy import ColumnElement, case, select
 from sqlalchemy.orm import Session
 
-from demur.dataset import INPUT_KINDS
 from demur.datasets.tables import DatasetRow
+from demur.erasure.matching import line_up, match_rows
 from demur.erasure.plans import Plan, Rows
 from demur.erasure.tables import Kind
 from demur.experiment.snapshot import case_column
@@ -47,12 +45,7 @@ def add_copies(plan: Plan) -> None:
                 spared[stored.id] = stored
                 continue
             copy, shares_file = plan.open(stored), bool(_files(stored) & _files(source.stored))
-            if tie == "clone" and _line_up(source, copy):
-                rows = source.chosen
-            else:
-                is_snapshot = tie == "snapshot"
-                free = copy.table.frame[case_column(copy.table)].isna() if is_snapshot else True
-                rows = _equal_rows(source, copy, np.asarray(copy.table.present & free))
+            rows = _copied_rows(plan, source, copy, tie)
             if plan.add(copy, rows) or (shares_file and stored.id not in plan.found):
                 plan.found[stored.id] = copy
                 waiting.append(copy)
@@ -64,6 +57,10 @@ def add_copies(plan: Plan) -> None:
     ]
 
 
+def relatives_of(session: Session, source: DatasetRow) -> list[int]:
+    return [stored.id for stored, _ in _relatives(session, source)]
+
+
 def families(datasets: Collection[DatasetRow]) -> dict[int, int]:
     """The `family` of each of the datasets that are about to lose their files, by its id."""
     found: dict[int, int] = {}
@@ -71,6 +68,17 @@ def families(datasets: Collection[DatasetRow]) -> dict[int, int]:
         kin = (found[o.id] for o in datasets if o.id in found and _files(o) & _files(each))
         found[each.id] = each.family or min(kin, default=each.id)
     return found
+
+
+def _copied_rows(plan: Plan, source: Rows, copy: Rows, tie: Tie) -> Flags:
+    if tie == "clone" and line_up(source, copy):
+        return source.chosen
+    free = copy.table.present
+    if tie == "snapshot":
+        free = free & copy.table.frame[case_column(copy.table)].isna().to_numpy()
+    found = match_rows(source, copy, free, made_by_demur=tie in ("snapshot", "copy"))
+    plan.doubt(copy, found.doubtful, "the same values")
+    return found.same
 
 
 def _files(stored: DatasetRow) -> set[str]:
@@ -96,41 +104,3 @@ def _relatives(session: Session, source: DatasetRow) -> Iterator[tuple[DatasetRo
     tie = case(*((holds, name) for name, holds in ties.items()))
     others = select(row, tie).filter_by(team_id=source.team_id).where(row.id != source.id)
     yield from session.execute(others.where(tie.is_not(None)).order_by(row.id)).all()
-
-
-def _line_up(source: Rows, copy: Rows) -> bool:
-    """Whether two readings of a file have the same rows in the same places.
-
-    They may be of two sheets, or leave out different rows for lack of a label. A few columns may
-    differ even so, by the options that they were read with.
-    """
-    one, other = ((each.stored.rows, each.stored.preview["layout"]) for each in (source, copy))
-    if one != other:
-        return False
-    both = source.table.present & copy.table.present
-    ours, theirs = source.table.frame[both], copy.table.frame[both]
-    alike = [name for name in ours if name in theirs and ours[name].dtype == theirs[name].dtype]
-    return 2 * sum(ours[name].equals(theirs[name]) for name in alike) > len(alike)
-
-
-def _equal_rows(source: Rows, copy: Rows, free: Flags) -> Flags:
-    """For each chosen row, one of the `free` rows that equals it in the columns they share."""
-    kinds = (*INPUT_KINDS, "identifier", "label")
-    names = [name for name in source.table.names(*kinds) if name in copy.table.names(*kinds)]
-    if not set(names).intersection(source.table.names(*INPUT_KINDS)):
-        return np.zeros(len(free), dtype=bool)
-    ours, theirs = source.table.frame.loc[source.chosen, names], copy.table.frame[names]
-    for name in names:
-        if ours[name].dtype != theirs[name].dtype:  # One of the two has read numbers as text.
-            ours[name], theirs[name] = (
-                pd.to_numeric(frame[name], errors="coerce").astype(float)
-                for frame in (ours, theirs)
-            )
-    wanted, keys = (pd.util.hash_pandas_object(each, index=False) for each in (ours, theirs))
-    # Rows that are chosen already come first, so that they count towards what is wanted.
-    order = np.flatnonzero(free)[np.argsort(~copy.chosen[free], kind="stable")]
-    keys = keys.iloc[order]
-    is_wanted = keys.groupby(keys.to_numpy()).cumcount() < keys.map(wanted.value_counts())
-    found = np.zeros(len(free), dtype=bool)
-    found[order] = is_wanted
-    return found

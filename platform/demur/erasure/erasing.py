@@ -35,10 +35,9 @@ def erase(caller: Caller, spec: ErasureSpec) -> Erasure:
         begin_erasure(session)
         plan = plan_for(session, caller, spec)
         refuse_if_held(plan)
+        notes = plan.all_notes()
         row = carry_out(plan, caller, spec.reason, spec.telling_ids)
-    return get_erasure(caller, row.id).model_copy(
-        update={"unknown": plan.unknown, "notes": plan.notes}
-    )
+    return get_erasure(caller, row.id).model_copy(update={"unknown": plan.unknown, "notes": notes})
 
 
 def refuse_if_held(plan: Plan) -> None:

@@ -26,7 +26,7 @@ from demur.store.views import OwnedView, Page, View
 from demur.values import as_text
 from demur.wording import counted, listed, quoted
 
-_ROWS_SHOWN, _CELLS_SHOWN = 5, 6
+_DATASETS_SHOWN, _ROWS_SHOWN, _CELLS_SHOWN = 5, 5, 6
 
 
 class DatasetRows(View):
@@ -70,7 +70,9 @@ class Scope(View):
 
 class ErasurePreview(Scope):
     holds: list[str] = Field(description="The legal holds that forbid it.")
-    first_rows: list[str] = Field(description="How the first of the named dataset's rows begin.")
+    first_rows: list[str] = Field(
+        description="How the first rows that would go from each dataset begin."
+    )
 
 
 class ErasureSummary(OwnedView):
@@ -100,7 +102,7 @@ def preview_erasure(caller: Caller, target: Target) -> ErasurePreview:
             datasets=_datasets(session, {n: as_ranges(r.chosen) for n, r in plan.found.items()}),
             models=_learners(session, plan.learned_by()),
             unknown=plan.unknown,
-            notes=[*plan.notes, *_consequences(plan)],
+            notes=[*plan.all_notes(), *_consequences(plan)],
             holds=list(holds_against(plan)),
             first_rows=_first_rows(plan),
         )
@@ -213,13 +215,18 @@ def _consequences(plan: Plan) -> list[str]:
 
 
 def _first_rows(plan: Plan) -> list[str]:
-    if plan.kind != "rows" or not plan.dataset:
+    """So that whoever named rows can see that they are the right ones, the named dataset first."""
+    if plan.kind != "rows":
         return []
-    rows = plan.found[plan.dataset.id]
-    names = list(dict.fromkeys([*rows.table.names("identifier"), *rows.table.frame]))
-    shown = rows.table.frame.loc[rows.chosen, names[:_CELLS_SHOWN]].head(_ROWS_SHOWN)
-    return [
-        f"Row {row + 1}: "
-        + ", ".join(f"{n} {as_text(c):.40}" for n, c in zip(shown, cells, strict=True))
-        for row, *cells in shown.itertuples()
-    ]
+    found = sorted(plan.found.values(), key=lambda rows: rows.stored is not plan.dataset)
+    told = []
+    for rows in found[:_DATASETS_SHOWN]:
+        names = list(dict.fromkeys([*rows.table.names("identifier"), *rows.table.frame]))
+        shown = rows.table.frame.loc[rows.chosen, names[:_CELLS_SHOWN]].head(_ROWS_SHOWN)
+        where = "" if rows.stored is plan.dataset else f" of dataset {rows.stored.id}"
+        told += [
+            f"Row {row + 1}{where}: "
+            + ", ".join(f"{n} {as_text(c):.40}" for n, c in zip(shown, cells, strict=True))
+            for row, *cells in shown.itertuples()
+        ]
+    return told

@@ -8,15 +8,9 @@ from sqlalchemy.orm import Session
 
 from demur.accounts.caller import Caller
 from demur.datasets.tables import DatasetRow
-from demur.erasure.copies import SNAPSHOTS, add_copies, snapshots_of
-from demur.erasure.namesakes import (
-    add_namesakes,
-    id_columns,
-    id_key,
-    note_namesakes,
-    note_other_logs,
-    with_id,
-)
+from demur.erasure.copies import SNAPSHOTS, add_copies, relatives_of, snapshots_of
+from demur.erasure.ids import as_logged, id_columns, id_key, own_id_column, with_id
+from demur.erasure.namesakes import add_namesakes, note_namesakes, note_other_logs
 from demur.erasure.plans import Plan, Rows
 from demur.erasure.requests import Target
 from demur.erasure.row_numbers import from_ranges
@@ -26,11 +20,9 @@ from demur.experiment.snapshot import case_column
 from demur.retraining.tables import EventRow
 from demur.runs.tables import ModelRow, RunRow
 from demur.serving.deployments import find_deployment
-from demur.serving.log import logged_ids
 from demur.serving.tables import DeploymentRow, ErasedPartRow, LabelRow, PredictionRow, VersionRow
 from demur.settings import Settings
 from demur.store.database import among
-from demur.values import tidy
 from demur.wording import counted, listed
 
 
@@ -43,9 +35,8 @@ def plan_for(session: Session, caller: Caller, target: Target) -> Plan:
         plan = _plan_for_rows(session, stored, target, caller.db.settings)
     if not (plan.cases or plan.found):
         what = f"nothing with the id {listed(plan.unknown)}" if plan.unknown else "nothing left"
-        raise NotFoundError(
-            " ".join([f"There is {what} to erase. It may have been erased already.", *plan.notes])
-        )
+        said = f"There is {what} to erase. It may have been erased already."
+        raise NotFoundError(" ".join([said, *plan.all_notes()]))
     return plan
 
 
@@ -53,23 +44,20 @@ def plan_for_cases(
     session: Session, deployment: DeploymentRow, ids: Sequence[str], settings: Settings
 ) -> Plan:
     plan = Plan(session, "cases", deployment=deployment)
-    # An id that was pasted may have lost, or gained, a space at either end.
-    logged = logged_ids(session, deployment.id, {*ids, *map(tidy, ids)})
     query = select(PredictionRow.id, PredictionRow.case_id, PredictionRow.inputs)
     own = query.filter_by(deployment_id=deployment.id).order_by(PredictionRow.id)
-    cases = session.execute(own.where(among(PredictionRow.case_id, logged.values()))).all()
+    cases = session.execute(own.where(among(PredictionRow.case_id, as_logged(ids)))).all()
     plan.cases = [case.id for case in cases]
     known = {id_key(case.case_id): case.inputs for case in cases}
-    people = dict.fromkeys(map(id_key, ids)) | known
+    keys = {*known, *map(id_key, ids)}
 
     for stored in (snapshots := snapshots_of(session, deployment.id)):
         rows = plan.open(stored)
-        plan.add(rows, with_id(rows.table.frame[case_column(rows.table)], people))
+        plan.add(rows, with_id(rows.table.frame[case_column(rows.table)], keys))
     _add_former_holders(plan, [case.id for case in cases if case.inputs is None], snapshots)
     served = select(RunRow.dataset_id).select_from(VersionRow).join(ModelRow).join(RunRow)
     fitted_to = session.scalars(served.where(VersionRow.deployment_id == deployment.id)).all()
-    seen = {*known, *add_namesakes(plan, people, fitted_to, settings)}
-    plan.unknown = [each for each in dict.fromkeys(ids) if id_key(each) not in seen]
+    add_namesakes(plan, ids, known, fitted_to, settings)
     add_copies(plan)
     note_other_logs(plan, ids)
     return plan
@@ -106,7 +94,8 @@ def _plan_for_rows(
     add_copies(plan)
     if target.rows:
         own = rows.table.frame.loc[rows.chosen, id_columns(stored)].to_numpy().ravel()
-        note_namesakes(plan, set(map(id_key, own)) - {""}, _versions(plan, stored))
+        related = [stored.id, *relatives_of(session, stored)]
+        note_namesakes(plan, set(map(id_key, own)) - {""}, related)
     ids = list(target.ids or ())
     if session.scalar(select(exists(SNAPSHOTS.where(EventRow.dataset_id == stored.id)))):
         ids += rows.table.frame[case_column(rows.table)][rows.chosen].dropna().tolist()
@@ -116,20 +105,17 @@ def _plan_for_rows(
 
 def _add_by_id(plan: Plan, rows: Rows, ids: Sequence[str], settings: Settings) -> None:
     stored, frame = rows.stored, rows.table.frame
-    if len(names := id_columns(stored)) != 1:
+    if (column := own_id_column(stored)) is None:
         raise InputError(
-            f"Dataset {stored.id} has {counted(len(names), 'column')} of ids, so name its "
-            "rows by their numbers."
+            f"Dataset {stored.id} has {counted(len(id_columns(stored)), 'column')} of ids, so name "
+            "its rows by their numbers."
         )
-    plan.add(rows, chosen := with_id(frame[names[0]], set(map(id_key, ids))))
+    plan.add(rows, chosen := with_id(frame[column], set(map(id_key, ids))))
     known = {
-        id_key(cells[names[0]]): {str(name): cell for name, cell in cells.items()}
+        id_key(cells[column]): {str(name): cell for name, cell in cells.items()}
         for cells in frame[chosen].to_dict("records")
     }
-    add_copies(plan)  # First, so that no copy of these rows is said to stay.
-    people = dict.fromkeys(map(id_key, ids)) | known
-    seen = {*known, *add_namesakes(plan, people, _versions(plan, stored), settings)}
-    plan.unknown = [each for each in dict.fromkeys(ids) if id_key(each) not in seen]
+    add_namesakes(plan, ids, known, _versions(plan, stored), settings)
 
 
 def _versions(plan: Plan, stored: DatasetRow) -> Sequence[int]:

@@ -1,7 +1,8 @@
 """Looking for a person's id in the team's other datasets, and in its other deployments' logs."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,35 +11,32 @@ from sqlalchemy import ColumnElement, func, select
 from demur.dataset import INPUT_KINDS, Dataset
 from demur.datasets.tables import DatasetRow
 from demur.erasure.copies import SNAPSHOTS
+from demur.erasure.ids import as_logged, id_columns, id_key, own_id_column
 from demur.erasure.plans import Plan, Rows
-from demur.erasure.row_numbers import as_ranges
 from demur.errors import InputError
 from demur.files.formats import read_table
 from demur.files.spec import ReadingSpec
-from demur.method.arrays import Flags
 from demur.serving.tables import DeploymentRow, PredictionRow
 from demur.settings import Settings
 from demur.store.blobs import get_blob
 from demur.store.database import among
 from demur.store.rows import Json
-from demur.values import as_text, loose, plain, tidy
+from demur.values import as_text, loose, tidy
 from demur.wording import counted, quoted
 
 People = Mapping[str, Json | None]
 """The inputs that are known of each person, by the `id_key` of their id."""
 
-_NAMES_OF_IDS = ("id", "case", "case_id")
-
 
 def add_namesakes(
-    plan: Plan, people: People, close: Collection[int], settings: Settings
-) -> set[str]:
-    """Add the people's rows in the team's uploaded datasets, and return the ids that have some.
+    plan: Plan, ids: Sequence[str], known: People, close: Collection[int], settings: Settings
+) -> None:
+    """Add the rows with these ids in the team's uploaded datasets, and note the ids that have none.
 
     An equal id is not enough, since any two files may both count from 1. The inputs must agree too,
     unless the id is more than a number and the dataset is among the `close` ones.
     """
-    found = set()
+    people, found = {**dict.fromkeys(map(id_key, ids)), **known}, set(known)
     for rows in _uploaded(plan):
         is_close = rows.stored.id in close
         found |= _add_rows(plan, rows, people, is_close=is_close)
@@ -47,8 +45,12 @@ def add_namesakes(
                 plan.found[rows.stored.id] = rows
                 found |= keys
             elif rows.stored.id not in plan.found:
-                _note(plan, rows, "in its uploaded file, in a row with no label, which stays")
-    return found
+                plan.notes.append(
+                    f"Dataset {rows.stored.id}, {quoted(rows.stored.name)}, has such an id in its "
+                    "uploaded file, in a row with no label, which stays. If it is about the same "
+                    "person, erase the id from that dataset."
+                )
+    plan.unknown = [each for each in dict.fromkeys(ids) if id_key(each) not in found]
 
 
 def note_namesakes(plan: Plan, keys: Collection[str], within: Collection[int]) -> None:
@@ -60,7 +62,7 @@ def note_namesakes(plan: Plan, keys: Collection[str], within: Collection[int]) -
 def note_other_logs(plan: Plan, ids: Collection[str]) -> None:
     """Another deployment's case is a case of its own, which may be someone else's."""
     row, own = DeploymentRow, plan.deployment.id if plan.deployment else 0
-    logged = among(PredictionRow.case_id, {*ids, *map(tidy, ids)})
+    logged = among(PredictionRow.case_id, as_logged(ids))
     cases = select(func.count()).where(PredictionRow.deployment_id == row.id, logged)
     query = select(row.id, row.name, row.archived_at, cases.scalar_subquery())
     others = query.where(row.team_id == plan.team_id, row.id != own).order_by(row.id)
@@ -73,59 +75,53 @@ def note_other_logs(plan: Plan, ids: Collection[str]) -> None:
     ]
 
 
-def id_columns(stored: DatasetRow) -> list[str]:
-    return [
-        column["name"]
-        for column in stored.preview["columns"]
-        if column["kind"] == "identifier" or column["name"].casefold().strip("_") in _NAMES_OF_IDS
-    ]
-
-
-def with_id(cells: pd.Series, keys: Collection[str]) -> Flags:
-    wanted = [value for value in cells.dropna().unique() if id_key(value) in keys]
-    return cells.isin(wanted).to_numpy()
-
-
-def id_key(value: object) -> str:
-    return plain(tidy(as_text(value)))
-
-
 def _uploaded(plan: Plan, *which: ColumnElement[bool]) -> Iterator[Rows]:
     query = select(DatasetRow).filter_by(team_id=plan.team_id).order_by(DatasetRow.id)
     for stored in plan.session.scalars(query.where(DatasetRow.id.not_in(SNAPSHOTS), *which)).all():
-        if id_columns(stored) and stored.erased_rows != stored.rows:
+        if _searched_columns(stored) and stored.erased_rows != stored.rows:
             yield plan.open(stored)
+
+
+def _searched_columns(stored: DatasetRow) -> list[str]:
+    """People also keep an id out of a model by ignoring its column."""
+    ignored = (each["name"] for each in stored.preview["columns"] if each["kind"] == "ignored")
+    return list(dict.fromkeys([*id_columns(stored), *ignored]))
+
+
+def _namesakes(rows: Rows, keys: Collection[str]) -> Iterator[tuple[int, str, str]]:
+    """Each row, column and key where a cell has such an id, in any letter case or padding."""
+    spelt: defaultdict[str, list[str]] = defaultdict(list)
+    for key in keys:
+        spelt[loose(key)].append(key)
+    for name in _searched_columns(rows.stored):
+        cells = rows.table.frame[name]
+        wanted = [value for value in cells.dropna().unique() if loose(as_text(value)) in spelt]
+        for row in np.flatnonzero(cells.isin(wanted)).tolist():
+            yield from ((row, name, key) for key in spelt[loose(as_text(cells.iloc[row]))])
 
 
 def _add_rows(plan: Plan, rows: Rows, people: People, *, is_close: bool) -> set[str]:
     table, found = rows.table, set()
+    own, of_ids = own_id_column(rows.stored), id_columns(rows.stored)
     same, doubted = np.zeros((2, len(table)), dtype=bool)
-    for name in id_columns(rows.stored):
-        for row in np.flatnonzero(with_id(table.frame[name], people)).tolist():
-            key = id_key(table.frame[name].iloc[row])
-            if is_close and not key.isdecimal():
-                same[row] = True
-            elif names := _agreeing(table, row, people[key] or {}):
-                same[row] = is_close or _is_alone(table.frame[names], row)
-            if same[row]:
-                found.add(key)
-            doubted[row] = True
+    for row, name, key in _namesakes(rows, people):
+        is_own = is_close and name == own and id_key(table.frame[name].iloc[row]) == key
+        names = _agreeing(table, row, people[key] or {})
+        if (is_own and (names or not key.isdecimal())) or _is_alone(table.frame[names], row):
+            same[row] = True
+            found.add(key)
+        # An ignored column may hold any numbers.
+        doubted[row] |= name in of_ids or not key.isdecimal()
     plan.add(rows, same)
-    if (doubted := doubted & ~rows.chosen & table.present).any():
-        _note(plan, rows, f"in other rows, which stay: {as_ranges(doubted):.200}")
+    plan.doubt(rows, doubted, "such an id")
     return found
-
-
-def _note(plan: Plan, rows: Rows, where: str) -> None:
-    plan.notes.append(
-        f"Dataset {rows.stored.id}, {quoted(rows.stored.name)}, has such an id {where}. If it is "
-        "about the same person, erase the id from that dataset."
-    )
 
 
 def _only_in_file(plan: Plan, rows: Rows, people: People, settings: Settings) -> set[str]:
     """The ids of rows that the stored table leaves out, since they have no label."""
     stored, frame = rows.stored, rows.table.frame
+    if not id_columns(stored):
+        return set()
     names = [column.name for column in rows.table.columns]
     content = get_blob(plan.session, stored.file_blob or "")
     try:
@@ -159,5 +155,7 @@ def _agreeing(table: Dataset, row: int, inputs: Json) -> list[str]:
 
 def _is_alone(cells: pd.DataFrame, row: int) -> bool:
     """Values that many rows have may agree by chance."""
+    if cells.empty:
+        return False
     own = cells.iloc[row]
     return int(((cells == own) | (cells.isna() & own.isna())).all(axis=1).sum()) == 1

@@ -10,6 +10,7 @@ from demur.audit.tables import VerificationRow
 from demur.dataset import Dataset
 from demur.datasets.datasets import load_dataset
 from demur.datasets.tables import DatasetRow
+from demur.erasure.row_numbers import as_ranges
 from demur.erasure.tables import Kind
 from demur.method.arrays import Flags
 from demur.method.splits import Role, Split
@@ -18,6 +19,7 @@ from demur.serving.tables import DeploymentRow
 from demur.store.blobs import get_blob
 from demur.store.rows import UNFINISHED, Work
 from demur.studies.tables import StudyRow
+from demur.wording import quoted
 
 
 @dataclass
@@ -46,6 +48,7 @@ class Plan:
     """The snapshots that may have held one of the cases, until its inputs expired."""
     unknown: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    _doubts: dict[int, dict[str, Flags]] = field(default_factory=dict)
 
     @property
     def team_id(self) -> int:
@@ -71,6 +74,28 @@ class Plan:
             rows.chosen |= new
             self.found[rows.stored.id] = rows
         return bool(new.any())
+
+    def doubt(self, rows: Rows, flags: Flags, sign: str) -> None:
+        """Remember rows that may be the same people's, since they have this `sign` of it."""
+        if (flags := flags & rows.table.present).any():
+            signs = self._doubts.setdefault(rows.stored.id, {})
+            signs[sign] = signs.get(sign, False) | flags
+
+    def all_notes(self) -> list[str]:
+        """The notes, after a sentence on the doubtful rows that it has not come to erase."""
+        told = []
+        for key, signs in sorted(self._doubts.items()):
+            name = self.session.get_one(DatasetRow, key).name
+            named: Flags | bool = self.found[key].chosen if key in self.found else False
+            for sign, flags in signs.items():
+                if (left := flags > named).any():
+                    told.append(
+                        f"Dataset {key}, {quoted(name)}, has {sign} in other rows, which stay: "
+                        f"{as_ranges(left):.200}. If they are about the same person, erase those "
+                        "rows too."
+                    )
+                named = named | flags
+        return [*told, *self.notes]
 
     def unfinished_work(self) -> list[Work]:
         """The work that may have the rows in memory. It stays locked."""
