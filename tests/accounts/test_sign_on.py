@@ -261,6 +261,7 @@ def test_a_faulty_setting_ends_a_persons_rights_but_spares_their_tokens(app, db,
         provider.knows("ann", group)
         assert words in sign_on(app).page
         assert (is_in(client), program.get("/api/v1/people").status_code) == (False, 403)
+        assert program.post("/api/v1/tokens", json={"name": "spare"}).status_code == 403
 
         configure(db, oidc_groups_claim="groups")
         provider.knows("ann", "it")

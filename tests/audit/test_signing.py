@@ -7,6 +7,8 @@ import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from email import policy
+from email.message import EmailMessage
 from hashlib import sha256
 from pathlib import Path
 from zipfile import ZIP_BZIP2, ZIP_DEFLATED, ZipFile
@@ -156,6 +158,14 @@ def test_an_earlier_head_exposes_a_rewrite_that_later_heads_cover(db, admin, dem
     [finding] = demur("audit", "verify-heads", kept, "--json", status=1)["findings"]
     assert "cut or rewritten" in finding
     assert demur("audit", "verify-heads", kept, "--offline", "--json")["heads"] == 2
+
+
+def test_a_head_is_found_in_a_saved_mail(admin, demur, tmp_path):
+    mail = EmailMessage()
+    mail.set_content(f"The head is {signing.sign_head(admin).signed_head}.", cte="quoted-printable")
+    (saved := tmp_path / "head.eml").write_bytes(mail.as_bytes(policy=policy.SMTP))
+
+    assert "(1 checked)" in demur("audit", "verify-heads", saved)
 
 
 def test_the_references_openssl_commands_check_both_signatures(evidence, key_file, admin, tmp_path):

@@ -45,6 +45,8 @@ class NewToken(TokenView):
 
 def issue_token(caller: Caller, spec: TokenSpec) -> NewToken:
     caller.refuse_limited_token()
+    if not caller.teams:
+        raise ForbiddenError("You are in no team, so you cannot make a token.")
     if caller.expires_at and not (spec.expires_at and spec.expires_at <= caller.expires_at):
         raise ForbiddenError(
             f"Your token expires at {caller.expires_at:%Y-%m-%d %H:%M:%S} UTC, so one that it "

@@ -12,6 +12,8 @@ from demur.store.views import View
 
 PREFIX = "demur-head-1."
 _WORD = re.compile(re.escape(PREFIX) + r"[0-9A-Za-z.]*")
+_SOFT_LINE_BREAK = re.compile(r"=\r?\n")
+"""How a saved mail wraps a long line."""
 _PARTS = re.compile(
     re.escape(PREFIX) + r"(?P<events>[0-9]{1,18})\.(?P<head>[0-9a-f]{64})\."
     r"(?P<time>[0-9]{8}T[0-9]{6}Z)\.(?P<key>[0-9a-f]{16})\.(?P<signature>[0-9a-f]{128})"
@@ -35,7 +37,8 @@ def sign(key: Ed25519PrivateKey, events: int, head: str) -> SignedHead:
 
 def find_all(text: str) -> list[str]:
     """Each distinct signed head in a text, such as a file of them, a mail or a webhook's body."""
-    return list(dict.fromkeys(word.rstrip(".") for word in _WORD.findall(text)))
+    words = _WORD.findall(_SOFT_LINE_BREAK.sub("", text))
+    return list(dict.fromkeys(word.rstrip(".") for word in words))
 
 
 def verified(word: str, keys: PublicKeys) -> SignedHead:

@@ -219,7 +219,10 @@ def _print_status(found: Status, profile: ProfileView) -> None:
         print_alert(alert)
     for warning in found.warnings:
         say(warning)
-    _print_worth(own, profile.scale)
+    if found.other_upstream and not own.predictions:
+        say("It has no cases of its own yet: all came from another version of your model.")
+    else:
+        _print_worth(own, profile.scale)
     _print_outlook(found, profile.scale)
     say()
     if own.predictions:

@@ -7,7 +7,7 @@ from sqlalchemy import delete, func, select
 from demur.accounts.caller import Caller
 from demur.accounts.tables import SentForm
 from demur.datasets.uploads import discard_holding
-from demur.erasure.erasures import Erasure, get_erasure
+from demur.erasure.erasures import Erasure, cancelled_work, get_erasure
 from demur.erasure.finding import plan_for
 from demur.erasure.holds import holds_against
 from demur.erasure.jobs import FINISH_ERASURE, LIST_ERASURE
@@ -35,7 +35,7 @@ def erase(caller: Caller, spec: ErasureSpec) -> Erasure:
         begin_erasure(session)
         plan = plan_for(session, caller, spec)
         refuse_if_held(plan)
-        notes = plan.all_notes()
+        notes = [*plan.all_notes(), *cancelled_work(plan)]
         row = carry_out(plan, caller, spec.reason, spec.telling_ids)
     return get_erasure(caller, row.id).model_copy(update={"unknown": plan.unknown, "notes": notes})
 
@@ -52,7 +52,9 @@ def carry_out(
     session, deployment, is_expiry = plan.session, plan.deployment, plan.kind == "expiry"
     erasure_id = session.scalars(select(func.nextval("erasures_id_seq"))).one()
     for work in plan.unfinished_work():
-        finish(session, caller, work, "cancelled")
+        finish(
+            session, caller, work, "cancelled", error=f"Erasure {erasure_id} took some of its rows."
+        )
         if isinstance(work, RunRow):
             run_job_ended(session, work.id)
     (rewriting := Rewriting(plan, caller, erasure_id)).carry_out()

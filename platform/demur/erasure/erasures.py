@@ -208,10 +208,12 @@ def _consequences(plan: Plan) -> list[str]:
             f"Only these rows are in some groups of {listed(sorted(columns))}. Runs report by "
             "those groups, so their names stay."
         )
-    if work := plan.unfinished_work():
-        names = ", ".join(f"{each.noun} {each.id}" for each in work[:20])
-        told.append(f"Unfinished work on these datasets is cancelled: {names}.")
-    return told
+    return [*told, *cancelled_work(plan)]
+
+
+def cancelled_work(plan: Plan) -> list[str]:
+    names = ", ".join(f"{each.noun} {each.id}" for each in plan.unfinished_work()[:20])
+    return [f"Unfinished work on these datasets is cancelled: {names}."] if names else []
 
 
 def _first_rows(plan: Plan) -> list[str]:

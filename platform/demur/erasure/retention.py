@@ -27,10 +27,10 @@ from demur.serving.deployments import (
     lock_version,
 )
 from demur.serving.group_tallies import groupings
-from demur.serving.intake import is_unkept
 from demur.serving.live import version_model
 from demur.serving.settling import BATCH_ROWS
 from demur.serving.tables import HAS_INPUTS, DeploymentRow, PredictionRow
+from demur.serving.unkept import is_unkept
 from demur.store.database import among
 from demur.store.erasing import begin_erasure, hold_off_erasure
 from demur.store.queue import enqueue, has_job
@@ -70,7 +70,8 @@ def set_retention(caller: Caller, reference: Reference, spec: RetentionChange) -
                     f"The inputs of {counted(count, 'case')} are older than that, and would be "
                     "removed for good. Nothing was changed, since that needs your consent."
                 )
-        configure(session, caller, deployment, **{k: v or None for k, v in given.items()})
+        cleared: dict[str, object] = {"unkept": None if deployment.unkept is None else []}
+        configure(session, caller, deployment, **{k: v or cleared.get(k) for k, v in given.items()})
         if deployment.keep_days:
             enqueue(session, EXPIRE_INPUTS, {"deployment_id": deployment.id})
         return _described(session, deployment)

@@ -71,7 +71,7 @@ class SnapshotData(Part):
     over_limit: int = 0
     """Cases left out since they are older than the policy's `max_rows` latest."""
     erased: int = 0
-    """Cases left out since their inputs have expired or were erased."""
+    """Cases left out since inputs were not kept, have expired or were erased."""
     unjudged: int = 0
     """Cases left out since no worker had processed their labels yet."""
     original_left_out: int = 0

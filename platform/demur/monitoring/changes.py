@@ -35,13 +35,15 @@ def new_classes(now: Watched) -> Iterator[Trouble]:
         )
 
 
-@detects("drift", "The latest cases look like the run's rows again.", of_version=True)
+@detects("drift", "What is kept of the latest cases looks like the run's rows.", of_version=True)
 def drift(now: Watched) -> Iterator[Trouble]:
     of_run = find_reference_data(now.session, now.model.id).get(now.model.id)
+    standing = now.open.get(("drift", ""))
     if (found := read_drift(now.session, now.deployment, of_run)) is None:
+        if standing:  # Too few inputs are left to show that it has passed.
+            yield Trouble(standing.summary, standing.since, standing.advice)
         return
-    stays_open = ("drift", "") in now.open
-    if moved := [each for each in found.moves if each.clear or (stays_open and each.lingers)]:
+    if moved := [each for each in found.moves if each.clear or (standing and each.lingers)]:
         told = [
             f"In {quoted(each.column) if each.column else 'the score'}, "
             f"{each.summary[0].lower()}{each.summary[1:]}"

@@ -13,8 +13,8 @@ from sqlalchemy.orm import Session
 
 from demur.experiment.reference_data import ReferenceData
 from demur.method.drift import Shift
-from demur.serving.intake import is_unkept
-from demur.serving.tables import CASE_TIME, DeploymentRow, PredictionRow
+from demur.serving.tables import CASE_TIME, HAS_INPUTS, DeploymentRow, ErasedPartRow, PredictionRow
+from demur.serving.unkept import is_unkept, logged_without
 from demur.store.views import View
 
 LATEST = 1000
@@ -47,24 +47,29 @@ def read_drift(
 ) -> Drift | None:
     """None until there is reference data, and enough cases to compare with it."""
     own = {"deployment_id": deployment.id, "version": deployment.version}
-    newest = session.scalar(select(func.max(PredictionRow.id)).filter_by(**own))
+    erased = select(func.max(ErasedPartRow.erasure_id)).scalar_subquery()
+    newest, erasure = session.execute(
+        select(func.max(PredictionRow.id), erased).select_from(PredictionRow).filter_by(**own)
+    ).one()
     if of_run is None or newest is None:
         return None
     unkept = deployment.unkept or []
     kept = {name: each for name, each in of_run.inputs.items() if not is_unkept(name, unkept)}
-    key = session.get_bind(), deployment.id, newest, tuple(kept)
-    return _drift(session, key, replace(of_run, inputs=kept), own)
+    key = session.get_bind(), deployment.id, newest, erasure, tuple(kept)
+    return _drift(session, key, replace(of_run, inputs=kept), deployment)
 
 
 @cached(LRUCache(64), key=lambda _, key, *rest: key, lock=Lock())
 def _drift(
-    session: Session, key: object, of_run: ReferenceData, own: dict[str, int]
+    session: Session, key: object, of_run: ReferenceData, deployment: DeploymentRow
 ) -> Drift | None:
-    """The log only grows, so its newest case is the `key` to the answer."""
+    """The log changes only by new cases and erasures, so the latest of each is in the `key`."""
     row = PredictionRow
-    query = select(row.inputs, row.score, row.rejected, CASE_TIME).filter_by(**own)
+    is_whole = HAS_INPUTS & ~logged_without(session, deployment, of_run.inputs)
+    query = select(is_whole, row.inputs, row.score, row.rejected, CASE_TIME).select_from(row)
+    query = query.filter_by(deployment_id=deployment.id, version=deployment.version)
     found = session.execute(query.order_by(row.id.desc()).limit(LATEST)).all()[::-1]
-    latest = [case for case in found if case.inputs is not None]
+    latest = [case for whole, *case in found if whole]
     if len(latest) < FEWEST:
         return None
     inputs, scores, rejected, times = zip(*latest, strict=True)

@@ -28,10 +28,10 @@ from demur.profiles.tables import ProfileRow
 from demur.runs.tables import ModelRow, RunRow
 from demur.serving.compatibility import differences
 from demur.serving.deployments import Reference, find_deployment, live_version, lock_version
-from demur.serving.intake import is_unkept
 from demur.serving.labelled import answered_between, labelled_cases
 from demur.serving.live import load_serving, stored_model
 from demur.serving.tables import HAS_INPUTS, DeploymentRow, PredictionRow
+from demur.serving.unkept import is_unkept, logged_without
 from demur.settings import Settings
 from demur.store.audit import create
 from demur.store.findings import snapshot
@@ -65,7 +65,7 @@ class Shadow(View):
     @property
     def summary(self) -> str:
         if self.fault or not self.agreement:
-            return self.fault or "No case has come for it since it went into shadow."
+            return self.fault or "The log holds no inputs of a case since it went into shadow."
         if self.comparison is None:
             return f"In shadow, it has {counted(self.labelled, 'labelled case')}: too few to judge."
         if (lead := self.comparison.profiles[0].difference) is None:
@@ -125,13 +125,17 @@ def in_shadow(
         model_id=challenger.id, run_id=challenger.run_id, version=deployment.version, since=since
     )
     own = row.deployment_id == deployment.id, row.version == deployment.version
+    model = _reading_the_log(session, challenger, live)
+    names = [column.name for column in model.inputs]
+    if lost := [name for name in names if is_unkept(name, deployment.unkept or [])]:
+        return found.model_copy(update={"fault": f"It reads {listed(lost)}, which is not kept."})
     which = (
         *own,
         HAS_INPUTS,
+        ~logged_without(session, deployment, names),
         row.created_at > since,
         *_of_its_upstream(session, deployment, challenger),
     )
-    model = _reading_the_log(session, challenger, live)
 
     def answers(cases: pd.DataFrame) -> pd.DataFrame:
         return model.decide(read_inputs(cases["inputs"].tolist(), model.inputs, settings).frame)
@@ -140,8 +144,6 @@ def in_shadow(
     recent = pd.DataFrame(session.execute(latest).all(), columns=["inputs", "answer"])
     if recent.empty:
         return found
-    if lost := [c.name for c in model.inputs if is_unkept(c.name, deployment.unkept or [])]:
-        return found.model_copy(update={"fault": f"It reads {listed(lost)}, which is not kept."})
     try:
         agreement = _agreement(recent["answer"], answers(recent)["answer"])
         cases, unlabelled = _weighted(session, wanted, *which)

@@ -24,17 +24,19 @@ _MOST_MISSING = 0.2
 def missing_spot_checks(now: Watched) -> Iterator[Trouble]:
     days, row = now.settings.label_days, PredictionRow
     query = select(latest_label(row.id).is_(None).label("missing"), row.created_at)
-    due = query.where(IS_SPOT_CHECK, row.created_at < now.now - timedelta(days=days))
+    can_be_labelled = IS_SPOT_CHECK, row.case_id.is_not(None)
+    due = query.where(*can_be_labelled, row.created_at < now.now - timedelta(days=days))
     checks, strictness = now.latest(_LATEST_CHECKS, due), now.strictness("missing spot checks")
     missing = checks[checks["missing"].eq(True)]
     enough = len(missing) >= strictness * max(_FEWEST_MISSING, _MOST_MISSING * len(checks))
     if enough and now.settings.spot_checks:
+        expiry = " A case leaves the queue when its inputs expire." * bool(now.deployment.keep_days)
         yield Trouble(
             f"Spot checks are not coming back. Of the latest {len(checks):,} that are over "
             f"{_spelled(timedelta(days=days))} old, {len(missing):,} have no label.",
             missing["created_at"].iloc[0],
             "Work the review queue, or send the labels of the cases that have `spot_check` set. "
-            "Without them, a rise in wrong answers may go unseen.",
+            f"Without them, a rise in wrong answers may go unseen.{expiry}",
         )
 
 

@@ -42,7 +42,7 @@ _SENT_BY = (8, 10, 17, 20, 26)
 _LEFT_TO_REVIEW = 120
 
 # The snapshot keeps the latest rows only, since the earlier ones no longer hold.
-_POLICY = PolicySpec(on_alert=True, max_rows=1200, window_share=0.3)
+_POLICY = PolicySpec(on_alert=True, max_rows=2000, window_share=0.3)
 
 
 def queue_claims(caller: Caller, profile: ProfileSpec) -> None:
@@ -61,7 +61,7 @@ def queue_claims(caller: Caller, profile: ProfileSpec) -> None:
 
 @REPLAY_CLAIMS.done_by
 def replay(job: Job, run_id: int) -> None:
-    take_step(job, REPLAY_CLAIMS, run_id, _step, NAME, spot_checks=0.1)
+    take_step(job, REPLAY_CLAIMS, run_id, _step, NAME, spot_checks=0.3)
 
 
 def _step(job: Job, caller: Caller, deployment: DeploymentView) -> bool:

@@ -221,7 +221,7 @@ def _omissions(event: EventRow) -> list[str]:
             data.not_spot_checks
         ),
         "the upstream version differs": data.other_upstream,
-        "the inputs have expired, or were erased": data.erased,
+        "inputs were not kept, have expired, or were erased": data.erased,
         "the policy keeps only the latest rows": data.over_limit,
     }
     rest = (event.labelled or 0) - data.training_cases - data.sealed_cases - sum(cases.values())

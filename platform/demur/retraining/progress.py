@@ -124,7 +124,8 @@ def _lost(session: Session, event: EventRow) -> bool:
     if run and run.status == "failed":
         ledger.end_event(session, None, event, "failed", f"Run {run.id} failed. {run.error}")
     elif run and run.status == "cancelled":
-        ledger.end_event(session, None, event, "cancelled", f"Run {run.id} was cancelled.")
+        note = f"Run {run.id} was cancelled. {run.error or ''}".strip()
+        ledger.end_event(session, None, event, "cancelled", note)
     return event.ended_at is not None
 
 

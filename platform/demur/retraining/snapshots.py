@@ -30,7 +30,6 @@ from demur.serving.deployments import count_labelled
 from demur.serving.labelled import answered_between, labelled_cases
 from demur.serving.tables import (
     CASE_TIME,
-    HAS_INPUTS,
     BacklogRow,
     LabelRow,
     OutcomeRow,
@@ -70,7 +69,8 @@ def take_snapshot(
             "Keep it, or deploy a model that does without."
         )
     labelled = count_labelled(now.session, now.deployment.id)
-    cases = labelled_cases(now.session, policy.max_rows, *now.of_present_upstream)
+    usable = now.is_whole, *now.of_present_upstream
+    cases = labelled_cases(now.session, policy.max_rows, *usable)
     own = (cases["version"] == now.deployment.version).to_numpy(bool)
     _require_labels(now, int(own.sum()), policy)
     origin = _origin(now)
@@ -91,10 +91,10 @@ def take_snapshot(
         | (until <= CASE_TIME)
     )
     training = ~held_out & ~concurrent
-    answered = answered_between(now.session, window, *now.of_present_upstream)
+    answered = answered_between(now.session, window, *usable)
     cases.loc[held_out, "weight"] = (weighed := Window.of(window, answered)).weights
     if training.any():
-        earlier = answered_between(now.session, cases[training], apart, *now.of_present_upstream)
+        earlier = answered_between(now.session, cases[training], apart, *usable)
         cases.loc[training, "weight"] = label_weights(cases[training], earlier)
 
     cases["held_out"], training = held_out, training & ~repeated
@@ -131,7 +131,7 @@ def take_snapshot(
         concurrent=int((concurrent & ~repeated).sum()),
         not_spot_checks=int(chosen.sum()),
         other_upstream=labelled - eligible,
-        erased=(erased := _count_eligible(now, ~HAS_INPUTS)),
+        erased=(erased := _count_eligible(now, ~now.is_whole)),
         over_limit=eligible - erased - len(cases),
         unjudged=_count_unjudged(now),
         original_left_out=len(origin.dataset) - original_rows,

@@ -19,9 +19,9 @@ from demur.profiles.tables import ProfileRow
 from demur.retraining.tables import EventRow
 from demur.runs.tables import ModelRow, RunRow
 from demur.serving.deployments import live_version
-from demur.serving.intake import is_unkept
 from demur.serving.live import stored_model
-from demur.serving.tables import DeploymentRow, PredictionRow, VersionRow
+from demur.serving.tables import HAS_INPUTS, DeploymentRow, PredictionRow, VersionRow
+from demur.serving.unkept import is_unkept, logged_without
 from demur.settings import Settings
 from demur.store.rows import Json
 
@@ -119,6 +119,12 @@ class DeploymentState:
         ]
 
     @cached_property
+    def is_whole(self) -> ColumnElement[bool]:
+        """The cases that still have every input that the live model reads."""
+        names = [column.name for column in self.model.inputs]
+        return HAS_INPUTS & ~logged_without(self.session, self.deployment, names)
+
+    @cached_property
     def inputs(self) -> list[Column]:
         """The columns that a challenger may read, since callers send them and fill them in."""
         if not self._recent or self.unkept_inputs:
@@ -145,10 +151,10 @@ class DeploymentState:
 
     @cached_property
     def _recent(self) -> list[tuple[str | None, Json]]:
-        query = select(PredictionRow.upstream_version, PredictionRow.inputs)
+        query = select(PredictionRow.upstream_version, PredictionRow.inputs, self.is_whole)
         query = query.filter_by(deployment_id=self.deployment.id, version=self.deployment.version)
         rows = self.session.execute(query.order_by(PredictionRow.id.desc()).limit(RECENT)).all()
-        kept = [(upstream, inputs) for upstream, inputs in rows if inputs is not None]
+        kept = [(upstream, inputs) for upstream, inputs, is_whole in rows if is_whole and inputs]
         return kept if len(kept) >= FEWEST else []
 
     @cached_property

@@ -1,6 +1,6 @@
 """Cases as they arrive, from JSON or from a table, brought to the one form that is logged."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from demur.files.single import Value, read_case, same_inputs
 from demur.files.spec import ReadingSpec
 from demur.serving.live import Serving
 from demur.serving.requests import CaseFileSpec, CaseSpec
+from demur.serving.unkept import is_unkept
 from demur.settings import Settings
 from demur.specs.base import LONGEST_ID
 from demur.values import as_text, plain, tidy
@@ -91,19 +92,16 @@ def is_repeat(serving: Serving, one: Case, other: Case) -> bool:
         return False
     if one.inputs is None:  # The stored ones have expired.
         return True
-    first, second = one.inputs, other.inputs
+    first = one.inputs
+    # A column that the model reads is always logged, unless it was not kept at the time.
+    lost = {column.name for column in serving.model.inputs}.difference(first)
+    second = {name: cell for name, cell in other.inputs.items() if name not in lost}
     if serving.unkept:
         first, second = (
             {name: cell for name, cell in each.items() if not is_unkept(name, serving.unkept)}
             for each in (first, second)
         )
     return same_inputs(first, second, serving.model.inputs)
-
-
-def is_unkept(name: str, unkept: Sequence[str]) -> bool:
-    """Whether the log leaves this column out, as the database's `without_columns` does."""
-    names = (name, name.partition("[")[0]) if unkept else ()
-    return any(each.strip().lower() == other.lower() for each in names for other in unkept)
 
 
 def _values(column: pd.Series) -> list[object]:

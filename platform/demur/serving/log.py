@@ -47,7 +47,8 @@ WITH logged AS (
         coalesce(without_columns(drivers, unkept), drivers), ballot, other_upstream,
         CASE WHEN NOT rejected THEN spot_share END, NOT rejected AND draw < spot_share
     FROM (
-        SELECT version, archived_at, spot_share, unkept FROM deployments WHERE id = %(id)s
+        SELECT version, archived_at, spot_share, nullif(unkept, '{{}}') AS unkept
+        FROM deployments WHERE id = %(id)s
     ) AS live,
         json_to_recordset(%(records)s::json) AS sent (
             deployment_id bigint, version bigint, author_id bigint, case_id text,

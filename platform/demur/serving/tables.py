@@ -53,6 +53,7 @@ class DeploymentRow(rows.Catalogued):
     alerting: Mapped[rows.Json | None] = mapped_column(info=rows.logged())
     # How long it keeps inputs, the columns that it never logs, and the reason for a legal hold.
     keep_days: Mapped[int | None] = mapped_column(info=rows.logged())
+    # NULL only while every column has always been kept.
     unkept: Mapped[list[str] | None] = mapped_column(info=rows.logged())
     hold: Mapped[str | None] = mapped_column(info=rows.logged())
 
