@@ -1,6 +1,5 @@
 """Monitoring and retraining draw no conclusion from inputs that the log does not hold."""
 
-
 import pytest
 
 from demur.erasure.requests import RetentionChange

@@ -96,6 +96,10 @@ class Features(Stored):
         return [None if values is None else _Positions(values) for values in self.categories]
 
     @cached_property
+    def _columns(self) -> pd.Index:
+        return pd.Index(self.names)
+
+    @cached_property
     def _first_row(self) -> list[tuple[int, int]]:
         return [(0, at) for at in range(len(self.names))]
 
@@ -115,9 +119,9 @@ class Features(Stored):
                     f"{len(self.names)} features as input."
                 )
             return frame
-        if (given := tuple(frame.columns.tolist())) == self.names:
+        if frame.columns.nlevels == 1 and frame.columns.array.equals(self._columns.array):
             return frame
-        if (given := tuple(map(str, given))) == self.names:
+        if (given := tuple(map(str, frame.columns.tolist()))) == self.names:
             return frame
         position = {name: index for index, name in enumerate(given)}
         if lacking := [name for name in self.names if name not in position]:
