@@ -1,7 +1,9 @@
 """Settings, each read from the environment variable DEMUR_<NAME>."""
 
 import json
+import os
 import re
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -149,6 +151,18 @@ def load_settings() -> Settings:
     except ValidationError as error:
         faults = (_fault(each["loc"], each["msg"]) for each in error.errors())
         raise InputError(" ".join(faults)) from None
+
+
+def misspelt_settings() -> list[str]:
+    """A sentence for each variable that is no setting, but looks like one."""
+    known = [name.upper() for name in Settings.model_fields]
+    given = (name.upper().partition("DEMUR_") for name in sorted(os.environ))
+    return [
+        f"DEMUR_{name} is not a setting, and has no effect. Did you mean DEMUR_{like}?"
+        for before, _, name in given
+        if not before and name not in known
+        for like in get_close_matches(name, known, n=1, cutoff=0.8)
+    ]
 
 
 def _fault(place: tuple[int | str, ...], message: str) -> str:

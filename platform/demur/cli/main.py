@@ -41,6 +41,14 @@ def load_command(name: str) -> click.Command | None:
     return command
 
 
+def _note_idle_variables() -> None:
+    from demur.settings import misspelt_settings  # Too slow to import for `demur --help`.
+
+    elsewhere = ["This command acts on this host, not on DEMUR_URL."] if target().url else []
+    for note in (*elsewhere, *misspelt_settings()):
+        click.echo(f"Note: {note}", err=True)
+
+
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_commands())
@@ -54,8 +62,8 @@ class _LazyGroup(click.Group):
         if not ctx.resilient_parsing and set(_HELP).isdisjoint(args):
             if args[0] in _OF_THE_DATABASE:
                 target().require_host()
-            elif args[0] in _SERVERS and target().url:
-                click.echo("Note: This command acts on this host, not on DEMUR_URL.", err=True)
+            elif args[0] in _SERVERS:
+                _note_idle_variables()
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
