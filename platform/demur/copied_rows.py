@@ -7,6 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+MOSTLY_DISTINCT = 0.9
+"""Where this share of rows differ, two equal ones are seldom different cases."""
+
 _FEWEST_DISTINCT = 100
 _FEWEST_REPEATED, _SHARE_REPEATED = 5, 1 / 3
 _SHARE_TOLD_APART = 2 / 3
@@ -20,8 +23,10 @@ def equal_rows(inputs: pd.DataFrame, labels: ArrayLike) -> NDArray[np.intp]:
 
 def were_copied(inputs: pd.DataFrame, labels: ArrayLike) -> bool:
     """Whether many of a class's rows are repeated, and could not be equal by chance."""
-    numbers = inputs.select_dtypes(["number", "bool"])
+    numbers = inputs.iloc[:, [dtype.kind in "biuf" for dtype in inputs.dtypes]]
     if numbers.shape[1] < 2 or len(inputs) < _FEWEST_DISTINCT:
+        return False
+    if len(inputs) - len(np.unique(_numbered(numbers))) < _FEWEST_REPEATED:
         return False
     sizes = _as_numbers(inputs, labels).value_counts(sort=False)
     repeated = (sizes > 1).groupby("label").agg(["sum", "mean"])
@@ -39,12 +44,16 @@ def were_copied(inputs: pd.DataFrame, labels: ArrayLike) -> bool:
 
 
 def _as_numbers(inputs: pd.DataFrame, labels: ArrayLike) -> pd.DataFrame:
-    # A cell may hold a list, which has no hash.
-    hashable = inputs.apply(lambda cells: cells.astype(str) if cells.dtype == object else cells)
-    return pd.DataFrame(
-        {"inputs": _numbered(hashable), "label": pd.factorize(np.asarray(labels))[0]}
-    )
+    return pd.DataFrame({"inputs": _numbered(inputs), "label": pd.factorize(np.asarray(labels))[0]})
 
 
 def _numbered(frame: pd.DataFrame) -> NDArray[np.intp]:
-    return pd.factorize(pd.util.hash_pandas_object(frame, index=False))[0]
+    columns = pd.DataFrame(dict(enumerate(_hashable(cells) for _, cells in frame.items())))
+    return pd.factorize(pd.util.hash_pandas_object(columns, index=False))[0]
+
+
+def _hashable(cells: pd.Series) -> ArrayLike:
+    """A caller's table may hold anything, such as lists or images."""
+    if cells.dtype.kind in "biuf":
+        return cells.to_numpy(np.float64, na_value=np.nan)
+    return cells.array if cells.dtype == "str" else list(map(repr, cells.tolist()))

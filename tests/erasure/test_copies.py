@@ -15,7 +15,7 @@ from demur.files.spec import ReadingSpec
 from demur.runs.runs import get_run
 from demur.serving.predictions import predict_many
 from demur.serving.requests import CaseSpec
-from tests.erasure.people import erase, findings, people
+from tests.erasure.people import ROW, erase, findings, people
 from tests.erasure.traces import tables_with
 from tests.support.data import finished_run
 from tests.support.serving import deployed, fresh_cases
@@ -283,3 +283,65 @@ def test_every_padding_and_spelling_of_an_id_leaves_the_log_and_is_named_in_othe
 
     assert done.cases == 3
     assert done.notes[-1].startswith("The deployment 2, 'second', keeps 1 case with such an id")
+
+
+def test_rows_that_are_equal_by_chance_are_only_named(admin):
+    first = uploaded(admin)
+    second = stored_frame(admin, people(300, seed=8)[["ward", "job", "label"]], identifier=())
+
+    done = erase(admin, dataset_id=first, ids=["V-00040"])
+
+    assert rows_of(done) == {first: "41"}
+    assert done.notes[0].startswith(f"Dataset {second}, 'visits', has the same values in other")
+
+
+def test_a_versions_only_column_of_ids_may_name_someone_else(admin):
+    first = uploaded(admin)
+    others = with_ids(seed=9).rename(columns={"id": "referrer"})
+    stored_frame(admin, others, identifier="referrer")
+
+    done = erase(admin, dataset_id=first, ids=["V-00040"])
+
+    assert rows_of(done) == {first: "41"}
+    assert "has such an id in other rows, which stay: 41." in done.notes[0]
+
+
+def test_a_rows_copies_in_its_own_table_are_named(admin):
+    own = stored_frame(admin, pd.concat([people(120)] * 3), identifier=())
+
+    [note] = erase(admin, dataset_id=own, rows="6").notes
+
+    assert "has the same values in other rows, which stay: 126,246." in note
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        lambda frame: frame.assign(ward=frame["ward"].str.upper(), job=frame["job"].str.upper()),
+        lambda frame: frame.assign(**{x: frame[x].astype("f4").astype("f8") for x in ("x0", "x1")}),
+        lambda frame: frame.assign(x2=frame["x2"] + 1).rename(columns={"x0": "X0", "x1": "X1"}),
+    ],
+    ids=["letter case", "precision", "one cell"],
+)
+def test_a_row_that_was_slightly_changed_is_named(admin, changed):
+    first, _ = (
+        stored_frame(admin, each, identifier=()) for each in (people(100), changed(people(100)))
+    )
+
+    done = erase(admin, dataset_id=first, rows="41")
+
+    assert rows_of(done) == {first: "41"}
+    assert "has the same values in other rows, which stay: 41." in done.notes[0]
+
+
+def test_an_original_row_of_a_snapshot_goes_from_its_origin_too(db, admin):
+    assert rows_of(erase(admin, dataset_id=2, rows="1")) == {1: "1", 2: "1"}
+    assert tables_with(db.url, ROW) == set()
+
+
+def test_a_log_that_keeps_a_numbered_rows_id_is_named(admin):
+    own = uploaded(admin, "c{}")
+
+    notes = erase(admin, dataset_id=own, rows="12").notes
+
+    assert notes[-1].startswith("The deployment 1, 'trees', keeps 1 case with such an id")

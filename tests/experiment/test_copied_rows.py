@@ -1,10 +1,12 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.ensemble import ExtraTreesClassifier
 
 from demur import AutoClassifier, Gate, GatedClassifier, evaluate
 from demur.copied_rows import were_copied
+from demur.experiment.snapshot import repeats
 from demur.experiment.spec import ExperimentSpec
 from demur.experiment.splitting import make_split, minding_copies
 from demur.method.splits import Role
@@ -46,6 +48,14 @@ def few_kinds_of_case():
         (oversampled(noise()), True),
         (noise().sample(frac=1, replace=True, random_state=0), True),
         (joined(noise().assign(vector=[[n, 1] for n in range(200)])), True),
+        (
+            joined(
+                noise().assign(image=b"\x89PNG", text=pd.Series(["\ud800"] * 200, dtype=object))
+            ),
+            True,
+        ),
+        (joined(noise().assign(parts=pd.arrays.ArrowExtensionArray(pa.array([[1]] * 200)))), True),
+        (joined(noise().astype({"x": np.longdouble, "y": "Float32"})), True),
         (noise(), False),
         (pd.concat([noise(), noise()[:30]]), False),
         (pd.concat([noise(), *[noise()[:1]] * 150]), False),
@@ -72,6 +82,16 @@ def test_the_default_split_keeps_copies_together_and_each_class_on_each_side(pro
 def test_a_split_that_was_asked_for_stays(options):
     spec = ExperimentSpec(**options)
     assert minding_copies(dataset_of(joined(noise())), spec) == spec
+
+
+def test_a_group_column_may_be_added_to_a_split_by_copies():
+    assert ExperimentSpec(split="copies", group_column="site").split_kind == "group"
+
+
+def test_retraining_leaves_out_cases_that_repeat_a_copied_table():
+    cases = pd.concat([noise()[:3], noise(seed=1)[:2]])
+    found = repeats(dataset_of(joined(noise())), cases, list("wxyz"))
+    assert found.tolist() == [True, True, True, False, False]
 
 
 def test_a_run_on_copied_noise_claims_no_skill():

@@ -5,6 +5,8 @@ import pytest
 
 from demur.erasure.erasing import erase
 from demur.erasure.requests import ErasureSpec
+from demur.monitoring.requests import MonitoringSpec
+from demur.monitoring.settings import set_monitoring
 from tests.support.data import finished_run
 from tests.support.monitoring import Desk, claims, nothing
 
@@ -59,3 +61,16 @@ def test_a_rise_in_every_group_is_one_alert(admin):
     desk.send(cases)
     (alert,) = desk.status.alerts
     assert "where" not in alert.summary
+
+
+def test_a_groups_capacity_alert_closes_only_on_that_groups_cases(admin):
+    desk = desk_with(admin, max_rejected=0.05)
+    set_monitoring(admin, desk.id, MonitoringSpec(drift=False))
+    cases = claims(2000, 1, spread=9).assign(region="south")
+    cases[::7] = claims(2000, 2, spread=0.8).assign(region="north")[::7]
+    desk.send(cases, nothing)
+    desk.send(claims(5000, 3, spread=9).assign(region="south"), nothing)
+    assert desk.open == ["capacity"]
+
+    desk.send(claims(200, 4, spread=9).assign(region="north"), nothing)
+    assert desk.open == []

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, case, select
 from sqlalchemy.orm import Session
 
 from demur.datasets.tables import DatasetRow
-from demur.erasure.matching import line_up, match_rows
+from demur.erasure.matching import line_up, match_rows, twins
 from demur.erasure.plans import Plan, Rows
 from demur.erasure.tables import Kind
 from demur.experiment.snapshot import case_column
@@ -16,7 +16,7 @@ from demur.retraining.tables import EventRow
 from demur.runs.tables import RunRow
 from demur.wording import quoted
 
-Tie = Literal["snapshot", "copy", "clone", "version"]
+Tie = Literal["snapshot", "copy", "clone", "origin", "version"]
 """What another dataset is to one whose rows are erased. Being clones goes both ways."""
 
 # A whole dataset may be erased because one that somebody made from it has replaced it.
@@ -49,6 +49,8 @@ def add_copies(plan: Plan) -> None:
             if plan.add(copy, rows) or (shares_file and stored.id not in plan.found):
                 plan.found[stored.id] = copy
                 waiting.append(copy)
+    for each in plan.found.values() if plan.is_about_people else ():
+        plan.doubt(each, twins(each), "the same values")
     plan.notes += [
         f"Dataset {key}, version {stored.version} of {quoted(stored.name)}, may hold the same "
         "rows, and stays. Erase it too if they must go everywhere."
@@ -73,12 +75,21 @@ def families(datasets: Collection[DatasetRow]) -> dict[int, int]:
 def _copied_rows(plan: Plan, source: Rows, copy: Rows, tie: Tie) -> Flags:
     if tie == "clone" and line_up(source, copy):
         return source.chosen
-    free = copy.table.present
-    if tie == "snapshot":
-        free = free & copy.table.frame[case_column(copy.table)].isna().to_numpy()
-    found = match_rows(source, copy, free, made_by_demur=tie in ("snapshot", "copy"))
+    free = copy.table.present & (_original_rows(copy) if tie == "snapshot" else True)
+    if tie == "origin":
+        source = Rows(source.stored, source.table, source.chosen & _original_rows(source))
+    is_same_sheet = (
+        tie == "clone" and copy.stored.preview["layout"] == source.stored.preview["layout"]
+    )
+    found = match_rows(
+        source, copy, free, made_from_it=is_same_sheet or tie in ("snapshot", "copy")
+    )
     plan.doubt(copy, found.doubtful, "the same values")
     return found.same
+
+
+def _original_rows(snapshot: Rows) -> Flags:
+    return snapshot.table.frame[case_column(snapshot.table)].isna().to_numpy()
 
 
 def _files(stored: DatasetRow) -> set[str]:
@@ -90,6 +101,7 @@ def _relatives(session: Session, source: DatasetRow) -> Iterator[tuple[DatasetRo
     """The team's datasets that may hold its rows, each with its closest tie."""
     row, files = DatasetRow, _files(source)
     runs = select(RunRow.id).filter_by(dataset_id=source.id)
+    origins = select(RunRow.dataset_id).join(EventRow, EventRow.origin_run_id == RunRow.id)
     same_file = (
         row.file_blob.in_(files)
         | row.table_blob.in_(files)
@@ -99,6 +111,7 @@ def _relatives(session: Session, source: DatasetRow) -> Iterator[tuple[DatasetRo
         "snapshot": row.id.in_(SNAPSHOTS.where(EventRow.origin_run_id.in_(runs))),
         "copy": row.copy_of == source.id,
         "clone": same_file | (row.id == (source.copy_of or 0)),
+        "origin": row.id.in_(origins.where(EventRow.dataset_id == source.id)),
         "version": (row.name == source.name) & row.id.not_in(SNAPSHOTS),
     }
     tie = case(*((holds, name) for name, holds in ties.items()))

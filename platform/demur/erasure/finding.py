@@ -92,11 +92,11 @@ def _plan_for_rows(
     else:
         plan.add(rows, np.ones(stored.rows, dtype=bool))
     add_copies(plan)
+    ids = list(target.ids or ())
     if target.rows:
         own = rows.table.frame.loc[rows.chosen, id_columns(stored)].to_numpy().ravel()
-        related = [stored.id, *relatives_of(session, stored)]
-        note_namesakes(plan, set(map(id_key, own)) - {""}, related)
-    ids = list(target.ids or ())
+        ids = list(set(map(id_key, own)) - {""})
+        note_namesakes(plan, ids, [stored.id, *relatives_of(session, stored)])
     if session.scalar(select(exists(SNAPSHOTS.where(EventRow.dataset_id == stored.id)))):
         ids += rows.table.frame[case_column(rows.table)][rows.chosen].dropna().tolist()
     note_other_logs(plan, ids)

@@ -3,17 +3,17 @@
 An erasure cannot be undone, so a row that may be someone else's is only `doubtful`.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from demur.copied_rows import MOSTLY_DISTINCT
 from demur.dataset import INPUT_KINDS
 from demur.erasure.plans import Rows
 from demur.method.arrays import Flags
 from demur.values import as_text, loose
-
-_MOSTLY_DISTINCT = 0.9
 
 
 class Match(NamedTuple):
@@ -33,10 +33,16 @@ class _Keys(NamedTuple):
         return self.theirs.isin(self.chosen)
 
     @property
+    def seldom_equal(self) -> bool:
+        return bool((~self.theirs.duplicated(keep=False)).mean() >= MOSTLY_DISTINCT)
+
+    @property
     def singled_out(self) -> "pd.Series[bool]":
         """Their rows that equal a chosen one and no other, where few rows are equal by chance."""
-        alone, others = ~self.theirs.duplicated(keep=False), self.ours.drop(self.chosen.index)
-        return self.equal & alone & ~self.theirs.isin(others) & (alone.mean() >= _MOSTLY_DISTINCT)
+        if not (equal := self.equal).any():
+            return equal
+        others = self.theirs.isin(self.ours.drop(self.chosen.index))
+        return equal & ~self.theirs.duplicated(keep=False) & ~others & self.seldom_equal
 
 
 def line_up(source: Rows, copy: Rows) -> bool:
@@ -54,39 +60,82 @@ def line_up(source: Rows, copy: Rows) -> bool:
     return 2 * sum(ours[name].equals(theirs[name]) for name in alike) > len(alike)
 
 
-def match_rows(source: Rows, copy: Rows, free: Flags, *, made_by_demur: bool) -> Match:
+def match_rows(source: Rows, copy: Rows, free: Flags, *, made_from_it: bool) -> Match:
     """The `free` rows that equal the source's chosen ones in every column that both tables have.
 
-    Any one of several equal rows will do, unless the copy has other columns that tell them apart.
+    Any one of several equal rows will do if the copy is known to be `made_from_it`.
     """
-    shared = [str(name) for name in source.table.frame if name in copy.table.frame]
+    spelt = {str(name).casefold(): str(name) for name in source.table.frame}
+    spelt |= {str(name): str(name) for name in source.table.frame}
+    shared = {
+        column.name: own
+        for column in copy.table.columns
+        if (own := spelt.get(column.name) or spelt.get(column.name.casefold()))
+    }
     inputs, found = copy.table.names(*INPUT_KINDS), np.zeros((2, len(free)), dtype=bool)
     if not (shared_inputs := [name for name in inputs if name in shared]):
         return Match(*found)
-    keys, are_most = _keys(source, copy, free, shared), 2 * len(shared_inputs) > len(inputs)
-    if made_by_demur or len(shared) == len(copy.table.columns):
+    ours = pd.DataFrame({name: source.table.frame[own] for name, own in shared.items()})
+    theirs, are_most = copy.table.frame[list(shared)], 2 * len(shared_inputs) > len(inputs)
+
+    def keyed(own: "pd.Series[int]", other: "pd.Series[int]", chosen: Flags) -> _Keys:
+        return _Keys(own[chosen], own[source.table.present], other[free])
+
+    own_hashes, their_hashes = _exact_hashes(ours, theirs)
+    keys = keyed(own_hashes, their_hashes, source.chosen)
+    has_no_more = len(shared) == len(copy.table.columns)
+    if made_from_it or (has_no_more and (keys.seldom_equal or copy.table.has_copies)):
         # Rows that are chosen already come first, so that they count towards what is wanted.
-        theirs = keys.theirs.iloc[np.argsort(~copy.chosen[free], kind="stable")]
-        same = theirs.groupby(theirs).cumcount() < theirs.map(keys.chosen.value_counts())
+        ranked = keys.theirs.iloc[np.argsort(~copy.chosen[free], kind="stable")]
+        same = ranked.groupby(ranked).cumcount() < ranked.map(keys.chosen.value_counts())
         same = same.sort_index()
     else:
-        same = keys.singled_out & are_most
-    left = keys.chosen.index[~keys.chosen.isin(keys.theirs[same])]
-    doubtful = keys.theirs.isin(keys.chosen[left])
-    if len(left) and are_most:  # Their id or their label may have been corrected.
-        alike = _keys(source, copy, free, shared_inputs)
-        doubtful |= alike._replace(chosen=alike.chosen[left]).singled_out
+        same = (keys.singled_out & are_most) | (keys.equal & copy.chosen[free])
+    left = source.chosen.copy()
+    left[left] = ~keys.chosen.isin(keys.theirs[same])
+    doubtful = keys.theirs.isin(keys.ours[left[source.table.present]])
+    if left.any() and are_most:
+        for own, other in zip(
+            *(_near_hashes(f, shared_inputs) for f in (ours, theirs)), strict=True
+        ):
+            doubtful |= keyed(own, other, left).singled_out
     found[:, free] = same, doubtful
     return Match(*found)
 
 
-def _keys(source: Rows, copy: Rows, free: Flags, names: list[str]) -> _Keys:
-    ours, theirs = source.table.frame[names], copy.table.frame[names]
-    for name in names:
-        if ours[name].dtype != theirs[name].dtype:  # One of the two has read numbers as text.
-            ours[name], theirs[name] = _loosely(ours[name]), _loosely(theirs[name])
-    own, other = (pd.util.hash_pandas_object(each, index=False) for each in (ours, theirs))
-    return _Keys(own[source.chosen], own[source.table.present], other[free])
+def twins(rows: Rows) -> Flags:
+    """The rows that equal a chosen one, in a table whose rows are mostly different cases."""
+    table = rows.table
+    distinct = len(np.unique(table.copies[table.present]))
+    are_telling = 2 * distinct > table.present.sum() or table.has_copies
+    return np.isin(table.copies, table.copies[rows.chosen]) & are_telling
+
+
+def _exact_hashes(ours: pd.DataFrame, theirs: pd.DataFrame) -> Iterator["pd.Series[int]"]:
+    # One of the two may have read numbers as text.
+    unlike = [str(name) for name in ours if ours[name].dtype != theirs[name].dtype]
+    for frame in ours, theirs:
+        yield _hashed(frame.assign(**{name: _loosely(frame[name]) for name in unlike}))
+
+
+def _near_hashes(frame: pd.DataFrame, inputs: list[str]) -> Iterator["pd.Series[int]"]:
+    """Of the inputs, and of all columns but each one, whatever their letter case and precision.
+
+    A copy may have had its id, its label or one cell corrected.
+    """
+    hashes = {}
+    for number, (name, cells) in enumerate(frame.items()):
+        rounded = cells.dtype.kind == "f" and name in inputs
+        hashes[name] = _hashed(cells.astype(np.float32) if rounded else _loosely(cells))
+        hashes[name] *= np.uint64(2 * number + 1)
+    columns = pd.DataFrame(hashes)
+    yield columns[inputs].sum(axis=1)
+    whole = columns.sum(axis=1)
+    yield from (whole - own for own in hashes.values())
+
+
+def _hashed(cells: pd.DataFrame | pd.Series) -> "pd.Series[int]":
+    return pd.util.hash_pandas_object(cells, index=False)
 
 
 def _loosely(cells: pd.Series) -> pd.Series:

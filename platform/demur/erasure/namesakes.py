@@ -103,11 +103,13 @@ def _namesakes(rows: Rows, keys: Collection[str]) -> Iterator[tuple[int, str, st
 def _add_rows(plan: Plan, rows: Rows, people: People, *, is_close: bool) -> set[str]:
     table, found = rows.table, set()
     own, of_ids = own_id_column(rows.stored), id_columns(rows.stored)
+    named = (plan.dataset and own_id_column(plan.dataset)) or ""
     same, doubted = np.zeros((2, len(table)), dtype=bool)
     for row, name, key in _namesakes(rows, people):
         is_own = is_close and name == own and id_key(table.frame[name].iloc[row]) == key
         names = _agreeing(table, row, people[key] or {})
-        if (is_own and (names or not key.isdecimal())) or _is_alone(table.frame[names], row):
+        is_enough = not key.isdecimal() and named.casefold() in ("", name.casefold())
+        if (is_own and (names or is_enough)) or _is_alone(table.frame[names], row):
             same[row] = True
             found.add(key)
         # An ignored column may hold any numbers.

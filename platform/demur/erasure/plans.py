@@ -87,7 +87,7 @@ class Plan:
         for key, signs in sorted(self._doubts.items()):
             name = self.session.get_one(DatasetRow, key).name
             named: Flags | bool = self.found[key].chosen if key in self.found else False
-            for sign, flags in signs.items():
+            for sign, flags in sorted(signs.items()):
                 if (left := flags > named).any():
                     told.append(
                         f"Dataset {key}, {quoted(name)}, has {sign} in other rows, which stay: "

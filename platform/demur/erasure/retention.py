@@ -155,9 +155,8 @@ def _warnings(session: Session, deployment: DeploymentRow, unkept: list[str]) ->
     told = {
         "The live model reads {}. Without it in the log, there is no retraining and no stored "
         "reason for a rejection.": [name for name in read if is_unkept(name, unkept)],
-        "The live model reports by {}, so later cases count as having no group.": [
-            name for name in by if is_unkept(name, unkept)
-        ],
+        "The live model reports by {}, so later cases count as having no group, and raise no "
+        "group's alert.": [name for name in by if is_unkept(name, unkept)],
         "Neither the model nor the latest logged cases have {}. That is as it should be if the "
         "name is spelt as callers send it.": [
             name for name in unkept if not any(is_unkept(each, [name]) for each in known)

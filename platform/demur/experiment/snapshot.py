@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from demur.copied_rows import MOSTLY_DISTINCT
 from demur.dataset import OUTPUT_KINDS, Column, Dataset
 from demur.experiment.challenge import GateDecision
 from demur.experiment.columns import feature_names, row_moments, row_weights
@@ -23,7 +24,6 @@ from demur.values import Spellings, as_text
 _WIDEST_GAP = 1 / 3
 
 # Below this share of distinct rows, equal rows are taken to be different cases.
-_MOSTLY_DISTINCT = 0.9
 
 
 class WindowLabels(Part):
@@ -148,11 +148,12 @@ def repeats(origin: Dataset, cases: pd.DataFrame, names: Sequence[str]) -> Flags
     """The cases whose values in these columns are those of an original row or an earlier case.
 
     A model may have trained on such a case under another id. Where the original rows often
-    repeat each other, as in a few categorical columns, equal values mean nothing.
+    repeat each other by chance, as in a few categorical columns, equal values mean nothing.
     """
     rows = pd.concat([origin.frame[list(names)], cases[list(names)]])
     repeated = rows.round(9).duplicated().to_numpy()
-    if len(origin) and 1 - repeated[: len(origin)].mean() < _MOSTLY_DISTINCT:
+    are_common = len(origin) and 1 - repeated[: len(origin)].mean() < MOSTLY_DISTINCT
+    if are_common and not origin.has_copies:
         return np.zeros(len(cases), dtype=bool)
     return repeated[len(origin) :]
 
@@ -195,7 +196,8 @@ def assemble(
     grouping = [name for name in named if name and name not in spec.by]
     for name in grouping:
         # A case that names no stream is a group of its own.
-        old[name], new[name] = old[name].astype("str"), cases["stream"].fillna(cases["case_id"])
+        old[name] = old[name].map(as_text).astype("str")
+        new[name] = cases["stream"].fillna(cases["case_id"])
     for name in set(spec.by).intersection(named):
         new[name] = new[name].fillna(cases["stream"]).fillna(cases["case_id"])
 

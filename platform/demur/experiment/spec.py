@@ -168,13 +168,12 @@ class ExperimentSpec(_KindOptions, _Choices):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         paper, by = self.protocol == "paper", self.split_kind
-        at_random = by in ("stratified", "copies")
         faults = {
             "A split by group needs a group column": by == "group" and not self.group_column,
             "A group column needs the split by group": by != "group" and self.group_column,
-            "A time column needs the split by time": at_random and self.time_column,
+            "A time column needs the split by time": by == "stratified" and self.time_column,
             "Voting needs rows in sequence: split by time or by group": (
-                at_random and self.vote_window
+                by == "stratified" and self.vote_window
             ),
             "A stream column is for voting: say how many samples vote": (
                 self.stream_column and not self.vote_window
@@ -228,11 +227,14 @@ class ExperimentSpec(_KindOptions, _Choices):
 
     @property
     def split_kind(self) -> Literal["stratified", "copies", "group", "time"]:
-        if self.split != "auto":
+        """Copies share their group and their time, so a split by either keeps them together."""
+        if self.split not in ("auto", "copies"):
             return self.split
         if self.group_column:
             return "group"
-        return "time" if self.time_column or self.vote_window else "stratified"
+        if self.time_column or self.vote_window:
+            return "time"
+        return "copies" if self.split == "copies" else "stratified"
 
     @property
     def structural_columns(self) -> set[str]:

@@ -119,7 +119,8 @@ class Features(Stored):
                     f"{len(self.names)} features as input."
                 )
             return frame
-        if frame.columns.nlevels == 1 and frame.columns.array.equals(self._columns.array):
+        header: Any = frame.columns  # The stubs of pandas lack ExtensionArray.equals.
+        if header.nlevels == 1 and header.array.equals(self._columns.array):
             return frame
         if (given := tuple(map(str, frame.columns.tolist()))) == self.names:
             return frame

@@ -41,7 +41,7 @@ def drift(now: Watched) -> Iterator[Trouble]:
     standing = now.open.get(("drift", ""))
     if (found := read_drift(now.session, now.deployment, of_run)) is None:
         if standing:  # Too few inputs are left to show that it has passed.
-            yield Trouble(standing.summary, standing.since, standing.advice)
+            yield Trouble.of(standing)
         return
     if moved := [each for each in found.moves if each.clear or (standing and each.lingers)]:
         told = [

@@ -17,6 +17,7 @@ from demur.serving.tables import PredictionRow
 from demur.wording import percent
 
 _LATEST_CASES = 5000
+_FEWEST_IN_GROUP = 10
 
 _READ = {
     "spot checks": "spot checks",
@@ -91,6 +92,11 @@ def _more_rejections(
         "capacity", scope.where, lambda level: standing_rise(flags, allowed, level * threshold)
     )
     if not rise:
+        # A group whose cases no longer come, or can no longer be told, has shown no recovery.
+        if scope.where and (alert := now.open.get(("capacity", scope.where))):
+            later = flags[cases["id"] > alert.last_case]
+            if len(later) < _FEWEST_IN_GROUP or later.mean() > allowed:
+                return Trouble.of(alert)
         return None
     since = cases[rise.start :]
     return Trouble(
@@ -100,4 +106,5 @@ def _more_rejections(
         since["time"].iloc[0],
         "Look at the drift to see why the cases are harder. Add reviewers for now, or "
         "retrain, which sets the cut afresh.",
+        last_case=int(cases["id"].iloc[-1]),
     )

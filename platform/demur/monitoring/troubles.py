@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import pandas as pd
 from sqlalchemy import Select, func, select
@@ -29,6 +29,11 @@ class Trouble(NamedTuple):
     advice: str
     topic: str = ""
     last_case: int | None = None
+
+    @classmethod
+    def of(cls, alert: AlertRow) -> Self:
+        """That of an open alert, where nothing shows that it has passed."""
+        return cls._make(getattr(alert, name) for name in cls._fields)
 
 
 @dataclass
