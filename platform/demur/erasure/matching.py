@@ -65,13 +65,7 @@ def match_rows(source: Rows, copy: Rows, free: Flags, *, made_from_it: bool) -> 
 
     Any one of several equal rows will do if the copy is known to be `made_from_it`.
     """
-    spelt = {str(name).casefold(): str(name) for name in source.table.frame}
-    spelt |= {str(name): str(name) for name in source.table.frame}
-    shared = {
-        column.name: own
-        for column in copy.table.columns
-        if (own := spelt.get(column.name) or spelt.get(column.name.casefold()))
-    }
+    shared = _shared_columns(source, copy)
     inputs, found = copy.table.names(*INPUT_KINDS), np.zeros((2, len(free)), dtype=bool)
     if not (shared_inputs := [name for name in inputs if name in shared]):
         return Match(*found)
@@ -95,9 +89,8 @@ def match_rows(source: Rows, copy: Rows, free: Flags, *, made_from_it: bool) -> 
     left[left] = ~keys.chosen.isin(keys.theirs[same])
     doubtful = keys.theirs.isin(keys.ours[left[source.table.present]])
     if left.any() and are_most:
-        for own, other in zip(
-            *(_near_hashes(f, shared_inputs) for f in (ours, theirs)), strict=True
-        ):
+        near = (_near_hashes(frame, shared_inputs) for frame in (ours, theirs))
+        for own, other in zip(*near, strict=True):
             doubtful |= keyed(own, other, left).singled_out
     found[:, free] = same, doubtful
     return Match(*found)
@@ -109,6 +102,14 @@ def twins(rows: Rows) -> Flags:
     distinct = len(np.unique(table.copies[table.present]))
     are_telling = 2 * distinct > table.present.sum() or table.has_copies
     return np.isin(table.copies, table.copies[rows.chosen]) & are_telling
+
+
+def _shared_columns(source: Rows, copy: Rows) -> dict[str, str]:
+    """The source's name for each column of the copy that it has, in any letter case."""
+    own = [column.name for column in source.table.columns]
+    spelt = {name.casefold(): name for name in own} | {name: name for name in own}
+    found = {c.name: spelt.get(c.name) or spelt.get(c.name.casefold()) for c in copy.table.columns}
+    return {name: source_name for name, source_name in found.items() if source_name}
 
 
 def _exact_hashes(ours: pd.DataFrame, theirs: pd.DataFrame) -> Iterator["pd.Series[int]"]:

@@ -74,6 +74,7 @@ class Counting:
         end = start + sa.cast(f"1 {self.deployment.period}", sa.Interval)
         gone, length = (sa.func.date_part("epoch", moment - start) for moment in (CASE_TIME, end))
         quarter = sa.cast(sa.func.floor(QUARTERS * gone / length), sa.BigInteger)
+        columns: tuple[sa.SQLColumnExpression[Any], ...]
         columns = PredictionRow.version, start, quarter, self.band, *SAMPLING
         return [column.label(name) for name, column in zip(KEYS, columns, strict=True)]
 
