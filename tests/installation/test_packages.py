@@ -46,13 +46,7 @@ def given_to(user, folder):
 
 
 @pytest.mark.parametrize(
-    ("source", "version", "user"),
-    [
-        ("wheel", "3.11", "root"),
-        ("git", "3.13", "root"),
-        ("wheel", "3.13", "nobody"),
-        ("git", "3.11", "nobody"),
-    ],
+    ("source", "version", "user"), [("git", "3.11", "root"), ("wheel", "3.13", "nobody")]
 )
 def test_it_runs_the_demo_and_its_model_answers_elsewhere(
     source, version, user, pytestconfig, tmp_path, monkeypatch

@@ -123,7 +123,8 @@ def test_a_window_of_right_answers_alone_has_figures():
 
 def test_equal_rows_are_repeats_only_where_rows_are_mostly_distinct():
     def found(original):
-        origin = Dataset(pd.DataFrame({"x": original}), (Column("x", "numeric"),))
+        columns = Column("x", "numeric"), Column("label", "label")
+        origin = Dataset(pd.DataFrame({"x": original, "label": "ash"}), columns)
         return repeats(origin, pd.DataFrame({"x": [1.0, 50.0, 50.0]}), ["x"]).tolist()
 
     assert found(np.arange(20.0)) == [True, False, True]

@@ -64,8 +64,10 @@ class Shadow(View):
 
     @property
     def summary(self) -> str:
-        if self.fault or not self.agreement:
-            return self.fault or "The log holds no inputs of a case since it went into shadow."
+        if self.fault:
+            return self.fault
+        if not self.agreement:
+            return "No case has come for it since it went into shadow, or none has kept its inputs."
         if self.comparison is None:
             return f"In shadow, it has {counted(self.labelled, 'labelled case')}: too few to judge."
         if (lead := self.comparison.profiles[0].difference) is None:
