@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from demur.runs.runs import get_run
@@ -6,6 +7,7 @@ from tests.support.data import blobs, work
 from tests.support.site import follow_link, open_page
 
 
+@pytest.mark.slow
 def test_a_member_goes_from_an_invitation_to_a_comparison(page, browser, site, admin, tmp_path):
     blobs().to_csv(tmp_path / "trees.csv", index=False)
     page.goto("/people")

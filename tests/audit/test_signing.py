@@ -178,6 +178,7 @@ def test_the_references_openssl_commands_check_both_signatures(evidence, key_fil
     assert (done.returncode, done.stdout.count("Verified Successfully")) == (0, 2), done.stderr
 
 
+@pytest.mark.slow
 def test_a_worker_sends_heads_on_the_schedule(db, admin, demur, tmp_path):
     postpone_mlflow(db)
     with db.transaction() as session:

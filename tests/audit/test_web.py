@@ -204,6 +204,7 @@ def test_a_run_that_failed_its_replay_says_so_above_its_figures(db, pages):
     assert "Do not rely on these figures" in above
 
 
+@pytest.mark.slow
 def test_an_auditor_goes_from_a_past_date_to_a_verified_run(db, browser, site, auditor):
     tamper(db, "UPDATE deployment_versions SET live_from = '2020-01-01' WHERE number = 1")
     rewrite_chain(db)

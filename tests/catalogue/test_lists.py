@@ -90,6 +90,7 @@ def many_runs(admin, db):
         )
 
 
+@pytest.mark.slow
 def test_ten_thousand_runs_are_sorted_and_paged_in_the_database(pages, api, db, many_runs):
     for address in ("/runs?sort=-net_gain&page=300", *LISTS.values(), "/datasets/1", "/splits/1"):
         with counted_queries(db) as statements:

@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from demur.erasure.erasures import list_erasures
@@ -14,6 +15,7 @@ def press(page, name):
         page.get_by_role("button", name=name).click()
 
 
+@pytest.mark.slow
 def test_an_administrator_holds_erases_and_runs_again(db, admin, site, browser):
     with open_page(browser, site) as page:
         sign_in(page, admin)

@@ -22,6 +22,7 @@ def post(connection, path, body, headers):
     return response.status, json.load(response)["message"], response.will_close
 
 
+@pytest.mark.slow
 def test_a_refusal_arrives_and_never_drops_a_connection_unannounced(connection, admin):
     bearer = {"Authorization": f"Bearer {token_for(admin)}"}
     post(connection, "/teams", b"{}", {})

@@ -72,6 +72,7 @@ def press(page, button):
     page.get_by_role("button", name=button).first.click()
 
 
+@pytest.mark.slow
 def test_people_sign_in_and_send_forms_through_https(browser, proxied, admin, tmp_path):
     blobs().to_csv(tmp_path / "trees.csv", index=False)
     with open_page(browser, proxied, ignore_https_errors=True) as page:

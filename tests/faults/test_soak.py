@@ -2,7 +2,10 @@ import os
 import subprocess
 import sys
 
+import pytest
 
+
+@pytest.mark.slow
 def test_a_short_soak_loses_and_doubles_nothing(pg_bin, pytestconfig):
     done = subprocess.run(
         [sys.executable, "-m", "benchmarks.soak", "--kills", "4", "--runs", "6"],

@@ -30,6 +30,7 @@ def alive(processes):
     return [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
 
 
+@pytest.mark.slow
 def test_of_two_starts_at_once_one_is_killed_and_the_other_stops_everything(pg_bin):
     with embedded_host(pg_bin) as host:
         killed, stopped = (host.spawn("up", "--port", "0", "--workers", "1") for _ in range(2))
@@ -87,6 +88,7 @@ def test_the_demo_survives_two_starts_at_once_a_kill_and_a_restart(pg_bin):
             assert [scalar(db, f"SELECT count(*) FROM {table}") for table in STORED] == before
 
 
+@pytest.mark.slow
 def test_serve_leaves_a_stopped_database_stopped(pg_bin):
     with embedded_host(pg_bin) as host:
         serve = host.spawn("serve", "--port", "0")
@@ -103,6 +105,7 @@ def test_serve_leaves_a_stopped_database_stopped(pg_bin):
         assert not EmbeddedServer(host.settings).is_running()
 
 
+@pytest.mark.slow
 def test_a_web_server_killed_in_an_upload_stores_nothing_and_comes_back(host, admin):
     serve = host.spawn("serve", "--port", "0")
     address = re.search(r"http://[\d.:]+\d", serve.stdout.readline())[0]

@@ -81,6 +81,7 @@ def jobs_ended_by(worker, task):
     return [line for line in lines if line["event"] == "job ended" and line["task"] == task]
 
 
+@pytest.mark.slow
 def test_another_worker_resumes_a_killed_workers_search_from_its_shards(host, admin, undisturbed):
     run_id = submit(admin, wide_table(), **LARGE)
     first = host.spawn("worker")
@@ -99,6 +100,7 @@ def test_another_worker_resumes_a_killed_workers_search_from_its_shards(host, ad
     assert scalars(admin.db, select(SharedPart.position)) == []
 
 
+@pytest.mark.slow
 def test_a_paused_workers_late_result_is_dropped(host, admin):
     run_id = submit(admin, gate="auto")
     paused = host.spawn("worker")
@@ -118,6 +120,7 @@ def test_a_paused_workers_late_result_is_dropped(host, admin):
     assert ended(admin, submit(admin)).status == "succeeded"  # The woken worker works on.
 
 
+@pytest.mark.slow
 def test_a_run_that_keeps_killing_workers_fails_and_a_sealing_job_rests(host, admin, deployment):
     host.env["DEMUR_MAX_ATTEMPTS"] = "1"
     predict_many(admin, "trees", fresh_cases(5)[0])
@@ -151,6 +154,7 @@ def test_a_run_that_keeps_killing_workers_fails_and_a_sealing_job_rests(host, ad
     assert (bool(backlog_span(admin, "trees", "predictions")), resting()) == (False, [])
 
 
+@pytest.mark.slow
 def test_small_work_passes_a_huge_search_and_cancelling_that_empties_the_queue(
     host, admin, deployment
 ):

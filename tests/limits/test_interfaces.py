@@ -6,6 +6,7 @@ import shlex
 import zipfile
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from demur import Client, Money
@@ -26,6 +27,7 @@ def store(admin):
         add_dataset(session, admin, upload(admin, loans(3000)))
 
 
+@pytest.mark.slow
 def test_one_form_asks_the_question_and_the_chart_leads_to_another_run(page, admin, db):
     store(admin)
     sign_in(page, admin)

@@ -66,6 +66,7 @@ def test_weights_make_the_promise_one_about_the_cases_that_the_rows_stand_for():
     assert np.median(errors) > 0.03
 
 
+@pytest.mark.slow
 def test_copies_of_a_row_count_once_when_they_are_a_group():
     def fit(seed, **how):
         table = loans(600, seed).iloc[np.repeat(range(600), 10)]

@@ -56,12 +56,14 @@ def test_the_library_fits_saves_and_loads_the_gate_and_auto_tries_it(installed):
     assert json.loads(python(installed, "-c", LIBRARY)) == [0.5005, True, True]
 
 
+@pytest.mark.slow
 def test_the_contract_tests_find_the_gate(installed):
     contract = "tests/method/test_gate_contract.py"
     summary = python(installed, "-m", "pytest", contract, "-n0", "-q", "-k", "lead")
     assert re.search(r"\b14 passed", summary)
 
 
+@pytest.mark.slow
 def test_flags_form_and_replay_have_both_kinds_and_the_run_outlives_them(
     installed, admin, pages, tmp_path
 ):

@@ -168,6 +168,7 @@ def test_a_shadow_is_compared_on_its_own_upstream_version(admin, limited):
     assert shadows.get_shadow(admin, limited.id).agreement.cases == 70
 
 
+@pytest.mark.slow
 def test_labels_that_cannot_count_do_not_keep_a_shadow_from_its_due(admin, desk):
     def most(cases):
         return cases["spot_check"] | (~cases["rejected"] & (cases.index % 4 > 0))

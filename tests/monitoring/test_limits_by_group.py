@@ -24,6 +24,7 @@ def desk_with(admin, **limits):
     return Desk(admin, finished_run(admin, regional(8000, 0), name="regional", **spec), 0.3)
 
 
+@pytest.mark.slow
 def test_errors_in_one_group_raise_an_alert_that_names_it_and_closes(admin):
     desk = desk_with(admin, max_error=0.2)
     desk.send(regional(4000, 1))

@@ -82,6 +82,7 @@ def test_a_team_hears_of_wrong_answers_and_mends_them(page, admin):
     assert desk.status.live.accepted_error.high < desk.status.by_version[1].accepted_error.low
 
 
+@pytest.mark.slow
 def test_the_demo_tells_such_a_story_and_leaves_cases_to_review(admin):
     queue_claims(admin, CHEAP_REVIEW)
     work(admin.db)

@@ -196,6 +196,7 @@ def test_old_deliveries_are_pruned_and_a_long_round_goes_on_in_a_new_job(
     assert sql(db, "SELECT id FROM deliveries ORDER BY id") == [2, 3]
 
 
+@pytest.mark.slow
 def test_slow_receivers_hold_up_neither_other_destinations_nor_other_work(
     admin, db, host, hook, tell
 ):

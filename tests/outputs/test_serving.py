@@ -44,6 +44,7 @@ def answers_to(admin, content, name="trees"):
     return predict_table(admin, name, content, CaseFileSpec()).answers
 
 
+@pytest.mark.slow
 def test_every_shape_is_served_from_json_from_files_and_from_its_download(admin, api):
     for name, shape in SHAPES.items():
         (model, table), (later, cases) = shape.table(), shape.table(seed=1, rows=12)

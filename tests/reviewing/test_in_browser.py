@@ -1,5 +1,6 @@
 """The queue under a real keyboard and mouse."""
 
+import pytest
 from playwright.sync_api import expect
 
 from demur.serving.predictions import predict_many
@@ -23,6 +24,7 @@ def start(page, address=QUEUE):
     page.keyboard.press("Enter")
 
 
+@pytest.mark.slow
 def test_keys_answer_skip_and_undo_and_no_slip_reaches_the_next_case(browser, site, admin, first):
     cases = due(admin)
     with open_page(browser, site) as page:

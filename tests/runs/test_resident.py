@@ -6,6 +6,7 @@ import stat
 import subprocess
 
 import psutil
+import pytest
 from sqlalchemy import text
 
 from demur.cli.resident import SOCKET
@@ -13,6 +14,7 @@ from tests.support.data import blobs
 from tests.support.host import DEMUR, eventually
 
 
+@pytest.mark.slow
 def test_a_command_acts_as_it_would_by_itself(host, db, tmp_path):
     def statuses():
         with db.transaction() as session:

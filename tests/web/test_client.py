@@ -76,6 +76,7 @@ def test_refusals_are_raised_with_the_servers_message(client, site):
         client.wait(run)
 
 
+@pytest.mark.slow
 def test_the_reference_loads_from_the_package_alone(page, site):
     requested = []
     page.on("request", lambda request: requested.append(request.url))

@@ -1,5 +1,6 @@
 """Schemathesis against the API's own description, on an installation with one of everything."""
 
+import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 from schemathesis import GenerationMode
@@ -21,6 +22,7 @@ def test_the_description_holds_every_route_of_the_api(world):
     assert [o for o in operations if not o.get("summary")] == []
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error(world, pytestconfig):
     schema = schemathesis.openapi.from_wsgi("/api/v1/openapi.json", world.app)
     for found in schema.get_all_operations():

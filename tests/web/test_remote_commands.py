@@ -129,6 +129,7 @@ def test_sweeps_and_studies(cli, admin, working):
     assert (remote["summary"], remote["sensitivity"]) == (local["summary"], local["sensitivity"])
 
 
+@pytest.mark.slow
 def test_a_deployments_whole_life(cli, admin, working):
     name = "b\u00e4ume #1?"
     assert cli.there("deploy", 1, name, "--spot-checks", "5%", "--json")["author"] == "ann"
