@@ -110,7 +110,9 @@ def test_a_shadow_is_compared_on_the_same_labels_and_serves_nothing(admin, desk)
     mended = finished_run(admin, claims(3000, 99, broken=True), name="mended", gate="boosted")
     desk.send(500, broken=True)
     started = shadows.start_shadow(admin, desk.id, ShadowSpec(model_id=mended.models[0].id))
-    assert started.summary.startswith("No case has come for it since it went into shadow")
+    assert started.summary == (
+        "No case has come for it since it went into shadow, or none has kept its inputs."
+    )
 
     cases = desk.send(4000, nothing, broken=True)
     unlabelled = shadows.get_shadow(admin, desk.id)

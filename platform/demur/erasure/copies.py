@@ -1,6 +1,7 @@
 """Following rows into the datasets that were made from theirs."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Literal, get_args
 
 from sqlalchemy import ColumnElement, case, select
@@ -77,7 +78,7 @@ def _copied_rows(plan: Plan, source: Rows, copy: Rows, tie: Tie) -> Flags:
         return source.chosen
     free = copy.table.present & (_original_rows(copy) if tie == "snapshot" else True)
     if tie == "origin":
-        source = Rows(source.stored, source.table, source.chosen & _original_rows(source))
+        source = replace(source, chosen=source.chosen & _original_rows(source))
     is_same_sheet = (
         tie == "clone" and copy.stored.preview["layout"] == source.stored.preview["layout"]
     )

@@ -140,6 +140,5 @@ def _hashed(cells: pd.DataFrame | pd.Series) -> "pd.Series[int]":
 
 
 def _loosely(cells: pd.Series) -> pd.Series:
-    return cells.map({value: loose(as_text(value)) for value in cells.dropna().unique()}).astype(
-        str
-    )
+    spelt = {value: loose(as_text(value)) for value in cells.dropna().unique()}
+    return cells.map(spelt).astype(str)

@@ -23,8 +23,6 @@ from demur.values import Spellings, as_text
 # Labels are too sparse if this share of the accepted, or rejected, cases lie in one gap.
 _WIDEST_GAP = 1 / 3
 
-# Below this share of distinct rows, equal rows are taken to be different cases.
-
 
 class WindowLabels(Part):
     """The window's accepted or rejected cases, and how many of them have a label."""

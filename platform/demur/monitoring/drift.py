@@ -13,8 +13,8 @@ from sqlalchemy.orm import Session
 
 from demur.experiment.reference_data import ReferenceData
 from demur.method.drift import Shift
-from demur.serving.tables import CASE_TIME, HAS_INPUTS, DeploymentRow, ErasedPartRow, PredictionRow
-from demur.serving.unkept import is_unkept, logged_without
+from demur.serving.tables import CASE_TIME, DeploymentRow, ErasedPartRow, PredictionRow
+from demur.serving.unkept import is_unkept, with_whole_inputs
 from demur.store.views import View
 
 LATEST = 1000
@@ -65,7 +65,7 @@ def _drift(
 ) -> Drift | None:
     """The log changes only by new cases and erasures, so the latest of each is in the `key`."""
     row = PredictionRow
-    is_whole = HAS_INPUTS & ~logged_without(session, deployment, of_run.inputs)
+    is_whole = with_whole_inputs(session, deployment, of_run.inputs)
     query = select(is_whole, row.inputs, row.score, row.rejected, CASE_TIME).select_from(row)
     query = query.filter_by(deployment_id=deployment.id, version=deployment.version)
     found = session.execute(query.order_by(row.id.desc()).limit(LATEST)).all()[::-1]

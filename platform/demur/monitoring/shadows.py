@@ -30,8 +30,8 @@ from demur.serving.compatibility import differences
 from demur.serving.deployments import Reference, find_deployment, live_version, lock_version
 from demur.serving.labelled import answered_between, labelled_cases
 from demur.serving.live import load_serving, stored_model
-from demur.serving.tables import HAS_INPUTS, DeploymentRow, PredictionRow
-from demur.serving.unkept import is_unkept, logged_without
+from demur.serving.tables import DeploymentRow, PredictionRow
+from demur.serving.unkept import is_unkept, with_whole_inputs
 from demur.settings import Settings
 from demur.store.audit import create
 from demur.store.findings import snapshot
@@ -133,8 +133,7 @@ def in_shadow(
         return found.model_copy(update={"fault": f"It reads {listed(lost)}, which is not kept."})
     which = (
         *own,
-        HAS_INPUTS,
-        ~logged_without(session, deployment, names),
+        with_whole_inputs(session, deployment, names),
         row.created_at > since,
         *_of_its_upstream(session, deployment, challenger),
     )

@@ -20,8 +20,8 @@ from demur.retraining.tables import EventRow
 from demur.runs.tables import ModelRow, RunRow
 from demur.serving.deployments import live_version
 from demur.serving.live import stored_model
-from demur.serving.tables import HAS_INPUTS, DeploymentRow, PredictionRow, VersionRow
-from demur.serving.unkept import is_unkept, logged_without
+from demur.serving.tables import DeploymentRow, PredictionRow, VersionRow
+from demur.serving.unkept import is_unkept, with_whole_inputs
 from demur.settings import Settings
 from demur.store.rows import Json
 
@@ -122,7 +122,7 @@ class DeploymentState:
     def is_whole(self) -> ColumnElement[bool]:
         """The cases that still have every input that the live model reads."""
         names = [column.name for column in self.model.inputs]
-        return HAS_INPUTS & ~logged_without(self.session, self.deployment, names)
+        return with_whole_inputs(self.session, self.deployment, names)
 
     @cached_property
     def inputs(self) -> list[Column]:

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from sqlalchemy import ColumnElement, false, or_, select, true
 from sqlalchemy.orm import Session
 
-from demur.serving.tables import DeploymentRow, PredictionRow
+from demur.serving.tables import HAS_INPUTS, DeploymentRow, PredictionRow
 from demur.store.audit import Action
 from demur.store.tables import AuditEvent
 
@@ -21,21 +21,21 @@ def is_unkept(name: str, unkept: Sequence[str]) -> bool:
     return any(each.strip().lower() == other.lower() for each in names for other in unkept)
 
 
-def logged_without(
+def with_whole_inputs(
     session: Session, deployment: DeploymentRow, names: Collection[str]
 ) -> ColumnElement[bool]:
-    """The cases that lack one of these columns, since it was not kept when they came.
+    """The cases that have their inputs, and came while each of these columns was kept.
 
-    They were answered with it, so to read them as having no value would misjudge any model.
+    The others were answered with the column, so to read it as empty would misjudge any model.
     """
     if deployment.unkept is None:
-        return false()
+        return HAS_INPUTS
     about = {"subject": "deployments", "subject_id": deployment.id}
     query = select(AuditEvent.at, AuditEvent.detail).filter_by(**about)
     events = session.execute(query.filter_by(action=Action.CONFIGURED).order_by(AuditEvent.id))
     changes = [(at, detail["unkept"] or ()) for at, detail in events if "unkept" in detail]
     row = PredictionRow
-    return or_(
+    return HAS_INPUTS & ~or_(
         false(),
         *(
             (row.created_at > since - _IN_FLIGHT)

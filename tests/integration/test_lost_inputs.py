@@ -20,12 +20,6 @@ QUICK = {"gate": "threshold", "folds": 3, "classifier": "logistic"}
 
 
 @pytest.fixture
-def db(server, tmp_path):
-    with server.database(tmp_path / "home") as database:
-        yield database
-
-
-@pytest.fixture
 def desk(admin):
     return Desk(admin, finished_run(admin, blobs(1500), **QUICK), share=0.5)
 
